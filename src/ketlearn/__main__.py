@@ -1,0 +1,6 @@
+"""`python -m ketlearn`."""
+
+from ketlearn.cli.main import main
+
+if __name__ == "__main__":
+    main()

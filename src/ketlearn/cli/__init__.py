@@ -1,0 +1,1 @@
+"""The `ketlearn` command. Only this package prints or exits."""

@@ -1,0 +1,26 @@
+"""The entry point: the command tree, and how a run ends."""
+
+import sys
+
+import typer
+
+from ketlearn.cli import state
+from ketlearn.core.errors import InputError
+
+app = typer.Typer(
+    help="Learn quantum states from data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(state.app, name="state")
+
+
+def main() -> None:
+    """Run the command. Bad input ends it with one message and status 2."""
+    try:
+        app(prog_name="ketlearn")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,35 @@
+"""The options that several commands share. Importing this loads no numerical library."""
+
+from typing import Annotated
+
+import typer
+
+Source = Annotated[str, typer.Argument(metavar="COUNTS", help="A file of counts, or - for standard input.")]
+Target = Annotated[
+    str | None,
+    typer.Option(
+        help="The state to compare with: bell, phi-, psi+, psi-, ghz, w, a product such as 0+R, "
+        "or a file with a ket or a density matrix."
+    ),
+]
+Circular = Annotated[str, typer.Option(help="The sign in R = (H ± iV)/√2: +i or -i.")]
+Bits = Annotated[
+    str | None,
+    typer.Option(
+        help="For outcomes with extra bits: the classical bit of each letter of the basis, such as 4,2,0. "
+        "Bit 0 is the rightmost."
+    ),
+]
+Conf = Annotated[
+    str | None, typer.Option(help="The conf file of Kwiat's format, if it is not beside the data.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Seed = Annotated[int, typer.Option(min=0, help="The seed of everything random.")]
+
+
+def parse_bits(text: str | None) -> list[int] | None:
+    """Return the numbers that `--bits` lists."""
+    try:
+        return None if text is None else [int(bit) for bit in text.replace(",", " ").split()]
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a list such as 4,2,0.", param_hint="--bits") from None

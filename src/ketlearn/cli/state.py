@@ -1,0 +1,7 @@
+"""`ketlearn state`."""
+
+import typer
+
+app = typer.Typer(
+    help="From a lab's counts to the state, its error bars and its drift.", no_args_is_help=True
+)

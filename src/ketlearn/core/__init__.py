@@ -1,0 +1,1 @@
+"""Errors, limits, the compilation policy and the algebra of states."""

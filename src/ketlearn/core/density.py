@@ -1,0 +1,152 @@
+"""Density matrices: the nearest one to a matrix, and the figures that describe one."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ketlearn.core.arrays import Complexes, Reals, as_complexes
+from ketlearn.core.errors import InputError
+from ketlearn.core.jit import kernel
+from ketlearn.core.limits import qubits_of
+
+# Published matrices are rounded to three or four decimals, and should still count as states.
+_ROUNDING = 5e-3
+
+
+@kernel
+def simplex_shift(ascending: Reals) -> float:
+    """Return the s for which max(ascending - s, 0) sums to one."""
+    total, shift = -1.0, -np.inf
+    for kept in range(1, len(ascending) + 1):
+        total += ascending[-kept]
+        shift = max(shift, total / kept)
+    return shift
+
+
+def from_spectrum(values: Reals, vectors: Complexes) -> Complexes:
+    """Return the exactly Hermitian matrix with these eigenvalues on the columns of `vectors`."""
+    used = values != 0
+    columns = vectors[:, used]
+    return hermitian_part(columns * values[used] @ columns.conj().T)
+
+
+def hermitian_part(matrix: Complexes) -> Complexes:
+    """Return (M + M†) / 2."""
+    return (matrix + matrix.conj().T) / 2
+
+
+def nearest_spectrum(hermitian: Complexes) -> tuple[Reals, Complexes]:
+    """Return the ascending eigenvalues and the eigenvectors of the nearest density matrix."""
+    values, vectors = np.linalg.eigh(hermitian)
+    values -= values[-1]  # so that the unit trace is not lost in the rounding of huge entries
+    return np.maximum(values - simplex_shift(values), 0), vectors
+
+
+def project(matrix: ArrayLike) -> Complexes:
+    """Return the density matrix nearest to a Hermitian matrix, in Frobenius norm.
+
+    The eigenvectors stay, and the eigenvalues are projected onto the probability simplex.
+
+    >>> project([[2, 0], [0, 0]]).real
+    array([[1., 0.],
+           [0., 0.]])
+    """
+    return from_spectrum(*nearest_spectrum(as_hermitian(matrix, "The matrix")))
+
+
+def as_hermitian(matrix: ArrayLike, what: str) -> Complexes:
+    """Return a square matrix that is Hermitian up to rounding, made exactly so."""
+    array = as_complexes(matrix, what)
+    if array.ndim != 2 or array.shape[0] != array.shape[1] or not array.size:
+        raise InputError(f"{what} must be square, but has shape {array.shape}.")
+    hermitian = hermitian_part(array)
+    if np.abs(array - hermitian).max() > _ROUNDING * np.abs(array).max():
+        raise InputError(f"{what} is not Hermitian. To use its Hermitian part, pass (M + M.conj().T) / 2.")
+    return hermitian
+
+
+def as_state(state: ArrayLike, what: str = "The state") -> Complexes:
+    """Return a ket as a unit vector, or a density matrix with unit trace. Neither need be normalised."""
+    array = as_complexes(state, what)
+    if array.ndim == 1 or (array.ndim == 2 and 1 in array.shape):
+        qubits_of(array.size, what)
+        if not array.any():
+            raise InputError(f"{what} is a ket of zeros. Give at least one amplitude that is not zero.")
+        ket = array.ravel() / np.abs(array).max()
+        return np.asarray(ket / np.linalg.norm(ket))
+    hermitian = as_hermitian(array, what)
+    qubits_of(len(hermitian), what)
+    values, vectors = np.linalg.eigh(hermitian)
+    if values.sum() <= 0 or values[0] < -_ROUNDING * values.sum():
+        raise InputError(
+            f"{what} is not a density matrix: its eigenvalues run from {values[0]:.3g} to {values[-1]:.3g}. "
+            "state.project gives the nearest one."
+        )
+    return from_spectrum(values.clip(0) / values.clip(0).sum(), vectors)
+
+
+def as_density(state: ArrayLike, what: str = "The state") -> Complexes:
+    """Return a ket or a density matrix as a density matrix."""
+    array = as_state(state, what)
+    return np.outer(array, array.conj()) if array.ndim == 1 else array
+
+
+def square_root(rho: Complexes) -> Complexes:
+    """Return A with A A† = rho, and one column for each eigenvalue above rounding."""
+    values, vectors = np.linalg.eigh(rho)
+    used = values > 1e-14 * values[-1]
+    return np.asarray(vectors[:, used] * np.sqrt(values[used]))
+
+
+def _pair(first: ArrayLike, second: ArrayLike) -> tuple[Complexes, Complexes]:
+    a, b = as_state(first), as_state(second)
+    if len(a) != len(b):
+        raise InputError(f"The states have dimensions {len(a)} and {len(b)}. Give states of the same qubits.")
+    return a, b
+
+
+def fidelity(first: ArrayLike, second: ArrayLike) -> float:
+    """Return the squared fidelity (tr |√a √b|)² of two kets or density matrices.
+
+    >>> round(fidelity([1, 0], [1, 1]), 6)
+    0.5
+    """
+    a, b = (x[:, None] if x.ndim == 1 else square_root(x) for x in _pair(first, second))
+    return min(float(np.linalg.norm(a.conj().T @ b, "nuc")) ** 2, 1.0)
+
+
+def trace_distance(first: ArrayLike, second: ArrayLike) -> float:
+    """Return half the trace norm of the difference of two kets or density matrices."""
+    a, b = (np.outer(x, x.conj()) if x.ndim == 1 else x for x in _pair(first, second))
+    return float(np.abs(np.linalg.eigvalsh(a - b)).sum() / 2)
+
+
+def purity(state: ArrayLike) -> float:
+    """Return tr rho²."""
+    rho = as_density(state)
+    return min(float(np.vdot(rho, rho).real), 1.0)
+
+
+def entropy(state: ArrayLike) -> float:
+    """Return the von Neumann entropy in bits.
+
+    >>> entropy([[0.5, 0], [0, 0.5]])
+    1.0
+    """
+    values = np.linalg.eigvalsh(as_density(state))
+    values = values[values > 0]
+    return max(0.0, float(-values @ np.log2(values)))
+
+
+def concurrence(state: ArrayLike) -> float:
+    """Return Wootters' concurrence of a two-qubit state.
+
+    >>> round(concurrence([1, 0, 0, 1]), 6)
+    1.0
+    """
+    rho = as_density(state)
+    if len(rho) != 4:
+        raise InputError(f"Concurrence needs two qubits, but this state has dimension {len(rho)}.")
+    root = square_root(rho)
+    spin_flipped = root[::-1] * np.array([[-1], [1], [1], [-1]])
+    values = np.linalg.svd(root.T @ spin_flipped, compute_uv=False)
+    return float(np.clip(values[0] - values[1:].sum(), 0, 1))

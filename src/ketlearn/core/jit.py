@@ -1,0 +1,38 @@
+"""The one policy for compiled kernels.
+
+Kernels are serial, cached on disk, and release the GIL, so that threads can run them side by side.
+`parallel=True` is never used: it kills forked children under OpenMP.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them vectorise. Infinities and NaNs keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call. It takes arrays and validates nothing.
+
+    A kernel may call a kernel of another module that was imported by name (`from module import name`).
+    """
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    if not numba.config.DISABLE_JIT:
+        _expire_with_imports(compiled, function)
+    return cast(Function, compiled)
+
+
+def _expire_with_imports(compiled: Any, function: Callable[..., Any]) -> None:
+    # Numba stamps a cache with the kernel's own file only, and would run a stale copy of a callee
+    # that changed in another file.
+    imported = [
+        value._cache._cache_file._source_stamp
+        for value in function.__globals__.values()
+        if isinstance(value, type(compiled)) and value.__module__ != function.__module__
+    ]
+    index = compiled._cache._cache_file
+    index._source_stamp = (index._source_stamp, *imported)

@@ -1,0 +1,28 @@
+"""Sizes past which input is refused at once."""
+
+from numbers import Integral
+
+from ketlearn.core.errors import InputError
+
+MAX_QUBITS = 12
+MAX_OUTCOMES = 2**27  # bases times outcomes a basis; every basis of 10 qubits makes 6e7
+MAX_ARCHIVE_BYTES = 2**32
+
+
+def check_qubits(qubits: int, limit: int = MAX_QUBITS) -> int:
+    """Return a number of qubits, or refuse one that is not a whole number from 1 to `limit`."""
+    if not isinstance(qubits, Integral) or isinstance(qubits, bool) or qubits < 1:
+        raise InputError(f"The number of qubits must be a whole number of at least 1, not {qubits!r}.")
+    if qubits > limit:
+        raise InputError(
+            f"{qubits} qubits is past the limit of {limit}: a density matrix has 4^n entries. "
+            "Keep only the qubits that you need."
+        )
+    return int(qubits)
+
+
+def qubits_of(dimension: int, what: str) -> int:
+    """Return the qubits that span `dimension`, or refuse `what` for having another size."""
+    if dimension < 2 or dimension & (dimension - 1):
+        raise InputError(f"{what} has dimension {dimension}, which is not 2, 4, 8 or another power of two.")
+    return check_qubits(dimension.bit_length() - 1)

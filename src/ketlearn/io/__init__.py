@@ -1,0 +1,1 @@
+"""Files: tables in, archives and results out."""
