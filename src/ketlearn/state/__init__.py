@@ -1,0 +1,1 @@
+"""Learn a quantum state from counts, in batch or as they arrive."""

@@ -1,0 +1,233 @@
+"""Counts, pooled by outcome, with the measurement that gave them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ketlearn.core.arrays import Complexes, Integers, Reals, as_complexes, as_reals, describe_first
+from ketlearn.core.errors import InputError
+from ketlearn.core.limits import MAX_OUTCOMES, qubits_of
+from ketlearn.state.formats.mapping import rows_from_dict
+from ketlearn.state.labels import AXES, basis_labels, circular_note, from_digits, parse_words, polarisations
+from ketlearn.state.measurement import Effects, Kets, Measurement, PauliBases
+from ketlearn.state.rows import Rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counts:
+    """How often each outcome of a measurement was seen. Make one with a `from_` method or `read_counts`.
+
+    Without `exposure`, each row of `observed` holds the shots of one basis. With it, each entry is Poisson
+    with mean intensity * exposure * probability + accidentals, for one unknown intensity.
+    """
+
+    measurement: Measurement
+    observed: Reals
+    exposure: Reals | None = None
+    accidentals: Reals | None = None
+    has_shots: bool = True  # false when probabilities were given in place of counts
+    notes: tuple[str, ...] = ()  # what was assumed on the way in
+
+    @property
+    def qubits(self) -> int:
+        """The number of qubits."""
+        return self.measurement.qubits
+
+    @property
+    def total(self) -> float:
+        """The sum of all counts."""
+        return float(self.observed.sum())
+
+    @property
+    def bases(self) -> list[str]:
+        """The label of each row of `observed`, for counts in Pauli bases."""
+        if not isinstance(self.measurement, PauliBases):
+            raise InputError("These counts are of general effects, and have no Pauli bases.")
+        return basis_labels(self.measurement.bases, self.qubits)
+
+    def __repr__(self) -> str:
+        return f"Counts(qubits={self.qubits}, outcomes={self.observed.size}, total={self.total:g})"
+
+    @classmethod
+    def from_dict(
+        cls, counts: Mapping[str, Any], *, shots: float | None = None, bits: Sequence[int] | None = None
+    ) -> Self:
+        """Take `{basis: {outcome: count}}`. Outcomes that are left out did not occur.
+
+        Keys may be Qiskit's, with spaces or in hex. Where they hold more bits than the basis has letters,
+        `bits` names the classical bit of each letter, with bit 0 rightmost as in Qiskit.
+
+        >>> Counts.from_dict({"XZ": {"00": 480, "11": 520}})
+        Counts(qubits=2, outcomes=4, total=1000)
+        """
+        return cls.from_rows([rows_from_dict(counts, bits=bits)], shots=shots)
+
+    @classmethod
+    def from_table(cls, bases: Iterable[str], table: ArrayLike, *, shots: float | None = None) -> Self:
+        """Take `table[basis, outcome]`. If it holds probabilities, `shots` is the shots of each basis."""
+        axes = parse_words(bases, AXES, "basis")
+        qubits = axes.shape[1]
+        _check_size(len(axes), qubits)
+        observed = _amounts(table, "The counts", (len(axes), 2**qubits), broadcast=False)
+        indices, place = np.unique(from_digits(axes, 3), return_inverse=True)
+        if np.array_equal(place, np.arange(len(axes))):
+            pooled = observed.copy() if np.may_share_memory(observed, np.asarray(table)) else observed
+        else:
+            pooled = np.zeros((len(indices), 2**qubits))
+            np.add.at(pooled, place, observed)
+        return cls(PauliBases(indices, qubits), pooled)._finish(shots)
+
+    @classmethod
+    def from_projectors(
+        cls,
+        settings: Iterable[str],
+        observed: ArrayLike,
+        *,
+        exposure: ArrayLike = 1,
+        accidentals: ArrayLike | None = None,
+        circular: str = "+i",
+    ) -> Self:
+        """Take the coincidences of polarisation projectors, such as "HD", with one unknown intensity.
+
+        `exposure` is each count's time, times its detectors' efficiency. `accidentals` is the part of each
+        count expected from background. `circular` is the sign in R = (H ± iV)/√2.
+        """
+        letters = parse_words(settings, polarisations(circular), "setting")
+        rows = Rows(
+            qubits=letters.shape[1],
+            basis=from_digits(letters >> 1, 3),
+            outcome=from_digits(letters & 1, 2),
+            notes=(circular_note(circular),),
+            **_poisson_columns(len(letters), observed, exposure, accidentals),
+        )
+        return cls.from_rows([rows])
+
+    @classmethod
+    def from_effects(
+        cls,
+        effects: ArrayLike,
+        observed: ArrayLike,
+        *,
+        exposure: ArrayLike = 1,
+        accidentals: ArrayLike | None = None,
+    ) -> Self:
+        """Take the counts of any effects, (K, d, d), or of kets, (K, d), with one unknown intensity.
+
+        The effects need not sum to the identity. `exposure` and `accidentals` are as in `from_projectors`.
+        """
+        array = as_effects(effects)
+        columns = _poisson_columns(len(array), observed, exposure, accidentals)
+        return cls.from_rows(
+            [Rows(qubits=qubits_of(array.shape[1], "Each effect"), effects=array, **columns)]
+        )
+
+    @classmethod
+    def from_rows(cls, blocks: Iterable[Rows], *, shots: float | None = None) -> Self:
+        """Pool the blocks of a reader. Rows in Pauli bases take memory for each basis, not for each row."""
+        blocks = iter(blocks)
+        first = next(blocks, None)
+        if first is None:
+            raise InputError("There are no counts. Give at least one.")
+        if first.effects is None:
+            return cls(*_pool(first, blocks))._finish(shots)
+        rows = Rows.join([first, *blocks])
+        assert rows.effects is not None
+        measurement = Kets(rows.effects) if rows.effects.ndim == 2 else Effects(rows.effects)
+        return cls(measurement, rows.count, rows.exposure, rows.accidentals, notes=rows.notes)._finish(shots)
+
+    def _finish(self, shots: float | None) -> Self:
+        """Drop the bases without shots, and tell probabilities from counts."""
+        observed, measurement = self.observed, self.measurement
+        totals = observed.sum(axis=-1, keepdims=True)
+        if not 0 < totals.sum() < 1e18:
+            raise InputError(f"The counts add up to {totals.sum():g}. Give at least one, and under 1e18.")
+        if self.exposure is None and isinstance(measurement, PauliBases) and not totals.all():
+            used = totals[:, 0] > 0
+            bases = PauliBases(measurement.bases[used], self.qubits)
+            return replace(self, measurement=bases, observed=observed[used])._finish(shots)
+        percentages = self.exposure is None and np.abs(totals - 100).max() < 0.5
+        fractions = (percentages or observed.max() < 1.001) and (observed != observed.round()).any()
+        if shots is None:
+            return replace(self, has_shots=not fractions)
+        if not 1 <= shots < 1e15:
+            raise InputError(f"shots is {shots}. Give the shots of each basis, 1 or more.")
+        if self.exposure is not None or not (percentages or observed.max() < 1.001):
+            raise InputError("shots is for probabilities in Pauli bases. Leave it out for counts.")
+        return replace(self, observed=observed * (shots / totals))
+
+
+def as_effects(effects: ArrayLike) -> Complexes:
+    """Return a copy of kets, (K, d), or of positive matrices, (K, d, d)."""
+    array = as_complexes(effects, "The effects")
+    if array.ndim not in (2, 3) or array.shape[1] != array.shape[-1] or not len(array):
+        raise InputError(f"The effects have shape {array.shape}. Give (K, d, d) matrices or (K, d) kets.")
+    qubits_of(array.shape[1], "Each effect")
+    if array.ndim == 2:
+        return array.copy()
+    hermitian = (array + array.conj().mT) / 2
+    slack = 1e-5 * np.abs(array).max(axis=(1, 2))
+    faulty = (np.abs(array - hermitian).max(axis=(1, 2)) > slack) | (
+        np.linalg.eigvalsh(hermitian)[:, 0] < -slack
+    )
+    if faulty.any():
+        raise InputError(f"Effect {faulty.argmax()} is not Hermitian and positive, as an effect must be.")
+    return np.ascontiguousarray(hermitian)
+
+
+def _amounts(values: ArrayLike, what: str, shape: tuple[int, ...], *, broadcast: bool = True) -> Reals:
+    array = as_reals(values, what)
+    if array.shape != shape and not (broadcast and array.ndim == 0):
+        raise InputError(f"{what} have shape {array.shape}, where {shape} is needed: one for each outcome.")
+    if array.min() < 0:
+        raise InputError(f"{what} cannot be negative, but {describe_first(array, array < 0)}.")
+    return array if array.ndim else np.full(shape, array)
+
+
+def _poisson_columns(
+    size: int, observed: ArrayLike, exposure: ArrayLike, accidentals: ArrayLike | None
+) -> dict[str, Any]:
+    count = _amounts(observed, "The counts", (size,), broadcast=False)
+    time = _amounts(exposure, "The exposures", (size,))
+    if (impossible := (time == 0) & (count > 0)).any():
+        raise InputError(f"Count {impossible.argmax()} has no exposure. Give it one above zero.")
+    background = None if accidentals is None else _amounts(accidentals, "The accidentals", (size,))
+    return {"count": count, "exposure": time, "accidentals": background}
+
+
+def _check_size(bases: int, qubits: int) -> None:
+    if bases << qubits > MAX_OUTCOMES:
+        raise InputError(
+            f"{bases:,} bases of {qubits} qubits are past the limit of {MAX_OUTCOMES:,} outcomes. "
+            f"Give at most {MAX_OUTCOMES >> qubits:,} bases."
+        )
+
+
+def _pool(
+    first: Rows, rest: Iterable[Rows]
+) -> tuple[PauliBases, Reals, Reals | None, Reals | None, bool, tuple[str, ...]]:
+    qubits = first.qubits
+    names = [name for name in ("count", "exposure", "accidentals") if getattr(first, name) is not None]
+    tables = {name: np.zeros((0, 2**qubits)) for name in names}
+    place: Integers = np.full(3**qubits, -1)
+    seen, notes = 0, dict[str, None]()
+    for rows in chain([first], rest):
+        assert rows.basis is not None
+        assert rows.outcome is not None
+        new = np.unique(rows.basis[place[rows.basis] < 0])
+        place[new] = np.arange(seen, seen + len(new))
+        seen += len(new)
+        _check_size(seen, qubits)
+        cells = (place[rows.basis] << qubits) + rows.outcome
+        for name, table in tables.items():
+            table.resize((seen, 2**qubits), refcheck=False)
+            np.add.at(table.reshape(-1), cells, getattr(rows, name))
+        notes.update(dict.fromkeys(rows.notes))
+    bases = np.flatnonzero(place >= 0)
+    if not np.array_equal(place[bases], np.arange(seen)):
+        tables = {name: table[place[bases]] for name, table in tables.items()}
+    exposure, accidentals = tables.get("exposure"), tables.get("accidentals")
+    return PauliBases(bases, qubits), tables["count"], exposure, accidentals, True, tuple(notes)

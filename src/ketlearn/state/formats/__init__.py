@@ -1,0 +1,1 @@
+"""The forms in which labs keep counts. Each reader turns one into `Rows`."""
