@@ -1,1 +1,17 @@
 """Learn a quantum state from counts, in batch or as they arrive."""
+
+from ketlearn.core.density import concurrence, entropy, fidelity, project, purity, trace_distance
+from ketlearn.state.counts import Counts
+from ketlearn.state.states import named_state, random_state
+
+__all__ = [
+    "Counts",
+    "concurrence",
+    "entropy",
+    "fidelity",
+    "named_state",
+    "project",
+    "purity",
+    "random_state",
+    "trace_distance",
+]

@@ -1,0 +1,57 @@
+"""What the benchmarks share: one thread, a fair timer, the peers, and Markdown tables.
+
+Import this before NumPy, so that the thread limit holds.
+"""
+
+import os
+
+for _variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"):
+    os.environ[_variable] = "1"
+
+import importlib
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def peer(name):
+    """Import a script of the peers folder, which lies beside the repository."""
+    sys.path.append(str(SHARED / "peers"))
+    sys.dont_write_bytecode = True
+    return importlib.import_module(name)
+
+
+def seconds(call, budget=0.5):
+    """Return the least CPU time of a call, repeated until `budget` seconds are spent.
+
+    Compile first: a slow call runs only once.
+    """
+    times = []
+    while sum(times) < budget:
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def peak_megabytes(command, **options):
+    """Run a command, and return its peak resident memory."""
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} ended with status {status}")
+    return usage.ru_maxrss / 1024
+
+
+def header(*columns):
+    print(flush=True)
+    row(*columns)
+    print("|" + "---|" * len(columns), flush=True)
+
+
+def row(*cells):
+    texts = [(f"{c:,.0f}" if c >= 1000 else f"{c:.3g}") if isinstance(c, float) else str(c) for c in cells]
+    print("| " + " | ".join(texts) + " |", flush=True)
