@@ -1,0 +1,33 @@
+"""A figure with its error bar."""
+
+import math
+from dataclasses import dataclass
+
+Z_95 = 1.959964  # standard deviations to each end of a normal 95% interval
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval. Both ends are NaN when the data had no shots to count."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        """Give the digits that the interval supports.
+
+        >>> print(Estimate(0.95971, 0.9553, 0.9641))
+        0.9597 [0.9553, 0.9641]
+        """
+        if math.isnan(self.low):
+            return f"{self.value:.4f}"
+        digits = min(max(2 - math.floor(math.log10(max(self.high - self.low, 1e-9)) + 0.5), 3), 8)
+        return f"{self.value:z.{digits}f} [{self.low:z.{digits}f}, {self.high:z.{digits}f}]"
+
+    def to_json(self) -> dict[str, float | None]:
+        """Return the three numbers by name, with None for a missing end."""
+        return {name: None if math.isnan(number) else number for name, number in vars(self).items()}
