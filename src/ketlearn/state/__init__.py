@@ -2,10 +2,15 @@
 
 from ketlearn.core.density import concurrence, entropy, fidelity, project, purity, trace_distance
 from ketlearn.state.counts import Counts
+from ketlearn.state.online import FTPL, OGD, RFTL, Loss
 from ketlearn.state.states import named_state, random_state
 
 __all__ = [
+    "FTPL",
+    "OGD",
+    "RFTL",
     "Counts",
+    "Loss",
     "concurrence",
     "entropy",
     "fidelity",

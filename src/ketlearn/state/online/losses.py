@@ -1,0 +1,117 @@
+"""Losses: what a predicted probability costs, once the outcome is known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals, as_reals
+from ketlearn.core.errors import InputError
+from ketlearn.core.jit import kernel
+
+# The kernels know a loss by its number. With GIVEN, the slopes arrive in place of the outcomes.
+ABSOLUTE, SQUARE, LOG, GIVEN = range(4)
+
+# Added to predictions and outcomes alike, it keeps the log loss finite and leaves its minimum unbiased.
+_SMOOTHING = 0.01
+_LARGEST = 1e50
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss that is convex in the prediction.
+
+    `value(predictions, outcomes)` and its derivative `slope(predictions, outcomes)` work entry by entry
+    on arrays. `lipschitz` is the largest size of the slope; the theorems' steps need it.
+
+    >>> quartic = Loss(lambda p, y: (p - y) ** 4, lambda p, y: 4 * (p - y) ** 3, lipschitz=4)
+    """
+
+    value: Callable[[Reals, Reals], Any]
+    slope: Callable[[Reals, Reals], Any]
+    lipschitz: float | None = None
+
+    def __post_init__(self) -> None:
+        if not (callable(self.value) and callable(self.slope)):
+            raise InputError("A loss's value and slope must be functions of (predictions, outcomes).")
+        if self.lipschitz is not None:
+            check_positive(self.lipschitz, "The Lipschitz constant")
+
+    def values(self, predictions: Reals, outcomes: Reals) -> Reals:
+        """Return the value of each prediction, checked."""
+        return _checked(self.value, predictions, outcomes, "value")
+
+    def slopes(self, predictions: Reals, outcomes: Reals) -> Reals:
+        """Return the slope at each prediction, checked."""
+        return _checked(self.slope, predictions, outcomes, "slope")
+
+
+def _checked(
+    function: Callable[[Reals, Reals], Any], predictions: Reals, outcomes: Reals, what: str
+) -> Reals:
+    result = as_reals(function(predictions.flatten(), outcomes.flatten()), f"The loss's {what}")
+    if result.size != predictions.size:
+        raise InputError(
+            f"The loss's {what} gave {result.size} numbers for {predictions.size} predictions. "
+            "It must work entry by entry on arrays."
+        )
+    if np.abs(result).max(initial=0) > _LARGEST:
+        raise InputError(f"The loss's {what} is past the limit of {_LARGEST:g}. Scale the loss down.")
+    return result.reshape(predictions.shape).copy()
+
+
+def check_positive(number: float, what: str) -> float:
+    """Return a setting as a float, or refuse one that is not a positive number of a workable size."""
+    if not isinstance(number, Real) or isinstance(number, bool) or not 1e-30 <= number <= 1e30:
+        raise InputError(f"{what} must be a positive number from 1e-30 to 1e30, not {number!r}.")
+    return float(number)
+
+
+def _value(code: int, prediction: Reals, outcome: Reals) -> Any:
+    if code == ABSOLUTE:
+        return np.abs(prediction - outcome)
+    if code == SQUARE:
+        return (prediction - outcome) ** 2
+    sides = (prediction, outcome), (1 - prediction, 1 - outcome)
+    return sum((y + _SMOOTHING) * np.log((y + _SMOOTHING) / (p + _SMOOTHING)) for p, y in sides)
+
+
+def _slope(code: int, prediction: Any, outcome: Any) -> Any:
+    error = prediction - outcome
+    if code == ABSOLUTE:
+        # For an outcome of 0 or 1 the loss is linear, and keeps its slope when the prediction is exact.
+        return np.sign(error + 1.0 * (outcome == 0) - 1.0 * (outcome == 1))
+    if code == SQUARE:
+        return 2 * error
+    if code == LOG:
+        return (1 + 2 * _SMOOTHING) * error / ((prediction + _SMOOTHING) * (1 - prediction + _SMOOTHING))
+    return outcome
+
+
+slope = kernel(_slope)
+
+CODES = {"absolute": ABSOLUTE, "square": SQUARE, "log": LOG}
+# The log loss's worst slope is so far above its usual one that a step made for it would barely move.
+LOSSES = {
+    name: Loss(partial(_value, CODES[name]), partial(_slope, CODES[name]), lipschitz)
+    for name, lipschitz in (("absolute", 1.0), ("square", 2.0), ("log", None))
+}
+
+
+def as_loss(loss: str | Loss) -> Loss:
+    """Return the loss of a name, or a user's own as it is."""
+    if isinstance(loss, Loss):
+        return loss
+    if isinstance(loss, str) and loss.lower() in LOSSES:
+        return LOSSES[loss.lower()]
+    raise InputError(
+        f"Unknown loss {loss!r}. Give {', '.join(map(repr, LOSSES))}, or your own as Loss(value, slope)."
+    )
+
+
+def name_of(loss: Loss | None) -> str | None:
+    """Return the name of a built-in loss, and None for any other."""
+    return next((name for name, known in LOSSES.items() if known is loss), None)
