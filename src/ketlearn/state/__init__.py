@@ -3,6 +3,7 @@
 from ketlearn.core.density import concurrence, entropy, fidelity, project, purity, trace_distance
 from ketlearn.state.counts import Counts
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
+from ketlearn.state.read import read_counts
 from ketlearn.state.states import named_state, random_state
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "project",
     "purity",
     "random_state",
+    "read_counts",
     "trace_distance",
 ]

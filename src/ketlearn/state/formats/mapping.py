@@ -1,20 +1,91 @@
 """Counts as `{basis: {outcome: count}}`."""
 
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ketlearn.state.labels import AXES, from_digits, parse_words
+from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.errors import InputError
+from ketlearn.io.cells import RowError, number_distinct, shown
+from ketlearn.state.formats.outcomes import Labels
 from ketlearn.state.rows import Rows
+
+
+class EntryError(RowError):
+    """A fault in the counts of one basis. `keys` lead to it."""
+
+    def __init__(self, row: int, problem: object, *keys: object) -> None:
+        super().__init__(row, problem)
+        self.keys = keys
 
 
 def rows_from_dict(counts: Mapping[str, Any], *, bits: Sequence[int] | None = None) -> Rows:
     """Return the rows of a dictionary of counts."""
-    axes = parse_words(counts, AXES, "basis")
+    if not hasattr(counts, "items") or not len(counts):
+        raise InputError(f"The counts are {shown(counts)}. Give a dictionary like {{'XZ': {{'00': 480}}}}.")
+    bases, tables = zip(*counts.items(), strict=True)
+    try:
+        return rows_from_pairs(bases, tables, Labels(bits=bits))[0]
+    except EntryError as error:
+        raise InputError(f"Under {shown(error.keys[0])}: {error}") from None
+
+
+def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels) -> tuple[Rows, Integers]:
+    """Return the rows of bases that each have `{outcome: count}` or a list of counts, and the rows of each.
+
+    A fault raises an `EntryError` whose row is the place of its basis.
+    """
+    try:
+        basis = labels.bases(*number_distinct(bases, len(bases)))
+    except RowError as error:
+        raise EntryError(error.row, error, bases[error.row]) from None
+    keys, values = [], []
+    for place, table in enumerate(tables):
+        if hasattr(table, "items"):
+            keys.append(table.keys())
+            values.append(table.values() if isinstance(table, Mapping) else [v for _, v in table.items()])
+        elif (
+            isinstance(table, list | tuple | np.ndarray)
+            and np.iterable(table)
+            and len(table) in (0, 2**labels.qubits)
+        ):
+            keys.append(range(len(table)))
+            values.append(table)
+        else:
+            raise EntryError(
+                place,
+                f"the counts are {shown(table)}. Give {{outcome: count}}, or a list of {2**labels.qubits} counts.",
+                bases[place],
+            )
+    sizes = np.array(list(map(len, keys)), np.int64)
+    distinct, codes = number_distinct(chain.from_iterable(keys), int(sizes.sum()))
+    try:
+        outcome, count = labels.outcomes(distinct, codes), as_counts(list(chain.from_iterable(values)))
+    except RowError as error:
+        place = int(np.searchsorted(sizes.cumsum(), error.row, "right"))
+        raise EntryError(place, error, bases[place], distinct[codes[error.row]]) from None
+    notes = tuple(labels.notes)
     return Rows(
-        qubits=axes.shape[1],
-        basis=np.repeat(from_digits(axes, 3), [len(outcomes) for outcomes in counts.values()]),
-        outcome=np.array([int(key, 2) for outcomes in counts.values() for key in outcomes], np.int64),
-        count=np.array([count for outcomes in counts.values() for count in outcomes.values()], float),
-    )
+        qubits=labels.qubits, basis=basis.repeat(sizes), outcome=outcome, count=count, notes=notes
+    ), sizes
+
+
+def as_counts(values: list[Any]) -> Reals:
+    """Return finite numbers of zero or more, or raise a `RowError` at the first value that is not one."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if not any(issubclass(kind, complex | bool) for kind in set(map(type, values))):
+            counts = np.fromiter(values, float, len(values))
+            if not len(counts) or 0 <= counts.min() <= counts.max() < math.inf:
+                return counts
+    return np.array([_count(row, value) for row, value in enumerate(values)])
+
+
+def _count(row: int, value: Any) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(value, complex | bool) and 0 <= float(value) < math.inf:
+            return float(value)
+    raise RowError(row, f"the count {shown(value)} is negative or not a finite number. Give zero or more.")

@@ -1,0 +1,139 @@
+"""Numbers as people write them: with a decimal point or comma, grouped digits, or an imaginary part."""
+
+import cmath
+import math
+import re
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals
+from ketlearn.core.errors import InputError
+from ketlearn.io.cells import Cells, RowError, refuse, shown, tidy
+
+_OTHER = {".": ",", ",": "."}
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '\u2019_]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, other in _OTHER.items()
+}
+
+
+def readings(text: str) -> dict[str, float]:
+    """Return the value of a number under each decimal mark that can explain it.
+
+    >>> readings("1,234"), readings("0,234"), readings("n/a")
+    ({'.': 1234.0, ',': 1.234}, {',': 0.234}, {})
+    """
+    text = tidy(text)
+    return {
+        mark: float(re.sub(f"[{_OTHER[mark]} '\u2019_]", "", text).replace(",", "."))
+        for mark, pattern in _NUMBER.items()
+        if pattern.fullmatch(text)
+    }
+
+
+class Numbers:
+    """Reads a column of finite numbers, block after block, and learns its decimal mark on the way.
+
+    `whole` says that the numbers are usually whole, so that 1.234 may well be over a thousand. `empty` is
+    the value of an empty cell, if one is allowed.
+    """
+
+    def __init__(
+        self,
+        what: str,
+        separator: str,
+        *,
+        whole: bool = False,
+        signed: bool = False,
+        empty: float | None = None,
+    ) -> None:
+        self._what, self._whole, self._signed, self._empty = what, whole, signed, empty
+        self._separator = separator
+        self._mark = "." if separator == "," else ""
+        self._settled = False
+        self.saw_empty = False
+
+    def __call__(self, cells: Cells) -> Reals:
+        values = cells.decimals(self._mark)
+        if not np.isnan(values.sum()):
+            return values
+        odd = np.flatnonzero(np.isnan(values))
+        rest = cells.take(odd)
+        if not self._settled and self._settle(rest):
+            return self(cells)
+        try:
+            values[odd] = rest.map(self._parse, float)
+        except RowError as error:
+            raise RowError(odd[error.row], error) from None
+        if not self._settled:
+            self._check_marks(cells, values)
+        return values
+
+    def _settle(self, cells: Cells) -> bool:
+        """Take the decimal mark from the first number that only one mark explains."""
+        for text in map(cells.__getitem__, range(len(cells))):
+            if ("." in text or "," in text) and len(marks := readings(text)) == 1:
+                (self._mark,), self._settled = marks, True
+                break
+        return self._settled
+
+    def _parse(self, text: str) -> float:
+        if (
+            text.isascii()
+            and len(text) < 30
+            and (text.replace(".", "", 1) if self._mark == "." else text).isdigit()
+        ):
+            return float(text)
+        if not text.strip():
+            if self._empty is None:
+                raise InputError(f"the {self._what} is empty. Give a number, or remove the row.")
+            self.saw_empty = True
+            return self._empty
+        values = readings(text)
+        # With no mark known, the one in the cell counts as decimal until `_check_marks` objects.
+        mark = self._mark or ("," if "," in text else ".")
+        if self._separator == "," and "," not in text:
+            mark = "."
+        value = values.get(mark, next(iter(values.values()), math.nan))
+        if not math.isfinite(value):
+            raise InputError(
+                f"the {self._what} {shown(text)} is not a finite number. Correct it, or remove the row."
+            )
+        if value < 0 and not self._signed:
+            raise InputError(f"the {self._what} {shown(text)} is negative. Give zero or more.")
+        return value
+
+    def _check_marks(self, cells: Cells, values: Reals) -> None:
+        """Refuse 1.234 or 1,234 where nothing shows which is meant, and either could be."""
+        if self._separator == "," and self._whole:
+            return
+        marks = "," if self._separator == "," else ".,"
+        doubtful = cells.map(lambda text: any(mark in text for mark in marks), bool)
+        if self._whole or self._separator == "," or (np.abs(values[~doubtful]) >= 100).any():
+            refuse(
+                doubtful,
+                lambda row: (
+                    f"the {self._what} {shown(cells[row])} is ambiguous: its mark may be decimal, or may "
+                    "group thousands. Leave the thousands mark out, or write a fourth decimal."
+                ),
+            )
+
+
+def parse_complex(text: str, what: str = "entry") -> complex:
+    """Read a finite number that may have an imaginary part, written with i or j.
+
+    >>> parse_complex("(0.5 + 0.25j)"), parse_complex("-0,5i")
+    ((0.5+0.25j), -0.5j)
+    """
+    plain = re.sub(r"\*?(im|i)\b", "j", re.sub(r"\s*([-+*ij()])\s*", r"\1", tidy(text).lower()))
+    try:
+        value = complex(plain.replace(",", "."))
+    except ValueError:
+        value = complex(math.nan)
+    if not cmath.isfinite(value):
+        raise InputError(f"the {what} {shown(text)} is not a finite number. Write it like 0.5 or 0.5+0.1j.")
+    return value

@@ -1,0 +1,272 @@
+"""Delimited tables, read block by block in constant memory.
+
+The header is found by the column names that the caller knows, and fixes the separator. Lines are split in
+plain Python, which defines what a table means. Large chunks are first offered to the kernels of `scan`,
+and come back here if they hold anything but full, valid rows.
+"""
+
+import csv
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from ketlearn.core.errors import InputError
+from ketlearn.io import scan
+from ketlearn.io.cells import ByteCells, Cells, RowError, TextCells, shown, tidy, until_fault
+from ketlearn.io.text import Text
+
+Result = TypeVar("Result")
+# Returns the cells of some columns of a block, row after row.
+Block: TypeAlias = Callable[[Sequence[int]], Cells]
+
+MAX_TITLE_LINES = 1000
+# Below these sizes, of the input so far and of one chunk, loading and calling the kernels does not pay.
+SCAN_AFTER, SCAN_FROM = 2**18, 2**10
+_SEPARATORS = "\t;,| "
+_MAX_HEADER = 2**20
+
+
+class Layout(ABC, Generic[Result]):
+    """What the columns of a table mean."""
+
+    needed: int  # a row must reach this many columns
+    headed: bool = True  # false if the line that showed the layout is itself a row
+
+    @abstractmethod
+    def convert(self, block: Block) -> Result:
+        """Cast a block, or raise a `RowError`. It must raise for any row that `holds` would doubt."""
+
+    @abstractmethod
+    def holds(self, cells: list[str]) -> bool:
+        """Say, quickly, whether a line looks like a row of data."""
+
+    def skips(self, cells: list[str]) -> bool:
+        """Say whether a line that does not look like data can be left out."""
+        return False
+
+
+# Takes the cells of a line, their separator, and whether the table might start here without a header.
+Finder: TypeAlias = Callable[[list[str], str, bool], Layout[Result] | None]
+
+
+def read_table(text: Text, find: Finder[Result], expected: str) -> Iterator[Result]:
+    """Yield the converted blocks of a table. The rows before a bad line are yielded before it is refused.
+
+    `expected` describes the header, for the message when there is none.
+    """
+    return _Reader(text, find, expected).blocks()
+
+
+def column_key(name: str) -> str:
+    """Return a column's name without letter case, spaces or punctuation.
+
+    >>> column_key(" Integration time (s)")
+    'integrationtimes'
+    """
+    return re.sub(r"[\W_]+", "", tidy(name).lower())
+
+
+def text_block(rows: Sequence[Sequence[str]]) -> Block:
+    """Return rows of strings as a block."""
+    return lambda columns: TextCells([row[column] for row in rows for column in columns])
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """Return the cells of one line."""
+    if '"' not in line:
+        return line.split(None if separator == " " else separator)
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+
+
+class _Reader(Generic[Result]):
+    def __init__(self, text: Text, find: Finder[Result], expected: str) -> None:
+        self._text, self._find, self._expected = text, find, expected
+        self._layout: Layout[Result] | None = None
+        self._header, self._separator, self._width = "", ",", 0
+        self._titles: list[str] = []
+        self._line = 0  # the lines consumed
+        self._open = ""  # the lines of a row that a quote has left unfinished
+
+    def blocks(self) -> Iterator[Result]:
+        size = 0
+        for chunk in self._text.chunks:
+            size += len(chunk)
+            chunk, self._open, start = self._open + chunk, "", 0
+            while self._layout is None and start < len(chunk):
+                end = chunk.index("\n", start)
+                if self._take_preamble(chunk[start:end]):
+                    self._line, start = self._line + 1, end + 1
+            if chunk := chunk[start:]:
+                scanned = self._scan(chunk) if size >= SCAN_AFTER and len(chunk) >= SCAN_FROM else None
+                yield from self._split(chunk) if scanned is None else scanned
+        if self._open:
+            raise self._text.error(self._line + 1, "a quote opens here and never closes. Close or remove it.")
+        if self._layout is None:
+            raise self._no_header()
+
+    def _take_preamble(self, line: str) -> bool:
+        """Look for the layout in a line, and return whether the line is used up."""
+        if self._adopt(self._recognise(line, self._line + 1), line):
+            assert self._layout is not None
+            return self._layout.headed
+        if line.strip(_SEPARATORS + '"') and not line.lstrip(' "').startswith(("#", "%", "//", "sep=")):
+            self._titles.append(line[:200])
+        if len(self._titles) > MAX_TITLE_LINES:
+            raise self._no_header()
+        return True
+
+    def _no_header(self) -> InputError:
+        if not self._titles:
+            return InputError(f"{self._text.name} is empty. {self._expected}")
+        first = shown(self._titles[0])
+        return InputError(
+            f"{self._text.name} has no header that is known: it starts {first}. {self._expected}"
+        )
+
+    def _recognise(self, line: str, number: int) -> tuple[Layout[Result], str, list[str]] | None:
+        bare = line.lstrip("#% ")  # NumPy writes the header as a comment
+        for separator in _SEPARATORS if len(line) < _MAX_HEADER else ():
+            cells = split_line(bare, separator)
+            # Without a header, a line above that has digits or columns may be a damaged row.
+            headless = (
+                self._layout is None
+                and bare == line.lstrip(" ")
+                and not any(separator in t.strip(separator) or re.search(r"\d", t) for t in self._titles)
+            )
+            try:
+                layout = self._find(cells, separator, headless) if len(cells) > 1 else None
+            except InputError as error:
+                raise self._text.error(number, error) from None
+            if layout:
+                return layout, separator, cells
+        return None
+
+    def _adopt(self, found: tuple[Layout[Result], str, list[str]] | None, line: str) -> bool:
+        if found:
+            self._layout, self._separator, cells = found
+            self._header = line if self._layout.headed else ""
+            self._width = max(column for column, cell in enumerate(cells) if cell.strip()) + 1
+        return bool(found)
+
+    def _scan(self, chunk: str) -> list[Result] | None:
+        assert self._layout is not None
+        raw = chunk.encode(errors="replace")
+        data = np.frombuffer(raw, np.uint8)
+        lines = int(np.count_nonzero(data == ord("\n")))
+        if lines * self._width > 2 * len(raw) or (self._separator == " " and b"\t" in raw):
+            return None
+        spans = np.empty((self._width, lines, 2), np.uint32)
+        rows = scan.split(data, ord(self._separator), spans)
+        if rows <= 0:
+            return None
+
+        def block(columns: Sequence[int]) -> Cells:
+            if len(columns) == 1:
+                return ByteCells(raw, spans[columns[0], :rows])
+            pairs = spans.view(np.uint64)[columns, :rows, 0]
+            return ByteCells(raw, pairs.T.ravel().view(np.uint32).reshape(-1, 2))
+
+        try:
+            result = self._layout.convert(block)
+        except (RowError, csv.Error):
+            return None
+        self._line += lines
+        return [result]
+
+    def _split(self, chunk: str) -> Iterator[Result]:
+        lines = chunk.split("\n")[:-1]
+        numbered = enumerate(lines, self._line + 1)
+        first, self._line = self._line + 1, self._line + len(lines)
+        rows: list[list[str]] = []
+        numbers: list[int] = []
+        for number, line in numbered:
+            layout = self._layout
+            assert layout is not None
+            try:
+                if "#" in line and self._is_comment(line):
+                    if not self._header.startswith("#"):
+                        continue
+                    cells = []
+                elif '"' not in line:
+                    cells = line.split(None if self._separator == " " else self._separator)
+                elif (quoted := self._quoted(line, number, numbered)) is not None:
+                    cells = quoted
+                else:
+                    self._open, self._line = "\n".join([*lines[number - first :], ""]), number - 1
+                    break
+                if len(cells) != self._width or not layout.holds(cells):
+                    if line == self._header:
+                        continue
+                    if found := self._recognise_again(line, number, cells):
+                        finished, rows, numbers = (rows, numbers), [], []
+                        yield from self._convert(*finished)
+                        self._adopt(found, line)
+                        continue
+                    if not "".join(cells).strip() or layout.skips(cells):
+                        continue
+                    self._check_width(cells, number)
+            except InputError:
+                yield from self._convert(rows, numbers)
+                raise
+            rows.append(cells)
+            numbers.append(number)
+        yield from self._convert(rows, numbers)
+
+    def _is_comment(self, line: str) -> bool:
+        # Neither a spreadsheet's #N/A nor a row's number, #12, opens a comment.
+        data = rf"N/A|[A-Z/0]+[!?]|\d+{re.escape(self._separator)}|#+{re.escape(self._separator)}\S"
+        return bool(re.match(rf"\s*#(?!{data})", line))
+
+    def _recognise_again(
+        self, line: str, number: int, cells: list[str]
+    ) -> tuple[Layout[Result], str, list[str]] | None:
+        assert self._layout is not None
+        if not line.strip() or (len(cells) >= self._layout.needed and self._layout.holds(cells)):
+            return None
+        return self._recognise(line, number)
+
+    def _quoted(self, line: str, number: int, rest: Iterator[tuple[int, str]]) -> list[str] | None:
+        """Return the cells of a row with quotes, or None if a quote is still open at the end of the chunk."""
+        taken: list[str | None] = []
+
+        def feed() -> Iterator[str]:
+            for part in chain([line], (part for _, part in rest)):
+                taken.append(part)
+                # Lines that would each be a whole row were not meant as one cell.
+                if len(taken) == 2 and min(line.count(separator), part.count(separator)) >= self._width - 1:
+                    raise csv.Error
+                yield part.strip(" ") + "\n"
+            taken.append(None)
+
+        separator = self._separator
+        try:
+            cells = next(csv.reader(feed(), delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            raise self._text.error(
+                number, "a quote opens here and does not close. Close or remove it."
+            ) from None
+        return None if taken[-1] is None else cells
+
+    def _check_width(self, cells: list[str], number: int) -> None:
+        assert self._layout is not None
+        if len(cells) < self._layout.needed or "".join(cells[self._width :]).strip():
+            raise self._text.error(
+                number,
+                f"{shown(self._separator.join(cells))} has {len(cells)} of the table's {self._width} columns. "
+                "Give one value for each, and quote any that holds the separator. Start a remark with #.",
+            )
+
+    def _convert(self, rows: list[list[str]], numbers: list[int]) -> Iterator[Result]:
+        layout = self._layout
+        assert layout is not None
+        try:
+            yield from until_fault(lambda size: layout.convert(text_block(rows[:size])), len(rows))
+        except RowError as error:
+            raise self._text.error(numbers[error.row], error) from None

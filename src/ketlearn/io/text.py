@@ -1,0 +1,183 @@
+"""Text from a file or a pipe, in chunks of whole lines, as soon as they arrive."""
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from ketlearn.core.errors import InputError
+from ketlearn.io.atomic import PathLike
+
+Source: TypeAlias = PathLike | IO[bytes] | IO[str]
+
+CHUNK_BYTES = 2**20
+MAX_TEXT = 2**30  # characters in one line, or in a document that must be read whole
+_SAMPLE_BYTES = 2**14
+# Left to choose among all code pages, the detector reads short ASCII-like files as EBCDIC or CJK.
+_ENCODINGS = ["utf_8", "cp1252", "cp1251", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030"]
+_NOT_TEXT = {
+    b"PK\x03\x04": "a workbook or a zip archive. Save the table in it as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook. Save the table in it as CSV",
+    b"\x89HDF": "an HDF5 file. Load its arrays in Python, or save them as CSV",
+    b"\x93NUMPY": "a NumPy array. Load it in Python, or save it as CSV",
+    b"BZh9": "packed with bzip2. Unpack it, or use gzip",
+    b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",
+}
+
+
+@dataclass
+class Text:
+    """An open source. Each of its chunks is whole lines, and each line ends in a line feed."""
+
+    name: str
+    path: Path | None
+    chunks: Iterator[str]
+
+    def first_line(self) -> str:
+        """Return the start of the first line that is neither empty nor a comment, and consume nothing."""
+        held, found, size = [], "", 0
+        for chunk in self.chunks:
+            held.append(chunk)
+            lines = (line.strip() for line in chunk[: CHUNK_BYTES // 16].split("\n"))
+            found = next((line for line in lines if line and not line.startswith(("#", "//", "%"))), "")
+            size += len(chunk)
+            if found or size > CHUNK_BYTES:
+                break
+        self.chunks = chain(held, self.chunks)
+        return found
+
+    def read(self) -> str:
+        """Return all that is left."""
+        parts, size = [], 0
+        for chunk in self.chunks:
+            parts.append(chunk)
+            size += len(chunk)
+            _check_length(size, self.name)
+        return "".join(parts)
+
+    def error(self, line: int, problem: object) -> InputError:
+        """Return the error for a fault in a line."""
+        return InputError(f"{self.name}, line {line}: {problem}")
+
+
+@contextmanager
+def open_text(source: Source) -> Iterator[Text]:
+    """Open a path, "-" for standard input, or an open file, which is left open. It may be gzipped."""
+    with ExitStack() as stack:
+        stream: Any = source
+        if isinstance(source, str) and source == "-":
+            name, path, stream = "standard input", None, getattr(sys.stdin, "buffer", sys.stdin)
+        elif isinstance(source, str | os.PathLike):
+            name, path = str(source), Path(source)
+            with reading(name):
+                stream = stack.enter_context(path.expanduser().open("rb"))
+        else:
+            known = getattr(source, "name", None)
+            name, path = (known, Path(known)) if isinstance(known, str) else ("the input", None)
+        if not hasattr(stream, "read"):
+            raise InputError(f"Cannot read a {type(stream).__name__}. Give a path or an open file.")
+        yield Text(name, path, _whole_lines(_pieces(stream, name), name))
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn a failure to read into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _pieces(stream: Any, name: str) -> Iterator[str]:
+    with reading(name):
+        if isinstance(stream, io.TextIOWrapper) and not stream.seekable():
+            # A text pipe can only wait for a line or for a full buffer, so read the bytes beneath it.
+            # It refuses to be reconfigured if it has read ahead, and then those bytes would miss some.
+            with suppress(io.UnsupportedOperation):
+                stream.reconfigure(encoding=stream.encoding, errors=stream.errors)
+                stream = stream.buffer
+        if isinstance(stream.read(0), str):
+            live = isinstance(stream, io.IOBase) and not stream.seekable()
+            yield from iter(stream.readline if live else lambda: stream.read(CHUNK_BYTES), "")
+        else:
+            yield from _decoded(getattr(stream, "read1", stream.read), name)
+
+
+def _decoded(read: Callable[[int], bytes], name: str) -> Iterator[str]:
+    from charset_normalizer import from_bytes
+
+    head = _head(read, lambda seen: len(seen) >= 2)
+    if head.startswith(b"\x1f\x8b"):
+        read, head = gzip.GzipFile(fileobj=_Replay(head, read)).read1, b""
+    head = _head(read, lambda seen: len(seen) >= 4 and (b"\n" in seen or b"\r" in seen), head)
+    for magic, what in _NOT_TEXT.items():
+        if head.startswith(magic):
+            raise InputError(f"{name} is {what}.")
+    # The sample must end between characters.
+    sample = head[:_SAMPLE_BYTES]
+    sample = sample[: len(sample) // 4 * 4] if b"\0" in sample else sample[: sample.rfind(b"\n") + 1 or None]
+    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+    decoder = codecs.getincrementaldecoder(best.encoding if best else "utf_8")("replace")
+    first = decoder.decode(head)
+    if "\0\0" in first[:_SAMPLE_BYTES]:
+        raise InputError(f"{name} is not a text file. Save the data as CSV or JSON.")
+    yield first
+    while data := read(CHUNK_BYTES):
+        yield decoder.decode(data)
+    yield decoder.decode(b"", True)
+
+
+def _head(read: Callable[[int], bytes], enough: Callable[[bytes], bool], head: bytes = b"") -> bytes:
+    while not enough(head) and len(head) < _SAMPLE_BYTES and (data := read(CHUNK_BYTES)):
+        head += data
+    return head
+
+
+class _Replay(io.RawIOBase):
+    """A stream with its first bytes put back. Its reads do not wait to be filled."""
+
+    def __init__(self, head: bytes, read: Callable[[int], bytes]) -> None:
+        self._head, self._read = io.BytesIO(head), read
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._head.read(size) or self._read(size)
+        # gzip takes the two bytes that open a member in one read.
+        return data + self._read(1) if size == 2 and len(data) == 1 else data
+
+
+def _whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
+    partial: list[str] = []
+    size, after_return = 0, False
+    for piece in filter(None, pieces):
+        text = piece.removeprefix("\n") if after_return else piece
+        after_return = piece.endswith("\r")
+        if "\r" in text:
+            text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+        if not text.isascii():
+            text = text.replace("\ufeff", "")  # each file of a concatenation brings its byte-order mark
+        if end := text.rfind("\n") + 1:
+            yield "".join([*partial, text[:end]])
+            partial, size = [], 0
+        partial.append(text[end:])
+        size += len(text) - end
+        _check_length(size, name)
+    if last := "".join(partial).rstrip("\x1a"):
+        yield last + "\n"
+
+
+def _check_length(size: int, name: str) -> None:
+    if size > MAX_TEXT:
+        raise InputError(
+            f"{name} is past the limit of {MAX_TEXT >> 30} GiB for one line or document. "
+            "Write it as CSV or JSON Lines, which may have any length."
+        )

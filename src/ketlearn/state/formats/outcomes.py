@@ -1,0 +1,249 @@
+"""Basis labels, outcome keys and projector settings, as labs and Qiskit write them."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ketlearn.core.arrays import Integers
+from ketlearn.core.errors import InputError
+from ketlearn.core.limits import MAX_QUBITS, check_qubits
+from ketlearn.io.cells import map_distinct, shown, tidy
+from ketlearn.state.labels import AXES, circular_note, polarisations
+
+_DECORATION = re.compile(r"[\s,⊗|<>⟨⟩()\[\]']")
+_IDLE = "I_-."
+_AXIS_DIGITS = str.maketrans(AXES, "012", _IDLE)
+_MEASURED = str.maketrans(AXES + _IDLE, "111" + "0" * len(_IDLE))
+_SIGNS = str.maketrans("+-", "01")
+_NAME_BITS = "name the bit of each letter with bits= or --bits, where bit 0 is the rightmost."
+_MAX_BITS = 2**14
+_MAX_REMEMBERED = 2**17
+
+
+@lru_cache(2**12)
+def letters(label: str) -> str:
+    """Return a label in capitals, without spaces, brackets or ⊗."""
+    return _DECORATION.sub("", tidy(label)).upper()
+
+
+def is_basis(label: str) -> bool:
+    """Say whether a label is made of Pauli letters."""
+    word = letters(label)
+    return bool(word) and not word.strip(AXES + _IDLE)
+
+
+def is_setting(label: str) -> bool:
+    """Say whether a label is made of polarisations."""
+    word = letters(label)
+    return bool(word) and not word.strip("HVDARL-_/")
+
+
+class Key(NamedTuple):
+    """An outcome's bits as a number, and the sizes of its registers: none if it does not show its length."""
+
+    value: int
+    registers: tuple[int, ...]
+
+    @property
+    def length(self) -> int:
+        """The bits that are written."""
+        return sum(self.registers) or self.value.bit_length()
+
+
+def parse_key(key: object) -> Key | None:
+    """Read bits, Qiskit's registers or hex, signs, or a number in Python. Return None for anything else.
+
+    >>> parse_key("01 0"), parse_key("0x5"), parse_key("+-")
+    (Key(value=2, registers=(2, 1)), Key(value=5, registers=()), Key(value=1, registers=(2,)))
+    """
+    if isinstance(key, Integral):
+        return Key(int(key), ()) if int(key) >= 0 else None
+    if isinstance(key, tuple):
+        key = "".join(map(str, key))
+    if not isinstance(key, str) or len(key) > _MAX_BITS:
+        return None
+    if key and not key.strip("01"):
+        return Key(int(key, 2), (len(key),))
+    # Spreadsheets keep leading zeros as '01 or ="01", and write a bare 10 as 10.0.
+    text = re.sub(r"(?<=\d)\.0+$", "", tidy(key).lower().strip("='\"|>⟩[]() "))
+    if re.fullmatch("0x[0-9a-f]+|0b[01]+", text):
+        return Key(int(text, 0), ())
+    if not re.fullmatch(r"[01][01 ,_]*|[+-]+", text):
+        return None
+    registers = re.split("[ ,_]+", text.translate(_SIGNS).rstrip(" ,_"))
+    return Key(int("".join(registers), 2), tuple(map(len, registers)))
+
+
+class Labels:
+    """Turns the labels of one data set into indices. The first label fixes the qubits for the rest."""
+
+    def __init__(self, circular: str = "+i", bits: Sequence[int] | None = None) -> None:
+        self._polarisations, self._circular = polarisations(circular), circular
+        self._bits = None if bits is None else _checked_bits(bits)
+        self.qubits = 0
+        self.notes: dict[str, None] = {}
+        self._first = self._measured = ""
+        self._places: list[int] | None = None  # the bit of each letter, in keys with more bits than letters
+        self._unused = 0  # bits that must stay zero, or the places were guessed wrongly
+        self._learned = False
+        self._runs: dict[tuple[int, ...], list[int]] = {}
+        self._bases: dict[str, int] = {}
+        self._outcomes: dict[object, int] = {}
+
+    def bases(self, labels: list[str], codes: Integers) -> Integers:
+        """Return the index of each of `labels[codes]`."""
+        return map_distinct(self._basis, labels, codes, np.int64)
+
+    def outcomes(self, keys: Sequence[object], codes: Integers) -> Integers:
+        """Return the measured bits of each of `keys[codes]`. A basis must have been read before."""
+        if not self._learned and keys:
+            self._learn(keys)
+        return map_distinct(self._outcome, list(keys), codes, np.int64)
+
+    def settings(self, labels: list[str], codes: Integers) -> tuple[Integers, Integers]:
+        """Return the basis and the outcome that each of the projectors `labels[codes]` watches."""
+        both = map_distinct(self._setting, labels, codes, np.int64)
+        self.notes[circular_note(self._circular)] = None
+        return both >> self.qubits, both & (2**self.qubits - 1)
+
+    def _basis(self, label: str) -> int:
+        if (known := self._bases.get(label)) is not None:
+            return known
+        if not isinstance(label, str) or not is_basis(label):
+            raise InputError(
+                f"the basis {shown(label)} {'has an unknown letter' if str(label).strip() else 'is empty'}. "
+                "Give X, Y or Z for each qubit."
+            )
+        word = letters(label)
+        digits, measured = word.translate(_AXIS_DIGITS), word.translate(_MEASURED)
+        if not digits:
+            raise InputError(f"the basis {shown(label)} measures no qubit. Remove it.")
+        if measured != self._measured:
+            self._fix_qubits(label, len(digits), measured)
+        return _remember(self._bases, label, int(digits, 3))
+
+    def _setting(self, label: str) -> int:
+        word = re.sub("[-_/]", "", letters(label)) if isinstance(label, str) else ""
+        if not word or word.strip("HVDARL"):
+            raise InputError(
+                f"the setting {shown(label)} {'has an unknown letter' if word else 'is empty'}. Give one of "
+                "H, V, D, A, R, L for each photon, or give a basis of X, Y, Z with an outcome."
+            )
+        if "1" * len(word) != self._measured:
+            self._fix_qubits(label, len(word), "1" * len(word))
+        basis = outcome = 0
+        for digit in map(self._polarisations.index, word):
+            basis, outcome = 3 * basis + (digit >> 1), 2 * outcome + (digit & 1)
+        return (basis << self.qubits) + outcome
+
+    def _fix_qubits(self, label: str, qubits: int, measured: str) -> None:
+        if self._measured:
+            raise InputError(
+                f"{shown(label)} measures other qubits than {shown(self._first)} does. "
+                "Give a letter for the same qubits in every label."
+            )
+        check_qubits(qubits)
+        if self._bits is not None and len(self._bits) != qubits:
+            raise InputError(
+                f"bits lists {len(self._bits)} bits, but {shown(label)} measures {qubits} qubits. "
+                "List one bit for each letter."
+            )
+        self.qubits, self._first, self._measured = qubits, label, measured
+        if qubits < len(measured):
+            self.notes[f"Only the {qubits} measured qubits of {len(measured)} are kept"] = None
+
+    def _learn(self, texts: Sequence[object]) -> None:
+        """Find the measured bits from the first keys, where `bits` does not name them."""
+        self._learned, self._places = True, self._bits
+        keys = [key for key in map(parse_key, texts) if key]
+        if self._bits is not None or not keys:
+            return
+        longest, seen = max(key.length for key in keys), 0
+        for key in keys:
+            seen |= key.value
+        if "0" in self._measured:
+            measured = int(self._measured, 2)
+            unsized = not keys[0].registers and not seen & ~measured
+            if unsized or self.qubits < longest <= len(self._measured):
+                self._places = _ones(measured)
+                self._unused = ~measured if unsized else -1 << len(self._measured)
+        elif longest > MAX_QUBITS and seen.bit_count() == self.qubits and len(keys[0].registers) < 2:
+            # The register of a whole device, where a bit that was not measured stays zero.
+            self._places, self._unused = _ones(seen), ~seen
+            self.notes[f"The letters are taken as bits {self._places}, the only ones that are ever 1"] = None
+
+    def _outcome(self, text: object) -> int:
+        if (known := self._outcomes.get(text)) is not None:
+            return known
+        key = parse_key(text)
+        if key is None:
+            raise InputError(
+                f"the outcome {shown(text)} is not a string of bits. Give 0 (eigenvalue +1) or 1 for each qubit."
+            )
+        places, length = self._places, key.length
+        # A spreadsheet drops every leading zero, so a short key that keeps one is short for another reason.
+        may_grow = length == key.value.bit_length() or length <= 1
+        may_grow = may_grow and len(key.registers) < 2
+        needed = self.qubits if places is None else max(places) + 1 if self._bits else len(self._measured)
+        if length < needed and not may_grow:
+            raise InputError(
+                f"the outcome {shown(text)} has {length} bits, where {needed} are needed. "
+                + ("Check bits: bit 0 is the rightmost." if self._bits else "Give one bit for each letter.")
+            )
+        if places is not None and not key.value & self._unused:
+            value = sum((key.value >> place & 1) << shift for shift, place in enumerate(places[::-1]))
+        elif places is None and length <= self.qubits:
+            value = key.value
+        elif places is None and len(key.registers) > 1:
+            value = self._register(key, text)
+        else:
+            raise InputError(
+                f"{shown(self._first)} covers {self.qubits} qubits, but the outcome {shown(text)} has {length} "
+                f"bits. Give one bit for each letter, or {_NAME_BITS}"
+            )
+        return _remember(self._outcomes, text, value)
+
+    def _register(self, key: Key, text: object) -> int:
+        """Return the one run of registers that has a bit for each letter, or the only such run in use."""
+        mask = 2**self.qubits - 1
+        edges = [0, *accumulate(key.registers[::-1])]
+        shifts = [edge for edge in edges if edge + self.qubits in edges]
+        if len(shifts) > 1:
+            shifts = [s for s in self._runs.get(key.registers, shifts) if not key.value & ~(mask << s)]
+        values = {key.value >> shift & mask for shift in shifts}
+        if len(values) != 1:
+            raise InputError(
+                f"it is ambiguous which {self.qubits} bits of the outcome {shown(text)} were measured in "
+                f"{shown(self._first)}. To choose, {_NAME_BITS}"
+            )
+        self._runs[key.registers] = shifts
+        if len(shifts) == 1:
+            places = _ones(mask << shifts[0])
+            self.notes[f"The letters are taken as bits {places}, and the other registers are ignored"] = None
+        return values.pop()
+
+
+def _checked_bits(bits: Sequence[int]) -> list[int]:
+    listed = list(bits) if np.iterable(bits) else []
+    valid = all(isinstance(bit, Integral) and 0 <= bit < _MAX_BITS for bit in listed)
+    if not listed or not valid or len(set(listed)) < len(listed):
+        raise InputError(
+            f"bits is {shown(bits)}. List a different bit, from 0 up, for each letter of the basis."
+        )
+    return [int(bit) for bit in listed]
+
+
+def _ones(number: int) -> list[int]:
+    return [bit for bit in reversed(range(number.bit_length())) if number >> bit & 1]
+
+
+def _remember(known: dict[Any, int], name: object, index: int) -> int:
+    if len(known) >= _MAX_REMEMBERED:
+        known.clear()
+    known[name] = index
+    return index
