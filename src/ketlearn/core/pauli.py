@@ -13,6 +13,7 @@ from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.core.jit import kernel
 
 LANES = 32
+SMALLEST = 1e-17  # a probability below this is rounding
 _HADAMARD = np.array([[1.0, 1.0], [1.0, -1.0]])
 
 
@@ -137,3 +138,40 @@ def contract(table: Reals, masks: Integers, stages: Reals) -> Reals:
         transform(block, stages)
         _scatter(block, some, coefficients)
     return coefficients
+
+
+def to_blocks(table: Reals) -> Reals:
+    """Return table[basis, outcome] as blocks[block, outcome * LANES + lane], padded with zeros."""
+    whole, rest = divmod(len(table), LANES)
+    blocks = np.zeros((whole + (rest > 0), table.shape[1], LANES))
+    blocks[:whole] = table[: whole * LANES].reshape(whole, LANES, table.shape[1]).mT
+    blocks[whole:, :, :rest] = table[whole * LANES :].T
+    return blocks.reshape(len(blocks), -1)
+
+
+@kernel
+def ratio_sum(
+    hermitian: Complexes, blocks: Reals, masks: Integers, stages: Reals, adjoints: Reals
+) -> Complexes:
+    """Return the sum of E_k f_k / tr(E_k M): `expand`, a division and `contract`, in one pass over `blocks`."""
+    coefficients = to_coefficients(hermitian)
+    total, block = np.zeros_like(coefficients), np.zeros(blocks.shape[1])
+    for index in range(len(blocks)):
+        some, frequencies = masks[index * LANES : (index + 1) * LANES], blocks[index]
+        _gather(coefficients, some, block)
+        transform(block, stages)
+        for i in range(len(block)):
+            block[i] = frequencies[i] / max(block[i], SMALLEST)
+        transform(block, adjoints)
+        _scatter(block, some, total)
+    return from_coefficients(total)
+
+
+@kernel
+def tally(amounts: Reals, masks: Integers, dimension: int) -> Reals:
+    """Return, for each Pauli string, the sum of `amounts` over the bases that measure it."""
+    totals = np.zeros(dimension * dimension)
+    for basis in range(len(masks)):
+        for subset in range(dimension):
+            totals[np.uint64(masks[basis] & (subset * dimension + subset))] += amounts[basis]
+    return totals.reshape(dimension, dimension)

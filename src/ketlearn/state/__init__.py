@@ -1,6 +1,7 @@
 """Learn a quantum state from counts, in batch or as they arrive."""
 
 from ketlearn.core.density import concurrence, entropy, fidelity, project, purity, trace_distance
+from ketlearn.state.batch.fitting import fit
 from ketlearn.state.counts import Counts
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
 from ketlearn.state.read import read_counts
@@ -15,6 +16,7 @@ __all__ = [
     "concurrence",
     "entropy",
     "fidelity",
+    "fit",
     "named_state",
     "project",
     "purity",

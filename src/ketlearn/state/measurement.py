@@ -1,6 +1,7 @@
 """What was measured, as a linear map from states to outcome probabilities."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,9 @@ from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.core.density import hermitian_part
 from ketlearn.state.labels import basis_masks
+from ketlearn.state.readout import Readout
+
+Ratio = Callable[[Complexes], Complexes]
 
 
 class Measurement(ABC):
@@ -24,13 +28,30 @@ class Measurement(ABC):
     def combine(self, weights: Reals) -> Complexes:
         """Return the sum of weights_k E_k: the adjoint of `probabilities`."""
 
+    def ratio(self, frequencies: Reals, background: Reals | None = None) -> Ratio:
+        """Return the map from X to the sum of E_k f_k / (tr(E_k X) + b_k): the likelihood's gradient."""
+
+        def evaluate(state: Complexes) -> Complexes:
+            means = self.probabilities(state)
+            if background is not None:
+                means += background
+            return self.combine(frequencies / np.maximum(means, pauli.SMALLEST))
+
+        return evaluate
+
 
 class PauliBases(Measurement):
-    """Every outcome of some Pauli bases, in tables indexed [basis, outcome]."""
+    """Every outcome of some Pauli bases, in tables indexed [basis, outcome], seen through a readout."""
 
-    def __init__(self, bases: Integers, qubits: int) -> None:
-        self.bases, self.qubits = bases, qubits
+    def __init__(self, bases: Integers, qubits: int, readout: Readout | None = None) -> None:
+        self.bases, self.qubits, self.readout = bases, qubits, readout
         self._stages = pauli.hadamards(qubits) / 2
+        self._matrix = None
+        if readout is not None and readout.per_qubit:
+            self._stages = readout.factors @ self._stages
+        elif readout is not None:
+            self._matrix = readout.factors[0]
+        self._adjoints = self._stages.mT.copy()
 
     @cached_property
     def masks(self) -> Integers:
@@ -38,10 +59,18 @@ class PauliBases(Measurement):
         return basis_masks(self.bases, self.qubits)
 
     def probabilities(self, hermitian: Complexes) -> Reals:
-        return pauli.expand(pauli.to_coefficients(hermitian), self.masks, self._stages)
+        table = pauli.expand(pauli.to_coefficients(hermitian), self.masks, self._stages)
+        return table if self._matrix is None else table @ self._matrix.T
 
     def combine(self, weights: Reals) -> Complexes:
-        return pauli.from_coefficients(pauli.contract(weights, self.masks, self._stages))
+        table = weights if self._matrix is None else weights @ self._matrix
+        return pauli.from_coefficients(pauli.contract(table, self.masks, self._adjoints))
+
+    def ratio(self, frequencies: Reals, background: Reals | None = None) -> Ratio:
+        if background is not None or self._matrix is not None:
+            return super().ratio(frequencies, background)
+        arguments = pauli.to_blocks(frequencies), self.masks, self._stages, self._adjoints
+        return lambda state: pauli.ratio_sum(state, *arguments)
 
 
 class Kets(Measurement):

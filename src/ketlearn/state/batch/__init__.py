@@ -1,0 +1,1 @@
+"""Estimators that see all the counts at once, and their error bars."""

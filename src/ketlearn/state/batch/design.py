@@ -1,0 +1,88 @@
+"""Weighted least squares, from counts to a matrix and from an observable to weights on the counts."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from ketlearn.core import pauli
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.state.batch.likelihood import Likelihood
+from ketlearn.state.measurement import PauliBases
+
+_DENSE = 8  # up to this dimension, the map is built and inverted outright
+_MOST_STEPS = 3000
+
+
+class Design:
+    """The map from a matrix X to rates_k tr(E_k X), for counts with the given variances.
+
+    It works on Pauli coefficients, each scaled by the shots that measured it. For whole Pauli bases and
+    variances that follow the rates, the map is then orthogonal and one step inverts it.
+    """
+
+    def __init__(self, likelihood: Likelihood, variances: Reals | None = None) -> None:
+        self._measurement, dimension = likelihood.measurement, likelihood.dimension
+        self._shape = likelihood.observed.shape
+        variances = likelihood.rates / dimension if variances is None else variances
+        self._precision = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
+        self._rows = likelihood.rates * self._precision
+        self._columns = np.ones((dimension, dimension))
+        if isinstance(self._measurement, PauliBases):
+            shots = pauli.tally(likelihood.rates.mean(axis=1), self._measurement.masks, dimension)
+            self._columns = 1 / np.sqrt(np.where(shots > 0, shots, np.inf))
+        self.gain: Reals | None = None  # [Pauli string, count], where the map is small
+        if dimension <= _DENSE:
+            table = np.array([self._measurement.probabilities(string) for string in _strings(dimension)])
+            matrix = (table * self._rows).reshape(len(table), -1) * self._columns.reshape(-1, 1)
+            inverse = np.linalg.pinv(matrix @ matrix.T, rcond=1e-13, hermitian=True) @ matrix
+            precision = np.broadcast_to(self._precision, self._shape).ravel()
+            self.gain = self._columns.reshape(-1, 1) * inverse * precision
+
+    def estimate(self, counts: Reals, tolerance: float = 1e-3) -> Complexes:
+        """Return the X that best explains `counts`, with zero in the directions that were not measured."""
+        if self.gain is not None:
+            return pauli.from_coefficients((self.gain @ counts.ravel()).reshape(self._columns.shape))
+        scaled = _least_squares(self._forward, self._adjoint, counts * self._precision, tolerance)
+        return pauli.from_coefficients(scaled * self._columns)
+
+    def weights(self, observable: Complexes, tolerance: float = 1e-3) -> Reals:
+        """Return the w of least variance for which w · counts estimates tr(O X), as far as O was measured."""
+        coefficients = pauli.to_coefficients(observable)
+        if self.gain is not None:
+            return (coefficients.ravel() @ self.gain).reshape(self._shape)
+        scaled = _least_squares(self._adjoint, self._forward, coefficients * self._columns, tolerance)
+        return scaled * self._precision
+
+    def _forward(self, scaled: Reals) -> Reals:
+        table = self._measurement.probabilities(pauli.from_coefficients(scaled * self._columns))
+        table *= self._rows
+        return table
+
+    def _adjoint(self, table: Reals) -> Reals:
+        return pauli.to_coefficients(self._measurement.combine(table * self._rows)) * self._columns
+
+
+@cache
+def _strings(dimension: int) -> list[Complexes]:
+    return [pauli.from_coefficients(unit) for unit in np.eye(dimension**2).reshape(-1, dimension, dimension)]
+
+
+def _least_squares(
+    forward: Callable[[Reals], Reals], adjoint: Callable[[Reals], Reals], target: Reals, tolerance: float
+) -> Reals:
+    """Return the shortest x that minimises |forward(x) - target|, by conjugate gradients."""
+    direction = gradient = adjoint(target)
+    solution, size = np.zeros_like(gradient), np.vdot(gradient, gradient)
+    goal = tolerance**2 * size
+    for _ in range(_MOST_STEPS):
+        if size <= goal:
+            break
+        image = forward(direction)
+        step = size / np.vdot(image, image)
+        solution += step * direction
+        target = target - step * image
+        gradient = adjoint(target)
+        size, last = np.vdot(gradient, gradient), size
+        direction = gradient + size / last * direction
+    return solution

@@ -1,0 +1,111 @@
+"""Maximum likelihood, stopped on a certificate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ketlearn.core.arrays import Complexes
+from ketlearn.core.density import simplex_shift
+from ketlearn.state.batch.ascent import Ascent
+from ketlearn.state.batch.likelihood import Likelihood
+from ketlearn.state.batch.linear import direct_inversion
+from ketlearn.state.measurement import Ratio
+
+Progress = Callable[[float], None]
+
+_FIRST_ROUND, _LONGEST_ROUND = 6, 200  # steps between eigensolves
+_PATIENCE = 6  # rounds without progress that make a stall
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """Z, its R, and a bound in nats on how far its log-likelihood is below the maximum."""
+
+    whitened: Complexes
+    ratio: Complexes
+    gap: float
+    scale: float  # the inverse of the likelihood's typical curvature
+
+
+def certificate(whitened: Complexes, ratio: Complexes) -> float:
+    """Return the gap for each count. For a unit trace and no accidentals, it is the top eigenvalue of R - I."""
+    trace, top = whitened.trace().real, np.linalg.eigvalsh(ratio)[-1]
+    return float(max(max(top - 1, 0) * max(trace, 1) + trace - np.vdot(ratio, whitened).real, 0))
+
+
+def first_factor(likelihood: Likelihood) -> Complexes:
+    """Return a factor to start from: linear inversion where that is cheap and complete, or else I / d."""
+    size, guess = likelihood.size, None
+    if likelihood.coverage is not None and likelihood.coverage.all():
+        guess = direct_inversion(likelihood)
+    if guess is None:
+        return np.eye(size, dtype=complex) / np.sqrt(size)
+    values, vectors = np.linalg.eigh(guess)
+    weights = np.maximum(
+        values - simplex_shift(values), max(-0.02 * values[0], 0.1 / max(likelihood.total, 1e6))
+    )
+    used = values > (0 if size > 4 else -np.inf)
+    return np.asarray((vectors[:, used] * np.sqrt(weights[used] / weights[used].sum())).T)
+
+
+def start_ascent(ratio: Ratio, factor: Complexes, scale: float = 0.3) -> Ascent:
+    """Return an ascent that has taken one step, from a start that rules out no observed outcome."""
+    ascent = Ascent(ratio, factor, scale)
+    ascent.step()
+    if ascent.ratio.trace().real > 1e3 * factor.shape[1]:
+        values, vectors = np.linalg.eigh(ascent.state)
+        ascent = Ascent(ratio, (vectors * np.sqrt(values.clip(0) + 0.01 / len(values))).T, scale)
+        ascent.step()
+    return ascent
+
+
+def maximise(likelihood: Likelihood, gap: float, progress: Progress | None = None) -> Maximum:
+    """Return the maximum of a likelihood, to within `gap` nats."""
+    return climb(likelihood.ratio, first_factor(likelihood), likelihood.total, gap, progress)
+
+
+def climb(
+    ratio: Ratio, factor: Complexes, total: float, gap: float, progress: Progress | None = None
+) -> Maximum:
+    """Ascend until within `gap` nats of the maximum, or until rounding stalls the ascent.
+
+    Between rounds, one projected gradient step renews the factor: it drops the rows that are dying, and
+    adds the directions that a factor cannot grow by itself. `progress` is told each residual, in nats.
+    """
+    goal, identity = max(gap / total, 1e-14), np.eye(factor.shape[1])
+    ascent = start_ascent(ratio, factor)
+    best, length, taken, idle = None, _FIRST_ROUND, 0, 0
+    while True:
+        found = _round(ascent, length, goal, total, progress)
+        taken += length
+        idle = 0 if best is None or found.gap < 0.9 * best.gap else idle + 1
+        best = found if best is None or not found.gap >= best.gap else best
+        if best.gap <= goal * total or idle >= _PATIENCE:
+            return best
+        values, vectors = np.linalg.eigh(found.whitened + found.scale * (found.ratio - identity))
+        weights = np.vecdot(vectors, found.whitened @ vectors, axis=0).real
+        used = values >= min(values[0], 0) * min(0.3, 4 / taken)
+        weights = np.maximum(np.maximum(weights, values), 1e-3 * np.abs(values))
+        ascent = start_ascent(ratio, (vectors * np.sqrt(weights))[:, used].T, found.scale)
+        length = min(4 * length, _LONGEST_ROUND)
+
+
+def _round(ascent: Ascent, length: int, goal: float, total: float, progress: Progress | None) -> Maximum:
+    """Take about `length` steps. The certificate costs an eigensolve, so the residual says when to ask."""
+    due, last, gap = 0.6 * goal, np.inf, np.inf
+    for step in range(2 * length + 30):
+        residual = ascent.step()
+        if progress is not None:
+            progress(residual * total)
+        if residual <= due:
+            gap = certificate(ascent.state, ascent.ratio)
+            if gap <= goal or gap > 100 * residual or gap > last > 10 * residual:
+                break
+            due, last = residual * max(min(goal / gap, 0.8), 0.2), gap
+        elif step >= length - 2 and residual < np.inf:
+            gap = np.inf if length == _FIRST_ROUND else certificate(ascent.state, ascent.ratio)
+            break
+    else:
+        gap = certificate(ascent.state, ascent.ratio)
+    return Maximum(ascent.state, ascent.ratio, gap * total, ascent.scale)

@@ -1,0 +1,56 @@
+"""Which directions of the state a measurement sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ketlearn.core import pauli
+from ketlearn.core.arrays import Complexes
+from ketlearn.state.batch.design import Design
+from ketlearn.state.batch.likelihood import Likelihood
+
+_ROUNDING = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The span of the measured effects. `hidden[z, x]` marks the Pauli strings that lie outside it."""
+
+    likelihood: Likelihood
+    hidden: NDArray[np.bool_]
+    design: Design | None
+
+    @property
+    def complete(self) -> bool:
+        """Whether the counts determine every state."""
+        return not self.hidden.any()
+
+    def holds(self, observable: Complexes) -> bool:
+        """Whether the counts determine the expectation of an observable, with no appeal to positivity."""
+        if self.complete:
+            return True
+        if self.hidden[0, 0]:  # the trace itself, and so the intensity, is unknown
+            return False
+        outside = observable if self.design is None else _outside(self.likelihood, self.design, observable)
+        return bool(
+            np.abs(pauli.to_coefficients(outside)[self.hidden]).max() <= _ROUNDING * _size(observable)
+        )
+
+
+def span_of(likelihood: Likelihood) -> Span:
+    """Find the span from the bases, or else from the part of a generic matrix that no effect reaches."""
+    if likelihood.coverage is not None:
+        return Span(likelihood, likelihood.coverage == 0, None)
+    design = Design(likelihood)
+    probe = pauli.from_coefficients(np.random.default_rng(0).normal(size=2 * (likelihood.dimension,)))
+    residual = pauli.to_coefficients(_outside(likelihood, design, probe)) / likelihood.dimension
+    return Span(likelihood, np.abs(residual) > _ROUNDING, design)
+
+
+def _outside(likelihood: Likelihood, design: Design, observable: Complexes) -> Complexes:
+    return observable - likelihood.measurement.combine(design.weights(observable, 1e-11) * likelihood.rates)
+
+
+def _size(observable: Complexes) -> float:
+    return float(np.abs(pauli.to_coefficients(observable)).max())
