@@ -24,7 +24,7 @@ def split(data: NDArray[np.uint8], separator: int, spans: NDArray[np.uint32]) ->
     quoted = False
     for at in range(len(data)):
         byte = data[at]
-        if byte == separator or byte == _NEWLINE:
+        if byte in (separator, _NEWLINE):
             if quoted or (separator == _SPACE and at == start and byte == _SPACE):
                 return -1
             if column < width:
@@ -59,8 +59,8 @@ def intern(
     for cell in range(len(spans)):
         start, end = np.uint64(spans[cell, 0]), np.uint64(spans[cell, 1])
         slot = np.uint64(0)
-        for at in range(start, end):
-            slot = (slot + data[at]) * np.uint64(0x9E3779B97F4A7C15)
+        for place in range(start, end):
+            slot = (slot + data[place]) * np.uint64(0x9E3779B97F4A7C15)
         slot = (slot >> np.uint64(32)) & mask
         while slots[slot]:
             first = np.uint64(firsts[slots[slot] - one])
@@ -103,7 +103,7 @@ def decimals(data: NDArray[np.uint8], spans: NDArray[np.uint32], mark: int) -> R
         places = 0 if point < 0 else digits - point
         if end - at == 4 and data[at] | 32 == _E:
             sign, tens, units = data[at + one], data[end - one - one] - _ZERO, data[end - one] - _ZERO
-            if (sign == _PLUS or sign == _MINUS) and 0 <= tens <= 9 and 0 <= units <= 9:
+            if (sign in (_PLUS, _MINUS)) and 0 <= tens <= 9 and 0 <= units <= 9:
                 places, at = places + (10 * tens + units) * (1 if sign == _MINUS else -1), end
         if at < end or not digits or abs(places) > 22:
             continue

@@ -26,7 +26,7 @@ Block: TypeAlias = Callable[[Sequence[int]], Cells]
 MAX_TITLE_LINES = 1000
 # Below these sizes, of the input so far and of one chunk, loading and calling the kernels does not pay.
 SCAN_AFTER, SCAN_FROM = 2**18, 2**10
-_SEPARATORS = "\t;,| "
+SEPARATORS = "\t;,| "
 _MAX_HEADER = 2**20
 
 
@@ -116,7 +116,7 @@ class _Reader(Generic[Result]):
         if self._adopt(self._recognise(line, self._line + 1), line):
             assert self._layout is not None
             return self._layout.headed
-        if line.strip(_SEPARATORS + '"') and not line.lstrip(' "').startswith(("#", "%", "//", "sep=")):
+        if line.strip(SEPARATORS + '"') and not line.lstrip(' "').startswith(("#", "%", "//", "sep=")):
             self._titles.append(line[:200])
         if len(self._titles) > MAX_TITLE_LINES:
             raise self._no_header()
@@ -132,7 +132,7 @@ class _Reader(Generic[Result]):
 
     def _recognise(self, line: str, number: int) -> tuple[Layout[Result], str, list[str]] | None:
         bare = line.lstrip("#% ")  # NumPy writes the header as a comment
-        for separator in _SEPARATORS if len(line) < _MAX_HEADER else ():
+        for separator in SEPARATORS if len(line) < _MAX_HEADER else ():
             cells = split_line(bare, separator)
             # Without a header, a line above that has digits or columns may be a damaged row.
             headless = (
@@ -259,7 +259,7 @@ class _Reader(Generic[Result]):
         if len(cells) < self._layout.needed or "".join(cells[self._width :]).strip():
             raise self._text.error(
                 number,
-                f"{shown(self._separator.join(cells))} has {len(cells)} of the table's {self._width} columns. "
+                f"{shown(self._separator.join(cells))} has {len(cells)} of the {self._width} columns. "
                 "Give one value for each, and quote any that holds the separator. Start a remark with #.",
             )
 

@@ -74,12 +74,11 @@ class Counts:
         _check_size(len(axes), qubits)
         observed = _amounts(table, "The counts", (len(axes), 2**qubits), broadcast=False)
         indices, place = np.unique(from_digits(axes, 3), return_inverse=True)
-        if np.array_equal(place, np.arange(len(axes))):
-            pooled = observed.copy() if np.may_share_memory(observed, np.asarray(table)) else observed
+        if len(indices) == len(axes):
+            pooled = observed.take(np.argsort(place), axis=0)
         else:
-            pooled = np.zeros((len(indices), 2**qubits))
-            np.add.at(pooled, place, observed)
-        return cls(PauliBases(indices, qubits), pooled)._finish(shots)
+            pooled = np.stack([np.bincount(place, column) for column in observed.T], axis=1)
+        return cls(PauliBases(indices, qubits), pooled)._finish(shots, _Fractions().see(observed))
 
     @classmethod
     def from_projectors(
@@ -132,14 +131,16 @@ class Counts:
         first = next(blocks, None)
         if first is None:
             raise InputError("There are no counts. Give at least one.")
+        fractions = _Fractions()
         if first.effects is None:
-            return cls(*_pool(first, blocks))._finish(shots)
+            return cls(*_pool(first, blocks, fractions))._finish(shots, fractions)
         rows = Rows.join([first, *blocks])
         assert rows.effects is not None
         measurement = Kets(rows.effects) if rows.effects.ndim == 2 else Effects(rows.effects)
-        return cls(measurement, rows.count, rows.exposure, rows.accidentals, notes=rows.notes)._finish(shots)
+        counts = cls(measurement, rows.count, rows.exposure, rows.accidentals, notes=rows.notes)
+        return counts._finish(shots, fractions.see(rows.count))
 
-    def _finish(self, shots: float | None) -> Self:
+    def _finish(self, shots: float | None, entries: "_Fractions") -> Self:
         """Drop the bases without shots, and tell probabilities from counts."""
         observed, measurement = self.observed, self.measurement
         totals = observed.sum(axis=-1, keepdims=True)
@@ -148,16 +149,35 @@ class Counts:
         if self.exposure is None and isinstance(measurement, PauliBases) and not totals.all():
             used = totals[:, 0] > 0
             bases = PauliBases(measurement.bases[used], self.qubits)
-            return replace(self, measurement=bases, observed=observed[used])._finish(shots)
+            return replace(self, measurement=bases, observed=observed[used])._finish(shots, entries)
         percentages = self.exposure is None and np.abs(totals - 100).max() < 0.5
-        fractions = (percentages or observed.max() < 1.001) and (observed != observed.round()).any()
+        fractions = bool(entries) or bool(percentages and (observed != observed.round()).any())
         if shots is None:
             return replace(self, has_shots=not fractions)
         if not 1 <= shots < 1e15:
             raise InputError(f"shots is {shots}. Give the shots of each basis, 1 or more.")
-        if self.exposure is not None or not (percentages or observed.max() < 1.001):
+        if self.exposure is not None or not (fractions or percentages or observed.max() < 1.001):
             raise InputError("shots is for probabilities in Pauli bases. Leave it out for counts.")
-        return replace(self, observed=observed * (shots / totals))
+        listings = (
+            totals.round().clip(1) if entries else 1
+        )  # a basis that is listed twice has twice the shots
+        return replace(self, observed=observed * (shots * listings / totals))
+
+
+class _Fractions:
+    """True while no entry that it has seen is above 1, and some are not whole. Pooling would hide that."""
+
+    def __init__(self) -> None:
+        self._small, self._whole = True, True
+
+    def see(self, entries: Reals) -> Self:
+        self._small = self._small and bool(entries.max(initial=0) < 1.001)
+        if self._small and self._whole:
+            self._whole = np.array_equal(entries, entries.round())
+        return self
+
+    def __bool__(self) -> bool:
+        return self._small and not self._whole
 
 
 def as_effects(effects: ArrayLike) -> Complexes:
@@ -207,7 +227,7 @@ def _check_size(bases: int, qubits: int) -> None:
 
 
 def _pool(
-    first: Rows, rest: Iterable[Rows]
+    first: Rows, rest: Iterable[Rows], fractions: _Fractions
 ) -> tuple[PauliBases, Reals, Reals | None, Reals | None, bool, tuple[str, ...]]:
     qubits = first.qubits
     names = [name for name in ("count", "exposure", "accidentals") if getattr(first, name) is not None]
@@ -225,6 +245,7 @@ def _pool(
         for name, table in tables.items():
             table.resize((seen, 2**qubits), refcheck=False)
             np.add.at(table.reshape(-1), cells, getattr(rows, name))
+        fractions.see(rows.count)
         notes.update(dict.fromkeys(rows.notes))
     bases = np.flatnonzero(place >= 0)
     if not np.array_equal(place[bases], np.arange(seen)):

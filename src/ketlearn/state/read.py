@@ -1,12 +1,26 @@
 """Read counts, target states and readout calibrations from files."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+from typing import Any
 
+import numpy as np
+
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.density import as_state
+from ketlearn.core.errors import InputError
+from ketlearn.io import matrices
 from ketlearn.io.atomic import PathLike
-from ketlearn.io.tables import read_table
-from ketlearn.io.text import Source, open_text
+from ketlearn.io.documents import is_json, read_documents
+from ketlearn.io.tables import Layout, column_key, read_table
+from ketlearn.io.text import Source, Text, open_text
 from ketlearn.state.counts import Counts
+from ketlearn.state.formats import calibration, kwiat
+from ketlearn.state.formats.calibration import Calibration
 from ketlearn.state.formats.outcomes import Labels
+from ketlearn.state.formats.records import Records
 from ketlearn.state.formats.table import EXPECTED, Tables
 from ketlearn.state.rows import Rows
 
@@ -19,13 +33,128 @@ def read_counts(
     shots: float | None = None,
     conf: PathLike | None = None,
 ) -> Counts:
-    """Read a file of counts."""
-    return Counts.from_rows(read_rows(source, circular=circular, bits=bits, conf=conf), shots=shots)
+    r"""Read counts in any known form from a path, from "-" for standard input, or from an open file.
+
+    `circular` is the sign in R = (H ± iV)/√2. `bits` names the classical bit of each letter of the basis,
+    with bit 0 rightmost, for outcomes that hold more. `shots` is the shots of each basis, for probabilities.
+    `conf` is the conf file of Kwiat's format, if it is not beside the data.
+
+    >>> import io
+    >>> read_counts(io.StringIO("basis,outcome,count\nXZ,00,480\nXZ,11,520"))
+    Counts(qubits=2, outcomes=4, total=1000)
+    """
+    return Counts.from_rows(_read(source, Tables(Labels(circular, bits), timed=False), conf), shots=shots)
 
 
 def read_rows(
     source: Source, *, circular: str = "+i", bits: Sequence[int] | None = None, conf: PathLike | None = None
 ) -> Iterator[Rows]:
-    """Yield the counts of a file in its order."""
+    """Yield the counts of the same sources as `read_counts`, in their order and with their times.
+
+    Tables and JSON Lines take constant memory, and each line of a pipe is yielded as soon as it is whole.
+    The rows before a bad line are yielded before the `InputError` that names it.
+    """
+    return _read(source, Tables(Labels(circular, bits), timed=True), conf)
+
+
+def _read(source: Source, tables: Tables, conf: PathLike | None) -> Iterator[Rows]:
     with open_text(source) as text:
-        yield from read_table(text, Tables(Labels(circular, bits), timed=True).find, EXPECTED)
+        empty = True
+        for rows in _blocks(text, tables, conf):
+            if conf is not None and rows.effects is None:
+                raise InputError(f"conf is for Kwiat's format, which {text.name} is not in. Leave it out.")
+            empty = False
+            yield rows
+        if empty:
+            raise InputError(f"{text.name} has no rows of counts. Give at least one.")
+
+
+def _blocks(text: Text, tables: Tables, conf: PathLike | None) -> Iterator[Rows]:
+    def find(cells: list[str], separator: str, headless: bool) -> Layout[Rows] | None:
+        return tables.find(cells, separator, headless) or (
+            kwiat.Table.find(cells, text, conf) if headless else None
+        )
+
+    first = text.first_line()
+    if kwiat.is_script(first):
+        yield kwiat.read_script(text, conf)
+    elif is_json(first):
+        records = Records(text, tables)
+        for documents in read_documents(text):
+            if len(documents) == 1 and kwiat.is_document(documents[0].value):
+                yield kwiat.read_document(documents[0].value, text, conf)
+            else:
+                yield from records.read(documents)
+    else:
+        yield from read_table(text, find, EXPECTED)
+
+
+def read_state(path: PathLike) -> Complexes:
+    """Read a ket or a density matrix from a .npy, JSON or text file, and normalise it."""
+    array = matrices.read_npy(path)
+    if array is None:
+        with open_text(path) as text:
+            source = text.read()
+        value = _json(text, source, ("rho", "state", "ket", "densitymatrix", "statevector"))
+        array = matrices.from_text(text, source) if value is None else matrices.from_json(value, text.name)
+    if (
+        array.ndim > 1
+        and array.shape[-1] == 2
+        and array.shape not in ((1, 2), (2, 2))
+        and not array.imag.any()
+    ):
+        array = array @ np.array([1, 1j])  # pairs of a real and an imaginary part
+    return as_state(array, f"The state in {path}")
+
+
+def read_readout(path: PathLike) -> Reals | Calibration:
+    """Read M[measured, true], one 2x2 matrix a qubit, or the counts `{prepared: {outcome: count}}`."""
+    array = matrices.read_npy(path)
+    if array is None:
+        with open_text(path) as text:
+            source = text.read()
+        value = _json(text, source, ("readout", "matrix", "matrices", "counts", "calibration"))
+        if isinstance(value, dict):
+            with _naming(text):
+                return calibration.pooled(calibration.from_mapping(value))
+        if value is None and calibration.has_header(source):
+            table = read_table(
+                replace(text, chunks=iter([source])), calibration.Table.find, calibration.EXPECTED
+            )
+            entries = list(chain.from_iterable(table))
+            with _naming(text):
+                return calibration.pooled(entries)
+        array = matrices.from_text(text, source) if value is None else matrices.from_json(value, text.name)
+    if array.imag.any() or array.ndim not in (2, 3) or array.shape[-1] != array.shape[-2]:
+        raise InputError(
+            f"{path} holds {'complex numbers' if array.imag.any() else f'an array of shape {array.shape}'}. "
+            f"Give a real square matrix, one 2x2 matrix a qubit, or counts. {calibration.EXPECTED}"
+        )
+    return array.real.copy()
+
+
+def _json(text: Text, source: str, wrappers: Sequence[str]) -> Any:
+    """Return the value of a JSON file, out of any wrapper. Return None for text, as NumPy prints it too."""
+    again = replace(text, chunks=iter([source]))
+    first = again.first_line()
+    if not is_json(first):
+        return None
+    try:
+        value, *others = (document.value for batch in read_documents(again) for document in batch)
+    except InputError:
+        if first.startswith("{") or '"' in source:
+            raise
+        return None
+    if others and first.startswith("{"):
+        raise InputError(f"{text.name} holds {len(others) + 1} JSON documents. Keep the one to use.")
+    if isinstance(value, dict):
+        return next((part for key, part in value.items() if column_key(key) in wrappers), value)
+    return [value, *others] if others else value
+
+
+@contextmanager
+def _naming(text: Text) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{text.name}: {error}") from None

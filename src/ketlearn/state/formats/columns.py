@@ -66,6 +66,22 @@ class Columns:
         for index, name in enumerate(names):
             if known := role_of(name):
                 self._found[known[0]].append(Column(index, name.strip(), *known[1:]))
+        # These two name the outcome beside a basis, and the projector on their own.
+        either = [
+            c
+            for c in self.all("label") + self.all("outcome")
+            if column_key(c.name) in ("state", "measurement")
+        ]
+        for role, other in (("label", "outcome"), ("outcome", "label")):
+            if (
+                not self.all(role)
+                and either
+                and "prepared" not in self
+                and len(self.all(other)) > (other == "label")
+            ):
+                self._found[other].remove(either[0])
+                self._found[role].append(either[0])
+                break
 
     def __contains__(self, role: str) -> bool:
         return bool(self._found.get(role))
@@ -93,13 +109,13 @@ def role_of(name: str) -> tuple[str, int, float | None] | None:
     """
     words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", tidy(name[:80])).lower())
     unit = SECONDS.get(words[-1]) if len(words) > 1 else None
-    without_unit = "".join(words[:-1]) if unit else column_key(re.sub(r"[(\[].*", "", tidy(name[:80])))
-    for key, its_unit in [("".join(words), None), (without_unit, unit)]:
+    bare = column_key(re.sub(r"[(\[].*", "", tidy(name[:80])))
+    for key, its_unit in [("".join(words), None), ("".join(words[:-1]) if unit else "", unit), (bare, None)]:
         if key in _ROLES:
             role, rank = _ROLES[key]
-            if role == "count" and its_unit:  # counts a second are a rate, and not a count
-                return None
-            return role, rank, its_unit
+            if role in ("count", "accidentals") and re.search(r"(?i)/|hz|cps|per", name):
+                return None  # a rate
+            return role, rank, its_unit if role in ("time", "exposure", "window") else None
         for role, pattern in _REPEATED.items():
             if pattern.fullmatch(key):
                 return role, 0, None

@@ -1,8 +1,9 @@
 """Counts as `{basis: {outcome: count}}`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -43,24 +44,20 @@ def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels)
         basis = labels.bases(*number_distinct(bases, len(bases)))
     except RowError as error:
         raise EntryError(error.row, error, bases[error.row]) from None
-    keys, values = [], []
+    keys: list[Collection[Any]] = []
+    values: list[Collection[Any]] = []
     for place, table in enumerate(tables):
-        if hasattr(table, "items"):
-            keys.append(table.keys())
-            values.append(table.values() if isinstance(table, Mapping) else [v for _, v in table.items()])
-        elif (
-            isinstance(table, list | tuple | np.ndarray)
-            and np.iterable(table)
-            and len(table) in (0, 2**labels.qubits)
-        ):
-            keys.append(range(len(table)))
-            values.append(table)
-        else:
+        if isinstance(table, list | tuple | np.ndarray):
+            table = _keyed(table, labels.qubits)
+        if not hasattr(table, "keys"):
             raise EntryError(
                 place,
-                f"the counts are {shown(table)}. Give {{outcome: count}}, or a list of {2**labels.qubits} counts.",
+                f"the counts are {shown(table)}. Give {{outcome: count}}, "
+                f"or a list of {2**labels.qubits} counts.",
                 bases[place],
             )
+        keys.append(table.keys())
+        values.append(table.values() if isinstance(table, Mapping) else list(table))
     sizes = np.array(list(map(len, keys)), np.int64)
     distinct, codes = number_distinct(chain.from_iterable(keys), int(sizes.sum()))
     try:
@@ -72,6 +69,18 @@ def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels)
     return Rows(
         qubits=labels.qubits, basis=basis.repeat(sizes), outcome=outcome, count=count, notes=notes
     ), sizes
+
+
+def _keyed(table: Any, qubits: int) -> Any:
+    """Give a list with a count for every outcome its keys."""
+    if getattr(table, "ndim", 1) != 1 or len(table) not in (0, 2**qubits):
+        return table
+    return dict(zip(_every_key(qubits), table, strict=False))
+
+
+@cache
+def _every_key(qubits: int) -> list[str]:
+    return [f"{outcome:0{qubits}b}" for outcome in range(2**qubits)]
 
 
 def as_counts(values: list[Any]) -> Reals:

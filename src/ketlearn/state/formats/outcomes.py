@@ -183,7 +183,7 @@ class Labels:
         key = parse_key(text)
         if key is None:
             raise InputError(
-                f"the outcome {shown(text)} is not a string of bits. Give 0 (eigenvalue +1) or 1 for each qubit."
+                f"the outcome {shown(text)} is not a string of bits. Give 0 or 1 for each qubit."
             )
         places, length = self._places, key.length
         # A spreadsheet drops every leading zero, so a short key that keeps one is short for another reason.
@@ -203,14 +203,14 @@ class Labels:
             value = self._register(key, text)
         else:
             raise InputError(
-                f"{shown(self._first)} covers {self.qubits} qubits, but the outcome {shown(text)} has {length} "
-                f"bits. Give one bit for each letter, or {_NAME_BITS}"
+                f"{shown(self._first)} covers {self.qubits} qubits, but the outcome {shown(text)} "
+                f"has {length} bits. Give one bit for each letter, or {_NAME_BITS}"
             )
         return _remember(self._outcomes, text, value)
 
     def _register(self, key: Key, text: object) -> int:
         """Return the one run of registers that has a bit for each letter, or the only such run in use."""
-        mask = 2**self.qubits - 1
+        mask = (1 << self.qubits) - 1
         edges = [0, *accumulate(key.registers[::-1])]
         shifts = [edge for edge in edges if edge + self.qubits in edges]
         if len(shifts) > 1:

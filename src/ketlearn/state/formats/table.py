@@ -12,7 +12,7 @@ from ketlearn.io.cells import RowError, TextCells, refuse, tidy
 from ketlearn.io.numbers import Numbers, readings
 from ketlearn.io.tables import Block, Layout, column_key
 from ketlearn.io.times import Times
-from ketlearn.state.formats.columns import Column, Columns
+from ketlearn.state.formats.columns import Column, Columns, role_of
 from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, letters, parse_key
 from ketlearn.state.rows import Rows
 
@@ -34,22 +34,19 @@ class Tables:
         guessed = _guess_names(names) if headless and "label" not in columns else None
         if guessed:
             columns = Columns(guessed)
-        # A title in words is split at its spaces too, and may happen to hold "basis" and "counts".
-        prose = separator == " " and 2 * sum(map(_is_known, columns.names)) <= len(names)
-        if "label" not in columns or prose:
+        if "label" not in columns or (separator == " " and _is_prose(columns.names)):
             return None
         layout: _Table
         wide = outcome_columns(names) if not guessed else {}
         if "outcome" in columns and not (len(wide) > 1 and columns.all("outcome")[0].rank > 1):
             layout = _Long(self, columns, separator)
-        elif wide:
+        elif len(wide) > 1:
             layout = _Wide(self, columns, separator, wide)
         elif "count" in columns or "probability" in columns:
             layout = _Projectors(self, columns, separator)
         else:
             return None
         layout.headed = not guessed
-        self.expect(*layout.kind)
         return layout
 
     def expect(self, exposures: bool, accidentals: bool, times: bool) -> None:
@@ -58,9 +55,10 @@ class Tables:
         self._kind = self._kind or kind
         for what, first, now in zip(("projectors", "accidentals", "times"), self._kind, kind, strict=True):
             if first != now:
-                raise InputError(
+                raise RowError(
+                    0,
                     f"the rows from here on have {'' if now else 'no '}{what}, unlike those before. "
-                    "Give every row the same columns."
+                    "Give every row the same columns.",
                 )
 
 
@@ -73,16 +71,11 @@ def outcome_columns(names: list[str]) -> dict[int, object]:
     return dict(texts)
 
 
-def _is_known(name: str) -> bool:
-    columns = Columns([name])
-    return any(
-        role in columns for role in ("label", "outcome", "count", "time", "exposure", *_APPARATUS)
-    ) or bool(
-        outcome_columns([name])
-        or columns.all("probability")
-        or columns.all("singles")
-        or columns.all("index")
-    )
+def _is_prose(words: list[str]) -> bool:
+    """Say whether a line that was split at its spaces is a title that happens to name some columns."""
+    known = sum(bool(role_of(word) or outcome_columns([word])) for word in words)
+    joined = any(re.search(r"(?i)[,;:]|^(and|by|for|from|in|of|per|the|with)$", word) for word in words)
+    return joined or 2 * known <= len(words)
 
 
 def _guess_names(cells: list[str]) -> list[str] | None:
@@ -218,6 +211,7 @@ class _Table(Layout[Rows]):
 
     def _rows(self, block: Block, repeat: int = 1, **columns: Any) -> Rows:
         if not self._checked:
+            self._source.expect(*self.kind)
             if ignored := self._unknown_numbers(block):
                 self._labels.notes[f"Columns not used: {', '.join(ignored)}"] = None
             self._checked = True

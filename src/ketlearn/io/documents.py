@@ -1,0 +1,124 @@
+"""JSON: one document, several in a row, or one to a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any, NamedTuple
+
+from ketlearn.io.text import Text
+
+_COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
+_GAP = re.compile(r"\s*")
+
+
+class Repeated(dict[str, Any]):
+    """A JSON object that has some key twice. Its `items` are all of its pairs."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self._pairs = pairs
+
+    def items(self) -> Any:
+        return self._pairs
+
+    def keys(self) -> Any:
+        return [key for key, _ in self._pairs]
+
+    def values(self) -> Any:
+        return [value for _, value in self._pairs]
+
+
+def _keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    plain = dict(pairs)
+    return plain if len(plain) == len(pairs) else Repeated(pairs)
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_keep_repeats).raw_decode
+
+
+class Document(NamedTuple):
+    """A JSON value, with the line where it starts and its text."""
+
+    value: Any
+    line: int
+    source: str
+
+    def line_of(self, *keys: object) -> int:
+        """Return the line that a path of keys leads to, as nearly as a search of the text can tell."""
+        at = 0
+        for key in keys:
+            found = re.compile(re.escape(json.dumps(key, ensure_ascii=False)) + r"\s*:").search(
+                self.source, at
+            )
+            at = found.start() if found else at
+        return self.line + self.source.count("\n", 0, at)
+
+    def line_of_item(self, index: int) -> int:
+        """Return the line of an item of an array."""
+        at = 0
+        for item in range(index + 1):
+            at = _skip(self.source, at + 1)
+            if item < index:
+                at = _skip(self.source, _decode(self.source, at)[1])
+        return self.line + self.source.count("\n", 0, at)
+
+
+def is_json(first_line: str) -> bool:
+    """Say whether a line opens a JSON object or array, and not a title in brackets."""
+    return bool(re.match(r'\{|\[\s*(?:$|[\[\]{"\d-])', first_line))
+
+
+def read_documents(text: Text) -> Iterator[list[Document]]:
+    """Yield batches of documents. While each has a line to itself, they come as soon as their lines do."""
+    number, seen = 0, False
+    for chunk in text.chunks:
+        batch: list[Document] = []
+        lines = chunk.split("\n")[:-1]
+        for place, line in enumerate(lines):
+            line = line.strip()
+            if not line or line.startswith(("#", "//")):
+                continue
+            with suppress(ValueError, RecursionError):
+                value, end = _decode(line)
+                if end == len(line):
+                    batch.append(Document(value, number + place + 1, line))
+                    continue
+            if batch:
+                yield batch
+            if seen or batch:  # a broken line, or documents that share one
+                batch = list(_documents(text, line, number + place + 1))
+                yield batch
+                batch, seen = [], True
+                continue
+            text.chunks = chain(["\n".join([*lines[place:], ""])], text.chunks)
+            for document in _documents(text, _COMMENT.sub("", text.read()), number + place + 1):
+                yield [document]
+            return
+        if batch:
+            yield batch
+        number, seen = number + len(lines), seen or bool(batch)
+
+
+def _documents(text: Text, source: str, first_line: int) -> Iterator[Document]:
+    at, line = _skip(source, 0), first_line
+    while at < len(source):
+        try:
+            value, end = _decode(source, at)
+        except json.JSONDecodeError as error:
+            raise text.error(
+                first_line + min(error.lineno - 1, source.rstrip().count("\n")),
+                f"this is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}.",
+            ) from None
+        except (ValueError, RecursionError):
+            raise text.error(line, "this JSON is nested too deeply, or has too long a number.") from None
+        yield Document(value, line, source[at:end])
+        start, at = at, _skip(source, end)
+        line += source.count("\n", start, at)
+
+
+def _skip(source: str, at: int) -> int:
+    gap = _GAP.match(source, at)
+    assert gap is not None
+    return gap.end()

@@ -1,0 +1,98 @@
+"""The counts of a readout calibration: how often each prepared string of bits was read as each other."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from ketlearn.core.errors import InputError
+from ketlearn.core.limits import check_qubits
+from ketlearn.io.cells import RowError, map_distinct, shown
+from ketlearn.io.numbers import Numbers
+from ketlearn.io.tables import SEPARATORS, Block, Layout, split_line
+from ketlearn.state.formats.columns import Columns
+from ketlearn.state.formats.mapping import as_counts
+from ketlearn.state.formats.outcomes import Key, parse_key
+from ketlearn.state.formats.table import outcome_columns
+
+Calibration: TypeAlias = dict[str, dict[str, float]]
+Entries: TypeAlias = list[tuple[Key, Key, float]]
+
+EXPECTED = "Name the columns prepared,outcome,count."
+
+
+def has_header(source: str) -> bool:
+    """Say whether a text has the header of a calibration table, and so is not a bare matrix."""
+    lines = [line for line in source[: 2**16].split("\n") if any(map(str.isalpha, line))]
+    return any(Table.find(split_line(line, mark), mark) for line in lines for mark in SEPARATORS)
+
+
+def pooled(entries: Iterable[tuple[Key, Key, float]]) -> Calibration:
+    """Add up entries, with all keys padded to the longest."""
+    entries = list(entries)
+    if not entries:
+        raise InputError(f"there are no calibration counts. {EXPECTED}")
+    keys = {key for entry in entries for key in entry[:2]}
+    length = check_qubits(max(1, *(key.length for key in keys)))
+    for key in keys:
+        if max(1, key.value.bit_length()) < key.length < length:
+            raise InputError(f"{key.value:0{key.length}b} has {key.length} bits, but others have {length}.")
+    counts: Calibration = {}
+    for prepared, outcome, count in entries:
+        row, name = counts.setdefault(f"{prepared.value:0{length}b}", {}), f"{outcome.value:0{length}b}"
+        row[name] = row.get(name, 0.0) + count
+    return counts
+
+
+def from_mapping(counts: dict[str, Any]) -> Entries:
+    """Return the entries of `{prepared: {outcome: count}}`."""
+    entries = []
+    for prepared, row in counts.items():
+        if not isinstance(row, dict):
+            raise InputError(f"{shown(prepared)} has {shown(row)}. Give {{prepared: {{outcome: count}}}}.")
+        for outcome, count in zip(row.keys(), as_counts(list(row.values())).tolist(), strict=True):
+            entries.append((_key(prepared), _key(outcome), count))
+    return entries
+
+
+def _key(text: object) -> Key:
+    if (key := parse_key(text)) is None:
+        raise InputError(f"{shown(text)} is not a string of bits. Give 0 or 1 for each qubit.")
+    return key
+
+
+class Table(Layout[Entries]):
+    """prepared,outcome,count or prepared,00,01,10,11."""
+
+    def __init__(self, prepared: int, outcome: int | list[Key], counts: list[int], separator: str) -> None:
+        self._prepared, self._outcome, self._counts = prepared, outcome, counts
+        self._numbers = Numbers("count", separator, whole=True)
+        self.needed = 1 + max(prepared, outcome if isinstance(outcome, int) else 0, *counts)
+
+    @classmethod
+    def find(cls, names: list[str], separator: str, headless: bool = False) -> "Table | None":
+        """Return the layout of a header."""
+        columns = Columns(names)
+        if not (prepared := columns.best("prepared")):
+            return None
+        outcome, count = columns.best("outcome"), columns.best("count") or columns.best("probability")
+        if outcome and count:
+            return cls(prepared.index, outcome.index, [count.index], separator)
+        wide = outcome_columns(names)
+        return cls(prepared.index, list(map(_key, wide.values())), list(wide), separator) if wide else None
+
+    def holds(self, cells: list[str]) -> bool:
+        return parse_key(cells[self._prepared]) is not None
+
+    def convert(self, block: Block) -> Entries:
+        def keys(column: int) -> list[Key]:
+            texts, codes = block([column]).distinct()
+            map_distinct(lambda text: _key(text).length, texts, codes, int)  # names the row of a bad key
+            found = list(map(_key, texts))
+            return [found[code] for code in codes.tolist()]
+
+        width, prepared = len(self._counts), keys(self._prepared)
+        outcomes = keys(self._outcome) if isinstance(self._outcome, int) else self._outcome * len(prepared)
+        try:
+            counts = self._numbers(block(self._counts)).tolist()
+        except RowError as error:
+            raise RowError(error.row // width, error) from None
+        return list(zip([key for key in prepared for _ in range(width)], outcomes, counts, strict=True))

@@ -1,0 +1,133 @@
+import math
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ketlearn import InputError
+from ketlearn.io import scan
+from ketlearn.io.cells import ByteCells, TextCells
+from ketlearn.io.numbers import Numbers
+from ketlearn.io.times import Times
+
+
+def byte_cells(texts):
+    sizes = np.array([len(text.encode()) for text in texts])
+    return ByteCells(
+        "".join(texts).encode(), np.stack([sizes.cumsum() - sizes, sizes.cumsum()], 1).astype("u4")
+    )
+
+
+@pytest.fixture(params=[TextCells, byte_cells])
+def cells(request):
+    return request.param
+
+
+@given(st.lists(st.lists(st.text("ab é", max_size=3), min_size=2, max_size=4), min_size=1, max_size=5))
+def test_split_matches_python_or_gives_up(rows):
+    raw = "".join(",".join(row) + "\n" for row in rows).encode()
+    spans = np.empty((3, len(rows), 2), np.uint32)
+    found = scan.split(np.frombuffer(raw, np.uint8), ord(","), spans)
+    if all(len(row) >= 3 and not "".join(row[3:]) for row in rows):
+        assert [[raw[a:b].decode() for a, b in row] for row in spans.swapaxes(0, 1)] == [r[:3] for r in rows]
+    else:
+        assert found == -1
+
+
+@given(st.lists(st.text("01é", max_size=4), min_size=1, max_size=200))
+def test_distinct_matches_python(texts):
+    (found, codes), (expected, places) = byte_cells(texts).distinct(), TextCells(texts).distinct()
+    assert (found, codes.tolist()) == (expected, places.tolist())
+
+
+def test_decimals_round_exactly_as_python_does(rng):
+    values = (rng.uniform(1, 9, 5000) * 10.0 ** rng.integers(-3, 15, 5000)).tolist()
+    halfway = [f"{2**53 + 2 * k + 1}{tail}" for k in range(4) for tail in ("", ".0", ".01")]
+    texts = halfway + [f"{value:{form}}" for value in values for form in ("", ".3f", ".18e", ".6E")]
+    assert byte_cells(texts).decimals(".").tolist() == list(map(float, texts))
+
+
+@given(st.lists(st.text("019.e+- ", max_size=24), min_size=1))
+def test_decimals_accept_nothing_that_python_would_not(texts):
+    for text, value in zip(texts, byte_cells(texts).decimals("."), strict=True):
+        assert math.isnan(value) or value == float(text)
+
+
+@pytest.mark.parametrize(
+    ("separator", "whole", "texts", "expected"),
+    [
+        (",", True, ["1.234", "1,234", "1,234.5", "+2"], [1.234, 1234, 1234.5, 2]),
+        (",", False, ["1,234", "0,5"], [1.234, 0.5]),
+        (";", True, ["1.234", "0,5", "1.234.567", "1 234,5"], [1234, 0.5, 1234567, 1234.5]),
+        (";", True, ["1.234", "0.5", "1'234"], [1.234, 0.5, 1234]),
+        ("\t", False, ["1.234", "2"], [1.234, 2]),
+        (";", False, ["1,234", "\uff12"], [1.234, 2]),
+    ],
+)
+def test_decimal_marks(separator, whole, texts, expected, cells):
+    assert Numbers("value", separator, whole=whole)(cells(texts)).tolist() == expected
+
+
+@pytest.mark.parametrize(("separator", "texts"), [(";", ["999", "1.000"]), (",", ["1,234"])])
+def test_doubtful_mark_is_refused(separator, texts, cells):
+    with pytest.raises(InputError, match="ambiguous"):
+        Numbers("value", separator)(cells(texts))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y-%m-%d %H:%M:%S.%f",
+        "%Y-%m-%d %H:%M:%S,%f UTC",
+        "%Y-%m-%d %H:%M:%S%z",
+        "%Y/%m/%d %H:%M:%S",
+        "%Y%m%dT%H%M%S",
+        "%d.%m.%Y %H:%M:%S",
+        "%d/%m/%y %H:%M:%S",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%d %b %Y %H:%M:%S",
+        "%d-%b-%Y %H:%M:%S",
+        "%B %d, %Y, %H:%M:%S",
+        "%a %b %d %H:%M:%S %Y",
+    ],
+)
+def test_dates(spelling, cells):
+    zone = timezone(-timedelta(hours=3.5)) if "%z" in spelling else UTC
+    moments = [
+        datetime(2026, 2, 12, 0, 5, 9, tzinfo=zone) + timedelta(hours=6 * k, seconds=k) for k in range(6)
+    ]
+    found = Times(",")(cells([moment.strftime(spelling) for moment in moments]))
+    assert found.tolist() == [moment.timestamp() for moment in moments]
+
+
+def test_offsets_may_change(cells):
+    assert Times(",")(cells(["1970-01-01T01:00:05+01:00", "1970-01-01T02:00:06+02:00"])).tolist() == [5, 6]
+
+
+def test_clock_runs_past_midnight_between_blocks(cells):
+    times = Times(",")
+    assert [times(cells([clock]))[0] for clock in ("23:59:59.5", "0:00:01")] == [86399.5, 86401]
+
+
+def test_unix_milliseconds(cells):
+    assert Times(",")(cells(["1800000000500"]))[0] == pytest.approx(1800000000.5, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"),
+    [
+        (["01/02/2026 10:00:00"], "ambiguous"),
+        (["13/02/2026", "02/14/2026"], "cannot read"),
+        (["2026-02-30"], "cannot read"),
+        (["2026-02-01 10:00:00", "2026-02-01 10:00:75"], "cannot read"),
+        (["2026-02-01 10:00:00", "17"], "cannot read"),
+        (["12:30.5"], "cannot read"),
+        (["1", ""], "empty"),
+    ],
+)
+def test_bad_times(texts, cause, cells):
+    with pytest.raises(InputError, match=cause):
+        Times(",")(cells(texts))

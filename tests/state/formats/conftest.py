@@ -1,0 +1,39 @@
+import io
+
+import numpy as np
+import pytest
+
+from ketlearn.io import tables
+from ketlearn.state.read import read_counts, read_rows
+from ketlearn.state.rows import Rows
+
+
+@pytest.fixture(params=["python", "kernels"])
+def both_paths(request, monkeypatch):
+    """Run a test through the plain reader, and again with the kernels tried first on every chunk."""
+    if request.param == "kernels":
+        monkeypatch.setattr(tables, "SCAN_AFTER", 0)
+        monkeypatch.setattr(tables, "SCAN_FROM", 0)
+
+
+def _stream(content):
+    return io.BytesIO(content if isinstance(content, bytes) else content.encode())
+
+
+@pytest.fixture
+def counts_of():
+    return lambda content, **options: read_counts(_stream(content), **options)
+
+
+@pytest.fixture
+def rows_of():
+    return lambda content, **options: Rows.join(read_rows(_stream(content), **options))
+
+
+@pytest.fixture
+def nonzero():
+    """Return counts as {basis: {outcome: count}}."""
+    return lambda counts: {
+        basis: {f"{k:0{counts.qubits}b}": row[k] for k in np.flatnonzero(row)}
+        for basis, row in zip(counts.bases, counts.observed, strict=True)
+    }
