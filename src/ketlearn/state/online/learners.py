@@ -1,181 +1,305 @@
 """The three online learners, behind one contract."""
 
+import copy
 from abc import ABC, abstractmethod
 from math import log, sqrt
-from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ketlearn.core.arrays import Complexes, Reals
-from ketlearn.core.density import from_spectrum, nearest_spectrum
+from ketlearn.core.arrays import Complexes, Reals, as_complexes, as_reals
+from ketlearn.core.density import as_density
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
+from ketlearn.io import archive as archives
 from ketlearn.io.archive import Archive
 from ketlearn.io.atomic import PathLike
-from ketlearn.state.online import rounds
-from ketlearn.state.online.effects import Effects, as_outcomes, many_effects, measurements, one_effect
-from ketlearn.state.online.losses import CODES, Loss, as_loss, check_positive, name_of
+from ketlearn.state.online.effects import (
+    Effects,
+    as_outcomes,
+    many_effects,
+    measurements,
+    one_effect,
+    one_outcome,
+)
+from ketlearn.state.online.losses import CODES, GIVEN, Loss, as_loss, name_of
+from ketlearn.state.online.rounds import ADAPTIVE, FIXED, HORIZON, ROUNDS, born, play
+from ketlearn.state.online.settings import Seed, check_positive, check_rounds, private_stream
+
+# A kernel call covers about this many matrix entries, which bounds FTPL's noise and lets Ctrl-C through.
+_ENTRIES = 2**18
 
 
 class Learner(ABC):
-    """What OGD, RFTL and FTPL share."""
+    """Predicts the probability of each effect from its state, then learns from the outcome.
+
+    An effect is a (d, d) matrix with eigenvalues from 0 to 1, or a ket k, which stands for |k><k|.
+    An outcome is 1 if the effect occurred and 0 if not, or its frequency. A call that fails changes nothing.
+
+    `loss` is "square", "absolute", "log" or a `Loss`. `step` fixes the step. Otherwise `horizon`, the
+    number of rounds to come, selects the step of the learner's theorem. With neither, or if the loss has
+    no Lipschitz constant, the step shrinks as the gradients add up.
+    """
 
     name: ClassVar[str]
-    _rule: ClassVar[int]
+    _keeps_total: ClassVar[bool] = True
 
     def __init__(
         self, qubits: int, loss: str | Loss = "square", step: float | None = None, horizon: int | None = None
     ) -> None:
-        self.qubits = check_qubits(qubits)
-        self.loss = as_loss(loss)
-        if horizon is not None and (not isinstance(horizon, Integral) or horizon < 1):
-            raise InputError(f"The horizon must be a whole number of rounds, at least 1, not {horizon!r}.")
-        self.step = None if step is None else check_positive(step, "The step")
-        self.horizon = horizon
-        d = 2**self.qubits
+        self._qubits = check_qubits(qubits)
+        self._loss = as_loss(loss)
+        self._code = CODES.get(name_of(self._loss) or "", GIVEN)
+        self._step = None if step is None else check_positive(step, "The step")
+        self._horizon = None if horizon is None else check_rounds(horizon, "The horizon")
+        d = 2**self._qubits
         theorem, adaptive = self._coefficients(d)
-        if self.step:
-            plan = rounds.FIXED, self.step, 1.0
-        elif horizon and self.loss.lipschitz:
-            plan = rounds.HORIZON, theorem / self.loss.lipschitz, horizon
+        lipschitz = self._loss.lipschitz
+        plan: tuple[int, float, float]
+        if self._step:
+            plan = FIXED, self._step, 0
+        elif self._horizon and lipschitz:
+            plan = HORIZON, theorem / lipschitz, self._horizon
         else:
-            plan = rounds.ADAPTIVE, adaptive, 1.0
-        self._schedule = np.array([*plan, 0, 0, 1, plan[1] / sqrt(plan[2])], dtype=float)
-        self._rho = np.eye(d, dtype=complex) / d
-        self._total = np.zeros((d, d), complex)
+            # The floor keeps a first gradient of mere rounding error from causing a full step.
+            plan = ADAPTIVE, adaptive, min(lipschitz or 2, 2) ** 2
+        self._schedule = np.array([*plan, 0, 0, 1], dtype=float)
+        self._rho: Complexes = np.eye(d, dtype=complex) / d
+        self._total = np.zeros((d, d), complex) if self._keeps_total else None
 
+    @staticmethod
     @abstractmethod
-    def _coefficients(self, d: int) -> tuple[float, float]: ...
-
-    @abstractmethod
-    def _solve(self) -> Complexes: ...
+    def _coefficients(d: int) -> tuple[float, float]:
+        """Return the theorem's step times L sqrt(T), and the adaptive step times the gradients' norm."""
 
     @property
-    def rho(self) -> Complexes:
-        """The state that the next prediction will use, as a copy."""
-        return self._rho.copy()
+    def qubits(self) -> int:
+        return self._qubits
+
+    @property
+    def loss(self) -> Loss:
+        return self._loss
 
     @property
     def rounds(self) -> int:
         """The number of rounds played."""
-        return int(self._schedule[rounds.ROUNDS])
+        return int(self._schedule[ROUNDS])
+
+    @property
+    def rho(self) -> Complexes:
+        """A copy of the state that the next prediction will use."""
+        return self._rho.copy()
+
+    def __repr__(self) -> str:
+        loss = name_of(self._loss) or "own"
+        return f"<{type(self).__name__}: {self._qubits} qubits, {loss} loss, {self.rounds} rounds played>"
 
     def predict(self, effect: ArrayLike) -> float:
-        """Return the probability of an effect in the present state."""
-        return rounds.born(self._rho, *one_effect(effect, len(self._rho)), 0, 0)
+        """Return the probability of an effect. This changes nothing."""
+        rows, are_kets, _ = one_effect(effect, len(self._rho))
+        return born(self._rho, rows, are_kets, 0)
 
     def update(self, effect: ArrayLike, outcome: float) -> None:
         """Play one round."""
-        self._play(one_effect(effect, len(self._rho)), as_outcomes(outcome, ()).reshape(1, 1))
+        self._play(one_effect(effect, len(self._rho)), one_outcome(outcome))
 
     def run(self, effects: ArrayLike, outcomes: ArrayLike) -> Reals:
-        """Play many rounds, and return the prediction made before each."""
+        """Play a round for each of (T, d, d) matrices or (T, d) kets; return the prediction before each."""
         checked = many_effects(effects, len(self._rho))
         return self._play(checked, as_outcomes(outcomes, checked.shape[:1]).reshape(-1, 1)).ravel()
 
     def run_measurements(self, kets: ArrayLike, frequencies: ArrayLike) -> Reals:
-        """Play rounds of m kets each, (T, m, d), and return the (T, m) predictions made before each."""
+        """Play rounds that each take one step on the summed loss of m outcomes.
+
+        `kets` has shape (T, m, d). `frequencies` has shape (T, m), as have the predictions returned.
+        """
         checked = measurements(kets, len(self._rho))
-        return self._play(checked, as_outcomes(frequencies, checked.shape))
+        return self._play(checked, as_outcomes(frequencies, checked.shape, "Frequencies"))
 
     def _play(self, effects: Effects, outcomes: Reals) -> Reals:
         predictions = np.empty(outcomes.shape)
-        for t in range(len(outcomes)):
-            now = slice(t, t + 1)
-            rounds.play(
-                self._rule,
-                CODES[name_of(self.loss)],
-                effects.array[now],
-                effects.are_kets,
-                outcomes[now],
-                self._rho,
-                self._total,
-                self._schedule,
-                predictions[now],
-            )
-            self._rho = np.ascontiguousarray(self._solve())
+        length = 1 if self._code == GIVEN else _ENTRIES // self._rho.size or 1
+        if len(outcomes) <= length:
+            self._advance(effects, outcomes, predictions)
+            return predictions
+        before = self.to_archive()
+        try:
+            for start in range(0, len(outcomes), length):
+                stop = start + length
+                self._advance(effects.during(start, stop), outcomes[start:stop], predictions[start:stop])
+        except BaseException:
+            self._restore(before)
+            raise
         return predictions
 
+    def _advance(self, effects: Effects, outcomes: Reals, predictions: Reals) -> None:
+        rows, are_kets, _ = effects
+        if self._code == GIVEN and outcomes.size:
+            now = [born(self._rho, rows, are_kets, k) for k in range(outcomes.size)]
+            outcomes = self._loss.slopes(np.array([now]), outcomes)
+        noise = self._noise(len(outcomes))
+        play(rows, are_kets, outcomes, predictions, self._code, self._schedule, self._rho, self._total, noise)
+
+    def _noise(self, rounds: int) -> Reals | None:
+        return None
+
+    def imitation(self, seed: Seed = None) -> Self:
+        """Return the copy that an opponent could make: the same past, but random numbers of its own."""
+        return copy.deepcopy(self, {id(self._loss): self._loss})
+
     def to_archive(self) -> Archive:
-        """Return all that the learner needs to go on."""
+        """Return all that the learner needs to go on, except the code of a user's own loss."""
+        rounds, squares, overlap = self._schedule[ROUNDS:].tolist()
         settings = {
             "method": self.name,
-            "qubits": self.qubits,
-            "loss": name_of(self.loss),
-            "step": self.step,
-            "horizon": self.horizon,
+            "qubits": self._qubits,
+            "loss": name_of(self._loss),
+            "lipschitz": self._loss.lipschitz and float(self._loss.lipschitz),
+            "step": self._step,
+            "horizon": self._horizon,
+            "rounds": int(rounds),
+            "squared_gradients": squares,
+            "overlap": overlap,
         }
-        arrays = {"rho": self.rho, "total": self._total.copy(), "schedule": self._schedule.copy()}
+        arrays = {"rho": self.rho}
+        if self._total is not None:
+            arrays["gradient_sum"] = self._total.copy()
         return Archive("learner", settings, arrays)
 
+    def _restore(self, archive: Archive) -> None:
+        tallies = [archive.settings[name] for name in ("rounds", "squared_gradients", "overlap")]
+        self._schedule[ROUNDS:] = np.maximum(as_reals(tallies, "The saved tallies"), [0, 0, 1])
+        self._rho = self._saved(archive, "rho", as_complexes)
+        if self._total is not None:
+            self._total = self._saved(archive, "gradient_sum", as_complexes)
+
+    def _saved(self, archive: Archive, name: str, convert: Any) -> Any:
+        array = convert(archive.arrays[name], f"The saved {name}")
+        if array.shape != self._rho.shape:
+            raise InputError(f"The saved {name} has shape {array.shape}, not {self._rho.shape}.")
+        return array.copy()
+
     @staticmethod
-    def from_archive(archive: Archive) -> "Learner":
-        """Return the learner that `to_archive` described."""
+    def from_archive(archive: Archive, loss: Loss | None = None) -> "Learner":
+        """Return the learner that `to_archive` described.
+
+        One that had its own loss predicts as it did, and learns further only if that `loss` is given again.
+        """
         settings = archive.settings
-        learner = LEARNERS[settings["method"]](*(settings[k] for k in ("qubits", "loss", "step", "horizon")))
-        learner._rho, learner._total, learner._schedule = (
-            archive.arrays[k].copy() for k in ("rho", "total", "schedule")
+        if settings["loss"] is not None and loss is not None:
+            raise InputError(f"This learner was saved with the {settings['loss']} loss. Leave out loss=.")
+        chosen = settings["loss"] or loss or Loss(_unsaved, _unsaved, settings["lipschitz"])
+        learner = LEARNERS[settings["method"]](
+            settings["qubits"], chosen, settings["step"], settings["horizon"]
         )
-        if isinstance(learner, FTPL):
-            learner._random.bit_generator.state = settings["random"]
+        learner._restore(archive)
+        if not np.allclose(as_density(learner._rho, "The saved rho"), learner._rho):
+            raise InputError("The saved rho is not a density matrix.")
         return learner
 
     def save(self, path: PathLike) -> None:
         """Write the learner to a file, atomically."""
         self.to_archive().save(path)
 
+    @staticmethod
+    def load(path: PathLike, loss: Loss | None = None) -> "Learner":
+        """Return the learner that `save` wrote. `loss` is as in `from_archive`."""
+        return archives.load(path, {"learner": lambda archive: Learner.from_archive(archive, loss)})
+
 
 class OGD(Learner):
-    """Projected online gradient descent."""
+    """Projected online gradient descent: rho <- the nearest state to rho - step * gradient.
 
-    name, _rule = "ogd", rounds.PROJECT
+    >>> learner = OGD(1, step=0.25)
+    >>> learner.run([[1, 0], [1, 0]], [1, 1])
+    array([0.5  , 0.625])
+    """
 
-    def _coefficients(self, d: int) -> tuple[float, float]:
-        return sqrt(d - 1) / d, 1 / 3
+    name = "ogd"
+    _keeps_total = False
 
-    def _solve(self) -> Complexes:
-        return from_spectrum(*nearest_spectrum(self._rho))
+    @staticmethod
+    def _coefficients(d: int) -> tuple[float, float]:
+        # An adaptive c bounds regret by (c + 1/c) times the total norm. 1 gives the least bound, but 1/4
+        # leaves far less noise in the state.
+        return sqrt(d - 1) / d, 1 / 4
 
 
 class RFTL(Learner):
-    """Regularised follow-the-leader, in closed form."""
+    """Regularised follow-the-leader: rho = exp(-step * sum of gradients), over its trace."""
 
-    name, _rule = "rftl", rounds.EXPONENTIATE
+    name = "rftl"
 
-    def _coefficients(self, d: int) -> tuple[float, float]:
-        return sqrt(log(d) / 2), sqrt(log(d))
-
-    def _solve(self) -> Complexes:
-        values, vectors = np.linalg.eigh(-self._schedule[rounds.STEP] * self._total)
-        weights = np.exp(values - values[-1])
-        return from_spectrum(weights / weights.sum(), vectors)
+    @staticmethod
+    def _coefficients(d: int) -> tuple[float, float]:
+        return sqrt(log(d) / 2), 2 * sqrt(log(d))
 
 
 class FTPL(Learner):
-    """Follow the perturbed leader."""
+    """Follow the perturbed leader: rho is the top eigenvector of Z - step * sum of gradients.
 
-    name, _rule = "ftpl", rounds.PERTURB
+    The state is always pure. Z is a Gaussian Hermitian matrix: a new one each round if `perturbation` is
+    "fresh", or one for the whole game if it is "fixed".
+    """
 
-    def __init__(self, *args: Any, seed: int | None = None, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self._random = np.random.default_rng(seed)
-        self._rho = np.ascontiguousarray(self._solve())
+    name = "ftpl"
 
-    def _coefficients(self, d: int) -> tuple[float, float]:
-        return 1.0, 1.0
+    def __init__(
+        self,
+        qubits: int,
+        loss: str | Loss = "square",
+        step: float | None = None,
+        horizon: int | None = None,
+        *,
+        seed: Seed = None,
+        perturbation: str = "fresh",
+    ) -> None:
+        super().__init__(qubits, loss, step, horizon)
+        if perturbation not in ("fresh", "fixed"):
+            raise InputError(f"The perturbation must be 'fresh' or 'fixed', not {perturbation!r}.")
+        self._reseed(seed, perturbation == "fixed")
 
-    def _solve(self) -> Complexes:
-        a = self._random.standard_normal(self._rho.shape)
-        z = (a + a.T + 1j * (a - a.T)) / 2
-        ket = np.linalg.eigh(z - self._schedule[rounds.STEP] * self._total)[1][:, -1:]
-        return from_spectrum(np.ones(1), ket)
+    def _reseed(self, seed: Seed, fixed: bool) -> None:
+        self._random = private_stream(seed, "ftpl")
+        self._fixed = self._random.standard_normal((1, *self._rho.shape)) if fixed else None
+        # A round with no outcomes only draws Z and finds the state, and is not to be counted.
+        self._schedule[ROUNDS] -= 1
+        self.run_measurements(np.empty((1, 0, len(self._rho))), np.empty((1, 0)))
+
+    def imitation(self, seed: Seed = None) -> Self:
+        other = super().imitation()
+        other._reseed(seed, self._fixed is not None)
+        return other
+
+    @staticmethod
+    def _coefficients(d: int) -> tuple[float, float]:
+        return 1.0, 2.0
+
+    def _noise(self, rounds: int) -> Reals:
+        return (
+            self._random.standard_normal((rounds, *self._rho.shape)) if self._fixed is None else self._fixed
+        )
 
     def to_archive(self) -> Archive:
         archive = super().to_archive()
         archive.settings["random"] = self._random.bit_generator.state
+        if self._fixed is not None:
+            archive.arrays["fixed_noise"] = self._fixed[0].copy()
         return archive
 
+    def _restore(self, archive: Archive) -> None:
+        super()._restore(archive)
+        self._random.bit_generator.state = archive.settings["random"]
+        if "fixed_noise" in archive.arrays:
+            self._fixed = self._saved(archive, "fixed_noise", as_reals)[None]
 
-LEARNERS: dict[str, type[Learner]] = {"ogd": OGD, "rftl": RFTL, "ftpl": FTPL}
+
+LEARNERS: dict[str, type[Learner]] = {learner.name: learner for learner in (OGD, RFTL, FTPL)}
+
+
+def _unsaved(predictions: Reals, outcomes: Reals) -> Reals:
+    raise InputError(
+        "This learner had its own loss, and a file holds no code. "
+        "To go on learning, open it with Learner.load(path, loss=your_loss)."
+    )

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from ketlearn.core.arrays import Reals, as_reals
 from ketlearn.core.errors import InputError
 from ketlearn.core.jit import kernel
+from ketlearn.state.online.settings import check_positive
 
 # The kernels know a loss by its number. With GIVEN, the slopes arrive in place of the outcomes.
 ABSOLUTE, SQUARE, LOG, GIVEN = range(4)
@@ -61,13 +61,6 @@ def _checked(
     if np.abs(result).max(initial=0) > _LARGEST:
         raise InputError(f"The loss's {what} is past the limit of {_LARGEST:g}. Scale the loss down.")
     return result.reshape(predictions.shape).copy()
-
-
-def check_positive(number: float, what: str) -> float:
-    """Return a setting as a float, or refuse one that is not a positive number of a workable size."""
-    if not isinstance(number, Real) or isinstance(number, bool) or not 1e-30 <= number <= 1e30:
-        raise InputError(f"{what} must be a positive number from 1e-30 to 1e30, not {number!r}.")
-    return float(number)
 
 
 def _value(code: int, prediction: Reals, outcome: Reals) -> Any:

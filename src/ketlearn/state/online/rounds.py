@@ -1,94 +1,124 @@
-"""The rounds of the three learners, as kernels."""
+"""The rounds of the three learners, as one kernel."""
 
 import numpy as np
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.online.losses import slope
+from ketlearn.state.online.pairs import conj, dot_add, dot_start, dot_value, load, store, twice
+from ketlearn.state.online.rules import gibbs_state, make_room, nearest_state, top_state
 
-PROJECT, EXPONENTIATE, PERTURB = range(3)
+# The step is COEFFICIENT if FIXED; COEFFICIENT / (OVERLAP sqrt(max(FLOOR, ROUNDS))) with a HORIZON;
+# and COEFFICIENT / sqrt(FLOOR + SQUARES) if ADAPTIVE.
 FIXED, HORIZON, ADAPTIVE = range(3)
-# The entries of `schedule`: three settings, three running figures, and the step that they give.
-KIND, COEFFICIENT, FLOOR, ROUNDS, SQUARES, OVERLAP, STEP = range(7)
+# The entries of `schedule`: three settings, then three running figures.
+KIND, COEFFICIENT, FLOOR, ROUNDS, SQUARES, OVERLAP = range(6)
 
 
 @kernel
-def born(rho: Complexes, effects: Complexes, are_kets: bool, t: int, k: int) -> float:
-    """Return the probability of effect k of round t."""
-    d, total = len(rho), 0.0
+def born(rho: Complexes, effects: Complexes, are_kets: bool, first: int) -> float:
+    """Return the probability of the ket in row `first` of `effects`, or of the matrix that starts there."""
+    d, total = len(rho), dot_start()
     for i in range(d):
-        if are_kets:
-            row = 0j
-            for j in range(d):
-                row += rho[i, j] * effects[t, k, j]
-            total += row.real * effects[t, k, i].real + row.imag * effects[t, k, i].imag
-        else:
-            for j in range(d):
-                total += rho[i, j].real * effects[t, i, j].real + rho[i, j].imag * effects[t, i, j].imag
-    return min(max(total, 0.0), 1.0)
+        for j in range(0, d, 2):
+            entries = (
+                conj(load(effects, first, j)) * effects[first, i] if are_kets else load(effects, first + i, j)
+            )
+            total = dot_add(total, load(rho, i, j), entries)
+    probability = dot_value(total).real
+    return 0.0 if probability < 0 else 1.0 if probability > 1 else probability
 
 
 @kernel
-def _overlap(kets: Complexes, t: int) -> float:
-    """Bound the norm of the sum of a round's effects, by the largest row sum of their Gram matrix."""
+def _overlap(kets: Complexes, first: int, last: int) -> float:
+    """Bound the norm of the sum of some kets' effects, by the largest row sum of their Gram matrix."""
     largest = 0.0
-    for a in range(kets.shape[1]):
+    for a in range(first, last):
         row = 0.0
-        for b in range(kets.shape[1]):
-            product = 0j
-            for j in range(kets.shape[2]):
-                product += kets[t, a, j].conjugate() * kets[t, b, j]
+        for b in range(first, last):
+            products = dot_start()
+            for j in range(0, kets.shape[1], 2):
+                products = dot_add(products, load(kets, a, j), load(kets, b, j))
+            product = dot_value(products)
             row += np.sqrt(product.real**2 + product.imag**2)
-        largest = max(largest, row)
+        largest = row if row > largest else largest
     return largest
 
 
 @kernel
 def play(
-    rule: int,
-    loss: int,
     effects: Complexes,
     are_kets: bool,
     outcomes: Reals,
-    rho: Complexes,
-    total: Complexes,
-    schedule: Reals,
     predictions: Reals,
+    loss: int,
+    schedule: Reals,
+    rho: Complexes,
+    total: Complexes | None,
+    noise: Reals | None,
 ) -> None:
-    """Play rounds in place."""
-    d = len(rho)
-    gradient = np.empty((d, d), np.complex128)
-    for t in range(len(effects)):
-        gradient[:] = 0
+    """Play one round for each row of `outcomes`, and write the `predictions` made before it.
+
+    `effects` stacks the rounds' kets, or their matrices, into rows. OGD keeps no `total` of gradients, and
+    only FTPL has `noise`: a square of normal numbers for each round, or one for all. Numba compiles only
+    the branch that these select.
+    """
+    d, m = len(rho), outcomes.shape[1]
+    matrix, room = np.empty((d, d), np.complex128), make_room(d)
+    for t in range(len(outcomes)):
+        for i in range(d):
+            for j in range(0, d, 2):
+                store(matrix, i, j, twice(0.0))
         slopes = 0.0
-        for k in range(outcomes.shape[1]):
-            predictions[t, k] = born(rho, effects, are_kets, t, k)
+        for k in range(m):
+            first = t * m + k if are_kets else t * d
+            predictions[t, k] = born(rho, effects, are_kets, first)
             weight = slope(loss, predictions[t, k], outcomes[t, k])
             slopes += abs(weight)
             for i in range(d):
-                for j in range(d):
-                    gradient[i, j] += weight * (
-                        effects[t, k, i] * effects[t, k, j].conjugate() if are_kets else effects[t, i, j]
-                    )
-        square, trace = 0.0, 0.0
+                factor = effects[first, i] * weight
+                for j in range(0, d, 2):
+                    if are_kets:
+                        store(matrix, i, j, load(matrix, i, j) + conj(load(effects, first, j)) * factor)
+                    else:
+                        store(matrix, i, j, load(effects, first + i, j) * weight)
+
+        # A multiple of the identity in the gradient moves no learner, so it should not shrink the step.
+        trace, squares = 0.0, dot_start()
         for i in range(d):
-            trace += gradient[i, i].real
-            for j in range(d):
-                square += gradient[i, j].real ** 2 + gradient[i, j].imag ** 2
-        square = max(square - trace * trace / d, 0.0)
+            trace += matrix[i, i].real
+        for i in range(d):
+            matrix[i, i] -= trace / d
+            for j in range(0, d, 2):
+                squares = dot_add(squares, load(matrix, i, j), load(matrix, i, j))
+        square = dot_value(squares).real
+        # OGD's regret grows with the Frobenius norm. The others' grows with the operator norm, below both.
+        schedule[SQUARES] += square if total is None or square < slopes**2 else slopes**2
         schedule[ROUNDS] += 1
-        schedule[SQUARES] += square if rule == PROJECT else min(square, slopes * slopes)
         step = schedule[COEFFICIENT]
         if schedule[KIND] == HORIZON:
-            if outcomes.shape[1] > 1:
-                schedule[OVERLAP] = max(schedule[OVERLAP], _overlap(effects, t))
+            if m > 1:
+                schedule[OVERLAP] = max(schedule[OVERLAP], _overlap(effects, t * m, t * m + m))
             step /= schedule[OVERLAP] * np.sqrt(max(schedule[FLOOR], schedule[ROUNDS]))
         elif schedule[KIND] == ADAPTIVE:
             step /= np.sqrt(schedule[FLOOR] + schedule[SQUARES])
-        schedule[STEP] = step
+
         for i in range(d):
-            for j in range(d):
-                if rule == PROJECT:
-                    rho[i, j] -= step * gradient[i, j]
+            for j in range(0, d, 2):
+                if total is None:
+                    store(rho, i, j, load(rho, i, j) - load(matrix, i, j) * step)
+                    store(matrix, i, j, load(rho, i, j))
                 else:
-                    total[i, j] += gradient[i, j]
+                    store(total, i, j, load(total, i, j) + load(matrix, i, j))
+                    store(matrix, i, j, load(total, i, j) * -step)
+        if total is None:
+            nearest_state(matrix, rho, room)
+        elif noise is None:
+            gibbs_state(matrix, rho, room)
+        else:
+            draw = t % len(noise)
+            for i in range(d):
+                for j in range(i + 1):
+                    a, b = noise[draw, i, j], noise[draw, j, i]
+                    matrix[i, j] += complex((a + b) / 2, (a - b) / 2)
+            top_state(matrix, rho, room)
