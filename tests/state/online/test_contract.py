@@ -1,5 +1,6 @@
 """What every learner promises."""
 
+import pickle
 from functools import partial
 
 import numpy as np
@@ -51,7 +52,7 @@ def test_state_is_always_valid(make, qubits, loss, step, kind, seed):
         rho = learner.rho
         assert_array_equal(rho, rho.conj().T)
         assert rho.trace() == pytest.approx(1, abs=1e-12)
-        assert np.linalg.eigvalsh(rho)[0] > -1e-11
+        assert np.linalg.eigvalsh(rho)[0] > -1e-13
         assert 0 <= learner.predict(effect) <= 1
         assert not isinstance(learner, FTPL) or np.allclose(rho @ rho, rho)
 
@@ -80,6 +81,11 @@ def test_saving_halfway_changes_nothing(make, schedule, tmp_path):
     loaded = Learner.load(tmp_path / "learner.npz")
     assert type(loaded) is type(learner)
     assert_same_future(learner, loaded)
+
+
+def test_a_learner_sent_to_a_worker_keeps_its_loss(make):
+    received = pickle.loads(pickle.dumps(make(2, "log")))
+    assert_same_future(Learner.from_archive(received.to_archive()), make(2, "log"))
 
 
 def test_an_archive_shares_nothing_with_its_learners(make):

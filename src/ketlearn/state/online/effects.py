@@ -97,7 +97,7 @@ def _complexes(values: ArrayLike, what: str) -> Complexes:
 
 
 def _refuse_shape(subject: str, array: NDArray[Any], d: int, wanted: str) -> NoReturn:
-    raise InputError(f"{subject} shape {array.shape}. On {d.bit_length() - 1} qubits, give {wanted}.")
+    raise InputError(f"{subject} shape {array.shape}. For a {d.bit_length() - 1}-qubit state, give {wanted}.")
 
 
 def _checked(array: Complexes, d: int, are_kets: bool, shape: tuple[int, int]) -> Effects:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import from_spectrum, nearest_spectrum
 from ketlearn.state.online.effects import Effects, as_outcomes, many_effects
-from ketlearn.state.online.losses import LOSSES, Loss, as_loss
+from ketlearn.state.online.losses import Loss, as_loss, name_of
 from ketlearn.state.online.settings import check_positive
 
 # From each round's probability to a line that touches its loss from below: where, and at what slope.
@@ -111,7 +111,7 @@ class _Search:
     ) -> tuple[Reals, Reals]:
         """Return the tangents at the z in [0, 1] that minimises loss(z) + (z - target)² / (2 width)."""
         targets = probabilities + width * multipliers
-        if self.loss is LOSSES["absolute"]:
+        if name_of(self.loss) == "absolute":
             points = (targets - (targets - self.outcomes).clip(-width, width)).clip(0, 1)
         else:
             points = np.full(len(targets), 0.5)

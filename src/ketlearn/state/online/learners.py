@@ -43,7 +43,6 @@ class Learner(ABC):
     """
 
     name: ClassVar[str]
-    _keeps_total: ClassVar[bool] = True
 
     def __init__(
         self, qubits: int, loss: str | Loss = "square", step: float | None = None, horizon: int | None = None
@@ -66,7 +65,7 @@ class Learner(ABC):
             plan = ADAPTIVE, adaptive, min(lipschitz or 2, 2) ** 2
         self._schedule = np.array([*plan, 0, 0, 1], dtype=float)
         self._rho: Complexes = np.eye(d, dtype=complex) / d
-        self._total = np.zeros((d, d), complex) if self._keeps_total else None
+        self._total = None if self.name == "ogd" else np.zeros((d, d), complex)
 
     @staticmethod
     @abstractmethod
@@ -93,7 +92,7 @@ class Learner(ABC):
 
     def __repr__(self) -> str:
         loss = name_of(self._loss) or "own"
-        return f"<{type(self).__name__}: {self._qubits} qubits, {loss} loss, {self.rounds} rounds played>"
+        return f"<{type(self).__name__}: qubits={self._qubits}, loss={loss}, rounds={self.rounds}>"
 
     def predict(self, effect: ArrayLike) -> float:
         """Return the probability of an effect. This changes nothing."""
@@ -138,15 +137,16 @@ class Learner(ABC):
         if self._code == GIVEN and outcomes.size:
             now = [born(self._rho, rows, are_kets, k) for k in range(outcomes.size)]
             outcomes = self._loss.slopes(np.array([now]), outcomes)
-        noise = self._noise(len(outcomes))
-        play(rows, are_kets, outcomes, predictions, self._code, self._schedule, self._rho, self._total, noise)
+        memory = self._schedule, self._rho, self._total, self._noise(len(outcomes))
+        flags = self.name == "ogd" or None, self.name == "rftl" or None
+        play(rows, are_kets, outcomes, predictions, self._code, *memory, *flags)
 
     def _noise(self, rounds: int) -> Reals | None:
         return None
 
     def imitation(self, seed: Seed = None) -> Self:
         """Return the copy that an opponent could make: the same past, but random numbers of its own."""
-        return copy.deepcopy(self, {id(self._loss): self._loss})
+        return copy.deepcopy(self)
 
     def to_archive(self) -> Archive:
         """Return all that the learner needs to go on, except the code of a user's own loss."""
@@ -217,7 +217,6 @@ class OGD(Learner):
     """
 
     name = "ogd"
-    _keeps_total = False
 
     @staticmethod
     def _coefficients(d: int) -> tuple[float, float]:

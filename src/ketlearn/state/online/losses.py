@@ -86,10 +86,16 @@ def _slope(code: int, prediction: Any, outcome: Any) -> Any:
 
 slope = kernel(_slope)
 
+
+@dataclass(frozen=True, kw_only=True)
+class _BuiltIn(Loss):
+    name: str
+
+
 CODES = {"absolute": ABSOLUTE, "square": SQUARE, "log": LOG}
 # The log loss's worst slope is so far above its usual one that a step made for it would barely move.
 LOSSES = {
-    name: Loss(partial(_value, CODES[name]), partial(_slope, CODES[name]), lipschitz)
+    name: _BuiltIn(partial(_value, CODES[name]), partial(_slope, CODES[name]), lipschitz, name=name)
     for name, lipschitz in (("absolute", 1.0), ("square", 2.0), ("log", None))
 }
 
@@ -105,6 +111,6 @@ def as_loss(loss: str | Loss) -> Loss:
     )
 
 
-def name_of(loss: Loss | None) -> str | None:
+def name_of(loss: Loss) -> str | None:
     """Return the name of a built-in loss, and None for any other."""
-    return next((name for name, known in LOSSES.items() if known is loss), None)
+    return loss.name if isinstance(loss, _BuiltIn) else None

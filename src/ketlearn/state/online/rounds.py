@@ -56,12 +56,14 @@ def play(
     rho: Complexes,
     total: Complexes | None,
     noise: Reals | None,
+    ogd: bool | None,
+    rftl: bool | None,
 ) -> None:
     """Play one round for each row of `outcomes`, and write the `predictions` made before it.
 
     `effects` stacks the rounds' kets, or their matrices, into rows. OGD keeps no `total` of gradients, and
-    only FTPL has `noise`: a square of normal numbers for each round, or one for all. Numba compiles only
-    the branch that these select.
+    only FTPL has `noise`: a square of normal numbers for each round, or one for all. The flags `ogd` and
+    `rftl` are True or None, because Numba skips compiling a branch only if an argument of None rules it out.
     """
     d, m = len(rho), outcomes.shape[1]
     matrix, room = np.empty((d, d), np.complex128), make_room(d)
@@ -111,11 +113,11 @@ def play(
                 else:
                     store(total, i, j, load(total, i, j) + load(matrix, i, j))
                     store(matrix, i, j, load(total, i, j) * -step)
-        if total is None:
+        if ogd is not None:
             nearest_state(matrix, rho, room)
-        elif noise is None:
+        if rftl is not None:
             gibbs_state(matrix, rho, room)
-        else:
+        if noise is not None:
             draw = t % len(noise)
             for i in range(d):
                 for j in range(i + 1):
