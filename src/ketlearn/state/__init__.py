@@ -6,6 +6,7 @@ from ketlearn.state.counts import Counts
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
 from ketlearn.state.read import read_counts
 from ketlearn.state.states import named_state, random_state
+from ketlearn.state.tracking import Tracker, track
 
 __all__ = [
     "FTPL",
@@ -13,6 +14,7 @@ __all__ = [
     "RFTL",
     "Counts",
     "Loss",
+    "Tracker",
     "concurrence",
     "entropy",
     "fidelity",
@@ -23,4 +25,5 @@ __all__ = [
     "random_state",
     "read_counts",
     "trace_distance",
+    "track",
 ]

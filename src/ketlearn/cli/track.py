@@ -1,0 +1,189 @@
+"""`ketlearn state track`."""
+
+import json
+import math
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ketlearn.cli import options
+from ketlearn.core.errors import InputError
+
+if TYPE_CHECKING:
+    from ketlearn.core.arrays import Complexes
+    from ketlearn.state.rows import Rows
+    from ketlearn.state.tracking import Report, Tracker
+
+
+def track(
+    source: options.Source,
+    target: options.Target = None,
+    method: Annotated[str, typer.Option(help="auto, or an online learner: ogd, rftl or ftpl.")] = "auto",
+    every: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Report after this many updates: bases with their counts, single shots, or projectors. "
+            "By default, reports thin out as the run grows.",
+        ),
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="Save the run here as it goes, and resume it if the file exists.")
+    ] = None,
+    new_rows: Annotated[
+        bool, typer.Option("--new-rows", help="On resuming, take every row as new, and skip none.")
+    ] = False,
+    false_alarm: Annotated[
+        float, typer.Option(help="The most chance that a still state ever raises an alarm.")
+    ] = 0.01,
+    readout: Annotated[
+        Path | None, typer.Option(help="A file with the readout matrix, or with calibration counts.")
+    ] = None,
+    circular: options.Circular = "+i",
+    bits: options.Bits = None,
+    conf: options.Conf = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="Save the tracker at the end.")
+    ] = None,
+) -> None:
+    """Follow a state over time, from a file or a pipe, and report as the counts arrive."""
+    from ketlearn.cli.inputs import resolve_target
+    from ketlearn.state import tracking
+    from ketlearn.state.read import read_readout, read_rows
+
+    for path in filter(None, (output, checkpoint)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}. Give a file in a folder that exists.")
+        if path.resolve() == Path(source).resolve():
+            raise InputError(f"{path} holds the counts, which would be lost. Save under another name.")
+    blocks = read_rows(source, circular=circular, bits=options.parse_bits(bits), conf=conf)
+    first = next(blocks)
+    matrix = None if readout is None else read_readout(readout)
+    tracker = tracking.Tracker(first.qubits, method, readout=matrix, false_alarm=false_alarm, seed=seed)
+    state = None if target is None else resolve_target(target, first.qubits, circular)
+    saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, tracker, new_rows=new_rows)
+    if saved and (tracker := saved.tracker).rows:
+        print(f"Resuming from {checkpoint}, after {tracker.updates:,} updates.", file=sys.stderr)
+
+    feed = _Feed(chain([first], blocks))
+    live = source == "-" or not Path(source).is_file()
+    reports = tracking.track(
+        tracker, feed, target=state, every=every, live=live, checkpoint=saved, stop=lambda: bool(feed.signal)
+    )
+    table = _Table()
+    try:
+        with closing(feed), closing(reports), suppress(KeyboardInterrupt):
+            for report in reports:
+                print(json.dumps(report.to_json()) if as_json else table.line(report), flush=True)
+        if output and (output.resolve() != checkpoint.resolve() if checkpoint else True):
+            tracker.save(output)
+        summary = _summary(tracker.settled(), state, list(feed.notes))
+        print(json.dumps(summary) if as_json else _describe(summary, target), flush=True)
+    except BrokenPipeError:
+        # Whoever read the reports has gone. Python would try to flush them again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(141) from None
+    if saved and saved.skipped:
+        print("The input began with the counts in the checkpoint, which were skipped.", file=sys.stderr)
+    if feed.signal:
+        raise typer.Exit(128 + feed.signal)
+
+
+class _Feed:
+    """The blocks of the input. Ctrl-C breaks in only while we wait for one, when the tracker is at rest."""
+
+    def __init__(self, blocks: Iterable["Rows"]) -> None:
+        self.signal, self.notes = 0, dict[str, None]()
+        self._blocks, self._waiting = iter(blocks), False
+        self._handlers = {kind: signal.signal(kind, self._catch) for kind in (signal.SIGINT, signal.SIGTERM)}
+
+    def __iter__(self) -> Iterator["Rows"]:
+        while True:
+            self._waiting = True
+            if self.signal:
+                raise KeyboardInterrupt
+            rows = next(self._blocks, None)
+            self._waiting = False
+            if rows is None:
+                return
+            self.notes.update(dict.fromkeys(rows.notes))
+            yield rows
+
+    def close(self) -> None:
+        for kind, handler in self._handlers.items():
+            signal.signal(kind, handler)
+
+    def _catch(self, kind: int, _: object) -> None:
+        self.signal = kind
+        if self._waiting:
+            self._waiting = False
+            raise KeyboardInterrupt
+
+
+class _Table:
+    """Reports as aligned lines, under a heading that comes with the first."""
+
+    def __init__(self) -> None:
+        self._started = False
+
+    def line(self, report: "Report") -> str:
+        cells = {"updates": f"{report.updates:>11,}", "counts": f"{report.shots:>14,.0f}"}
+        if report.time is not None:
+            cells["time"] = f"{report.time:>16.13g}"
+        if fidelity := report.fidelity:
+            cells["fidelity"] = f"{fidelity.value:>10.4f}"
+            if not math.isnan(fidelity.low):
+                cells["95% band"] = f"  [{fidelity.low:.4f}, {fidelity.high:.4f}]"
+        cells["purity"] = f"{report.purity:>8.4f}"
+        heading = "" if self._started else "".join(k.rjust(len(cell)) for k, cell in cells.items()) + "\n"
+        self._started = True
+        return heading + "".join(cells.values()) + ("  ALARM: the state has moved" if report.alarm else "")
+
+
+def _summary(tracker: "Tracker", target: "Complexes | None", notes: list[str]) -> dict[str, Any]:
+    rho, auto = tracker.rho, tracker.method == "auto"
+    return {
+        "summary": True,
+        **{name: getattr(tracker, name) for name in ("qubits", "method", "rows", "updates", "shots", "time")},
+        "fidelity": None if target is None else tracker.fidelity(target).to_json(),
+        "purity": tracker.purity,
+        "alarms": tracker.alarms if auto else None,
+        "last_alarm": tracker.last_alarm or None,
+        "false_alarm": tracker.false_alarm if auto else None,
+        "unmeasured": tracker.unmeasured if auto else None,
+        "next_basis": tracker.suggest() if auto else None,
+        "notes": notes,
+        "rho": {"real": rho.real.tolist(), "imag": rho.imag.tolist()},
+    }
+
+
+def _describe(summary: dict[str, Any], target: str | None) -> str:
+    from ketlearn.state.estimate import Estimate
+
+    lines = {}
+    if fidelity := summary["fidelity"]:
+        lines["Fidelity"] = f"{Estimate(*(x for x in fidelity.values() if x is not None))} to {target}"
+    lines["Purity"] = f"{summary['purity']:.4f}"
+    if summary["alarms"] is not None:
+        lines["Alarms"] = (
+            f"{summary['alarms']:,}, the last at update {summary['last_alarm']:,}"
+            if summary["alarms"]
+            else "none"
+        ) + f" (a still state raises any with a chance under {100 * summary['false_alarm']:g}%)"
+        lines["Next basis"] = summary["next_basis"]
+    if unmeasured := summary["unmeasured"]:
+        more = f" and {len(unmeasured) - 12:,} more" if len(unmeasured) > 12 else ""
+        lines["Not measured"] = f"{' '.join(unmeasured[:12])}{more}. The state is a guess along these."
+    if summary["notes"]:
+        lines["Assumed"] = "; ".join(summary["notes"])
+    title = "\nThe {qubits}-qubit state after {updates:,} updates and {shots:,.0f} counts, by {method}"
+    return "\n".join([title.format(**summary), *(f"  {name:<14}{text}" for name, text in lines.items())])

@@ -1,0 +1,7 @@
+"""Follow a state that drifts or jumps, from counts as they arrive."""
+
+from ketlearn.state.tracking.checkpoint import Checkpoint
+from ketlearn.state.tracking.stream import Report, track
+from ketlearn.state.tracking.tracker import Tracker
+
+__all__ = ["Checkpoint", "Report", "Tracker", "track"]

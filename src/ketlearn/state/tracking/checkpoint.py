@@ -1,0 +1,138 @@
+"""Save a run as it goes, and know on the next run which rows it has already counted."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals
+from ketlearn.core.errors import InputError
+from ketlearn.io import archive
+from ketlearn.io.atomic import PathLike
+from ketlearn.state.rows import Rows
+from ketlearn.state.tracking.tracker import Tracker
+
+_HEAD = 2**13  # numbers kept from the start of an input
+
+
+@dataclass
+class Mark:
+    """What identifies an input: its first numbers, and the number and the checksum of the rows taken."""
+
+    head: Reals
+    rows: int = 0
+    checksum: int = 0
+
+    def add(self, rows: Rows) -> None:
+        """Note that the input went on with these rows."""
+        numbers = _numbers(rows)
+        self.head = np.append(self.head, numbers[: _HEAD - len(self.head)])
+        self.rows += len(rows)
+        self.checksum = zlib.crc32(numbers.data, self.checksum)
+
+
+def _numbers(rows: Rows) -> Reals:
+    effects = None if rows.effects is None else np.ascontiguousarray(rows.effects).view(float)
+    columns = rows.basis, rows.outcome, rows.count, rows.exposure, rows.accidentals, rows.time, effects
+    return np.hstack([c.reshape(len(rows), -1) for c in columns if c is not None], dtype=float).ravel()
+
+
+class Checkpoint:
+    """A file that holds a tracker, and marks of the input behind it. It is also a saved tracker.
+
+    `tracker` is the one in the file, or `fresh` if there is no file yet. Their settings must agree. With
+    `new_rows`, all input counts as new, whatever it looks like.
+    """
+
+    def __init__(self, path: PathLike, fresh: Tracker, *, new_rows: bool = False) -> None:
+        self.path, self.tracker, self.new_rows = path, fresh, new_rows
+        self.skipped = 0
+        # One mark is of all the input. A second is of its latest part, once a run has brought new rows only.
+        self._marks: list[Mark] = []
+        self._unsaved = False
+        if Path(path).exists():
+            archive.load(path, {"tracker": self._resume})
+        else:
+            self._unsaved = True
+
+    def _resume(self, saved: archive.Archive) -> None:
+        tracker = Tracker.from_archive(saved)
+        for name in ("qubits", "method", "false_alarm"):
+            if getattr(tracker, name) != getattr(self.tracker, name):
+                raise InputError(
+                    f"it has {name} = {getattr(tracker, name)}, but this run has {getattr(self.tracker, name)}. "
+                    "Use the same settings, or another checkpoint."
+                )
+        if not np.array_equal(np.asarray(tracker.readout), np.asarray(self.tracker.readout)):
+            raise InputError("it was made with another readout. Use the same one, or another checkpoint.")
+        self.tracker = tracker
+        self._marks = [
+            Mark(saved.arrays[f"input.{index}"], int(mark["rows"]), int(mark["checksum"]))
+            for index, mark in enumerate(saved.settings.get("inputs", []))
+        ]
+
+    def unseen(self, blocks: Iterable[Rows], *, live: bool) -> Iterator[Rows]:
+        """Yield the rows that the tracker has not counted.
+
+        Input that starts as the saved one did must repeat all of it, and those rows are dropped. Input that
+        starts otherwise is new rows if it is `live`, and else the wrong file.
+        """
+        blocks = (rows for rows in blocks if len(rows))
+        if self.tracker.rows and not self.new_rows:
+            marks, held, seen = self._marks, [], Mark(np.empty(0))
+            for rows in blocks:
+                held.append(rows)
+                seen.add(rows)
+                marks = [
+                    m for m in marks if np.array_equal(m.head[: len(seen.head)], seen.head[: len(m.head)])
+                ]
+                if all(len(mark.head) <= len(seen.head) for mark in marks):
+                    break
+            blocks = (rows for rows in chain(held, blocks))
+            if marks:
+                yield from self._after(marks[0], blocks)
+                return
+            if not live or not self._marks:
+                raise self._refusal("is not the one that it was made from")
+        self._marks = [*self._marks[:1], Mark(np.empty(0))]
+        yield from blocks
+
+    def _after(self, mark: Mark, blocks: Iterator[Rows]) -> Iterator[Rows]:
+        seen = Mark(np.empty(0))
+        for rows in blocks:
+            old = mark.rows - seen.rows
+            seen.add(rows[:old])
+            if seen.rows == mark.rows:
+                if seen.checksum != mark.checksum:
+                    raise self._refusal(
+                        f"starts as before, but differs within the {mark.rows:,} rows counted"
+                    )
+                self.skipped = mark.rows
+                yield rows[old:]
+                yield from blocks
+                return
+        raise self._refusal(f"starts as before, but ends at row {seen.rows:,} of the {mark.rows:,} counted")
+
+    def _refusal(self, problem: str) -> InputError:
+        return InputError(
+            f"The checkpoint {self.path} is unchanged: the input {problem}. Give the same input, or another "
+            "checkpoint. If every row is new and follows on, say so with --new-rows."
+        )
+
+    def add(self, rows: Rows) -> None:
+        """Note that the tracker has taken these rows."""
+        for mark in self._marks:
+            mark.add(rows)
+        self._unsaved = True
+
+    def save(self) -> None:
+        """Write the tracker and the marks together, atomically, if they have changed."""
+        if self._unsaved:
+            saved = self.tracker.to_archive()
+            saved.settings["inputs"] = [{"rows": m.rows, "checksum": m.checksum} for m in self._marks]
+            saved.arrays.update({f"input.{index}": mark.head for index, mark in enumerate(self._marks)})
+            saved.save(self.path)
+            self._unsaved = False

@@ -1,0 +1,59 @@
+"""What was measured, as linear functions of Pauli coefficients."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ketlearn.core import pauli
+from ketlearn.core.arrays import Complexes, Integers, Reals
+from ketlearn.state.labels import basis_masks
+
+FULL_QUBITS = 4  # the most qubits for which full covariances, of 16^n entries, are kept
+
+
+class Data(NamedTuple):
+    """Counts for `kalman.observe`. With `places`, every basis has the same effects on its own coefficients."""
+
+    effects: Reals
+    cells: Reals
+    places: Integers | None = None
+
+
+class Design:
+    """The outcomes of every Pauli basis, as a readout `M[measured, true]` gives them."""
+
+    def __init__(self, qubits: int, readout: Reals | None) -> None:
+        d = 2**qubits
+        self.places = basis_masks(np.arange(3**qubits), qubits)[:, None] & np.arange(d) * (d + 1)
+        walsh = reduce(np.kron, pauli.hadamards(qubits) / 2)
+        self.outcomes = walsh if readout is None else readout @ walsh
+        self._full = None
+        if qubits <= FULL_QUBITS:
+            self._full = np.zeros((3**qubits, d, d * d))
+            np.put_along_axis(self._full, self.places[:, None], self.outcomes, 2)
+
+    def probabilities(self, coefficients: Reals) -> Reals:
+        """Return table[basis, outcome]."""
+        return np.asarray(coefficients[self.places] @ self.outcomes.T)
+
+    def effects(self, basis: Integers, outcome: Integers) -> Reals:
+        """Return the effect of each outcome."""
+        assert self._full is not None
+        return self._full[basis, outcome]
+
+    def shots(self, table: Reals) -> Data:
+        """Return the data of table[basis, outcome]."""
+        totals = table.sum(axis=1)
+        (used,) = totals.nonzero()
+        cells = np.zeros((len(used), table.shape[1], 3))
+        cells[..., 0], cells[..., 1] = table[used], totals[used, None]
+        if self._full is None:
+            return Data(self.outcomes, cells.reshape(-1, 3), self.places[used])
+        return Data(self._full[used].reshape(-1, self._full.shape[2]), cells.reshape(-1, 3))
+
+
+def coefficients(operator: Complexes) -> Reals:
+    """Return e, for which e @ c is the mean of a Hermitian matrix, or of a ket's projector."""
+    matrix = np.outer(operator, operator.conj()) if operator.ndim == 1 else np.ascontiguousarray(operator)
+    return pauli.to_coefficients(matrix).ravel() / len(matrix)

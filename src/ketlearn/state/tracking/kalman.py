@@ -1,0 +1,201 @@
+"""Kernels for a stack of Gaussian beliefs about a state: `means[model]` and `covariances[model]`.
+
+A belief is about the D = 4^n flattened Pauli coefficients c, with rho = sum c_P P / 2^n. Entry 0 is the
+trace: one for shots, and the relative intensity for projector counts. A belief of twice that size also
+holds a Hamiltonian h, with H = sum h_P P / 2.
+"""
+
+import math
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals
+from ketlearn.core.jit import kernel
+
+_RANK = 9  # counts between two downdates of a covariance, which BLAS then does as one product
+
+
+@kernel
+def observe(means: Reals, covariances: Reals, scatter: Reals, effects: Reals, cells: Reals) -> Reals:
+    """Update every belief with Poisson counts, and return how well each foresaw them.
+
+    `cells[k]` is (count, exposure, background), and the count's mean is exposure * effects[k] @ c +
+    background. Shots fit too: with the trace fixed, the Poisson likelihood of all outcomes of a basis is the
+    multinomial one. `scatter[model]` is a relative variance beyond Poisson's. Row 0 of the result is the
+    log-probability of the counts, less their factorials, and row 1 is twice its slope in `scatter`.
+    """
+    size, width = means.shape[1], effects.shape[1]
+    scores = np.zeros((2, len(means)))
+    factors = np.empty((_RANK, size))
+    for model in range(len(means)):
+        held = 0
+        for k in range(len(cells)):
+            count, exposure, expected = cells[k, 0], cells[k, 1], cells[k, 2]
+            for i in range(size):
+                factors[held, i] = 0
+            for j in range(width):
+                weight = exposure * effects[k, j]
+                if weight != 0:
+                    expected += weight * means[model, j]
+                    for i in range(size):
+                        factors[held, i] += weight * covariances[model, j, i]
+            shared = factors[held]
+            for earlier in range(held):
+                overlap = 0.0
+                for j in range(width):
+                    overlap += effects[k, j] * factors[earlier, j]
+                for i in range(size):
+                    shared[i] -= exposure * overlap * factors[earlier, i]
+            doubt = 0.0
+            for j in range(width):
+                doubt += effects[k, j] * shared[j]
+            doubt = max(exposure * doubt, 0.0)
+
+            # A rate that is within its doubt of zero is not zero. A Gamma law for it gives the heavy tail
+            # that keeps one rare count from looking like a change.
+            rate = max((expected + math.sqrt(expected**2 + 2 * doubt)) / 2, 1e-9)
+            doubt += scatter[model] * rate**2
+            shape = min(rate**2 / doubt, 1e7 * (1 + rate))
+            scores[0, model] -= shape * math.log1p(rate / shape)
+            if count > 0:
+                scores[0, model] += math.lgamma(shape + count) - math.lgamma(shape)
+                scores[0, model] -= count * math.log1p(shape / rate)
+            variance = doubt + rate
+            scores[1, model] += rate**2 / variance * (min((count - rate) ** 2 / variance, 9.0) - 1)
+
+            variance = doubt + rate * (shape + count) / (shape + rate)
+            step, root = (count - expected) / variance, 1 / math.sqrt(variance)
+            for i in range(size):
+                means[model, i] += step * shared[i]
+                shared[i] *= root
+            held += 1
+            if held == _RANK or k == len(cells) - 1:
+                _add(covariances[model], 1.0, np.dot(factors[:held].T, factors[:held]), -1.0)
+                held = 0
+    return scores
+
+
+@kernel
+def _add(target: Reals, own: float, other: Reals, share: float) -> None:
+    """Set target = own * target + share * other."""
+    flat, added = target.reshape(-1), other.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = own * flat[i] + share * added[i]
+
+
+@kernel
+def commutators(coefficients: Reals, signs: Reals) -> Reals:
+    """Return J, for which J @ h holds the coefficients of -i[H, rho]."""
+    out = np.empty_like(signs)
+    for a in range(len(signs)):
+        for b in range(len(signs)):
+            out[a, b] = signs[a, b] * coefficients[np.uint64(a ^ b)]
+    return out
+
+
+@kernel
+def diffuse(means: Reals, covariances: Reals, amounts: Reals, unitary: Reals, tangent: Reals) -> None:
+    """Let every state wander, so that its coefficients shrink by exp(-amount) in the mean.
+
+    A unitary walk keeps its purity, and moves along `tangent`, a covariance of unit trace. Any other moves
+    in all directions, towards a random state.
+    """
+    size = len(tangent)
+    for model in range(len(means)):
+        mean, covariance = means[model], covariances[model]
+        kept, lost = math.exp(-amounts[model]), -math.expm1(-2 * amounts[model])
+        if lost == 0:
+            continue
+        along, around = 0.0, lost * mean[0] ** 2 / (math.sqrt(size) + 1)
+        if unitary[model]:
+            known, doubt = 0.0, 0.0
+            for i in range(1, size):
+                known += mean[i] ** 2
+                doubt += covariance[i, i]
+            along, around = lost * kept**2 * known, lost * (lost * known + doubt) / (size - 1)
+        for i in range(1, size):
+            mean[i] *= kept
+            for j in range(1, size):
+                covariance[i, j] = kept**2 * covariance[i, j] + along * tangent[i, j]
+            covariance[i, i] += around
+            covariance[0, i] = covariance[i, 0] = kept * covariance[0, i]
+            for j in range(size, len(mean)):
+                covariance[i, j] = covariance[j, i] = kept * covariance[i, j]
+
+
+@kernel
+def rotation(hamiltonian: Reals, signs: Reals, elapsed: float) -> Reals:
+    """Return the matrix that turns coefficients by exp(-iHt), by scaling and squaring."""
+    generator = commutators(hamiltonian, signs)
+    angle = math.sqrt(np.dot(hamiltonian, hamiltonian)) * abs(elapsed)
+    squarings = int(math.log2(1 + min(angle, 1e12) * 20))
+    step = -elapsed / 2.0**squarings
+    out = np.dot(generator, generator)
+    _add(out, step**2 / 2, generator, step)
+    for i in range(len(out)):
+        out[i, i] += 1
+    for _ in range(squarings):
+        out = np.dot(out, out)
+    return out
+
+
+@kernel
+def turn(means: Reals, covariances: Reals, signs: Reals, elapsed: float, changes: Reals) -> Reals:
+    """Turn each state by its own Hamiltonian, whose variance then grows by `changes[model]`.
+
+    Return how far each should also `diffuse`, for what the linearisation leaves out.
+    """
+    size = len(signs)
+    amounts, jacobian = np.empty(len(means)), np.empty((size, 2 * size))
+    for model in range(len(means)):
+        mean, covariance = means[model], covariances[model]
+        doubt = 0.0
+        for i in range(size + 1, 2 * size):
+            covariance[i, i] += changes[model]
+            doubt += covariance[i, i]
+        turning = rotation(mean[size:], signs, elapsed)
+        turned = np.dot(turning, mean[:size])
+        for i in range(size):
+            for j in range(size):
+                middle = (mean[np.uint64(i ^ j)] + turned[np.uint64(i ^ j)]) / 2
+                jacobian[i, j], jacobian[i, size + j] = turning[i, j], elapsed * signs[i, j] * middle
+        rows = np.dot(jacobian, covariance)
+        corner = np.dot(rows, jacobian.T)
+        for i in range(size):
+            mean[i] = turned[i]
+            for j in range(size):
+                covariance[i, j] = (corner[i, j] + corner[j, i]) / 2
+                covariance[i, size + j] = covariance[size + j, i] = rows[i, size + j]
+        amounts[model] = doubt * elapsed**2
+    return amounts
+
+
+@kernel
+def merge(means: Reals, covariances: Reals, shares: Reals, mean: Reals, covariance: Reals) -> None:
+    """Replace each belief by the Gaussian nearest to its mixture with a share of another."""
+    apart = np.empty(len(mean))
+    for model in range(len(means)):
+        share = shares[model]
+        if share == 0:
+            continue
+        for i in range(len(mean)):
+            apart[i] = mean[i] - means[model, i]
+            means[model, i] += share * apart[i]
+        for i in range(len(mean)):
+            spread = (1 - share) * apart[i]
+            for j in range(len(mean)):
+                own = (1 - share) * covariances[model, i, j]
+                covariances[model, i, j] = own + share * (covariance[i, j] + spread * apart[j])
+
+
+@kernel
+def collapse(means: Reals, covariances: Reals, weights: Reals, mean: Reals, covariance: Reals) -> None:
+    """Add each belief's weighted second moments about `mean` to `covariance`."""
+    for model in range(len(means)):
+        weight = weights[model]
+        if weight == 0:
+            continue
+        for i in range(len(mean)):
+            apart = means[model, i] - mean[i]
+            for j in range(len(mean)):
+                covariance[i, j] += weight * (covariances[model, i, j] + apart * (means[model, j] - mean[j]))

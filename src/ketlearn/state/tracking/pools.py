@@ -1,0 +1,156 @@
+"""Counts that wait for the bank's next step.
+
+A step costs far more than a row. So updates are pooled for as long as that loses almost nothing: for a small
+part of the tracker's present memory, and only while they look as the tracker expects.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.jit import kernel
+from ketlearn.state.tracking.design import Data, Design, coefficients
+from ketlearn.state.tracking.updates import Updates
+
+# A pool's totals. MOMENT is the sum of shots times the time since START, when the last pool ended.
+UPDATES, SHOTS, MOMENT, START, NOW, NEXT_CHECK = range(6)
+_MOST_UPDATES = 2**16
+_NO_TIMES = np.empty(0)
+
+
+@dataclass
+class Pool:
+    """The totals that both kinds of pool keep. Without timestamps, time is shots, or rows of projectors."""
+
+    design: Design
+    table: Reals
+    totals: Reals = field(default_factory=lambda: np.zeros(6))
+
+    def middle(self) -> float:
+        """Return the mean time of the counts."""
+        totals = self.totals
+        return float(totals[START] + totals[MOMENT] / totals[SHOTS] if totals[SHOTS] else totals[NOW])
+
+    def empty(self) -> None:
+        """Start the next pool."""
+        self.table[:] = 0
+        self.totals[:] = 0, 0, 0, self.totals[NOW], self.totals[NOW], 0
+
+
+class ShotPool(Pool):
+    """Shots, in table[basis, outcome]."""
+
+    def fill(
+        self, updates: Updates, start: int, stop: int, expected: Reals, limits: tuple[float, float]
+    ) -> tuple[int, bool]:
+        """Add updates until `stop` or until a step is due. Return the next update, and whether one is."""
+        rows = updates.rows
+        times = _NO_TIMES if rows.time is None else rows.time
+        columns = rows.basis, rows.outcome, rows.count, times, updates.bounds
+        return _fill(*columns, start, stop, self.table, self.totals, expected, *limits)  # type: ignore[arg-type]
+
+    def data(self, intensity: float) -> Data:
+        """Return the counts."""
+        return self.design.shots(self.table)
+
+
+class ProjectorPool(Pool):
+    """Projector counts, one row each: the count, its exposure, its background, and then its effect."""
+
+    def fill(
+        self, updates: Updates, start: int, stop: int, expected: Reals, limits: tuple[float, float]
+    ) -> tuple[int, bool]:
+        """Add updates until `stop` or until a step is due. Return the next update, and whether one is."""
+        rows, totals = updates.rows, self.totals
+        assert rows.exposure is not None
+        for row in range(start, stop):
+            now = totals[NOW] + 1 if rows.time is None else rows.time[row]
+            if rows.effects is None:
+                effect = self.design.effects(rows.basis[row], rows.outcome[row])  # type: ignore[index]
+            else:
+                effect = coefficients(rows.effects[row])
+            count, background = rows.count[row], 0 if rows.accidentals is None else rows.accidentals[row]
+            rate = max(rows.exposure[row] * (effect @ expected), 0) + background
+            odd = limits[0] < math.inf and (count - rate) ** 2 > 16 * (rate + 1) + (0.1 * rate) ** 2
+            if totals[UPDATES] and (odd or now - totals[START] > limits[1]):
+                return row, True
+            self.table[int(totals[UPDATES])] = count, rows.exposure[row], background, *effect
+            totals[: MOMENT + 1] += 1, count, count * (now - totals[START])
+            totals[NOW] = now
+            full = totals[UPDATES] == len(self.table) or totals[SHOTS] >= limits[0]
+            if odd or full or now - totals[START] > limits[1]:
+                return row + 1, True
+        return stop, False
+
+    def intensity(self) -> float:
+        """Return the intensity that these counts would show in the maximally mixed state."""
+        count, exposure, background, trace = self.table[:, :4].T
+        signal = max(count.sum() - background.sum(), math.sqrt(count.sum()))
+        return float(signal / max(exposure @ trace, 1e-300))
+
+    def data(self, intensity: float) -> Data:
+        """Return the counts, with exposures in units of an intensity."""
+        used = self.table[: int(self.totals[UPDATES])]
+        return Data(used[:, 3:].copy(), used[:, :3] * [1, intensity, 1])
+
+
+@kernel
+def _is_odd(pearson: float, freedom: float) -> bool:
+    return pearson > freedom + 6 * math.sqrt(freedom) + 8
+
+
+@kernel
+def _fill(
+    basis: Integers,
+    outcome: Integers,
+    count: Reals,
+    times: Reals,
+    bounds: Integers,
+    start: int,
+    stop: int,
+    table: Reals,
+    totals: Reals,
+    expected: Reals,
+    most_shots: float,
+    most_time: float,
+) -> tuple[int, bool]:
+    updates, shots, moment, began, now, next_check = totals
+    outcomes, due = table.shape[1], False
+    while start < stop and not due:
+        first, last = np.uint64(bounds[start]), np.uint64(bounds[start + 1] - 1)
+        line, added = np.uint64(basis[first]), count[last]
+        for row in range(first, last):
+            added += count[row]
+        then = times[last] if len(times) else now + added
+        if added >= 8:
+            pearson = float(added)
+            for row in range(first, last + np.uint64(1)):
+                mean = added * expected[line, np.uint64(outcome[row])]
+                pearson += (count[row] - mean) ** 2 / (mean + 0.5) - mean
+            due = _is_odd(pearson, outcomes - 1)
+        if updates and (due or then - began > most_time):
+            due = True
+            break
+        table[line, np.uint64(outcome[last])] += count[last]
+        for row in range(first, last):
+            table[line, np.uint64(outcome[row])] += count[row]
+        start, now, updates, shots = start + 1, then, updates + 1, shots + added
+        moment += added * (now - began)
+        due = due or shots >= most_shots or now - began > most_time or updates >= _MOST_UPDATES
+        if shots >= next_check and not due:
+            next_check, pearson, freedom = shots + max(8, shots / 32), 0.0, 0
+            for b in range(len(table)):
+                total = 0.0
+                for o in range(outcomes):
+                    total += table[b, o]
+                if total:
+                    freedom += outcomes - 1
+                    for o in range(outcomes):
+                        mean = total * expected[b, o]
+                        pearson += (table[b, o] - mean) ** 2 / (mean + 0.5)
+            due = _is_odd(pearson, freedom)
+    totals[UPDATES], totals[SHOTS], totals[MOMENT] = updates, shots, moment
+    totals[NOW], totals[NEXT_CHECK] = now, next_check
+    return start, due

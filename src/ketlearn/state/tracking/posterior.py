@@ -1,0 +1,127 @@
+"""From a Gaussian belief to what a user asks for: a state, a fidelity with its band, the next basis."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.density import from_spectrum, nearest_spectrum, simplex_shift, square_root
+from ketlearn.core.jit import kernel
+from ketlearn.core.pauli import from_coefficients, to_coefficients
+from ketlearn.state.estimate import Z_95, Estimate
+from ketlearn.state.tracking.beliefs import Beliefs
+from ketlearn.state.tracking.design import Design
+
+_DRAWS = 64
+
+
+class Posterior:
+    """One belief about the state now."""
+
+    def __init__(self, belief: Beliefs) -> None:
+        self.belief, self.mean = belief, belief.means[0]
+        self._d = round(len(self.mean) ** 0.5)
+
+    @cached_property
+    def rho(self) -> Complexes:
+        """The best guess at the state."""
+        values, vectors = np.linalg.eigh(self._matrix(self.mean))
+        projectors = _projectors(vectors)
+        variances = np.vecdot(self.belief.times(projectors), projectors)
+        return from_spectrum(clean_spectrum(values, variances, self.belief.doubt()), vectors)
+
+    @cached_property
+    def known(self) -> Reals:
+        """The share of each coefficient's prior variance that the counts have removed."""
+        return 1 - self.belief.variances() * (self._d + 1)
+
+    def expect(self, observable: Reals, low: float, high: float) -> Estimate:
+        """Return the mean of an observable, given as `coefficients`, whose values lie from low to high."""
+        value = min(max(float(observable @ to_coefficients(self.rho).ravel()), low), high)
+        # The prior is taken out of the band, which must hold for any state, and where nothing was measured.
+        centre = float(observable @ (self.mean / np.maximum(self.known, 0.5)))
+        widened = observable / np.sqrt(np.maximum(self.known, 0.02))
+        reach = Z_95 * max(float(self.belief.times(widened) @ widened), 0) ** 0.5
+        centre = min(max(centre, low), high)
+        return Estimate(value, max(min(centre - reach, value), low), min(max(centre + reach, value), high))
+
+    def mixed_fidelity(self, target: Complexes) -> Estimate:
+        """Return the fidelity to a density matrix, with a band from states drawn about the guess."""
+        root = square_root(target)
+        noise = self.belief.draw(_DRAWS) / np.sqrt(np.maximum(self.known, 0.1))
+        states = [self.rho, *(from_spectrum(*nearest_spectrum(self.rho + self._matrix(e))) for e in noise)]
+        overlaps = np.linalg.eigvalsh(root.conj().T @ np.array(states) @ root)
+        value, *drawn = np.minimum(np.sqrt(overlaps.clip(0)).sum(axis=1) ** 2, 1).tolist()
+        # Fidelity is concave, so noise lowers it: the guess lies below the truth as the draws lie below it.
+        reach, bias = Z_95 * float(np.std(drawn)), max(value - float(np.mean(drawn)), 0)
+        return Estimate(value, max(value - reach, 0), min(value + reach + 2 * bias, 1))
+
+    def best_basis(self, design: Design, shots: float, observable: Reals | None) -> int:
+        """Return the basis whose shots would most lower the variance of an observable, or the total."""
+        places, outcomes = design.places, design.outcomes
+        spread = outcomes @ self.belief.blocks(places, 1) @ outcomes.T
+        rates = design.probabilities(self.mean).clip(0) + np.sqrt(spread.diagonal(0, 1, 2).clip(1e-18)) / 2
+        spread += rates[:, None] * np.eye(self._d) / shots
+        if observable is None:
+            shared = outcomes @ self.belief.blocks(places, 2) @ outcomes.T
+            return int(np.linalg.solve(spread, shared).trace(0, 1, 2).argmax())
+        shared = self.belief.times(observable)[places] @ outcomes.T
+        return int(np.vecdot(shared, np.linalg.solve(spread, shared[..., None])[..., 0]).argmax())
+
+    def _matrix(self, coefficients: Reals) -> Complexes:
+        return from_coefficients(coefficients.reshape(self._d, self._d) / self._d)
+
+
+@kernel
+def _projectors(vectors: Complexes) -> Reals:
+    """Return the `coefficients` of each column."""
+    d = len(vectors)
+    out, matrix = np.empty((d, d * d)), np.empty((d, d), np.complex128)
+    for k in range(d):
+        for i in range(d):
+            for j in range(d):
+                matrix[i, j] = vectors[i, k] * vectors[j, k].conjugate() / d
+        flat = to_coefficients(matrix).reshape(-1)
+        for i in range(d * d):
+            out[k, i] = flat[i]
+    return out
+
+
+@kernel
+def clean_spectrum(values: Reals, variances: Reals, doubt: float) -> Reals:
+    """Return probabilities for the noisy ascending eigenvalues of a mean, whose total variance is `doubt`.
+
+    The prior pulls every state towards the mixed one, which is undone as far as the state looks pure. Noise
+    pushes eigenvalues apart, which is undone as in Stein's covariance estimator: a tail that noise explains
+    comes out flat.
+    """
+    d, signal = len(values), -1.0
+    for value in values:
+        signal += d * value**2
+    known = max(1 - doubt / (d - 1), 0.3)
+    pureness = min(max((signal / known - doubt) / known / (d - 1), 0.0), 1.0)
+    stretch = 1 / (1 - 0.7 * (1 - known) * pureness)
+
+    out = np.empty(d)
+    for i in range(d):
+        out[i] = stretch * values[i]
+        for j in range(i):
+            noise, gap = max(min(variances[i], variances[j]), 0.0) * d / (d - 1), values[i] - values[j]
+            # Trace distance asks for less of this on the leading eigenvalue than squared error would.
+            push = stretch * (0.5 if i == d - 1 else 2.5) * noise * gap / (gap**2 + noise / 2 + 1e-300)
+            out[i] -= push
+            out[j] += push
+    first = 0
+    while first < d:  # isotonic regression: each run takes the least mean of any that starts with it
+        total, least, last = 0.0, np.inf, first
+        for i in range(first, d):
+            total += out[i]
+            if total / (i + 1 - first) < least:
+                least, last = total / (i + 1 - first), i
+        for i in range(first, last + 1):
+            out[i] = least
+        first = last + 1
+    shift = simplex_shift(out)
+    for i in range(d):
+        out[i] = max(out[i] - shift, 0.0)
+    return out

@@ -1,0 +1,119 @@
+"""Run a tracker over a stream of rows, and report on it as they arrive."""
+
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ketlearn.core.errors import InputError
+from ketlearn.state.estimate import Estimate
+from ketlearn.state.rows import Rows
+from ketlearn.state.tracking.checkpoint import Checkpoint
+from ketlearn.state.tracking.tracker import Tracker
+
+_PIECE_SECONDS = 0.2  # of work between two chances to report, save or stop
+_LIVE_SECONDS = 1.0  # between reports on a live input, and between checkpoints of any other
+_REST_SECONDS = 0.05  # between checkpoints of a trickle
+
+
+@dataclass(frozen=True)
+class Report:
+    """The tracker at one moment. `alarm` says whether it raised one since the report before."""
+
+    rows: int
+    updates: int
+    shots: float
+    time: float | None
+    fidelity: Estimate | None
+    purity: float
+    alarm: bool
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the fields as JSON can carry them."""
+        return vars(self) | {"fidelity": self.fidelity and self.fidelity.to_json()}
+
+
+def track(
+    tracker: Tracker,
+    blocks: Iterable[Rows],
+    *,
+    target: str | ArrayLike | None = None,
+    every: int | None = None,
+    live: bool = False,
+    checkpoint: Checkpoint | None = None,
+    stop: Callable[[], bool] = lambda: False,
+) -> Generator[Report, None, None]:
+    """Feed blocks to a tracker, and yield a report after every `every` updates, and after the last.
+
+    Without `every`, reports thin out as the run grows, and each alarm has its own. `live` input cannot be
+    read again: it is also reported each second, and it is saved to the `checkpoint` before it is reported.
+    The run ends early once `stop()` is true.
+    """
+    if every is not None and (not isinstance(every, Integral) or every < 1):
+        raise InputError(f"every is {every!r}. Give the number of updates between reports, 1 or more.")
+    if checkpoint and checkpoint.tracker is not tracker:
+        raise InputError("The checkpoint holds another tracker. Pass checkpoint.tracker.")
+    gauge = None if target is None else tracker.gauge(target)
+
+    def next_report(updates: int) -> int:
+        stride = every or _stride(updates)
+        return (updates // stride + 1) * stride
+
+    def report(now: Tracker) -> Report:
+        alarm = now.last_alarm > (now.updates - 1) // (every or 1) * (every or 1)
+        return Report(now.rows, now.updates, now.shots, now.time, gauge and gauge(now), now.purity, alarm)
+
+    reported, reported_at, saved_at, whole = 0, time.monotonic(), time.monotonic(), True
+    try:
+        for rows in _pieces(checkpoint.unseen(blocks, live=live) if checkpoint else blocks):
+            whole = False
+            pauses = tracker.follow(rows, next_report)
+            reports = [report(tracker) for _ in pauses if not every or tracker.updates % every == 0]
+            if live and not every and (reports or time.monotonic() > reported_at + _LIVE_SECONDS):
+                closed = tracker.settled(whole=False)
+                if closed.updates > (reports[-1].updates if reports else reported):
+                    reports.append(report(closed))
+            if checkpoint:
+                checkpoint.add(rows)
+            whole = True
+            if checkpoint and (live or time.monotonic() > saved_at + _LIVE_SECONDS):
+                checkpoint.save()
+                rest, saved_at = saved_at + _REST_SECONDS - time.monotonic(), time.monotonic()
+                if rest > 0 and len(rows) < 100:
+                    time.sleep(rest)  # rows gather meanwhile, and the disk is spared a write for each
+            if reports:
+                reported, reported_at = reports[-1].updates, time.monotonic()
+            yield from reports
+            if stop():
+                break
+    finally:
+        # After a fault inside a piece, the tracker may be ahead of the marks. The last save then stands.
+        if checkpoint and whole and tracker.rows:
+            checkpoint.save()
+    if tracker.updates > reported:
+        yield report(tracker.settled())
+
+
+def _stride(updates: int) -> int:
+    """Return the largest of 1, 2, 5, 10, 20 and so on that is at most a fifth of the updates."""
+    fifth = max(updates // 5, 1)
+    power = int(10 ** (len(str(fifth)) - 1))
+    return max(digit * power for digit in (1, 2, 5) if digit * power <= fifth)
+
+
+def _pieces(blocks: Iterable[Rows]) -> Iterator[Rows]:
+    """Cut blocks into pieces that each take the caller a fraction of a second."""
+    size = 256
+    for rows in blocks:
+        start = 0
+        while start < len(rows):
+            piece, began = rows[start : start + size], time.monotonic()
+            yield piece
+            start += len(piece)
+            if time.monotonic() - began > _PIECE_SECONDS:
+                size = max(size // 2, 256)
+            elif len(piece) == size:
+                size *= 2

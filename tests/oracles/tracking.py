@@ -1,0 +1,78 @@
+"""Moving states, and the slow, obvious twins of the tracker."""
+
+import numpy as np
+from scipy.linalg import expm
+
+from tests.oracles import dense
+
+MOTIONS = ("still", "rotating", "walk", "jumps")
+
+
+def _hamiltonian(rng, d):
+    """A random Hamiltonian that moves a pure state by about one radian in unit time."""
+    a = rng.normal(size=(d, d)) + 1j * rng.normal(size=(d, d))
+    return (a + a.conj().T) / (2 * np.sqrt(d))
+
+
+def _state(rng, d, kind):
+    root = rng.normal(size=(d, d if kind == "mixed" else 1, 2)) @ [1, 1j]
+    if kind == "ghz":
+        root = np.eye(d)[:, [0]] + np.eye(d)[:, [-1]] + 0j
+    rho = root @ root.conj().T / np.vdot(root, root).real
+    noise = {"pure": 0, "mixed": 0, "noisy": 0.1, "ghz": 0.02}[kind]
+    return (1 - noise) * rho + noise * np.eye(d) / d
+
+
+def path(rng, qubits, kind, motion, updates, travel=3.0):
+    """The true state at each update: it covers about `travel` radians, or makes that many jumps."""
+    d = 2**qubits
+    states = [_state(rng, d, kind)]
+    unitary = expm(-1j * _hamiltonian(rng, d) * travel / updates) if motion == "rotating" else np.eye(d)
+    jumps = set(rng.choice(updates, int(travel)).tolist()) if motion == "jumps" else ()
+    for update in range(1, updates):
+        if motion == "walk":
+            unitary = expm(-1j * _hamiltonian(rng, d) * travel / 4 / np.sqrt(updates))
+        if motion == "wander":
+            # The spectrum changes too: no unitary does this.
+            kick = np.eye(d) + rng.normal(size=(d, d, 2)) @ [1, 1j] * travel / 8 / np.sqrt(updates * d)
+            moved = kick @ states[-1] @ kick.conj().T
+            states.append(moved / moved.trace())
+        elif update in jumps:
+            states.append(_state(rng, d, "noisy" if kind == "ghz" else kind))
+        else:
+            states.append(unitary @ states[-1] @ unitary.conj().T)
+    return np.array(states)
+
+
+def measure(rng, states, shots, cycling=False):
+    """The basis index and the table of counts of each update."""
+    effects = dense.effects(dense.words("XYZ", states.shape[1].bit_length() - 1))
+    bases = np.arange(len(states)) % len(effects) if cycling else rng.integers(len(effects), size=len(states))
+    p = np.einsum("toij,tji->to", effects[bases], states).real.clip(0)
+    return bases, rng.multinomial(shots, p / p.sum(1, keepdims=True))
+
+
+def trace_distances(first, second):
+    return np.abs(np.linalg.eigvalsh(first - second)).sum(-1) / 2
+
+
+def project(matrices):
+    values, vectors = np.linalg.eigh(matrices)
+    shift = ((values[..., ::-1].cumsum(-1) - 1) / np.arange(1, values.shape[-1] + 1)).max(-1, keepdims=True)
+    return vectors * (values - shift).clip(0)[..., None, :] @ vectors.conj().mT
+
+
+def discounted_inversion(bases, table, half_lives, every=1):
+    """states[half-life, update]: each Pauli's discounted mean over all shots that saw it, projected."""
+    d = table.shape[1]
+    qubits = d.bit_length() - 1
+    paulis = np.array([dense.pauli_matrix(word) for word in dense.words("IXYZ", qubits)], complex)
+    signs = np.tensordot(dense.effects(dense.words("XYZ", qubits)), paulis.mT, ((2, 3), (1, 2))).real.round()
+    decay = 0.5 ** (1 / np.array(half_lives, float))[:, None]
+    sums, shots, means = np.zeros((len(decay), d * d)), np.zeros((len(decay), d * d)), []
+    for update, (basis, counts) in enumerate(zip(bases, table, strict=True)):
+        sums = decay * sums + counts @ signs[basis]
+        shots = decay * shots + counts @ np.abs(signs[basis])
+        if update % every == 0:
+            means.append(sums / np.maximum(shots, 1e-300))
+    return project(np.tensordot(np.stack(means, 1), paulis, 1) / d)
