@@ -42,6 +42,15 @@ def test_distinct_matches_python(texts):
     assert (found, codes.tolist()) == (expected, places.tolist())
 
 
+@given(st.lists(st.text("XYZ", min_size=2, max_size=2) | st.text("XYZ0", max_size=3), min_size=1, max_size=4))
+def test_spell_matches_python_or_gives_up(texts):
+    found = byte_cells(texts).spell("XYZ", 2)
+    if all(len(text) == 2 and "0" not in text for text in texts):
+        assert found.tolist() == [3 * "XYZ".index(a) + "XYZ".index(b) for a, b in texts]
+    else:
+        assert found is None
+
+
 def test_decimals_round_exactly_as_python_does(rng):
     values = (rng.uniform(1, 9, 5000) * 10.0 ** rng.integers(-3, 15, 5000)).tolist()
     halfway = [f"{2**53 + 2 * k + 1}{tail}" for k in range(4) for tail in ("", ".0", ".01")]
@@ -101,6 +110,13 @@ def test_dates(spelling, cells):
     ]
     found = Times(",")(cells([moment.strftime(spelling) for moment in moments]))
     assert found.tolist() == [moment.timestamp() for moment in moments]
+
+
+def test_mark_that_proves_an_earlier_block_wrong_is_refused(cells):
+    numbers = Numbers("value", ";")
+    numbers(cells(["1.234"]))
+    with pytest.raises(InputError, match="misread"):
+        numbers(cells(["0,5"]))
 
 
 def test_offsets_may_change(cells):

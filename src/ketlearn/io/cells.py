@@ -100,6 +100,10 @@ class Cells(ABC):
         """Return the cells that are quick to read as numbers, and NaN for the others."""
         return np.full(len(self), np.nan)
 
+    def spell(self, alphabet: str, length: int) -> Integers | None:
+        """Return the number that each cell spells in `length` letters, if all do and that is quick to see."""
+        return None
+
     def map(self, parse: Callable[[str], Any], dtype: type) -> NDArray[Any]:
         """Cast every cell."""
         return map_distinct(parse, *self.distinct(), dtype)
@@ -145,6 +149,12 @@ class ByteCells(Cells):
 
     def decimals(self, mark: str) -> Reals:
         return scan.decimals(self._data, self.spans, ord(mark) if mark else -1)
+
+    def spell(self, alphabet: str, length: int) -> Integers | None:
+        digits = np.full(256, -1)
+        digits[list(alphabet.encode())] = range(len(alphabet))
+        numbers = scan.spell(self._data, self.spans, digits, length)
+        return numbers if len(numbers) else None
 
     def _texts(self, spans: NDArray[np.uint32]) -> list[str]:
         raw = self.raw

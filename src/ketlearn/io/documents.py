@@ -2,14 +2,22 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from ketlearn.io.cells import ByteCells
+from ketlearn.io.tables import Block, Spans, worth_scanning
 from ketlearn.io.text import Text
 
+Result = TypeVar("Result")
+
 _COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
+_FLAT = re.compile(r"\{[^{}\[\]]*\}")
+_PAIR = re.compile(rb'(?P<before>\{? ?"(?P<name>[^"]*)": ?("?))[^"}]*(?P<after>\3\}?)')
 _GAP = re.compile(r"\s*")
 
 
@@ -70,10 +78,21 @@ def is_json(first_line: str) -> bool:
     return bool(re.match(r'\{|\[\s*(?:$|[\[\]{"\d-])', first_line))
 
 
-def read_documents(text: Text) -> Iterator[list[Document]]:
-    """Yield batches of documents. While each has a line to itself, they come as soon as their lines do."""
-    number, seen = 0, False
+def read_documents(
+    text: Text, take_table: Callable[[tuple[str, ...], Block], Result | None] | None = None
+) -> Iterator[list[Document] | Result]:
+    """Yield batches of documents. While each has a line to itself, they come as soon as their lines do.
+
+    A large chunk of flat records with the same keys is first offered to `take_table`, as keys and cells.
+    """
+    number, size, seen = 0, 0, False
     for chunk in text.chunks:
+        size += len(chunk)
+        table = _as_table(chunk) if take_table and worth_scanning(chunk, size) else None
+        if take_table and table and (result := take_table(*table)) is not None:
+            yield result
+            number, seen = number + table[1].lines, True
+            continue
         batch: list[Document] = []
         lines = chunk.split("\n")[:-1]
         for place, line in enumerate(lines):
@@ -99,6 +118,29 @@ def read_documents(text: Text) -> Iterator[list[Document]]:
         if batch:
             yield batch
         number, seen = number + len(lines), seen or bool(batch)
+
+
+def _as_table(chunk: str) -> tuple[tuple[str, ...], Spans] | None:
+    """Split lines at their commas, if only the values differ from those of the first line."""
+    first = chunk[: chunk.index("\n")]
+    if len(first) > 2**16 or "\\" in chunk or not _FLAT.fullmatch(first):
+        return None
+    pairs = [_PAIR.fullmatch(part) for part in first.encode(errors="replace").split(b",")]
+    spans = Spans.of(chunk, ",", len(pairs))
+    if not spans or not all(pairs):
+        return None
+    for pair, cells in zip(filter(None, pairs), spans.spans, strict=True):
+        starts, ends = cells.T
+        before, after = len(pair["before"]), len(pair["after"])
+        if (ends - starts).min() < before + after:
+            return None
+        for edge in ((starts, starts + before), (ends - after, ends)):
+            if len(ByteCells(spans.raw, np.stack(edge, axis=1)).distinct()[0]) > 1:
+                return None
+        starts += before
+        ends -= after
+    names = tuple(pair["name"].decode() for pair in filter(None, pairs))
+    return (names, spans) if len(set(names)) == len(names) else None
 
 
 def _documents(text: Text, source: str, first_line: int) -> Iterator[Document]:

@@ -58,7 +58,7 @@ def from_text(text: Text, source: str) -> Complexes:
     Titles, and labels of rows and columns in their sorted order, are left out. Two columns named real and
     imag make one.
     """
-    rows = _rows(source)
+    rows = _rows(source, text.name)
     header: list[str] = []
     while rows and not _is_row(rows[0][1]):
         header = rows.pop(0)[1]
@@ -88,20 +88,23 @@ def from_text(text: Text, source: str) -> Complexes:
     return array
 
 
-def _rows(source: str) -> list[tuple[int, list[str]]]:
+def _rows(source: str, name: str) -> list[tuple[int, list[str]]]:
     source = re.sub(r"(?m)^[ \t]*(?:[#%]|//|sep=).*", "", source)
     # Outside what NumPy prints, "1 -1j" is two entries, and "1 - 1j" or "1 +1j" is one.
     source = re.sub(r"(?<=[\d.]) +(?:(\+) *|(-) +)(?=[\d.]+(?:[eE][+-]?\d+)? ?\*?[ijI])", r"\1\2", source)
     source = re.sub(r"(?<=[\d.]) (?=[ijI]\b)", "", source)
     if "[" in source:
         source = re.sub(r"(\.\d*) +(?=-\d+\.\d*j)", r"\1", source)
+        outside = re.sub(r"\[[^\[\]]*\]|dtype=\w+", "", source[source.index("[") :])
+        if outside.strip("[](),; \t\n") or outside.count("[") != outside.count("]"):
+            raise InputError(f"{name} has {shown(outside.strip())} outside its rows. Check its brackets.")
         pieces, line, at = [], 1, 0
         for match in re.finditer(r"\[([^\[\]]*)\]", source):
             line, at = line + source.count("\n", at, match.start()), match.start()
             pieces += [(line, part.replace("\n", " ")) for part in match[1].split(";")]
     else:
         pieces = list(enumerate(source.split("\n"), 1))
-    pieces = [(line, piece) for line, piece in pieces if piece.strip(' \t,;"')]
+    pieces = [(line, piece) for line, piece in pieces if piece.strip(' \t,;"`')]
     separator = next((mark for mark in ";\t," if pieces and mark in pieces[-1][1].strip()), " ")
     return [
         (line, [cell.strip() for cell in split_line(piece.rstrip(f" {separator}"), separator)])
@@ -112,7 +115,7 @@ def _rows(source: str) -> list[tuple[int, list[str]]]:
 def _is_row(cells: list[str]) -> bool:
     """Say whether a line is one of numbers, even if damaged, and neither a title nor a header."""
     if not cells[0]:
-        return False
+        return any("." in cell for cell in cells)
     return _is_number(cells[0]) or 2 * sum(map(_is_number, cells)) >= len(cells)
 
 

@@ -55,17 +55,23 @@ class Numbers:
         self._separator = separator
         self._mark = "." if separator == "," else ""
         self._settled = False
+        self._assumed: set[str] = set()  # the marks that were taken as decimal before any was settled
         self.saw_empty = False
 
     def __call__(self, cells: Cells) -> Reals:
-        values = cells.decimals(self._mark)
-        if not np.isnan(values.sum()):
+        mark = self._mark
+        values = cells.decimals(mark)
+        if not np.isnan(values.max()):
             return values
         odd = np.flatnonzero(np.isnan(values))
         rest = cells.take(odd)
-        if not self._settled and self._settle(rest):
-            return self(cells)
         try:
+            if not self._settled:
+                self._settle(rest)
+            if self._mark != mark:
+                values[odd] = rest.decimals(self._mark)
+                odd = np.flatnonzero(np.isnan(values))
+                rest = cells.take(odd)
             values[odd] = rest.map(self._parse, float)
         except RowError as error:
             raise RowError(odd[error.row], error) from None
@@ -73,13 +79,19 @@ class Numbers:
             self._check_marks(cells, values)
         return values
 
-    def _settle(self, cells: Cells) -> bool:
+    def _settle(self, cells: Cells) -> None:
         """Take the decimal mark from the first number that only one mark explains."""
-        for text in map(cells.__getitem__, range(len(cells))):
+        texts, codes = cells.distinct()
+        for place, text in enumerate(texts):
             if ("." in text or "," in text) and len(marks := readings(text)) == 1:
+                if self._assumed - set(marks):
+                    raise RowError(
+                        int(np.argmax(codes == place)),
+                        f"the {self._what} {shown(text)} shows that a mark in an earlier one was misread. "
+                        "Leave the thousands marks out.",
+                    )
                 (self._mark,), self._settled = marks, True
-                break
-        return self._settled
+                return
 
     def _parse(self, text: str) -> float:
         if (
@@ -109,11 +121,14 @@ class Numbers:
 
     def _check_marks(self, cells: Cells, values: Reals) -> None:
         """Refuse 1.234 or 1,234 where nothing shows which is meant, and either could be."""
-        if self._separator == "," and self._whole:
-            return
         marks = "," if self._separator == "," else ".,"
-        doubtful = cells.map(lambda text: any(mark in text for mark in marks), bool)
-        if self._whole or self._separator == "," or (np.abs(values[~doubtful]) >= 100).any():
+        found = cells.map(lambda text: next((mark for mark in marks if mark in text), ""), str)
+        doubtful = found != ""
+        if self._separator == "," and self._whole:
+            self._assumed |= {"."} if doubtful.any() else set()
+        elif not self._whole and self._separator != "," and (np.abs(values[~doubtful]) < 100).all():
+            self._assumed |= set(found[doubtful].tolist())
+        else:
             refuse(
                 doubtful,
                 lambda row: (

@@ -80,6 +80,23 @@ def intern(
 
 
 @kernel
+def spell(data: NDArray[np.uint8], spans: NDArray[np.uint32], digits: Integers, length: int) -> Integers:
+    """Return the number that each cell spells in `length` of digits[byte], or nothing if one does not."""
+    numbers, base = np.empty(len(spans), np.int64), digits.max() + 1
+    for cell in range(len(spans)):
+        start, number, faults = spans[cell, 0], 0, 0
+        if spans[cell, 1] - start != length:
+            return numbers[:0]
+        for place in range(length):
+            digit = digits[data[np.uint64(start + place)]]
+            number, faults = base * number + digit, faults | digit
+        if faults < 0:
+            return numbers[:0]
+        numbers[cell] = number
+    return numbers
+
+
+@kernel
 def decimals(data: NDArray[np.uint8], spans: NDArray[np.uint32], mark: int) -> Reals:
     """Return exactly what `float` would for unsigned numbers with this decimal mark, and NaN for the rest."""
     values, one = np.empty(len(spans)), np.uint64(1)

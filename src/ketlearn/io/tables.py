@@ -9,10 +9,12 @@ import csv
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ketlearn.core.errors import InputError
 from ketlearn.io import scan
@@ -25,7 +27,7 @@ Block: TypeAlias = Callable[[Sequence[int]], Cells]
 
 MAX_TITLE_LINES = 1000
 # Below these sizes, of the input so far and of one chunk, loading and calling the kernels does not pay.
-SCAN_AFTER, SCAN_FROM = 2**18, 2**10
+SCAN_AFTER, SCAN_FROM = 2**19, 2**10
 SEPARATORS = "\t;,| "
 _MAX_HEADER = 2**20
 
@@ -85,6 +87,38 @@ def split_line(line: str, separator: str) -> list[str]:
         return [line]
 
 
+def worth_scanning(chunk: str, so_far: int) -> bool:
+    """Say whether a chunk should be offered to the kernels, given the size of the input up to its end."""
+    return so_far >= SCAN_AFTER and len(chunk) >= SCAN_FROM
+
+
+@dataclass(frozen=True)
+class Spans:
+    """A block of plain, full rows, as spans[column, row] of its bytes."""
+
+    raw: bytes
+    spans: NDArray[np.uint32]
+    lines: int  # empty ones included
+
+    @classmethod
+    def of(cls, chunk: str, separator: str, width: int) -> "Spans | None":
+        """Split a chunk, unless it holds anything else."""
+        raw = chunk.encode(errors="replace")
+        data = np.frombuffer(raw, np.uint8)
+        lines = int(np.count_nonzero(data == ord("\n")))
+        if lines * width > 2 * len(raw) or b"\0" in raw or (separator == " " and b"\t" in raw):
+            return None
+        spans = np.empty((width, lines, 2), np.uint32)
+        rows = scan.split(data, ord(separator), spans)
+        return cls(raw, spans[:, :rows], lines) if rows > 0 else None
+
+    def __call__(self, columns: Sequence[int]) -> ByteCells:
+        if len(columns) == 1:
+            return ByteCells(self.raw, self.spans[columns[0]])
+        pairs = self.spans.view(np.uint64)[columns, :, 0]
+        return ByteCells(self.raw, pairs.T.ravel().view(np.uint32).reshape(-1, 2))
+
+
 class _Reader(Generic[Result]):
     def __init__(self, text: Text, find: Finder[Result], expected: str) -> None:
         self._text, self._find, self._expected = text, find, expected
@@ -104,7 +138,9 @@ class _Reader(Generic[Result]):
                 if self._take_preamble(chunk[start:end]):
                     self._line, start = self._line + 1, end + 1
             if chunk := chunk[start:]:
-                scanned = self._scan(chunk) if size >= SCAN_AFTER and len(chunk) >= SCAN_FROM else None
+                scanned = None
+                if worth_scanning(chunk, size):
+                    scanned = self._scan(chunk) or self._scan(self._without_repeats(chunk))
                 yield from self._split(chunk) if scanned is None else scanned
         if self._open:
             raise self._text.error(self._line + 1, "a quote opens here and never closes. Close or remove it.")
@@ -157,27 +193,13 @@ class _Reader(Generic[Result]):
 
     def _scan(self, chunk: str) -> list[Result] | None:
         assert self._layout is not None
-        raw = chunk.encode(errors="replace")
-        data = np.frombuffer(raw, np.uint8)
-        lines = int(np.count_nonzero(data == ord("\n")))
-        if lines * self._width > 2 * len(raw) or (self._separator == " " and b"\t" in raw):
+        if not (spans := Spans.of(chunk, self._separator, self._width)):
             return None
-        spans = np.empty((self._width, lines, 2), np.uint32)
-        rows = scan.split(data, ord(self._separator), spans)
-        if rows <= 0:
-            return None
-
-        def block(columns: Sequence[int]) -> Cells:
-            if len(columns) == 1:
-                return ByteCells(raw, spans[columns[0], :rows])
-            pairs = spans.view(np.uint64)[columns, :rows, 0]
-            return ByteCells(raw, pairs.T.ravel().view(np.uint32).reshape(-1, 2))
-
         try:
-            result = self._layout.convert(block)
+            result = self._layout.convert(spans)
         except (RowError, csv.Error):
             return None
-        self._line += lines
+        self._line += spans.lines
         return [result]
 
     def _split(self, chunk: str) -> Iterator[Result]:
@@ -190,7 +212,7 @@ class _Reader(Generic[Result]):
             layout = self._layout
             assert layout is not None
             try:
-                if "#" in line and self._is_comment(line):
+                if "#" in line and re.match(self._comment(), line):
                     if not self._header.startswith("#"):
                         continue
                     cells = []
@@ -212,6 +234,7 @@ class _Reader(Generic[Result]):
                     if not "".join(cells).strip() or layout.skips(cells):
                         continue
                     self._check_width(cells, number)
+                    cells += [""] * (self._width - len(cells))
             except InputError:
                 yield from self._convert(rows, numbers)
                 raise
@@ -219,10 +242,15 @@ class _Reader(Generic[Result]):
             numbers.append(number)
         yield from self._convert(rows, numbers)
 
-    def _is_comment(self, line: str) -> bool:
+    def _comment(self) -> str:
         # Neither a spreadsheet's #N/A nor a row's number, #12, opens a comment.
-        data = rf"N/A|[A-Z/0]+[!?]|\d+{re.escape(self._separator)}|#+{re.escape(self._separator)}\S"
-        return bool(re.match(rf"\s*#(?!{data})", line))
+        separator = re.escape(self._separator)
+        return rf"[ \t]*#(?!N/A|[A-Z/0]+[!?]|\d+{separator}|#+{separator}\S)"
+
+    def _without_repeats(self, chunk: str) -> str:
+        """Empty the lines that joining files leaves among the rows: the same header, and comments."""
+        comment = "" if self._header.startswith("#") else f"|{self._comment()}.*"
+        return re.sub(rf"\n(?:{re.escape(self._header)}{comment})(?=\n)", "\n", "\n" + chunk)[1:]
 
     def _recognise_again(
         self, line: str, number: int, cells: list[str]

@@ -21,8 +21,8 @@ Source: TypeAlias = PathLike | IO[bytes] | IO[str]
 CHUNK_BYTES = 2**20
 MAX_TEXT = 2**30  # characters in one line, or in a document that must be read whole
 _SAMPLE_BYTES = 2**14
-# Left to choose among all code pages, the detector reads short ASCII-like files as EBCDIC or CJK.
-_ENCODINGS = ["utf_8", "cp1252", "cp1251", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030"]
+# Few candidates, and UTF-8 wins if it fits: on short files the detector often ranks a code page first.
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive. Save the table in it as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook. Save the table in it as CSV",
@@ -125,9 +125,13 @@ def _decoded(read: Callable[[int], bytes], name: str) -> Iterator[str]:
             raise InputError(f"{name} is {what}.")
     # The sample must end between characters.
     sample = head[:_SAMPLE_BYTES]
-    sample = sample[: len(sample) // 4 * 4] if b"\0" in sample else sample[: sample.rfind(b"\n") + 1 or None]
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
-    decoder = codecs.getincrementaldecoder(best.encoding if best else "utf_8")("replace")
+    wide = sample.count(0) > 1
+    sample = sample[: len(sample) // 4 * 4 if wide else sample.rfind(b"\n") + 1 or None]
+    matches = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=100)
+    encoding = next(
+        (m.encoding for m in matches if wide or m.encoding == "utf_8"), "cp1252" if matches else "utf_8"
+    )
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
     first = decoder.decode(head)
     if "\0\0" in first[:_SAMPLE_BYTES]:
         raise InputError(f"{name} is not a text file. Save the data as CSV or JSON.")

@@ -237,11 +237,15 @@ def _pool(
     for rows in chain([first], rest):
         assert rows.basis is not None
         assert rows.outcome is not None
-        new = np.unique(rows.basis[place[rows.basis] < 0])
-        place[new] = np.arange(seen, seen + len(new))
-        seen += len(new)
-        _check_size(seen, qubits)
-        cells = (place[rows.basis] << qubits) + rows.outcome
+        cells = place.take(rows.basis)
+        if cells.min(initial=0) < 0:
+            new = np.flatnonzero(np.bincount(rows.basis[cells < 0]))
+            place[new] = np.arange(seen, seen + len(new))
+            seen += len(new)
+            _check_size(seen, qubits)
+            cells = place.take(rows.basis)
+        cells <<= qubits
+        cells += rows.outcome
         for name, table in tables.items():
             table.resize((seen, 2**qubits), refcheck=False)
             np.add.at(table.reshape(-1), cells, getattr(rows, name))

@@ -13,7 +13,7 @@ from ketlearn.core.density import as_state
 from ketlearn.core.errors import InputError
 from ketlearn.io import matrices
 from ketlearn.io.atomic import PathLike
-from ketlearn.io.documents import is_json, read_documents
+from ketlearn.io.documents import Document, is_json, read_documents
 from ketlearn.io.tables import Layout, column_key, read_table
 from ketlearn.io.text import Source, Text, open_text
 from ketlearn.state.counts import Counts
@@ -80,8 +80,10 @@ def _blocks(text: Text, tables: Tables, conf: PathLike | None) -> Iterator[Rows]
         yield kwiat.read_script(text, conf)
     elif is_json(first):
         records = Records(text, tables)
-        for documents in read_documents(text):
-            if len(documents) == 1 and kwiat.is_document(documents[0].value):
+        for documents in read_documents(text, records.scan):
+            if isinstance(documents, Rows):
+                yield documents
+            elif len(documents) == 1 and kwiat.is_document(documents[0].value):
                 yield kwiat.read_document(documents[0].value, text, conf)
             else:
                 yield from records.read(documents)
@@ -96,13 +98,10 @@ def read_state(path: PathLike) -> Complexes:
         with open_text(path) as text:
             source = text.read()
         value = _json(text, source, ("rho", "state", "ket", "densitymatrix", "statevector"))
-        array = matrices.from_text(text, source) if value is None else matrices.from_json(value, text.name)
-    if (
-        array.ndim > 1
-        and array.shape[-1] == 2
-        and array.shape not in ((1, 2), (2, 2))
-        and not array.imag.any()
-    ):
+        if value is None:
+            return as_state(matrices.from_text(text, source), f"The state in {path}")
+        array = matrices.from_json(value, text.name)
+    if array.shape[-1:] == (2,) and array.size > 4 and not array.imag.any():
         array = array @ np.array([1, 1j])  # pairs of a real and an imaginary part
     return as_state(array, f"The state in {path}")
 
@@ -140,7 +139,8 @@ def _json(text: Text, source: str, wrappers: Sequence[str]) -> Any:
     if not is_json(first):
         return None
     try:
-        value, *others = (document.value for batch in read_documents(again) for document in batch)
+        batches: Iterator[list[Document]] = read_documents(again)
+        value, *others = (document.value for batch in batches for document in batch)
     except InputError:
         if first.startswith("{") or '"' in source:
             raise

@@ -43,6 +43,8 @@ FORMS = {
     "hex": csv("basis,outcome,count", [(b, hex(int(o, 2)), n) for b, o, n in LONG]),
     "probabilities": csv("basis,outcome,probability", [(b, o, n / 1000) for b, o, n in LONG]),
     "wide": csv("basis,00,01,10,11", [(b, *NESTED[b].values()) for b in BASES]),
+    "wide, from pandas": csv(",00,01,10,11", [(b, *NESTED[b].values()) for b in BASES]),
+    "projectors, from pandas": csv(",counts", PROJECTORS.items()),
     "wide, reversed": csv("11,10,01,00,basis", [(*reversed(NESTED[b].values()), b) for b in BASES]),
     "wide, numbered": csv("basis,0,1,2,3", [(b, *NESTED[b].values()) for b in BASES]),
     "wide, named": csv("basis,n_00,n_01,n_10,n_11,total", [(b, *NESTED[b].values(), 1000) for b in BASES]),

@@ -73,6 +73,31 @@ def test_rows_depend_on_neither_chunks_nor_kernels(lines, end, encoding, packed,
         assert outcome_of(Pieces(data[at : at + size] for at in range(0, len(data), size))) == expected
 
 
+RECORD = '{{"time": {}, "basis": "{}", "outcome": {}, "count": {}}}'
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        RECORD.format(2.5, "zy", '"1"', 7),
+        RECORD.format(2.5, "ZY", 10, '"7"'),
+        RECORD.format(2.5, "ZY", '"10"', "null"),
+        RECORD.format(2.5, "ZY", '"10"', 7).replace("count", "tally"),
+        RECORD.format(2.5, "ZY", '"10"', 7).replace("time", "tide"),
+        RECORD.format(2.5, "ZY", '"10"', 77)[:-1],
+        "",
+    ],
+)
+def test_json_lines_do_not_depend_on_the_kernels(odd, monkeypatch):
+    usual = RECORD.format(1, "XZ", '"01"', 3)
+    pieces = [f"{usual}\n{line}\n{usual}\n".encode() for line in (usual, odd)]
+    expected = outcome_of(Pieces(pieces))
+    assert expected[0][:4] == [(1, 2, 1, 3)] * 4
+    monkeypatch.setattr(tables, "SCAN_AFTER", 0)
+    monkeypatch.setattr(tables, "SCAN_FROM", 0)
+    assert outcome_of(Pieces(pieces)) == expected
+
+
 @pytest.mark.parametrize("mode", ["rb", "r"])
 @pytest.mark.parametrize(
     ("header", "line"),
@@ -104,13 +129,13 @@ def test_good_rows_come_before_the_first_fault(good):
 def test_memory_does_not_grow_with_the_stream():
     def peak(pieces):
         tracemalloc.start()
-        total = read_counts(Pieces([b"basis,outcome\n", *[b"XZ,01\n" * 50_000] * pieces])).total
+        total = read_counts(Pieces([b"basis,outcome\n", *[b"XZ,01\n" * 100_000] * pieces])).total
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert total == 50_000 * pieces
+        assert total == 100_000 * pieces
         return most
 
-    read_counts(io.BytesIO(b"basis,outcome\n" + b"XZ,01\n" * 50_000))
+    read_counts(io.BytesIO(b"basis,outcome\n" + b"XZ,01\n" * 100_000))
     assert peak(40) < 1.2 * peak(4)
 
 

@@ -98,6 +98,10 @@ def test_bad_line_is_named(line, cause, counts_of):
         ("setting\tcounts\nHV\t324\nHH\t34,749", "line 3: .*ambiguous"),
         ("basis,outcome,count\nXXX,01,1", "has 2 bits"),
         ("basis,00,01,02,11\nXX,1,1,1,1", "'02'"),
+        ("basis,00,01,1O,11\nXX,1,1,1,1", "ambiguous whether '1O'"),
+        ("basis,00,01,,11\nXX,1,1,1,1", "ambiguous whether ''"),
+        ("basis,outcome,Anzahl\nXX,00,480\nXX,01", "ambiguous whether the column 'Anzahl'"),
+        ("96,1,2,3,4,5,6,83\n", "normalised kets"),
         ("basis,00,01,1,11\nXX,1,1,1,1", "name one outcome"),
         ("basis,00,01,10,11\nXX,1,1,1,1\nXY,1,1", "line 3"),
         ("basis,0,1,accidentals\nX,1,1,1", "a row for each outcome"),
@@ -124,6 +128,14 @@ def test_exposures_efficiencies_and_accidentals(rows_of):
 def test_accidentals_from_singles(name, window, rows_of):
     rows = rows_of(f"setting,counts,exposure,singles_a,singles_b,{name}\nHV,90,10,500000,400000,{window}")
     assert_allclose(rows.accidentals, [50_000 * 40_000 * 3e-9 * 10])
+
+
+@pytest.mark.parametrize(
+    ("remark", "encoding"), [("Größe", "cp1252"), ("Voë Sânâ", "utf-8"), ("淮把轰", "utf-8")]
+)
+def test_unit_survives_the_encoding(remark, encoding, rows_of):
+    content = f"setting,counts,exposure (µs),note\nH,5,2e6,{remark}".encode(encoding)
+    assert_allclose(rows_of(content).exposure, [2])
 
 
 def test_long_form_keeps_its_efficiencies(rows_of):

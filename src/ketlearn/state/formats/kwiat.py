@@ -21,7 +21,7 @@ from ketlearn.io.matrices import from_json
 from ketlearn.io.numbers import parse_complex
 from ketlearn.io.tables import Block, Layout, column_key
 from ketlearn.io.text import Text, open_text
-from ketlearn.state.formats.table import accidental_counts
+from ketlearn.state.formats.table import EXPECTED, accidental_counts
 from ketlearn.state.labels import KETS, from_digits, to_digits
 from ketlearn.state.rows import Rows
 
@@ -304,12 +304,13 @@ class Table(Layout[Rows]):
         settings.read_conf(text, conf)
         settings.notes.insert(0, "The columns are taken as Kwiat's: time, singles, coincidences, kets")
         self.needed, self._apparatus = width, Apparatus(width, settings)
+        self._qubits = _SHAPES[width][0]
 
     @classmethod
     def find(cls, cells: list[str], text: Text, conf: PathLike | None) -> "Table | None":
         """Return the layout of a first row of numbers, if it has one of the tool's widths."""
         width = max((column + 1 for column, cell in enumerate(cells) if cell.strip()), default=0)
-        if width not in _SHAPES or 2 * sum(map(_is_number, cells)) <= width:
+        if width not in _SHAPES or not _is_number(cells[0]) or 2 * sum(map(_is_number, cells)) <= width:
             return None
         return cls(width, text, conf)
 
@@ -318,10 +319,19 @@ class Table(Layout[Rows]):
 
     def convert(self, block: Block) -> Rows:
         try:
-            table = block(range(self.needed)).map(parse_complex, complex)
+            table = block(range(self.needed)).map(parse_complex, complex).reshape(-1, self.needed)
         except RowError as error:
             raise RowError(error.row // self.needed, error) from None
-        return self._apparatus.rows(table.reshape(-1, self.needed))
+        # Only its kets show that a bare table of numbers is the tool's: (1, 1), (0.5, 0.5) or normalised.
+        squares = (abs(table[:, -2 * self._qubits :].reshape(len(table), -1, 2)) ** 2).sum(axis=2)
+        refuse(
+            abs(squares[..., None] / [0.5, 1, 2] - 1).min(axis=2).max(axis=1) > 0.03,
+            lambda _: (
+                "a table without a header is read as Kwiat's, but this row does not end in normalised "
+                f"kets. {EXPECTED}"
+            ),
+        )
+        return self._apparatus.rows(table)
 
 
 def _is_number(text: str) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS, check_qubits
-from ketlearn.io.cells import map_distinct, shown, tidy
+from ketlearn.io.cells import Cells, map_distinct, shown, tidy
 from ketlearn.state.labels import AXES, circular_note, polarisations
 
 _DECORATION = re.compile(r"[\s,⊗|<>⟨⟩()\[\]']")
@@ -104,6 +104,21 @@ class Labels:
         if not self._learned and keys:
             self._learn(keys)
         return map_distinct(self._outcome, list(keys), codes, np.int64)
+
+    def basis_cells(self, cells: Cells) -> Integers:
+        """Return `bases` of a column."""
+        self.bases([cells[0]], np.zeros(1, np.int64))
+        plain = None if "0" in self._measured else cells.spell(AXES, self.qubits)
+        return self.bases(*cells.distinct()) if plain is None else plain
+
+    def outcome_cells(self, cells: Cells) -> Integers:
+        """Return `outcomes` of a column."""
+        picks_bits = self._bits or self._places or "0" in self._measured
+        plain = None if picks_bits else cells.spell("01", self.qubits)
+        if plain is None:
+            return self.outcomes(*cells.distinct())
+        self._learned = True
+        return plain
 
     def settings(self, labels: list[str], codes: Integers) -> tuple[Integers, Integers]:
         """Return the basis and the outcome that each of the projectors `labels[codes]` watches."""

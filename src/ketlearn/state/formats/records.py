@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import RowError, TextCells, shown, until_fault
 from ketlearn.io.documents import Document, Repeated
-from ketlearn.io.tables import Layout, column_key, text_block
+from ketlearn.io.tables import Block, Layout, column_key, text_block
 from ketlearn.io.text import Text
 from ketlearn.io.times import SECONDS, Times
 from ketlearn.state.formats.columns import Columns, role_of
@@ -55,6 +55,13 @@ class Records:
                     raise self._text.error(_line(document, item), error) from None
         yield from self._rows(entries)
 
+    def scan(self, names: tuple[str, ...], block: Block) -> Rows | None:
+        """Return the rows of flat records, or None to have them read one by one."""
+        try:
+            return self._layout(names).convert(block)
+        except InputError:
+            return None
+
     def _rows(self, entries: list[_Entry]) -> Iterator[Rows]:
         for form, group in groupby(entries, itemgetter(0)):
             run = list(group)
@@ -70,14 +77,18 @@ class Records:
         if isinstance(form, bool):
             self._tables.expect(False, False, form)
             return lambda size: self._bases(cells[:size], form)
-        if form not in self._layouts:
-            layout = self._tables.find(list(form), ",")
+        layout = self._layout(form)
+        return lambda size: layout.convert(text_block(cells[:size]))
+
+    def _layout(self, names: tuple[str, ...]) -> Layout[Rows]:
+        if names not in self._layouts:
+            layout = self._tables.find(list(names), ",")
             if layout is None:
-                raise InputError(f"a record with the keys {shown(list(form))} has no counts. {_EXPECTED}")
+                raise InputError(f"a record with the keys {shown(list(names))} has no counts. {_EXPECTED}")
             if len(self._layouts) >= _MAX_LAYOUTS:
                 self._layouts.clear()
-            self._layouts[form] = layout
-        return lambda size: self._layouts[form].convert(text_block(cells[:size]))
+            self._layouts[names] = layout
+        return self._layouts[names]
 
     def _bases(self, cells: list[Any], timed: bool) -> Rows:
         bases, tables, times = zip(*cells, strict=True)

@@ -34,6 +34,8 @@ class Tables:
         guessed = _guess_names(names) if headless and "label" not in columns else None
         if guessed:
             columns = Columns(guessed)
+        elif headless and "label" not in columns and not names[0].strip() and _has_counts(columns):
+            columns = Columns(["basis", *names[1:]])  # pandas leaves its index unnamed
         if "label" not in columns or (separator == " " and _is_prose(columns.names)):
             return None
         layout: _Table
@@ -69,6 +71,12 @@ def outcome_columns(names: list[str]) -> dict[int, object]:
     if len(texts) > 2 and set(texts.values()) == set(map(str, range(len(texts)))):
         return {index: int(text) for index, text in texts.items()}
     return dict(texts)
+
+
+def _has_counts(columns: Columns) -> bool:
+    """Say whether a line is surely a header, and not a row that has lost its label."""
+    keys = set(map(str, outcome_columns(columns.names).values()))
+    return "count" in columns or len(keys) == 2 ** max(map(len, keys), default=1)
 
 
 def _is_prose(words: list[str]) -> bool:
@@ -196,17 +204,12 @@ class _Table(Layout[Rows]):
         return {"exposure": exposure, "accidentals": accidentals}
 
     def _unknown_numbers(self, block: Block) -> dict[str, float]:
-        """Return the first value of each named column of numbers that is not used. Call it once."""
+        """Return the first value of each column of numbers that is not used, and is not a row's number."""
         spare = {column.index for role in ("index", "shots", "singles") for column in self._columns.all(role)}
-        found = {}
-        for index, name in enumerate(self._columns.names):
-            if column_key(name) and index not in self._used | spare:
-                try:
-                    values = readings(block([index])[0])
-                except IndexError:  # a short row
-                    continue
-                if values:
-                    found[name.strip()] = max(values.values())
+        names, found = self._columns.names, dict[str, float]()
+        for index in range(max(index for index, name in enumerate(names) if name.strip()) + 1):
+            if (index or names[0].strip()) and index not in self._used and index not in spare:
+                found |= {names[index].strip(): value for value in readings(block([index])[0]).values()}
         return found
 
     def _rows(self, block: Block, repeat: int = 1, **columns: Any) -> Rows:
@@ -247,8 +250,8 @@ class _Long(_Table):
             self._labels.notes["Each row is taken as a projector watched alone, for its own exposure"] = None
 
     def convert(self, block: Block) -> Rows:
-        basis = self._labels.bases(*block([self._label]).distinct())
-        outcome = self._labels.outcomes(*block([self._outcome]).distinct())
+        basis = self._labels.basis_cells(block([self._label]))
+        outcome = self._labels.outcome_cells(block([self._outcome]))
         if not self._count and not self._checked:
             for name, value in self._unknown_numbers(block).items():
                 if 0 <= value < 1 or (value > 0 and value.is_integer()):
@@ -281,9 +284,9 @@ class _Wide(_Table):
         self._outcomes: Integers | None = None
 
     def convert(self, block: Block) -> Rows:
-        basis, width = self._labels.bases(*block([self._label]).distinct()), len(self._keys)
+        basis, width = self._labels.basis_cells(block([self._label])), len(self._keys)
         if self._outcomes is None:
-            self._outcomes = self._read_header()
+            self._outcomes = self._read_header(block)
         try:
             table = self._counts(block(self._indices)).reshape(-1, width)
         except RowError as error:
@@ -296,7 +299,7 @@ class _Wide(_Table):
         outcome = np.tile(self._outcomes, len(basis))
         return self._rows(block, width, basis=basis.repeat(width), outcome=outcome, count=table.ravel())
 
-    def _read_header(self) -> Integers:
+    def _read_header(self, block: Block) -> Integers:
         try:
             outcomes = self._labels.outcomes(self._keys, np.arange(len(self._keys)))
         except RowError as error:
@@ -311,6 +314,12 @@ class _Wide(_Table):
                 )
             first[key.value] = name
         if missing := 2**self._labels.qubits - len(set(outcomes.tolist())):
+            for name in self._unknown_numbers(block):
+                raise RowError(
+                    0,
+                    f"some outcomes have no column, so it is ambiguous whether {name!r} holds one. "
+                    "Name it by its bits, or remove it.",
+                )
             self._labels.notes[f"{missing} of the outcomes have no column, and are taken as zero"] = None
         return outcomes
 
