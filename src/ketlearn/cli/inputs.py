@@ -1,10 +1,13 @@
-"""Turn the text of shared options into states."""
+"""Turn the text of shared options into states and safe paths."""
 
+import zipfile
 from pathlib import Path
 
 from ketlearn.core.arrays import Complexes
 from ketlearn.core.errors import InputError
+from ketlearn.state.labels import pauli_mask
 from ketlearn.state.read import read_state
+from ketlearn.state.saved import load
 from ketlearn.state.states import as_target, named_state
 
 
@@ -15,4 +18,23 @@ def resolve_target(text: str, qubits: int | None, circular: str = "+i") -> Compl
     except InputError:
         if not Path(text).is_file() and Path(text).suffix == "":
             raise
-    return as_target(read_state(text), qubits)
+    return as_target(load(text).rho if zipfile.is_zipfile(text) else read_state(text), qubits)
+
+
+def parse_paulis(options: list[str] | None, qubits: int) -> list[str]:
+    """Return the Pauli strings that `--expect` lists, checked before any work."""
+    labels = " ".join(options or ()).replace(",", " ").split()
+    for label in labels:
+        pauli_mask(label, qubits)
+    return labels
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    taken = {Path(path).resolve(): "is an input, which would be lost" for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}. Give a file in a folder that exists.")
+        if path.resolve() in taken:
+            raise InputError(f"{path} {taken[path.resolve()]}. Save under another name.")
+        taken[path.resolve()] = "is named for two outputs"

@@ -1,10 +1,12 @@
 """The entry point: the command tree, and how a run ends."""
 
+import io
 import sys
 
 import typer
 
 from ketlearn.cli import state
+from ketlearn.cli.show import show
 from ketlearn.core.errors import InputError
 
 app = typer.Typer(
@@ -15,10 +17,14 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(state.app, name="state")
+app.command()(show)
 
 
 def main() -> None:
     """Run the command. Bad input ends it with one message and status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # not every terminal has √
     try:
         app(prog_name="ketlearn")
     except InputError as error:

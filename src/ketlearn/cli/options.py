@@ -1,5 +1,6 @@
 """The options that several commands share. Importing this loads no numerical library."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,6 +23,12 @@ Bits = Annotated[
 ]
 Conf = Annotated[
     str | None, typer.Option(help="The conf file of Kwiat's format, if it is not beside the data.")
+]
+Readout = Annotated[
+    Path | None, typer.Option(help="A file with the readout matrix M[measured, true], or calibration counts.")
+]
+Expect = Annotated[
+    list[str] | None, typer.Option(help="Pauli strings to estimate, such as ZZ,XI. May be given repeatedly.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of everything random.")]

@@ -34,6 +34,16 @@ def hermitian_part(matrix: Complexes) -> Complexes:
     return (matrix + matrix.conj().T) / 2
 
 
+def overlap(first: Complexes, second: Complexes) -> float:
+    """Return tr(A B) for Hermitian matrices."""
+    return float(np.vdot(first, second).real)
+
+
+def diagonal_in(vectors: Complexes, hermitian: Complexes) -> Reals:
+    """Return <v|M|v> for each column v."""
+    return np.asarray(np.vecdot(vectors.T, (hermitian @ vectors).T).real)
+
+
 def nearest_spectrum(hermitian: Complexes) -> tuple[Reals, Complexes]:
     """Return the ascending eigenvalues and the eigenvectors of the nearest density matrix."""
     values, vectors = np.linalg.eigh(hermitian)
@@ -123,7 +133,7 @@ def trace_distance(first: ArrayLike, second: ArrayLike) -> float:
 def purity(state: ArrayLike) -> float:
     """Return tr rho²."""
     rho = as_density(state)
-    return min(float(np.vdot(rho, rho).real), 1.0)
+    return min(overlap(rho, rho), 1.0)
 
 
 def entropy(state: ArrayLike) -> float:
@@ -132,8 +142,12 @@ def entropy(state: ArrayLike) -> float:
     >>> entropy([[0.5, 0], [0, 0.5]])
     1.0
     """
-    values = np.linalg.eigvalsh(as_density(state))
-    values = values[values > 0]
+    return shannon(np.asarray(np.linalg.eigvalsh(as_density(state)), float))
+
+
+def shannon(probabilities: Reals) -> float:
+    """Return the entropy of a distribution in bits."""
+    values = probabilities[probabilities > 0]
     return max(0.0, float(-values @ np.log2(values)))
 
 
@@ -146,7 +160,10 @@ def concurrence(state: ArrayLike) -> float:
     rho = as_density(state)
     if len(rho) != 4:
         raise InputError(f"Concurrence needs two qubits, but this state has dimension {len(rho)}.")
-    root = square_root(rho)
-    spin_flipped = root[::-1] * np.array([[-1], [1], [1], [-1]])
-    values = np.linalg.svd(root.T @ spin_flipped, compute_uv=False)
+    values = np.linalg.svd(spin_flip_overlaps(square_root(rho)), compute_uv=False)
     return float(np.clip(values[0] - values[1:].sum(), 0, 1))
+
+
+def spin_flip_overlaps(root: Complexes) -> Complexes:
+    """Return Aᵀ (Y ⊗ Y) A, whose singular values are Wootters' for the two-qubit state A A†."""
+    return np.asarray(root.T @ (root[::-1] * np.array([[-1], [1], [1], [-1]])))

@@ -5,9 +5,11 @@ Kernels are serial, cached on disk, and release the GIL, so that threads can run
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +26,23 @@ def kernel(function: Function) -> Function:
     if not numba.config.DISABLE_JIT:
         _expire_with_imports(compiled, function)
     return cast(Function, compiled)
+
+
+class Compiles(event.Listener):  # type: ignore[misc]
+    """Counts the kernels that are being compiled. Loading one from the cache does not count."""
+
+    active = 0
+
+    def on_start(self, _: object) -> None:
+        self.active += 1
+
+    def on_end(self, _: object) -> None:
+        self.active -= 1
+
+
+def watch_compiles() -> AbstractContextManager[Compiles]:
+    """Return a context within which compiles are counted."""
+    return cast(AbstractContextManager[Compiles], event.install_listener("numba:compile", Compiles()))
 
 
 def _expire_with_imports(compiled: Any, function: Callable[..., Any]) -> None:

@@ -26,3 +26,12 @@ def qubits_of(dimension: int, what: str) -> int:
     if dimension < 2 or dimension & (dimension - 1):
         raise InputError(f"{what} has dimension {dimension}, which is not 2, 4, 8 or another power of two.")
     return check_qubits(dimension.bit_length() - 1)
+
+
+def check_outcomes(bases: int, qubits: int) -> None:
+    """Refuse a table of this many bases if it is too large."""
+    if bases << qubits > MAX_OUTCOMES:
+        raise InputError(
+            f"{bases:,} bases of {qubits} qubits are past the limit of {MAX_OUTCOMES:,} outcomes. "
+            f"Give at most {MAX_OUTCOMES >> qubits:,} bases."
+        )

@@ -153,7 +153,7 @@ def to_blocks(table: Reals) -> Reals:
 def ratio_sum(
     hermitian: Complexes, blocks: Reals, masks: Integers, stages: Reals, adjoints: Reals
 ) -> Complexes:
-    """Return the sum of E_k f_k / tr(E_k M): `expand`, a division and `contract`, in one pass over `blocks`."""
+    """Return the sum of E_k f_k / tr(E_k M): `expand`, a division and `contract`, in one pass."""
     coefficients = to_coefficients(hermitian)
     total, block = np.zeros_like(coefficients), np.zeros(blocks.shape[1])
     for index in range(len(blocks)):

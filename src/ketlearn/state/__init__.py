@@ -2,10 +2,15 @@
 
 from ketlearn.core.density import concurrence, entropy, fidelity, project, purity, trace_distance
 from ketlearn.state.batch.fitting import fit
+from ketlearn.state.batch.result import Fit
 from ketlearn.state.counts import Counts
+from ketlearn.state.estimate import Estimate
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
 from ketlearn.state.read import read_counts
+from ketlearn.state.saved import load
+from ketlearn.state.shadows import Shadow, read_shadow
 from ketlearn.state.states import named_state, random_state
+from ketlearn.state.synthetic import simulate
 from ketlearn.state.tracking import Tracker, track
 
 __all__ = [
@@ -13,17 +18,23 @@ __all__ = [
     "OGD",
     "RFTL",
     "Counts",
+    "Estimate",
+    "Fit",
     "Loss",
+    "Shadow",
     "Tracker",
     "concurrence",
     "entropy",
     "fidelity",
     "fit",
+    "load",
     "named_state",
     "project",
     "purity",
     "random_state",
     "read_counts",
+    "read_shadow",
+    "simulate",
     "trace_distance",
     "track",
 ]

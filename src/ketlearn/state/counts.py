@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Complexes, Integers, Reals, as_complexes, as_reals, describe_first
 from ketlearn.core.errors import InputError
-from ketlearn.core.limits import MAX_OUTCOMES, qubits_of
+from ketlearn.core.limits import check_outcomes, qubits_of
 from ketlearn.state.formats.mapping import rows_from_dict
 from ketlearn.state.labels import AXES, basis_labels, circular_note, from_digits, parse_words, polarisations
 from ketlearn.state.measurement import Effects, Kets, Measurement, PauliBases
@@ -71,7 +71,7 @@ class Counts:
         """Take `table[basis, outcome]`. If it holds probabilities, `shots` is the shots of each basis."""
         axes = parse_words(bases, AXES, "basis")
         qubits = axes.shape[1]
-        _check_size(len(axes), qubits)
+        check_outcomes(len(axes), qubits)
         observed = _amounts(table, "The counts", (len(axes), 2**qubits), broadcast=False)
         indices, place = np.unique(from_digits(axes, 3), return_inverse=True)
         if len(indices) == len(axes):
@@ -218,14 +218,6 @@ def _poisson_columns(
     return {"count": count, "exposure": time, "accidentals": background}
 
 
-def _check_size(bases: int, qubits: int) -> None:
-    if bases << qubits > MAX_OUTCOMES:
-        raise InputError(
-            f"{bases:,} bases of {qubits} qubits are past the limit of {MAX_OUTCOMES:,} outcomes. "
-            f"Give at most {MAX_OUTCOMES >> qubits:,} bases."
-        )
-
-
 def _pool(
     first: Rows, rest: Iterable[Rows], fractions: _Fractions
 ) -> tuple[PauliBases, Reals, Reals | None, Reals | None, bool, tuple[str, ...]]:
@@ -242,7 +234,7 @@ def _pool(
             new = np.flatnonzero(np.bincount(rows.basis[cells < 0]))
             place[new] = np.arange(seen, seen + len(new))
             seen += len(new)
-            _check_size(seen, qubits)
+            check_outcomes(seen, qubits)
             cells = place.take(rows.basis)
         cells <<= qubits
         cells += rows.outcome

@@ -1,4 +1,4 @@
-"""Readout error: the chance of reading each outcome, given the true one."""
+"""The detectors: the chance of reading each outcome given the true one, and of seeing it at all."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Readout:
     @property
     def matrix(self) -> Reals:
         """M over all qubits."""
-        return np.asarray(reduce(np.kron, self.factors))
+        return _product(self.factors)
 
     def calibration_variance(self, gradient: Reals) -> float:
         """Return the variance that the calibration's shot noise gives to sum(gradient * M)."""
@@ -40,13 +40,16 @@ class Readout:
             return 0.0
         variance, size = 0.0, self.factors.shape[1]
         for index, factor in enumerate(self.factors):
-            left = reduce(np.kron, self.factors[:index], np.ones((1, 1)))
-            right = reduce(np.kron, self.factors[index + 1 :], np.ones((1, 1)))
+            left, right = _product(self.factors[:index]), _product(self.factors[index + 1 :])
             blocks = gradient.reshape(2 * (len(left), size, len(right)))
             slope = np.einsum("amcbtd,ab,cd->mt", blocks, left, right)
             spread = (factor * (slope - (factor * slope).sum(axis=0)) ** 2).sum(axis=0)
             variance += float((spread / self.shots[index]).sum())
         return variance
+
+
+def _product(factors: Reals) -> Reals:
+    return np.asarray(reduce(np.kron, [np.ones((1, 1)), *factors]))
 
 
 ReadoutLike: TypeAlias = Readout | ArrayLike | Mapping[str, Mapping[str, Any]]
@@ -82,6 +85,17 @@ def as_readout(readout: ReadoutLike, qubits: int) -> Readout:
     if np.linalg.cond(factors).max() > 1e6:
         raise InputError("The readout cannot tell some outcomes apart: its matrix is singular. Check it.")
     return Readout(factors / sums, readout.shots if isinstance(readout, Readout) else None)
+
+
+def as_efficiency(efficiency: ArrayLike, qubits: int) -> Reals:
+    """Take the relative efficiency of each outcome, or of the detectors of 0 and 1 on each qubit."""
+    array = as_reals(efficiency, "The efficiency")
+    if array.shape not in ((qubits, 2), (2**qubits,)) or array.min() <= 0:
+        raise InputError(
+            f"The efficiency must be numbers above zero: a pair for each qubit, of shape {(qubits, 2)}, or "
+            f"one for each of the {2**qubits} outcomes. It has shape {array.shape}."
+        )
+    return np.array(reduce(np.kron, np.atleast_2d(array)))
 
 
 def _calibrate(counts: Mapping[str, Mapping[str, Any]], qubits: int) -> Readout:

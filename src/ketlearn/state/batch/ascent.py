@@ -59,7 +59,7 @@ def _add(target: Reals, weight: float, source: Reals) -> None:
 def _advance(
     point: Reals, pulled: Reals, ratio: Complexes, gradient: Reals, history: Reals, scalars: Reals
 ) -> float:
-    """Move `point`, given R applied to each of its rows. `history` is a ring of moves and gradient changes."""
+    """Move `point`, given R times each of its rows. `history` is a ring of moves and gradient changes."""
     rows, width = point.shape
     flat, fresh, slots = point.reshape(-1), pulled.reshape(-1), history.shape[1]
     for i in range(len(flat)):
@@ -111,4 +111,4 @@ def _advance(
         move[i] = -fresh[i]
         flat[i] -= fresh[i]
     scalars[_SCALE], scalars[_SLOPE], scalars[_PAIRS] = scale, _dot(gradient, move), pairs
-    return np.sqrt(residual / rows)
+    return float(np.sqrt(residual / rows))

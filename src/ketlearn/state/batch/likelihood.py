@@ -1,5 +1,6 @@
 """The likelihood of counts, in one form for shots and for Poisson counts."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +11,7 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import hermitian_part
 from ketlearn.state.counts import Counts
 from ketlearn.state.measurement import PauliBases, Ratio
+from ketlearn.state.readout import Readout
 
 
 class Likelihood:
@@ -19,15 +21,27 @@ class Likelihood:
     G the sum of rates_k E_k over the total count: then the effects sum to I, and tr Z is about 1.
     """
 
-    def __init__(self, counts: Counts) -> None:
-        self.counts, self.measurement, self.observed = counts, counts.measurement, counts.observed
-        self.dimension, self.total = 2**counts.qubits, counts.total
-        self.accidentals = counts.accidentals if np.any(counts.accidentals) else None
+    def __init__(
+        self, counts: Counts, readout: Readout | None = None, efficiency: Reals | None = None
+    ) -> None:
+        self.counts, self.readout, self.efficiency = counts, readout, efficiency
+        self.measurement, self.observed = counts.measurement, counts.observed
+        if readout is not None and isinstance(self.measurement, PauliBases):
+            self.measurement = PauliBases(self.measurement.bases, counts.qubits, readout)
+        self.dimension, self.total = 1 << counts.qubits, counts.total
+        self.accidentals = counts.accidentals
+        if self.accidentals is not None and not self.accidentals.any():
+            self.accidentals = None
+        self.fixed_totals = counts.exposure is None
         self.whitening: Complexes | None = None
-        if counts.exposure is None:
-            self.rates: Reals = self.observed.sum(axis=1, keepdims=True)
-            return
-        exposure = counts.exposure / counts.exposure.max()
+        exposure = counts.exposure
+        if exposure is None:
+            if efficiency is None:
+                self.rates: Reals = self.observed.sum(axis=1, keepdims=True)
+                return
+            exposure = (self.observed @ (1 / efficiency))[:, None]  # the shots before any were lost
+        exposure = exposure if efficiency is None else exposure * efficiency
+        exposure = exposure / exposure.max()
         values, vectors = np.linalg.eigh(self.measurement.combine(exposure))
         self.rates = exposure * (self.total / values.mean())
         if values[0] < (1 - 1e-13) * values[-1]:
@@ -47,6 +61,12 @@ class Likelihood:
         if self.rates.shape[1] > 1 and (self.rates != self.rates[:, :1]).any():
             return None
         return pauli.tally(np.ascontiguousarray(self.rates[:, 0]), self.measurement.masks, self.dimension)
+
+    @property
+    def directions(self) -> int:
+        """A bound on the number of independent directions that were measured, of the d² there are."""
+        measured = np.count_nonzero(self.rates if self.coverage is None else self.coverage)
+        return min(int(measured), self.dimension**2)
 
     @cached_property
     def ratio(self) -> Ratio:
@@ -76,12 +96,29 @@ class Likelihood:
         scaled = hermitian_part(self.unwhiten(whitened))
         return np.asarray(scaled / scaled.trace().real)
 
-    def means(self, whitened: Complexes) -> Reals:
-        """Return the expected counts, given Z."""
-        means = self.measurement.probabilities(self.unwhiten(whitened))
-        np.maximum(means, 0, out=means)
-        means *= self.rates
-        return means if self.accidentals is None else means + self.accidentals
+    def slack(self, ratio: Complexes) -> Complexes:
+        """Return I - R as a matrix that acts on X: the fall in log-likelihood, for each count."""
+        slack = np.eye(self.size) - ratio
+        if self.whitening is None:
+            return np.asarray(slack)
+        inverse = self.whitening / np.vecdot(self.whitening.T, self.whitening.T)
+        return np.asarray(inverse @ slack @ inverse.conj().T)
+
+    def signal(self, matrix: Complexes) -> Reals:
+        """Return the counts that a positive X is expected to give, without accidentals."""
+        signal = self.measurement.probabilities(matrix)
+        np.maximum(signal, 0, out=signal)
+        signal *= self.rates
+        return signal
+
+    def means(self, matrix: Complexes) -> Reals:
+        """Return the expected counts, given X."""
+        return self.signal(matrix) if self.accidentals is None else self.signal(matrix) + self.accidentals
+
+    def predict(self, rho: Complexes) -> Reals:
+        """Return the expected counts of a density matrix, at the intensity that gives the observed total."""
+        signal, background = self.signal(rho), 0 if self.accidentals is None else self.accidentals
+        return np.asarray(signal * (max(self.total - np.sum(background), 0) / signal.sum()) + background)
 
     def log_likelihood(self, means: Reals) -> float:
         """Return the log-likelihood of expected counts, less that of a perfect fit."""
@@ -91,4 +128,4 @@ class Likelihood:
 
     def with_observed(self, observed: Reals) -> Self:
         """Return the likelihood of other counts from the same apparatus and exposures."""
-        return type(self)(Counts(self.measurement, observed, self.counts.exposure, self.accidentals))
+        return type(self)(replace(self.counts, observed=observed), self.readout, self.efficiency)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ketlearn.core.arrays import Complexes
-from ketlearn.core.density import simplex_shift
+from ketlearn.core.density import diagonal_in, overlap, simplex_shift
 from ketlearn.state.batch.ascent import Ascent
 from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.batch.linear import direct_inversion
@@ -28,10 +28,17 @@ class Maximum:
     scale: float  # the inverse of the likelihood's typical curvature
 
 
+def default_gap(likelihood: Likelihood) -> float:
+    """Return 1 nat, or less where that is cheap or where the counts are few or are probabilities."""
+    if not likelihood.counts.has_shots:
+        return 1e-8 * likelihood.total
+    return min({2: 0.01, 4: 0.01, 8: 0.05, 16: 0.25}.get(likelihood.dimension, 1.0), 1e-3 * likelihood.total)
+
+
 def certificate(whitened: Complexes, ratio: Complexes) -> float:
-    """Return the gap for each count. For a unit trace and no accidentals, it is the top eigenvalue of R - I."""
+    """Return the gap for each count: the top eigenvalue of R - I, given unit trace and no accidentals."""
     trace, top = whitened.trace().real, np.linalg.eigvalsh(ratio)[-1]
-    return float(max(max(top - 1, 0) * max(trace, 1) + trace - np.vdot(ratio, whitened).real, 0))
+    return float(max(max(top - 1, 0) * max(trace, 1) + trace - overlap(ratio, whitened), 0))
 
 
 def first_factor(likelihood: Likelihood) -> Complexes:
@@ -40,7 +47,7 @@ def first_factor(likelihood: Likelihood) -> Complexes:
     if likelihood.coverage is not None and likelihood.coverage.all():
         guess = direct_inversion(likelihood)
     if guess is None:
-        return np.eye(size, dtype=complex) / np.sqrt(size)
+        return np.diag(np.full(size, size**-0.5, complex))
     values, vectors = np.linalg.eigh(guess)
     weights = np.maximum(
         values - simplex_shift(values), max(-0.02 * values[0], 0.1 / max(likelihood.total, 1e6))
@@ -84,7 +91,7 @@ def climb(
         if best.gap <= goal * total or idle >= _PATIENCE:
             return best
         values, vectors = np.linalg.eigh(found.whitened + found.scale * (found.ratio - identity))
-        weights = np.vecdot(vectors, found.whitened @ vectors, axis=0).real
+        weights = diagonal_in(vectors, found.whitened)
         used = values >= min(values[0], 0) * min(0.3, 4 / taken)
         weights = np.maximum(np.maximum(weights, values), 1e-3 * np.abs(values))
         ascent = start_ascent(ratio, (vectors * np.sqrt(weights))[:, used].T, found.scale)

@@ -1,0 +1,44 @@
+"""Bounds on figures that the counts do not determine, from the states that explain them well enough."""
+
+import math
+
+import numpy as np
+
+from ketlearn.core.arrays import Complexes
+from ketlearn.core.density import overlap
+from ketlearn.core.tails import gamma_quantile
+from ketlearn.state.batch.likelihood import Likelihood
+from ketlearn.state.batch.mle import Maximum, climb
+
+
+def upper_bound(likelihood: Likelihood, found: Maximum, observable: Complexes) -> float:
+    """Return the most that tr(O rho) can be in the 95% likelihood region.
+
+    The maximum of L + t tr(O rho) bounds it for any t > 0, so a rough search for the best t is enough.
+    """
+    values = np.linalg.eigvalsh(observable)
+    bound, spread, size = float(values[-1]), float(values[-1] - values[0]), likelihood.size
+    if size < likelihood.dimension or spread == 0:  # any weight may hide where no effect reaches
+        return bound
+    total, drop = likelihood.total, gamma_quantile(max(likelihood.directions - 1, 1) / 2, 1.645)
+    least = likelihood.log_likelihood(likelihood.means(likelihood.unwhiten(found.whitened))) - drop
+    goal, unit = likelihood.whiten(observable), likelihood.whiten(np.eye(size, dtype=complex))
+    whitened, tilt = found.whitened, math.sqrt(drop * total) / spread
+
+    def figure(state: Complexes) -> float:
+        return float(overlap(goal, state) / overlap(unit, state))
+
+    def tilted(state: Complexes) -> Complexes:
+        slope = (goal - figure(state) * unit) / overlap(unit, state)
+        return np.asarray(likelihood.ratio(state) + tilt / total * slope)
+
+    for _ in range(6):
+        weights, vectors = np.linalg.eigh(whitened)
+        best = climb(tilted, (vectors * np.sqrt(weights.clip(0) + 0.01 / size)).T, total, drop / 30)
+        whitened = best.whitened
+        margin = likelihood.log_likelihood(likelihood.means(likelihood.unwhiten(whitened))) - least
+        bound = min(bound, figure(whitened) + (margin + best.gap) / tilt)
+        if abs(margin) < drop / 4 or bound - figure(whitened) < 1e-4 * spread * (margin > 0):
+            break
+        tilt *= min(math.sqrt(drop / max(drop - margin, 1e-9)), 8)
+    return bound

@@ -1,0 +1,54 @@
+"""Whether any state explains the counts, by a parametric bootstrap."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.tails import chi_squared_tail
+from ketlearn.state.batch.likelihood import Likelihood
+from ketlearn.state.batch.mle import Maximum, maximise
+
+_FLOOR = 0.5  # counts
+_WORK = 200_000  # outcomes to simulate in all
+
+
+def p_value(likelihood: Likelihood, found: Maximum, pilot: Complexes, seed: int) -> float:
+    """Return the chance of a misfit this large, if the counts came from the state `pilot`.
+
+    The misfit is Pearson's with each count taken off its own square, which gives it a mean of zero at the
+    true state however few the counts. Refits of simulated counts show how far fitting lowers it.
+    """
+    rng, expected = np.random.default_rng(seed), likelihood.means(pilot)
+    refits = simulate_fits(likelihood, pilot, min(max(_WORK // expected.size, 3), 80), rng)
+    misfit, misfits = _misfit(likelihood, found), np.array([_misfit(*refit) for refit in refits])
+    if len(misfits) >= 20:
+        variance = float(misfits.var(ddof=1))
+    else:
+        variance = 2 * float(np.square(expected / (expected + _FLOOR)).sum())
+    variance = max(variance * (1 + 3 / len(misfits)), 1.0)
+    return chi_squared_tail(misfit - float(misfits.mean()) + variance / 2, variance / 2)
+
+
+def simulate_fits(
+    likelihood: Likelihood, matrix: Complexes, runs: int, rng: np.random.Generator
+) -> Iterator[tuple[Likelihood, Maximum]]:
+    """Repeat the experiment on X, and yield each likelihood with its maximum."""
+    expected = likelihood.means(matrix)
+    for _ in range(runs):
+        observed = _draw(likelihood, expected, rng)
+        simulated = likelihood.with_observed(observed) if observed.any() else likelihood
+        # The certificate is loose by far more than a factor of d, so this leaves well under a nat.
+        yield simulated, maximise(simulated, likelihood.dimension**2 / 16)
+
+
+def _draw(likelihood: Likelihood, expected: Reals, rng: np.random.Generator) -> Reals:
+    if not likelihood.fixed_totals:
+        return rng.poisson(expected).astype(float)
+    shots = np.ceil(likelihood.observed.sum(axis=1) - 1e-6).astype(np.int64)
+    return rng.multinomial(shots, expected / expected.sum(axis=1, keepdims=True)).astype(float)
+
+
+def _misfit(likelihood: Likelihood, found: Maximum) -> float:
+    observed, means = likelihood.observed, likelihood.means(likelihood.unwhiten(found.whitened))
+    return float((((observed - means) ** 2 - observed) / (means + _FLOOR)).sum())

@@ -1,0 +1,110 @@
+"""What the counts say beyond the best state: intervals, what was not measured, and whether they fit."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ketlearn.core import density
+from ketlearn.core.arrays import Complexes
+from ketlearn.state.batch import goodness, tangents
+from ketlearn.state.batch.auto import regularise
+from ketlearn.state.batch.bounds import upper_bound
+from ketlearn.state.batch.intervals import Interval, Intervals, Sum
+from ketlearn.state.batch.likelihood import Likelihood
+from ketlearn.state.batch.mle import Maximum, Progress, default_gap, maximise
+from ketlearn.state.batch.span import Span, span_of
+
+_SOFTENING = 1.0
+
+
+class Inference:
+    """Each part is computed when first asked for. None depends on which estimate the user chose."""
+
+    def __init__(
+        self, likelihood: Likelihood, seed: int, gap: float | None = None, progress: Progress | None = None
+    ) -> None:
+        self.likelihood, self.seed, self._gap, self._progress = likelihood, seed, gap, progress
+
+    @cached_property
+    def maximum(self) -> Maximum:
+        """The maximum of the likelihood."""
+        progress, self._progress = self._progress, None
+        return maximise(self.likelihood, self._gap or default_gap(self.likelihood), progress)
+
+    @cached_property
+    def regularised(self) -> Complexes:
+        """The best estimate of X."""
+        return regularise(self.likelihood, self.maximum)
+
+    @cached_property
+    def span(self) -> Span:
+        """What was measured."""
+        return span_of(self.likelihood)
+
+    @cached_property
+    def p_value(self) -> float:
+        """The chance of a misfit this large, if some state gave the counts."""
+        return goodness.p_value(self.likelihood, self.maximum, self.regularised, self.seed)
+
+    def expectation(self, observable: Complexes, limits: Interval) -> Interval:
+        """Return the interval of tr(O rho), which lies within `limits`."""
+        if self.span.holds(observable):
+            return _within(self._intervals.linear(observable), limits)
+        return self._lower(observable), -self._lower(-observable)
+
+    def purity(self) -> Interval:
+        """Return the interval of tr rho²."""
+        least, rho = 1 / self.likelihood.dimension, self._intervals.rho
+        if self.span.complete:
+            return _within(self._intervals.purity(), (least, 1))
+        return max(2 * self._lower(rho) - density.purity(rho), least), 1
+
+    def concurrence(self) -> Interval:
+        """Return the interval of the concurrence."""
+        witness = tangents.concurrence_witness(self._soft)
+        if self.span.complete:
+            return _within(self._intervals.linear(witness), (0, 1))
+        return max(self._lower(witness), 0), 1
+
+    def fidelity(self, target: Complexes) -> Interval:
+        """Return the interval of the fidelity to a density matrix."""
+        if density.purity(target) > 1 - 1e-12:
+            return self.expectation(target, (0, 1))
+        tangent = tangents.fidelity_tangent(self._soft, target)
+        if not self.span.complete:
+            return max(self._lower(target), 0), min(-self._lower(-tangent), 1)
+        # The figure is curved: it may differ from its tangent by the estimate's own infidelity.
+        low, high = _within(self._intervals.linear(tangent), (0, 1))
+        value = density.fidelity(self._intervals.rho, target)
+        return max(min(low, value - (high - low) / 2) - self._infidelity, 0), high
+
+    @cached_property
+    def _intervals(self) -> Intervals:
+        return Intervals(self.likelihood, self.regularised, self.seed)
+
+    @cached_property
+    def _soft(self) -> Complexes:
+        return tangents.softened(
+            self._intervals.rho, min(_SOFTENING * 36 / self.likelihood.total, 0.5) + 1e-9
+        )
+
+    @cached_property
+    def _infidelity(self) -> float:
+        """About the most infidelity between the estimate and the truth, from refits of simulated counts."""
+        rng, likelihood = np.random.default_rng(self.seed), self.likelihood
+        refits = goodness.simulate_fits(
+            likelihood, self.regularised, 8 if likelihood.dimension < 64 else 2, rng
+        )
+        return max(
+            1 - density.fidelity(other.state(best.whitened), self._intervals.rho) for other, best in refits
+        )
+
+    def _lower(self, observable: Complexes) -> float:
+        return -upper_bound(self.likelihood, self.maximum, -observable)
+
+
+def _within(estimate: Sum, limits: Interval) -> Interval:
+    """Cut an interval to the possible values. One centred outside them moves in first, and keeps a width."""
+    shift = min(max(estimate.centre, limits[0]), limits[1]) - estimate.centre
+    low, high = estimate.interval()
+    return max(low + shift, limits[0]), min(high + shift, limits[1])

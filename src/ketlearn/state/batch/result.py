@@ -1,0 +1,148 @@
+"""A fitted state, with its figures and their error bars."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ketlearn.core import density, pauli
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.errors import InputError
+from ketlearn.io.archive import Archive
+from ketlearn.io.atomic import PathLike
+from ketlearn.state.batch import storage
+from ketlearn.state.batch.inference import Inference
+from ketlearn.state.batch.intervals import Interval
+from ketlearn.state.estimate import Estimate
+from ketlearn.state.labels import pauli_label, pauli_mask
+from ketlearn.state.states import as_target
+
+REJECTION = 0.01  # the p-value below which the counts are said to fit no state
+
+
+class Fit:
+    """The result of `state.fit`. Intervals and the p-value are computed when first asked for.
+
+    `rho` is the density matrix. `gap` bounds, in nats, how far the maximisation behind it stopped below the
+    greatest log-likelihood; it is None for linear inversion.
+    """
+
+    def __init__(self, rho: Complexes, method: str, gap: float | None, inference: Inference) -> None:
+        self.rho, self.method, self.gap, self._inference = rho, method, gap, inference
+        self.counts = inference.likelihood.counts
+        self.qubits = self.counts.qubits
+
+    def __repr__(self) -> str:
+        return f"Fit(qubits={self.qubits}, method={self.method!r}, purity={density.purity(self.rho):.4f})"
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.rho, dtype=dtype, copy=copy)
+
+    def fidelity(self, target: str | ArrayLike) -> Estimate:
+        """Return the squared fidelity to a named state, a ket or a density matrix."""
+        state = as_target(target, self.qubits)
+        matrix = np.outer(state, state.conj()) if state.ndim == 1 else state
+        value = density.overlap(matrix, self.rho) if state.ndim == 1 else density.fidelity(self.rho, state)
+        return self._estimate(value, (0, 1), lambda: self._inference.fidelity(matrix))
+
+    def expect(self, observable: str | ArrayLike) -> Estimate:
+        """Return the expectation of a Pauli string, such as "XIZ", or of a Hermitian matrix."""
+        dimension = len(self.rho)
+        if isinstance(observable, str):
+            unit = np.zeros((dimension, dimension))
+            unit.flat[pauli_mask(observable, self.qubits)] = 1
+            matrix, limits = pauli.from_coefficients(unit), (2 * float(unit[0, 0]) - 1, 1.0)
+        else:
+            matrix = density.as_hermitian(observable, "The observable")
+            if len(matrix) != dimension:
+                raise InputError(f"The observable has dimension {len(matrix)}, where {dimension} is needed.")
+            values = np.linalg.eigvalsh(matrix)
+            limits = (float(values[0]), float(values[-1]))
+        value = density.overlap(matrix, self.rho)
+        return self._estimate(value, limits, lambda: self._inference.expectation(matrix, limits))
+
+    @cached_property
+    def purity(self) -> Estimate:
+        """tr rho²."""
+        value = density.overlap(self.rho, self.rho)
+        return self._estimate(value, (1 / len(self.rho), 1), self._inference.purity)
+
+    @cached_property
+    def concurrence(self) -> Estimate:
+        """Wootters' concurrence, for two qubits."""
+        return self._estimate(density.concurrence(self.rho), (0, 1), self._inference.concurrence)
+
+    @cached_property
+    def spectrum(self) -> Reals:
+        """The eigenvalues, largest first."""
+        return np.asarray(np.linalg.eigvalsh(self.rho)[::-1].clip(0))
+
+    @property
+    def entropy(self) -> float:
+        """The von Neumann entropy in bits."""
+        return density.shannon(self.spectrum)
+
+    @property
+    def p_value(self) -> float | None:
+        """The chance of a misfit this large, if some state gave the counts. None if they have no shots."""
+        return self._inference.p_value if self.counts.has_shots else None
+
+    @property
+    def rejected(self) -> bool:
+        """Whether no state explains the counts, at the 1% level."""
+        return self.p_value is not None and self.p_value < REJECTION
+
+    @property
+    def unmeasured_count(self) -> int:
+        """How many Pauli strings the measurement leaves open."""
+        return int(np.count_nonzero(self._inference.span.hidden.ravel()[1:]))
+
+    @property
+    def unmeasured(self) -> list[str]:
+        """The Pauli strings that the measurement leaves open."""
+        return self.first_unmeasured(self.unmeasured_count)
+
+    def first_unmeasured(self, most: int) -> list[str]:
+        """Return at most this many of `unmeasured`."""
+        masks = np.flatnonzero(self._inference.span.hidden.ravel()[1:])[:most] + 1
+        return sorted(pauli_label(int(mask), self.qubits) for mask in masks)
+
+    @property
+    def expected(self) -> Reals:
+        """The counts that `rho` predicts, in the shape of `counts.observed`."""
+        return self._inference.likelihood.predict(self.rho)
+
+    def save(self, path: PathLike) -> None:
+        """Write the state with its counts, so that `state.load` gives back the error bars too."""
+        settings, arrays = storage.pack(self._inference.likelihood)
+        settings |= {"method": self.method, "gap": self.gap, "seed": self._inference.seed}
+        Archive("state", settings, {"rho": self.rho, **arrays}).save(path)
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> Self:
+        """Invert `save`."""
+        settings, likelihood = archive.settings, storage.unpack(archive)
+        rho = np.asarray(archive.arrays["rho"], complex).reshape(2 * (likelihood.dimension,))
+        as_target(rho)
+        return cls(
+            rho, str(settings["method"]), settings["gap"], Inference(likelihood, int(settings["seed"]))
+        )
+
+    def _estimate(self, figure: float, limits: Interval, interval: Callable[[], Interval]) -> Estimate:
+        value = float(min(max(figure, limits[0]), limits[1]))
+        if not self.counts.has_shots:
+            return Estimate(value, math.nan, math.nan)
+        low, high = (float(min(max(end, limits[0]), limits[1])) for end in interval())
+        if low - 1e-12 <= value <= high + 1e-12:
+            return Estimate(value, min(low, value), max(high, value))
+        if self.rejected:  # then the unbiased estimate is no safer than the fit: hold both
+            reach = (high - low) / 2
+            return Estimate(
+                value, max(min(low, value - reach), limits[0]), min(max(high, value + reach), limits[1])
+            )
+        if self.method == "auto":
+            return Estimate(min(max(value, low), high), low, high)
+        return Estimate(value, min(low, value), max(high, value))

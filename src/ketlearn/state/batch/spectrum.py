@@ -1,0 +1,110 @@
+"""Better eigenvalues for the eigenvectors of maximum likelihood.
+
+Noise pushes eigenvalues apart, so maximum likelihood spreads them too widely. Cross-validation would show
+by how much: left-out shots like eigenvalue i less than the fitted ones do, by 2 sum_j 1 / (y_i - y_j) nats
+for each unit of it (Stein's lemma), where y is the spectrum before positivity clipped it. This module
+maximises that left-out likelihood over monotone spectra, with no folds and so none of their noise.
+
+The constants were set on simulated states of 22 kinds. Halving or doubling the second to fourth moves the
+mean infidelity by about a tenth.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ketlearn.core.arrays import Complexes, Integers, Reals
+from ketlearn.core.density import diagonal_in, from_spectrum
+from ketlearn.state.batch.likelihood import Likelihood
+from ketlearn.state.batch.mixture import best_mixture
+from ketlearn.state.batch.mle import Maximum
+
+_REPULSION = 2.3  # Stein's 2, and a little for what the smoothing removes
+_SMOOTHING = 1.5  # squared gaps below this many variances are noise
+_COMPLIANCE = 0.35  # the least depth below zero of a clipped eigenvalue, for each unit of its slack
+_DOUBT = 0.2  # how far an uncertain level is lowered
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An estimate of X, and the nats by which it suits the counts better than it would suit new ones."""
+
+    matrix: Complexes
+    optimism: float
+
+
+def refit_spectrum(likelihood: Likelihood, found: Maximum) -> Candidate:
+    """Return the matrix that left-out shots would favour, on the eigenvectors of the maximum."""
+    dimension, total = likelihood.dimension, likelihood.total
+    matrix, slack = likelihood.unwhiten(found.whitened), likelihood.slack(found.ratio)
+    # The slack lives where the matrix vanishes, and orders the eigenvectors there.
+    unclipped, vectors = (part[..., ::-1] for part in np.linalg.eigh(matrix - found.scale * slack))
+    values, pulls = (diagonal_in(vectors, m).clip(0) for m in (matrix, slack))
+    rank = np.count_nonzero(values > found.scale * pulls)
+    if rank <= 1:
+        return Candidate(matrix, 2 * dimension - 2)
+
+    knots = _knots(dimension, int(rank))
+    hats = _hats(unclipped, knots)
+    table, sums, observed, background = _tabulate(likelihood, hats, vectors)
+    weights = observed / np.maximum(values[knots] @ table + background, 1e-3 * observed / total) ** 2
+    information, common = np.array([row * row @ weights for row in table]), sums**2 / total
+    sizes = hats.sum(axis=1)
+    variances = sizes / np.maximum(information - common, np.maximum(information, common) / 2 / sizes) @ hats
+
+    noise = (variances[:, None] + variances) / 2
+    gaps = values[:, None] - values - np.maximum(total * noise / 2, _COMPLIANCE) * (pulls[:, None] - pulls)
+    inverses = _measured_share(likelihood) * gaps / (gaps**2 + _SMOOTHING * noise)
+    costs = _REPULSION * hats @ inverses.sum(axis=1)
+    levels = best_mixture(table, observed, background, sums + costs, values[knots] + 1e-3 / dimension)
+
+    roots = _expected_roots(levels @ hats, variances, noise * inverses)
+    # With few eigenvalues the correction is itself noisy, so a share of the old ones stays.
+    refitted = (roots + (np.sqrt(values) - roots) / dimension) ** 2
+    refitted *= sums @ values[knots] / (sums @ refitted[knots])
+    optimism = costs @ levels + np.count_nonzero(np.diff(levels, append=0)) - 1
+    return Candidate(from_spectrum(refitted, vectors), float(optimism))
+
+
+def _knots(dimension: int, rank: int) -> Integers:
+    """Return the eigenvalues that are free: all of a small matrix, or else most densely at the ends."""
+    if dimension <= 8:
+        return np.arange(dimension)
+    powers = 2 ** np.arange(dimension.bit_length())
+    inner = [2, rank, (rank + dimension) // 2, 3 * dimension // 4]
+    return np.unique(np.concatenate([powers - 1, rank - powers[::2], inner]).clip(0, dimension - 1))
+
+
+def _hats(descending: Reals, knots: Integers) -> Reals:
+    """Return hats[knot, eigenvalue], which interpolate between the knots linearly in the old eigenvalues."""
+    position = 1e-12 * np.arange(len(descending)) - descending / descending[0]
+    return np.array([np.interp(position, position[knots], unit) for unit in np.eye(len(knots))])
+
+
+def _tabulate(likelihood: Likelihood, hats: Reals, vectors: Complexes) -> tuple[Reals, Reals, Reals, Reals]:
+    """Return each hat's means on the outcomes seen, its total, and those outcomes' counts and background."""
+    seen = np.flatnonzero(likelihood.observed)
+    table, sums = np.empty((len(hats), len(seen))), np.empty(len(hats))
+    for index, hat in enumerate(hats):
+        means = likelihood.signal(from_spectrum(hat, vectors))
+        table[index], sums[index] = means.take(seen), means.sum()
+    background = np.zeros(len(seen)) if likelihood.accidentals is None else likelihood.accidentals.take(seen)
+    return table, sums, likelihood.observed.take(seen), background
+
+
+def _expected_roots(means: Reals, variances: Reals, mixing: Reals) -> Reals:
+    """Return E √x, given E x: fidelity is best served by the square of that.
+
+    It is lower by the variance of √x, which comes from mixing with other eigenvectors and from the level.
+    """
+    means = means + 1e-30
+    roots = np.sqrt(means)
+    spread = (mixing * (roots[:, None] - roots) / (roots[:, None] + roots)).clip(0).sum(axis=1)
+    spread += _DOUBT * variances / means / np.isclose(means[:, None] / means, 1).sum(axis=1)
+    return np.asarray(roots * np.exp(-spread / means / 2))
+
+
+def _measured_share(likelihood: Likelihood) -> float:
+    """Return about what share of the eigenvectors' turns was measured: only there can noise be fitted."""
+    dimension = likelihood.dimension
+    return min(max((likelihood.directions - dimension) / (dimension**2 - dimension), 0), 1)

@@ -1,0 +1,55 @@
+"""Counts and their apparatus, as the parts of an archive."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ketlearn.core.arrays import as_reals
+from ketlearn.core.limits import check_qubits
+from ketlearn.io.archive import Archive
+from ketlearn.state.batch.likelihood import Likelihood
+from ketlearn.state.counts import Counts, as_effects
+from ketlearn.state.measurement import Effects, Kets, Measurement, PauliBases
+from ketlearn.state.readout import Readout, as_efficiency, as_readout
+
+
+def pack(likelihood: Likelihood) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """Return the settings and the arrays."""
+    counts, readout = likelihood.counts, likelihood.readout
+    arrays = {
+        **{name: getattr(counts, name) for name in ("observed", "exposure", "accidentals")},
+        **{name: getattr(counts.measurement, name, None) for name in ("bases", "kets", "effects")},
+        "readout": readout and readout.factors,
+        "readout_shots": readout and readout.shots,
+        "efficiency": likelihood.efficiency,
+    }
+    settings = {"qubits": counts.qubits, "has_shots": counts.has_shots, "notes": counts.notes}
+    return settings, {name: array for name, array in arrays.items() if array is not None}
+
+
+def unpack(archive: Archive) -> Likelihood:
+    """Invert `pack`. Kernels check no index, so every shape and range is checked here."""
+    settings, arrays = archive.settings, archive.arrays
+    qubits = check_qubits(settings["qubits"])
+    measurement: Measurement
+    if "bases" in arrays:
+        bases = np.arange(3**qubits)[arrays["bases"].ravel()]
+        measurement, shape = PauliBases(bases, qubits), [len(bases), 2**qubits]
+    else:
+        effects = as_effects(arrays["kets" if "kets" in arrays else "effects"])
+        measurement, shape = (Kets if effects.ndim == 2 else Effects)(effects), [len(effects)]
+    observed, exposure, accidentals = (
+        as_reals(arrays[name], f"The {name}").reshape(shape) if name in arrays else None
+        for name in ("observed", "exposure", "accidentals")
+    )
+    if observed is None or observed.min() < 0 or not observed.any() or measurement.qubits != qubits:
+        raise ValueError("no counts")
+    notes = tuple(map(str, settings["notes"]))
+    counts = Counts(measurement, observed, exposure, accidentals, bool(settings["has_shots"]), notes)
+    readout = efficiency = None
+    if "readout" in arrays:
+        readout = as_readout(Readout(arrays["readout"], arrays.get("readout_shots")), qubits)
+    if "efficiency" in arrays:
+        efficiency = as_efficiency(arrays["efficiency"], qubits)
+    return Likelihood(counts, readout, efficiency)

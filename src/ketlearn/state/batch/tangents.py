@@ -1,0 +1,29 @@
+"""The observables that touch a curved figure at a state. Near that state, the figure is their expectation."""
+
+import numpy as np
+
+from ketlearn.core.arrays import Complexes
+from ketlearn.core.density import from_spectrum, hermitian_part, spin_flip_overlaps, square_root
+
+
+def softened(rho: Complexes, weight: float) -> Complexes:
+    """Mix in a little white noise: tangents are infinitely steep at an eigenvalue of zero."""
+    return (1 - weight) * rho + weight * np.eye(len(rho)) / len(rho)
+
+
+def concurrence_witness(rho: Complexes) -> Complexes:
+    """Return W with tr(W sigma) at most the concurrence of every sigma, and equal at a full-rank `rho`.
+
+    Where `rho` is separable, the trace is the negative number that the concurrence clips to zero.
+    """
+    root = square_root(rho)
+    _, values, rows = np.linalg.svd(spin_flip_overlaps(root))
+    return from_spectrum(values * [1, -1, -1, -1], np.linalg.inv(root).conj().T @ rows.conj().T)
+
+
+def fidelity_tangent(rho: Complexes, target: Complexes) -> Complexes:
+    """Return O with tr(O sigma) at least the fidelity of every sigma to `target`, and equal at `rho`."""
+    root = square_root(target)
+    values, vectors = np.linalg.eigh(hermitian_part(root.conj().T @ rho @ root))
+    roots = np.sqrt(values.clip(1e-16 * values[-1]))
+    return from_spectrum(roots.sum() / roots, root @ vectors)
