@@ -33,16 +33,20 @@ def fit(
         Path | None,
         typer.Option("-o", "--output", help="Save the state with its counts, for `ketlearn show`."),
     ] = None,
+    plot: options.Plot = None,
+    page: options.Page = None,
 ) -> None:
     """Reconstruct the state behind a file of counts, with error bars."""
     from ketlearn import state
     from ketlearn.cli.inputs import check_outputs, parse_paulis, resolve_target
+    from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
     from ketlearn.report import text
     from ketlearn.report.summary import summarise
     from ketlearn.state.read import read_readout
 
-    check_outputs([output], [source, readout, conf, target])
+    check_outputs([output, plot, page], [source, readout, conf, target])
+    pictures = Pictures(plot, page, source)
     with Progress("Reading the counts") as progress:
         counts = state.read_counts(
             source, circular=circular, bits=options.parse_bits(bits), shots=shots, conf=conf
@@ -64,4 +68,5 @@ def fit(
         summary = summarise(result, goal, paulis, name=target)
         progress.begin("Testing the fit")
         printed = json.dumps(summary.to_json()) if as_json else text.describe(summary)
+    pictures.write(summary, goal, target)
     print(printed)

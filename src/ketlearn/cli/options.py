@@ -30,6 +30,13 @@ Readout = Annotated[
 Expect = Annotated[
     list[str] | None, typer.Option(help="Pauli strings to estimate, such as ZZ,XI. May be given repeatedly.")
 ]
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Draw the result: a .png, .svg or .pdf file.")
+]
+Page = Annotated[
+    Path | None,
+    typer.Option("--report", metavar="FILE", help="Write a self-contained .html page of the result."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of everything random.")]
 

@@ -1,0 +1,74 @@
+"""`--plot` and `--report`. Without them, nothing here loads more than the command would."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ketlearn import report
+from ketlearn.cli.progress import Progress
+from ketlearn.core.arrays import Complexes
+from ketlearn.state.rows import Rows
+from ketlearn.state.tracking import Report, Tracker
+
+if TYPE_CHECKING:
+    from ketlearn.report.overview import Result
+
+_SAMPLES = 150  # at least, across a time trace
+
+
+class Pictures:
+    """The plot and the page that a command was asked for. Their names are checked at once."""
+
+    def __init__(self, plot: Path | None, page: Path | None, source: str | Path) -> None:
+        self._paths = [path for path in (plot, page) if path]
+        self._title = "Standard input" if source == "-" else Path(source).name
+        self._history: report.History | None = None
+        if self._paths:
+            from ketlearn.report.files import PAGES, PLOTS, kind_of
+
+            for path, kinds in ((plot, PLOTS), (page, PAGES)):
+                if path:
+                    kind_of(path, kinds)
+
+    def keep(self, latest: Report) -> None:
+        """Keep a tracker's report for the time traces."""
+        if self._paths:
+            self._kept().add(latest)
+
+    def watch(
+        self, tracker: Tracker, blocks: Iterable[Rows], target: Complexes | None, *, cut: bool
+    ) -> Iterator[Rows]:
+        """Pass blocks on to a tracker, and sample it between them. With `cut`, also inside large ones.
+
+        The printed reports thin out too fast to plot: the second half of a run has as few as five.
+        """
+        seen = due = 0
+        for rows in blocks:
+            step = max((seen + len(rows)) // _SAMPLES, 1)
+            for piece in (
+                (rows[k : k + step] for k in range(0, len(rows), step)) if self._paths and cut else [rows]
+            ):
+                yield piece
+                seen += len(piece)
+                if self._paths and seen >= due:
+                    self._kept().record(tracker.settled(whole=False), target)
+                    due = seen + step
+
+    def write(self, result: "Result", target: Complexes | None, name: str | None, **details: Any) -> None:
+        """Write the files. `result` is a summary of a fit, a tracker, a learner or a bare state."""
+        if self._paths:
+            with Progress("Drawing"):
+                report.save(
+                    self._paths,
+                    result,
+                    target,
+                    name=name,
+                    title=self._title,
+                    history=self._history,
+                    **details,
+                )
+
+    def _kept(self) -> "report.History":
+        if self._history is None:
+            self._history = report.History()
+        return self._history

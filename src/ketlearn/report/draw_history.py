@@ -1,0 +1,66 @@
+"""Draw a tracked state's figures over time."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from numpy.typing import NDArray
+
+from ketlearn.core.arrays import Reals
+from ketlearn.report.history import History
+from ketlearn.report.sheet import BLUE, LEFT, RED, RIGHT, Sheet, shorten
+from ketlearn.state.estimate import Estimate
+
+
+def draw_history(sheet: Sheet, history: History, name: str) -> None:
+    """Draw the fidelity with its band, if there was a target, then the purity. Alarms are lines in both."""
+    reports = list(history)
+    x, label = _abscissa(history)
+    alarms = x[[report.alarm for report in reports]]
+    # The first guesses are wild, and would squash the rest. They end, at the latest, before the first alarm.
+    settled = x >= x[x < alarms.min(initial=x[0] + (x[-1] - x[0]) / 25)].max(initial=x[0])
+    traces = {"Purity": np.array([[report.purity, np.nan, np.nan] for report in reports])}
+    if any(report.fidelity for report in reports):
+        estimates = [report.fidelity or Estimate(np.nan) for report in reports]
+        title = f"Fidelity to {shorten(name, 40)}" if name else "Fidelity"
+        traces = {title: np.array([[e.value, e.low, e.high] for e in estimates])} | traces
+    for row, (title, trace) in enumerate(traces.items()):
+        height = 1.15 if row else 1.9
+        axes = sheet.axes(LEFT, 0.35, RIGHT - LEFT, height)
+        _trace(axes, x, trace, settled)
+        if len(alarms):
+            # Fainter when there are many, so that the trace shows through.
+            alpha, tall = max(min(10 / len(alarms), 0.9), 0.15), axes.get_xaxis_transform()
+            axes.vlines(alarms, 0, 1, RED, transform=tall, lw=0.8, alpha=alpha, label="alarm", zorder=1)
+        axes.set_title(title)
+        if label == "Updates" and x[-1] >= 10_000:
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        if row == 0 and axes.get_legend_handles_labels()[0]:
+            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, ncols=2, fontsize=7.5)
+        sheet.advance(height + 0.5)
+    axes.set_xlabel(label)
+    sheet.advance(0.35)
+
+
+def _abscissa(history: History) -> tuple[Reals, str]:
+    times = np.array([report.time for report in history], float)
+    if not times[-1] > times[0]:
+        return np.array([report.updates for report in history], float), "Updates"
+    if abs(times[0]) > 100 * (times[-1] - times[0]):  # such as seconds since 1970
+        return times - times[0], f"Time since {times[0]:.13g}"
+    return times, "Time"
+
+
+def _trace(axes: Axes, x: Reals, trace: Reals, settled: NDArray[np.bool_]) -> None:
+    value, low, high = trace.T
+    if not np.isnan(low).all():
+        axes.fill_between(x, low, high, color=BLUE, alpha=0.2, lw=0, label="95% band")
+    axes.plot(x, value, color=BLUE, lw=1.1, marker="o" if len(x) < 40 else "", ms=3)
+    seen = trace[settled] if np.isfinite(value[settled]).any() else trace
+    bottom, top = np.nanmin(seen), np.nanmax(seen)
+    margin = max((top - bottom) / 10, 1e-5)
+    axes.set_ylim(bottom - margin, top + margin)
+    axes.margins(x=0.01)
+    axes.ticklabel_format(useOffset=False)
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.grid(axis="y", color="#e6e9ed", lw=0.6)
+    axes.set_axisbelow(True)

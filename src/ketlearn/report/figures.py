@@ -1,0 +1,132 @@
+"""The plots, as Matplotlib figures. None of them touches pyplot, the backend or the global settings."""
+
+import math
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from ketlearn.core.errors import InputError
+from ketlearn.report.draw_history import draw_history
+from ketlearn.report.draw_residuals import draw_bases, draw_counts, draw_scores
+from ketlearn.report.draw_state import draw_matrix, draw_spectrum
+from ketlearn.report.history import History
+from ketlearn.report.overview import Overview, Result, Target, printable, states_of, survey
+from ketlearn.report.residuals import Residuals
+from ketlearn.report.sheet import GREY, LEFT, RED, RIGHT, Sheet, drawing, shorten
+from ketlearn.state.batch.result import Fit
+from ketlearn.state.tracking import Report
+
+_MARGIN = 0.3
+_FIGURES = 12  # at the head of a plot
+
+
+def plot(result: Result, target: Target = None, **details: Any) -> Figure:
+    """Return all the plots of a result on one sheet, under its figures and warnings, as `--plot` does.
+
+    `result` is a fit, a tracker, a learner, a ket or a density matrix. The details are `title`, the `name`
+    of the target, Pauli strings to `expect`, a tracker's `history`, and `notes` of your own.
+    """
+    return overview_figure(survey(result, target, **details))
+
+
+def plot_matrix(result: Result, target: Target = None, *, name: str | None = None) -> Figure:
+    """Return the real and imaginary parts of a density matrix, beside the target's if one is given.
+
+    >>> len(plot_matrix([[0.5, 0.5j], [-0.5j, 0.5]]).axes)
+    3
+    """
+    return matrix_figure(states_of(result, target, name))
+
+
+def plot_spectrum(result: Result, target: Target = None) -> Figure:
+    """Return the eigenvalues of a density matrix, with the target's if one is given."""
+    overview = states_of(result, target, None)
+    with drawing(4.5) as sheet:
+        draw_spectrum(sheet.axes(0.6, 0.35, 3.7, 2.2), overview.spectrum, overview.target_spectrum)
+        sheet.advance(3.05)
+    return sheet.figure
+
+
+def plot_residuals(fit: Fit) -> Figure:
+    """Return the observed counts against those that a fit expects, with the worst outcomes named."""
+    residuals = Residuals(fit)
+    with drawing() as sheet:
+        _draw_checks(sheet, None, residuals)
+    return sheet.figure
+
+
+def plot_history(reports: Iterable[Report], *, name: str = "") -> Figure:
+    """Return the fidelity, purity and alarms of a `History`, or of the reports that `state.track` yields."""
+    if not (history := History(reports)):
+        raise InputError("There are no reports to plot. Give those of state.track, or a History of them.")
+    with drawing() as sheet:
+        draw_history(sheet, history, printable(name))
+    return sheet.figure
+
+
+def matrix_figure(overview: Overview) -> Figure:
+    """Return the density matrix of an overview."""
+    with drawing() as sheet:
+        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name)
+    return sheet.figure
+
+
+def checks_figure(overview: Overview) -> Figure:
+    """Return the spectrum of an overview, with its residuals if it has counts."""
+    with drawing() as sheet:
+        _draw_checks(sheet, overview, overview.residuals)
+    return sheet.figure
+
+
+def overview_figure(overview: Overview) -> Figure:
+    """Return the whole of an overview."""
+    with drawing() as sheet:
+        _draw_heading(sheet, overview)
+        if overview.history:
+            draw_history(sheet, overview.history, overview.name)
+        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name)
+        _draw_checks(sheet, overview, overview.residuals)
+    return sheet.figure
+
+
+def _draw_checks(sheet: Sheet, overview: Overview | None, residuals: Residuals | None) -> None:
+    bases = residuals is not None and residuals.by_basis is not None
+    columns, gap = max((overview is not None) + (residuals is not None) + bases, 2), 0.62
+    width = (RIGHT - LEFT + gap) / columns - gap
+    panels = (sheet.axes(LEFT + column * (width + gap), 0.35, width, 1.6) for column in range(columns))
+    if overview:
+        draw_spectrum(next(panels), overview.spectrum, overview.target_spectrum)
+    if residuals:
+        draw_counts(next(panels), residuals)
+    if residuals and bases:
+        draw_bases(next(panels), residuals)
+    sheet.advance(2.45)
+    if residuals:
+        draw_scores(sheet, residuals)
+
+
+def _draw_heading(sheet: Sheet, overview: Overview) -> None:
+    """Write the figures and the warnings, which must go wherever the picture is pasted."""
+    sheet.text(_MARGIN, 0.2, shorten(overview.title, 60), size=13, weight="bold")
+    intervals = any(not math.isnan(estimate.low) for estimate in overview.figures.values())
+    sheet.text(_MARGIN, 0.46, overview.origin + ", with 95% intervals" * intervals, color=GREY)
+    sheet.advance(0.74)
+    figures = {name: str(estimate) for name, estimate in overview.figures.items()}
+    for index, (name, text) in enumerate(list(figures.items())[:_FIGURES]):
+        if index and index % 3 == 0:
+            sheet.advance(0.42)
+        label = f"Fidelity to {shorten(overview.name, 24)}" if name == "Fidelity" and overview.name else name
+        sheet.text(_MARGIN + index % 3 * 2.7, 0, label, color=GREY)
+        sheet.text(_MARGIN + index % 3 * 2.7, 0.16, text, size=11 if len(text) < 30 else 9)
+    sheet.advance(0.47)
+    for heading, text in overview.warnings.items():
+        lines = textwrap.wrap(f"{heading}: {text}", 104)
+        box = {"facecolor": "#fdecea", "edgecolor": RED, "linewidth": 0.8, "pad": 4}
+        sheet.text(_MARGIN + 0.05, 0.05, "\n".join(lines), color=RED, weight="bold", bbox=box)
+        sheet.advance(0.145 * len(lines) + 0.2)
+    for heading, text in overview.statements.items():
+        lines = textwrap.wrap(f"{heading}: {text}", 125, max_lines=3, placeholder=" …")
+        sheet.text(_MARGIN, 0, "\n".join(lines), color=GREY)
+        sheet.advance(0.145 * len(lines) + 0.03)
