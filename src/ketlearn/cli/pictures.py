@@ -55,18 +55,16 @@ class Pictures:
                     due = seen + step
 
     def write(self, result: "Result", target: Complexes | None, name: str | None, **details: Any) -> None:
-        """Write the files. `result` is a summary of a fit, a tracker, a learner or a bare state."""
-        if self._paths:
-            with Progress("Drawing"):
-                report.save(
-                    self._paths,
-                    result,
-                    target,
-                    name=name,
-                    title=self._title,
-                    history=self._history,
-                    **details,
-                )
+        """Write the files, once. `result` is a summary of a fit, a tracker, a learner or a bare state."""
+        paths, self._paths = self._paths, []
+        if not paths:
+            return
+        if isinstance(result, Tracker):
+            result = result.settled()
+            if self._history:  # a run that was cut short has made no last report
+                self._history.record(result, target)
+        with Progress("Drawing"):
+            report.save(paths, result, target, name=name, title=self._title, history=self._history, **details)
 
     def _kept(self) -> "report.History":
         if self._history is None:

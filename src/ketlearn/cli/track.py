@@ -54,9 +54,12 @@ def track(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="Save the tracker at the end.")
     ] = None,
+    plot: options.Plot = None,
+    page: options.Page = None,
 ) -> None:
     """Follow a state over time, from a file or a pipe, and report as the counts arrive."""
-    from ketlearn.cli.inputs import resolve_target
+    from ketlearn.cli.inputs import check_outputs, resolve_target
+    from ketlearn.cli.pictures import Pictures
     from ketlearn.state import tracking
     from ketlearn.state.read import read_readout, read_rows
 
@@ -65,6 +68,8 @@ def track(
             raise InputError(f"Cannot write {path}. Give a file in a folder that exists.")
         if path.resolve() == Path(source).resolve():
             raise InputError(f"{path} holds the counts, which would be lost. Save under another name.")
+    check_outputs([plot, page], [source, readout, conf, target, output, checkpoint])
+    pictures = Pictures(plot, page, source)
     blocks = read_rows(source, circular=circular, bits=options.parse_bits(bits), conf=conf)
     first = next(blocks)
     matrix = None if readout is None else read_readout(readout)
@@ -76,21 +81,26 @@ def track(
 
     feed = _Feed(chain([first], blocks))
     live = source == "-" or not Path(source).is_file()
+    # Live input is saved to a checkpoint after every block, so cutting it up would slow the run.
+    fed = feed if every else pictures.watch(tracker, feed, state, cut=not (live and saved))
     reports = tracking.track(
-        tracker, feed, target=state, every=every, live=live, checkpoint=saved, stop=lambda: bool(feed.signal)
+        tracker, fed, target=state, every=every, live=live, checkpoint=saved, stop=lambda: bool(feed.signal)
     )
     table = _Table()
     try:
         with closing(feed), closing(reports), suppress(KeyboardInterrupt):
             for report in reports:
+                pictures.keep(report)
                 print(json.dumps(report.to_json()) if as_json else table.line(report), flush=True)
         if output and (output.resolve() != checkpoint.resolve() if checkpoint else True):
             tracker.save(output)
+        pictures.write(tracker, state, target, notes=list(feed.notes))
         summary = _summary(tracker.settled(), state, list(feed.notes))
         print(json.dumps(summary) if as_json else _describe(summary, target), flush=True)
     except BrokenPipeError:
         # Whoever read the reports has gone. Python would try to flush them again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pictures.write(tracker, state, target, notes=list(feed.notes))
         raise typer.Exit(141) from None
     if saved and saved.skipped:
         print("The input began with the counts in the checkpoint, which were skipped.", file=sys.stderr)
