@@ -1,0 +1,1 @@
+"""Bridges to other frameworks: `ketlearn.interop.qiskit` and `ketlearn.interop.pennylane`."""

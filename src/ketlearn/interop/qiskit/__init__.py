@@ -1,0 +1,18 @@
+"""Qiskit: measurement circuits, their results, and a fitter for qiskit-experiments.
+
+Labels and matrices are in Qiskit's order, so the first of the qubits is the rightmost letter.
+"""
+
+from ketlearn.interop.qiskit.circuits import calibration_circuits, measurement_circuits
+from ketlearn.interop.qiskit.experiments import fitter
+from ketlearn.interop.qiskit.results import density_matrix, read_calibration, read_counts, read_shadow
+
+__all__ = [
+    "calibration_circuits",
+    "density_matrix",
+    "fitter",
+    "measurement_circuits",
+    "read_calibration",
+    "read_counts",
+    "read_shadow",
+]

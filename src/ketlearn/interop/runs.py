@@ -1,0 +1,128 @@
+"""What every framework shares: choosing the circuits to run, and pooling what they gave."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import product
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.density import as_density
+from ketlearn.core.errors import InputError
+from ketlearn.core.limits import check_qubits
+from ketlearn.io.cells import shown
+from ketlearn.state.counts import Counts
+from ketlearn.state.formats.mapping import as_counts
+from ketlearn.state.labels import AXES, from_digits, parse_words
+from ketlearn.state.rows import Rows
+from ketlearn.state.shadows import Shadow
+
+Bases: TypeAlias = Iterable[str] | int | None
+
+MAX_CIRCUITS = 10**6
+_MAX_EVERY = 10  # qubits, for a circuit in every basis or for every string of bits
+_MAX_LETTERS = 10**5
+
+
+class Run(NamedTuple):
+    """The shots of one circuit. An outcome is a row of bytes that spell its bits as a big-endian number."""
+
+    label: str  # the basis, or the bits that a calibration prepared
+    outcomes: NDArray[np.uint8]
+    counts: Reals | None = None  # None if each row is one shot
+
+    @classmethod
+    def from_numbers(cls, label: str, outcomes: Iterable[int], counts: Iterable[Any]) -> "Run":
+        """Take outcomes as numbers that fit in the label's bits."""
+        size = -(-len(label) // 8)
+        joined = b"".join([outcome.to_bytes(size) for outcome in outcomes])
+        return cls(label, np.frombuffer(joined, np.uint8).reshape(-1, size), as_counts(list(counts)))
+
+
+def choose_bases(bases: Bases, qubits: int, seed: int | None) -> list[str]:
+    """Return every basis for None, that many random ones for a number, or the given ones, checked.
+
+    >>> choose_bases(None, 1, 0), choose_bases(["xz"], 2, 0)
+    (['X', 'Y', 'Z'], ['XZ'])
+    """
+    if bases is None:
+        if qubits > _MAX_EVERY:
+            raise InputError(
+                f"{qubits} qubits have 3^{qubits} bases, past the limit of 3^{_MAX_EVERY}. "
+                "Measure fewer qubits, or ask for random bases, such as bases=1000."
+            )
+        return list(map("".join, product(AXES, repeat=qubits)))
+    if np.iterable(bases):
+        labels = checked_labels(bases)
+        if len(labels[0]) != qubits:
+            raise InputError(f"The basis {shown(labels[0])} needs {qubits} letters: one for each qubit.")
+        return labels
+    if not isinstance(bases, Integral) or isinstance(bases, bool) or not 1 <= int(bases) <= MAX_CIRCUITS:
+        raise InputError(f"bases is {shown(bases)}. List them, or give a number from 1 to {MAX_CIRCUITS:,}.")
+    drawn = np.random.default_rng(seed).integers(ord("X"), ord("Z") + 1, (int(bases), qubits), np.uint8)
+    return [row.tobytes().decode() for row in drawn]
+
+
+def checked_labels(bases: Iterable[str]) -> list[str]:
+    """Return bases of one length, in capitals."""
+    labels = [bases] if isinstance(bases, str) else list(bases)
+    parse_words(labels, AXES, "basis", _MAX_LETTERS)
+    return [label.upper() for label in labels]
+
+
+def choose_preparations(qubits: int, correlated: bool) -> list[str]:
+    """Return the bits to prepare for a readout calibration."""
+    if not correlated:
+        return ["0" * qubits, "1" * qubits]
+    if qubits > _MAX_EVERY:
+        raise InputError(f"A correlated calibration takes 2^n circuits. Its limit is {_MAX_EVERY} qubits.")
+    return list(map("".join, product("01", repeat=qubits)))
+
+
+def to_counts(runs: Sequence[Run]) -> Counts:
+    """Pool the runs in Pauli bases."""
+    qubits = check_qubits(len(runs[0].label))
+    outcomes, counts, sizes = _joined(runs)
+    numbers = outcomes[:, -1].astype(np.int64)
+    if qubits > 8:
+        numbers += outcomes[:, 0].astype(np.int64) << 8
+    numbers &= 2**qubits - 1
+    basis = from_digits(parse_words([run.label for run in runs], AXES, "basis"), 3).repeat(sizes)
+    counts = np.ones(len(basis)) if counts is None else counts
+    return Counts.from_rows([Rows(qubits=qubits, basis=basis, outcome=numbers, count=counts)])
+
+
+def to_shadow(runs: Sequence[Run], names: Iterable[Hashable] | None) -> Shadow:
+    """Keep the shots of the runs in Pauli bases."""
+    qubits = len(runs[0].label)
+    outcomes, counts, sizes = _joined(runs)
+    axes = np.frombuffer("".join(run.label for run in runs).encode(), np.uint8).reshape(-1, qubits) - ord("X")
+    bits = np.unpackbits(outcomes, axis=1)[:, -qubits:]
+    return Shadow.from_arrays(axes.repeat(sizes, axis=0), bits, counts, names=names)
+
+
+def to_calibration(runs: Sequence[Run]) -> dict[str, dict[str, float]]:
+    """Return `{prepared: {outcome: count}}`."""
+    calibration: dict[str, dict[str, float]] = {}
+    for label, outcomes, counts in runs:
+        keys = np.ascontiguousarray(outcomes).view(f"V{outcomes.shape[1]}").ravel()
+        distinct, codes = np.unique(keys, return_inverse=True)
+        row = calibration.setdefault(label, {})
+        for key, count in zip(distinct.tolist(), np.bincount(codes, counts).tolist(), strict=True):
+            outcome = f"{int.from_bytes(key):0{len(label)}b}"[-len(label) :]
+            row[outcome] = row.get(outcome, 0) + count
+    return calibration
+
+
+def matrix_of(state: Any) -> Complexes:
+    """Return the density matrix of a fit, a tracker, a learner, a ket or a matrix."""
+    return as_density(getattr(state, "rho", state))
+
+
+def _joined(runs: Sequence[Run]) -> tuple[NDArray[np.uint8], Reals | None, list[int]]:
+    sizes, counts = [len(run.outcomes) for run in runs], None
+    if any(run.counts is not None for run in runs):
+        counts = np.concatenate([np.ones(len(r.outcomes)) if r.counts is None else r.counts for r in runs])
+    return np.concatenate([run.outcomes for run in runs]), counts, sizes
