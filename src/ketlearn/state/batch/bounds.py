@@ -21,24 +21,41 @@ def upper_bound(likelihood: Likelihood, found: Maximum, observable: Complexes) -
     if size < likelihood.dimension or spread == 0:  # any weight may hide where no effect reaches
         return bound
     total, drop = likelihood.total, gamma_quantile(max(likelihood.directions - 1, 1) / 2, 1.645)
+    if drop > total:  # too few counts to rule much out
+        return bound
     least = likelihood.log_likelihood(likelihood.means(likelihood.unwhiten(found.whitened))) - drop
+    if likelihood.accidentals is not None and likelihood.log_likelihood(likelihood.accidentals) >= least:
+        return bound  # there may be no signal at all
     goal, unit = likelihood.whiten(observable), likelihood.whiten(np.eye(size, dtype=complex))
     whitened, tilt = found.whitened, math.sqrt(drop * total) / spread
 
     def figure(state: Complexes) -> float:
-        return float(overlap(goal, state) / overlap(unit, state))
+        return overlap(goal, state) / overlap(unit, state)
 
     def tilted(state: Complexes) -> Complexes:
         slope = (goal - figure(state) * unit) / overlap(unit, state)
         return np.asarray(likelihood.ratio(state) + tilt / total * slope)
 
-    for _ in range(6):
+    faintest = _least_intensity(likelihood, found, unit, drop)
+    for _ in range(8):
         weights, vectors = np.linalg.eigh(whitened)
         best = climb(tilted, (vectors * np.sqrt(weights.clip(0) + 0.01 / size)).T, total, drop / 30)
         whitened = best.whitened
         margin = likelihood.log_likelihood(likelihood.means(likelihood.unwhiten(whitened))) - least
-        bound = min(bound, figure(whitened) + (margin + best.gap) / tilt)
-        if abs(margin) < drop / 4 or bound - figure(whitened) < 1e-4 * spread * (margin > 0):
+        # What is bounded is tr((O - figure) X), which a faint X turns into a larger share of rho.
+        room = max(margin + best.gap, 0) / tilt * max(overlap(unit, whitened) / faintest, 1)
+        bound = min(bound, figure(whitened) + room)
+        if -drop / 3 < margin + best.gap <= 0 or (margin > 0 and bound - figure(whitened) < 1e-4 * spread):
             break
-        tilt *= min(math.sqrt(drop / max(drop - margin, 1e-9)), 8)
+        tilt *= min(math.sqrt(1.15 * drop / max(drop - margin, 1e-9)), 8)
     return bound
+
+
+def _least_intensity(likelihood: Likelihood, found: Maximum, unit: Complexes, drop: float) -> float:
+    """Return about the least tr X in the region."""
+    if likelihood.fixed_totals and likelihood.whitening is None:
+        return 1.0
+    signal = float(found.whitened.trace().real)
+    return float(np.linalg.eigvalsh(unit)[0]) * max(
+        signal - math.sqrt(2 * drop / likelihood.total), signal / 50
+    )

@@ -10,7 +10,7 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.measurement import PauliBases
 
-_DENSE = 8  # up to this dimension, the map is built and inverted outright
+_MOST_DENSE = 2**22  # entries of a map that is built and inverted outright
 _MOST_STEPS = 3000
 
 
@@ -32,27 +32,34 @@ class Design:
             shots = pauli.tally(likelihood.rates.mean(axis=1), self._measurement.masks, dimension)
             self._columns = 1 / np.sqrt(np.where(shots > 0, shots, np.inf))
         self.gain: Reals | None = None  # [Pauli string, count], where the map is small
-        if dimension <= _DENSE:
+        # Whole Pauli bases are well conditioned, so that a few steps of conjugate gradients are enough.
+        whole = likelihood.coverage is not None
+        self._tolerance = 1e-3 if whole else 1e-7
+        small = dimension <= (8 if whole else 16) and dimension**2 * likelihood.observed.size <= _MOST_DENSE
+        if small or dimension <= 4:
             table = np.array([self._measurement.probabilities(string) for string in _strings(dimension)])
             matrix = (table * self._rows).reshape(len(table), -1) * self._columns.reshape(-1, 1)
             inverse = np.linalg.pinv(matrix @ matrix.T, rcond=1e-13, hermitian=True) @ matrix
             precision = np.broadcast_to(self._precision, self._shape).ravel()
             self.gain = self._columns.reshape(-1, 1) * inverse * precision
 
-    def estimate(self, counts: Reals, tolerance: float = 1e-3) -> Complexes:
+    def estimate(self, counts: Reals, exact: bool = False) -> Complexes:
         """Return the X that best explains `counts`, with zero in the directions that were not measured."""
         if self.gain is not None:
             return pauli.from_coefficients((self.gain @ counts.ravel()).reshape(self._columns.shape))
-        scaled = _least_squares(self._forward, self._adjoint, counts * self._precision, tolerance)
+        scaled = _least_squares(self._forward, self._adjoint, counts * self._precision, self._goal(exact))
         return pauli.from_coefficients(scaled * self._columns)
 
-    def weights(self, observable: Complexes, tolerance: float = 1e-3) -> Reals:
+    def weights(self, observable: Complexes, exact: bool = False) -> Reals:
         """Return the w of least variance for which w · counts estimates tr(O X), as far as O was measured."""
         coefficients = pauli.to_coefficients(observable)
         if self.gain is not None:
             return (coefficients.ravel() @ self.gain).reshape(self._shape)
-        scaled = _least_squares(self._adjoint, self._forward, coefficients * self._columns, tolerance)
+        scaled = _least_squares(self._adjoint, self._forward, coefficients * self._columns, self._goal(exact))
         return scaled * self._precision
+
+    def _goal(self, exact: bool) -> float:
+        return 1e-11 if exact else self._tolerance
 
     def _forward(self, scaled: Reals) -> Reals:
         table = self._measurement.probabilities(pauli.from_coefficients(scaled * self._columns))

@@ -20,14 +20,16 @@ def p_value(likelihood: Likelihood, found: Maximum, pilot: Complexes, seed: int)
     true state however few the counts. Refits of simulated counts show how far fitting lowers it.
     """
     rng, expected = np.random.default_rng(seed), likelihood.means(pilot)
-    refits = simulate_fits(likelihood, pilot, min(max(_WORK // expected.size, 3), 80), rng)
+    refits = simulate_fits(likelihood, pilot, min(max(_WORK // expected.size, 3), 50), rng)
     misfit, misfits = _misfit(likelihood, found), np.array([_misfit(*refit) for refit in refits])
-    if len(misfits) >= 20:
-        variance = float(misfits.var(ddof=1))
-    else:
-        variance = 2 * float(np.square(expected / (expected + _FLOOR)).sum())
-    variance = max(variance * (1 + 3 / len(misfits)), 1.0)
-    return chi_squared_tail(misfit - float(misfits.mean()) + variance / 2, variance / 2)
+    excess, runs = misfit - float(misfits.mean()), len(misfits)
+    if runs >= 20:
+        variance = float(misfits.var(ddof=1)) * (1 + 3 / runs)
+    else:  # too few to show the spread, which with so many outcomes is close to that at the true state
+        variance = 2 * float(np.square(expected / (expected + _FLOOR)).sum()) * (1 + 1 / runs)
+    if variance < 1:  # nearly any counts can be fitted exactly
+        return max(chi_squared_tail(excess + 1, 1) / 2, float((misfits > misfit - 0.05).mean()))
+    return chi_squared_tail(excess + variance / 2, variance / 2)
 
 
 def simulate_fits(

@@ -14,7 +14,7 @@ from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.batch.mle import Maximum, Progress, default_gap, maximise
 from ketlearn.state.batch.span import Span, span_of
 
-_SOFTENING = 1.0
+_SOFTENING = 100  # counts of white noise that are mixed in before a tangent is taken
 
 
 class Inference:
@@ -61,32 +61,40 @@ class Inference:
 
     def concurrence(self) -> Interval:
         """Return the interval of the concurrence."""
-        witness = tangents.concurrence_witness(self._soft)
-        if self.span.complete:
-            return _within(self._intervals.linear(witness), (0, 1))
-        return max(self._lower(witness), 0), 1
+        rho = self.likelihood.state(self.maximum.whitened)
+        witness = tangents.concurrence_witness(self._softened(rho))
+        if not self.span.complete:
+            return max(self._lower(witness), 0), 1
+        low, high = _within(self._intervals.linear(witness), (0, 1))
+        # The witness was chosen on these counts, which flatters it. Softening it costs a known amount.
+        flattery = 0.0
+        for axis in self._intervals.noise_axes():
+            moved = self._softened(density.from_spectrum(*density.nearest_spectrum(rho + axis)))
+            flattery += density.overlap(tangents.concurrence_witness(moved) - witness, axis) / 3
+        return low - max(flattery, 0), high + max(
+            density.concurrence(rho) - max(density.overlap(witness, rho), 0), 0
+        )
 
     def fidelity(self, target: Complexes) -> Interval:
         """Return the interval of the fidelity to a density matrix."""
         if density.purity(target) > 1 - 1e-12:
             return self.expectation(target, (0, 1))
-        tangent = tangents.fidelity_tangent(self._soft, target)
+        tangent = tangents.fidelity_tangent(self._softened(self._intervals.rho), target)
         if not self.span.complete:
             return max(self._lower(target), 0), min(-self._lower(-tangent), 1)
         # The figure is curved: it may differ from its tangent by the estimate's own infidelity.
         low, high = _within(self._intervals.linear(tangent), (0, 1))
         value = density.fidelity(self._intervals.rho, target)
-        return max(min(low, value - (high - low) / 2) - self._infidelity, 0), high
+        return max(min(low, value - (high - low) / 2) - self._infidelity, 0), high + self._infidelity
 
     @cached_property
     def _intervals(self) -> Intervals:
         return Intervals(self.likelihood, self.regularised, self.seed)
 
-    @cached_property
-    def _soft(self) -> Complexes:
-        return tangents.softened(
-            self._intervals.rho, min(_SOFTENING * 36 / self.likelihood.total, 0.5) + 1e-9
-        )
+    def _softened(self, rho: Complexes) -> Complexes:
+        """Mix in a little white noise: tangents are infinitely steep at an eigenvalue of zero."""
+        weight = max(_SOFTENING / (_SOFTENING + self.likelihood.total), 1e-9)
+        return (1 - weight) * rho + weight * np.eye(len(rho)) / len(rho)
 
     @cached_property
     def _infidelity(self) -> float:
@@ -95,7 +103,7 @@ class Inference:
         refits = goodness.simulate_fits(
             likelihood, self.regularised, 8 if likelihood.dimension < 64 else 2, rng
         )
-        return max(
+        return 2 * max(
             1 - density.fidelity(other.state(best.whitened), self._intervals.rho) for other, best in refits
         )
 

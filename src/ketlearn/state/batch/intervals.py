@@ -101,26 +101,35 @@ class Intervals:
         true = PauliBases(measurement.bases, measurement.qubits).probabilities(self._pilot)
         return measurement.readout.calibration_variance((weights * self._likelihood.rates).T @ true)
 
+    def noise_axes(self) -> list[Complexes]:
+        """Return one standard deviation of the unbiased matrix along each principal axis. For small states."""
+        values, vectors = np.linalg.eigh(self._covariance)
+        axes = (vectors * np.sqrt(values.clip(0) / len(self.rho))).T.copy()
+        return [pauli.from_coefficients(axis.reshape(self.rho.shape)) for axis in axes[1:]]
+
+    @cached_property
+    def _covariance(self) -> Reals:
+        assert self._design.gain is not None
+        observed = self._likelihood.observed
+        responses = self._design.gain.reshape(-1, *observed.shape) * len(self.rho)
+        if self._likelihood.fixed_totals:
+            responses -= (np.vecdot(responses, self._means) / self._means.sum(axis=1))[..., None]
+        errors = self._normalised((responses * np.sqrt(observed)).reshape(len(responses), -1).T)
+        return errors.T @ errors
+
     @cached_property
     def _noise(self) -> tuple[float, float]:
-        """Return tr C and tr C², for the covariance C of the unbiased density matrix."""
-        observed, dimension = self._likelihood.observed, self._likelihood.dimension
-        if (gain := self._design.gain) is not None:
-            responses = gain.reshape(-1, *observed.shape)
-            if self._likelihood.fixed_totals:
-                responses = (
-                    responses - (np.vecdot(responses, self._means) / self._means.sum(axis=1))[..., None]
-                )
-            errors = self._normalised(dimension * (responses * np.sqrt(observed)).reshape(len(gain), -1).T)
-            covariance = errors.T @ errors
-            return float(covariance.trace()), float(np.square(covariance).sum())
+        """Return tr C and tr C², for the covariance C of the unbiased matrix: from probes, if it is large."""
+        if self._design.gain is not None:
+            return float(self._covariance.trace()), float(np.square(self._covariance).sum())
+        observed = self._likelihood.observed
         rng, probes = np.random.default_rng(self._seed), []
         for _ in range(16 if observed.size < 2**16 else 6):
             noise: Reals = np.sqrt(observed)
             noise *= 2 * rng.integers(2, size=observed.shape, dtype=np.int8) - 1
             if self._likelihood.fixed_totals:
                 noise -= self._means * (noise.sum(axis=1) / self._means.sum(axis=1))[:, None]
-            probes.append(pauli.to_coefficients(self._design.estimate(noise, 3e-3)).ravel())
+            probes.append(pauli.to_coefficients(self._design.estimate(noise)).ravel())
         errors = self._normalised(np.array(probes))
         overlaps = errors @ errors.T
         second = float(np.square(overlaps[np.triu_indices(len(probes), 1)]).mean())

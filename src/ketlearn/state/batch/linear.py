@@ -15,7 +15,7 @@ def invert(likelihood: Likelihood) -> Complexes:
     if (direct := direct_inversion(likelihood)) is not None:
         return direct
     signal = likelihood.observed - (0 if likelihood.accidentals is None else likelihood.accidentals)
-    matrix = Design(likelihood).estimate(signal, 1e-10)
+    matrix = Design(likelihood).estimate(signal, exact=True)
     if not matrix.trace().real > 0:
         raise InputError(
             "Linear inversion of these counts has no positive trace. Use the method mle or auto."

@@ -92,7 +92,7 @@ def climb(
             return best
         values, vectors = np.linalg.eigh(found.whitened + found.scale * (found.ratio - identity))
         weights = diagonal_in(vectors, found.whitened)
-        used = values >= min(values[0], 0) * min(0.3, 4 / taken)
+        used = values >= min(min(values[0], 0) * min(0.3, 4 / taken), values[-1])
         weights = np.maximum(np.maximum(weights, values), 1e-3 * np.abs(values))
         ascent = start_ascent(ratio, (vectors * np.sqrt(weights))[:, used].T, found.scale)
         length = min(4 * length, _LONGEST_ROUND)

@@ -49,7 +49,9 @@ def span_of(likelihood: Likelihood) -> Span:
 
 
 def _outside(likelihood: Likelihood, design: Design, observable: Complexes) -> Complexes:
-    return observable - likelihood.measurement.combine(design.weights(observable, 1e-11) * likelihood.rates)
+    return observable - likelihood.measurement.combine(
+        design.weights(observable, exact=True) * likelihood.rates
+    )
 
 
 def _size(observable: Complexes) -> float:

@@ -6,19 +6,17 @@ from ketlearn.core.arrays import Complexes
 from ketlearn.core.density import from_spectrum, hermitian_part, spin_flip_overlaps, square_root
 
 
-def softened(rho: Complexes, weight: float) -> Complexes:
-    """Mix in a little white noise: tangents are infinitely steep at an eigenvalue of zero."""
-    return (1 - weight) * rho + weight * np.eye(len(rho)) / len(rho)
-
-
 def concurrence_witness(rho: Complexes) -> Complexes:
     """Return W with tr(W sigma) at most the concurrence of every sigma, and equal at a full-rank `rho`.
 
     Where `rho` is separable, the trace is the negative number that the concurrence clips to zero.
     """
     root = square_root(rho)
-    _, values, rows = np.linalg.svd(spin_flip_overlaps(root))
-    return from_spectrum(values * [1, -1, -1, -1], np.linalg.inv(root).conj().T @ rows.conj().T)
+    flips = spin_flip_overlaps(root)
+    # Takagi's vectors, from a real problem: singular vectors would not do where two values are equal.
+    values, real = np.linalg.eigh(np.block([[flips.real, flips.imag], [flips.imag, -flips.real]]))
+    vectors = real[:4, 4:] - 1j * real[4:, 4:]
+    return from_spectrum(values[4:] * [-1, -1, -1, 1], np.linalg.inv(root).conj().T @ vectors)
 
 
 def fidelity_tangent(rho: Complexes, target: Complexes) -> Complexes:
