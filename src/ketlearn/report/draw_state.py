@@ -49,7 +49,7 @@ def draw_matrix(sheet: Sheet, rho: Complexes, target: Complexes | None, name: st
         sheet.advance(2 * side + 0.45)
     sheet.advance(0.3 if qubits < 3 else 0.55)
     if (block := len(rho) // _CELLS) > 1:
-        sheet.text(1, 0, f"Each cell shows the largest entry of a {block} × {block} block.", color=GREY)
+        sheet.text(1, 0, f"Each cell shows the largest entry of its {block} × {block} block.", color=GREY)
         sheet.advance(0.2)
 
 
@@ -120,12 +120,11 @@ def draw_spectrum(axes: Axes, values: Reals, target: Reals | None = None) -> Non
     zeros = len(values) - int(shown.sum())
     axes.set_xlabel("Eigenvalue number" + f" ({zeros:,} under 10⁻⁶)" * (zeros > 0 and len(values) > 4))
     if len(values) <= 4:
-        axes.bar(ranks, values, 0.7, color=BLUE, label="estimate")
-        for rank, value, top in zip(
-            ranks, values, values if target is None else np.maximum(values, target), strict=True
-        ):
-            axes.text(float(rank), top + 0.03, f"{value:.4f}", ha="center", size=7.5)
-        axes.set(xticks=ranks, yticks=[0, 0.5, 1], ylim=(0, 1.12))
+        axes.bar(ranks, values, 0.9, color=BLUE, label="estimate")
+        for rank, value in enumerate(values, 1):
+            height, colour = (value / 2, "white") if value > 0.3 else (value + 0.06, INK)
+            axes.text(rank, height, f"{value:.4f}", ha="center", va="center", size=7, color=colour)
+        axes.set(xticks=ranks, yticks=[0, 0.5, 1], ylim=(0, 1.05), xlim=(0.45, len(values) + 0.55))
     else:
         lowest = math.floor(math.log10(min(values[shown].min(), 0.1)))
         powers = range(0, lowest - 1, -2 if lowest < -5 else -1)

@@ -51,7 +51,15 @@ class History:
         kept = dict(self._kept[:1])
         for _, group in groupby(self._kept, lambda entry: entry[0] // length):
             run = list(group)
-            for figure in (lambda entry: float(entry[1].fidelity or 0), lambda entry: entry[1].purity):
+            for figure in (_fidelity, _purity):
                 kept.update([min(run, key=figure), max(run, key=figure)])
             kept.update([entry for entry in run if entry[1].alarm][:1])
         self._kept = sorted(kept.items())
+
+
+def _fidelity(entry: tuple[int, Report]) -> float:
+    return entry[1].fidelity.value if entry[1].fidelity else 0
+
+
+def _purity(entry: tuple[int, Report]) -> float:
+    return entry[1].purity

@@ -127,7 +127,7 @@ def _add_fit(overview: Overview, summary: Summary) -> None:
 def _add_state(overview: Overview, tracker: Tracker | None, expect: Sequence[str]) -> None:
     rho, target, figures = overview.rho, overview.target, overview.figures
     if target is not None:
-        figures["Fidelity"] = tracker.fidelity(target) if tracker else Estimate(density.fidelity(rho, target))
+        figures["Fidelity"] = tracker.fidelity(target) if tracker else _fidelity(rho, target)
     figures["Purity"] = Estimate(min(density.overlap(rho, rho), 1.0))
     if overview.qubits == 2:
         figures["Concurrence"] = Estimate(density.concurrence(rho))
@@ -155,6 +155,12 @@ def _add_state(overview: Overview, tracker: Tracker | None, expect: Sequence[str
         overview.warnings["Not measured"] = (
             f"{' '.join(unmeasured[:_LISTED])}{more}. The state is a guess along these."
         )
+
+
+def _fidelity(rho: Complexes, target: Complexes) -> Estimate:
+    if target.ndim == 1:  # which needs no eigenvectors
+        return Estimate(float(np.vdot(target, rho @ target).real.clip(0, 1)))
+    return Estimate(density.fidelity(rho, target))
 
 
 def _expectation(overview: Overview, label: str) -> Estimate:
