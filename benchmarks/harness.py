@@ -14,7 +14,9 @@ import sys
 import time
 from pathlib import Path
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+sys.path.append(str(ROOT))  # for the kinds of state and the slow twins in tests/oracles
 
 
 def peer(name):

@@ -15,6 +15,7 @@ from ketlearn.state.formats.mapping import rows_from_dict
 from ketlearn.state.labels import to_digits
 
 _ROUNDING = 5e-3
+_SINGULAR = 1e6  # a condition number
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,14 @@ class Readout:
     def matrix(self) -> Reals:
         """M over all qubits."""
         return _product(self.factors)
+
+    def recalibrated(self, rng: np.random.Generator) -> "Readout":
+        """Return what another calibration of as many shots might have found."""
+        if self.shots is None:
+            return self
+        counts = rng.multinomial(self.shots.astype(np.int64), self.factors.mT).mT
+        factors = counts / self.shots[:, None]
+        return Readout(factors, self.shots) if np.linalg.cond(factors).max() < _SINGULAR else self
 
     def calibration_variance(self, gradient: Reals) -> float:
         """Return the variance that the calibration's shot noise gives to sum(gradient * M)."""
@@ -82,7 +91,7 @@ def as_readout(readout: ReadoutLike, qubits: int) -> Readout:
             "Each column of the readout M[measured, true] must be probabilities that sum to 1."
             + (" Its rows do: give its transpose." if transposed else "")
         )
-    if np.linalg.cond(factors).max() > 1e6:
+    if np.linalg.cond(factors).max() > _SINGULAR:
         raise InputError("The readout cannot tell some outcomes apart: its matrix is singular. Check it.")
     return Readout(factors / sums, readout.shots if isinstance(readout, Readout) else None)
 

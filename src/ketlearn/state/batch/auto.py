@@ -9,6 +9,8 @@ from ketlearn.state.batch.mle import Maximum
 from ketlearn.state.batch.spectrum import Candidate, refit_spectrum
 from ketlearn.state.batch.symmetry import fit_symmetric
 
+_PREFERENCE = 4.0  # nats for the general fit: a false symmetry costs more fidelity than likelihood
+
 
 def regularise(likelihood: Likelihood, found: Maximum) -> Complexes:
     """Return X: the refitted spectrum, blended with the symmetric fit where the counts allow one."""
@@ -32,5 +34,6 @@ def _stacking_weight(likelihood: Likelihood, first: Candidate, second: Candidate
     """Return the share of the first in the blend with the best left-out likelihood, taken as a parabola."""
     a, b = likelihood.means(first.matrix), likelihood.means(second.matrix)
     lead = likelihood.log_likelihood(a) - first.optimism - likelihood.log_likelihood(b) + second.optimism
+    lead += _PREFERENCE
     distance = 2 * np.square(np.sqrt(a) - np.sqrt(b)).sum()
     return float(np.clip(0.5 + lead / (2 * distance + 1e-12), 0, 1))

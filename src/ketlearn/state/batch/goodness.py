@@ -1,6 +1,7 @@
 """Whether any state explains the counts, by a parametric bootstrap."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,23 +24,30 @@ def p_value(likelihood: Likelihood, found: Maximum, pilot: Complexes, seed: int)
     refits = simulate_fits(likelihood, pilot, min(max(_WORK // expected.size, 3), 50), rng)
     misfit, misfits = _misfit(likelihood, found), np.array([_misfit(*refit) for refit in refits])
     excess, runs = misfit - float(misfits.mean()), len(misfits)
-    if runs >= 20:
-        variance = float(misfits.var(ddof=1)) * (1 + 3 / runs)
-    else:  # too few to show the spread, which with so many outcomes is close to that at the true state
-        variance = 2 * float(np.square(expected / (expected + _FLOOR)).sum()) * (1 + 1 / runs)
+    shot_noise = 2 * float(np.square(expected / (expected + _FLOOR)).sum())
+    # With many outcomes the runs are too few to show the spread, which is then close to the shot noise.
+    variance = float(misfits.var(ddof=1)) * (1 + 3 / runs) if runs >= 20 else shot_noise * (1 + 1 / runs)
     if variance < 1:  # nearly any counts can be fitted exactly
         return max(chi_squared_tail(excess + 1, 1) / 2, float((misfits > misfit - 0.05).mean()))
-    return chi_squared_tail(excess + variance / 2, variance / 2)
+    freedom = variance / 2
+    if likelihood.readout is not None and likelihood.readout.shots is not None:
+        # A calibration's error is a few large terms, which give a longer tail than many small ones.
+        extra = max(float(misfits.var(ddof=1)) - shot_noise, 0)
+        variance = max(variance, extra)
+        freedom = min(freedom, (variance / max(extra, 1e-9)) ** 3)
+    return chi_squared_tail(freedom + excess * (2 * freedom / variance) ** 0.5, freedom)
 
 
 def simulate_fits(
     likelihood: Likelihood, matrix: Complexes, runs: int, rng: np.random.Generator
 ) -> Iterator[tuple[Likelihood, Maximum]]:
-    """Repeat the experiment on X, and yield each likelihood with its maximum."""
+    """Repeat the experiment on X, with its calibration, and yield each likelihood with its maximum."""
     expected = likelihood.means(matrix)
     for _ in range(runs):
         observed = _draw(likelihood, expected, rng)
-        simulated = likelihood.with_observed(observed) if observed.any() else likelihood
+        counts = replace(likelihood.counts, observed=observed) if observed.any() else likelihood.counts
+        readout = likelihood.readout and likelihood.readout.recalibrated(rng)
+        simulated = Likelihood(counts, readout, likelihood.efficiency)
         # The certificate is loose by far more than a factor of d, so this leaves well under a nat.
         yield simulated, maximise(simulated, likelihood.dimension**2 / 16)
 

@@ -85,7 +85,7 @@ class Inference:
         # The figure is curved: it may differ from its tangent by the estimate's own infidelity.
         low, high = _within(self._intervals.linear(tangent), (0, 1))
         value = density.fidelity(self._intervals.rho, target)
-        return max(min(low, value - (high - low) / 2) - self._infidelity, 0), high + self._infidelity
+        return max(min(low, value - (high - low) / 2) - self._infidelity, 0), high + 2 * self._infidelity
 
     @cached_property
     def _intervals(self) -> Intervals:
@@ -103,7 +103,7 @@ class Inference:
         refits = goodness.simulate_fits(
             likelihood, self.regularised, 8 if likelihood.dimension < 64 else 2, rng
         )
-        return 2 * max(
+        return max(
             1 - density.fidelity(other.state(best.whitened), self._intervals.rho) for other, best in refits
         )
 

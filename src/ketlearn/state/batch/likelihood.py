@@ -1,8 +1,6 @@
 """The likelihood of counts, in one form for shots and for Poisson counts."""
 
-from dataclasses import replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -125,7 +123,3 @@ class Likelihood:
         seen = self.observed > 0
         counts, expected = self.observed[seen], np.maximum(means[seen], 1e-300)
         return float(counts @ np.log(expected / counts) + self.total - means.sum())
-
-    def with_observed(self, observed: Reals) -> Self:
-        """Return the likelihood of other counts from the same apparatus and exposures."""
-        return type(self)(replace(self.counts, observed=observed), self.readout, self.efficiency)

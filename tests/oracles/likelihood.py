@@ -1,0 +1,27 @@
+"""The likelihood, with every effect written out."""
+
+import numpy as np
+
+
+def chances(rho, effects):
+    return np.einsum("kij,ji->k", effects, rho).real
+
+
+def gap(rho, effects, observed):
+    """The certificate of counts with one free intensity. Exposures are folded into the effects."""
+    values, vectors = np.linalg.eigh(effects.sum(axis=0))
+    whitening, seen = vectors / np.sqrt(values), observed > 0
+    means = chances(rho, effects)
+    ratio = np.tensordot(observed[seen] / means[seen], effects[seen], 1) * means.sum() / observed.sum()
+    return observed.sum() * (np.linalg.eigvalsh(whitening.conj().T @ ratio @ whitening)[-1] - 1)
+
+
+def maximum(effects, observed, accidentals=0, steps=30_000):
+    """The fixed point of X -> M X M†, with M halfway from I to G^-1 R."""
+    inverse, identity = np.linalg.inv(effects.sum(axis=0)), np.eye(effects.shape[1])
+    matrix = identity * observed.sum() / np.einsum("kii", effects).real.sum()
+    for _ in range(steps):
+        ratio = np.tensordot(observed / (chances(matrix, effects) + accidentals), effects, 1)
+        move = (identity + inverse @ ratio) / 2
+        matrix = move @ matrix @ move.conj().T
+    return matrix / np.trace(matrix).real
