@@ -12,7 +12,7 @@ from ketlearn.report.summary import Summary
 
 
 def cells(axes):
-    return np.asarray(axes.collections[0].get_array())
+    return np.asarray(axes.images[0].get_array())
 
 
 def words(figure):
@@ -32,7 +32,7 @@ def test_the_matrix_is_drawn_as_it_is_written(sound):
         (1.5, 0.5): "−0.500",
         (0.5, 1.5): "0.500",
     }
-    assert real.collections[0].get_clim() == target_imaginary.collections[0].get_clim()
+    assert real.images[0].get_clim() == target_imaginary.images[0].get_clim()
 
 
 def test_the_corners_of_a_large_ghz_state_survive():

@@ -57,7 +57,7 @@ def _trace(axes: Axes, x: Reals, trace: Reals, settled: NDArray[np.bool_]) -> No
     axes.plot(x, value, color=BLUE, lw=1.1, marker="o" if len(x) < 40 else "", ms=3)
     seen = trace[settled] if np.isfinite(value[settled]).any() else trace
     bottom, top = np.nanmin(seen), np.nanmax(seen)
-    margin = max((top - bottom) / 10, 1e-5)
+    margin = (top - bottom) / 10 if top - bottom > 1e-6 else 0.009
     axes.set_ylim(bottom - margin, top + margin)
     axes.margins(x=0.01)
     axes.ticklabel_format(useOffset=False)

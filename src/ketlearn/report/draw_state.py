@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
 from matplotlib.ticker import NullLocator
 
 from ketlearn.core.arrays import Complexes, Reals
@@ -14,7 +13,8 @@ from ketlearn.report.sheet import BLUE, GREY, INK, LEFT, Sheet, shorten
 _CELLS = 32  # along a side. Any smaller, and the four corners of a GHZ state are easily missed.
 _LINEAR = 16  # eigenvalues that are spaced evenly
 _SMALLEST = 1e-6  # eigenvalue on a logarithmic axis
-_MESH: dict[str, Any] = {"cmap": "RdBu_r", "edgecolors": "face", "linewidth": 0.3}  # no seams in SVG and PDF
+# Images, since thousands of vector cells are slow to write and show seams.
+_IMAGE: dict[str, Any] = {"cmap": "RdBu_r", "interpolation": "nearest", "aspect": "auto"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -75,7 +75,7 @@ def _limit(cells: Complexes) -> float:
 
 def _heat_map(axes: Axes, values: Reals, limit: float, qubits: int, *, rows: bool, columns: bool) -> None:
     side = len(values)
-    axes.pcolormesh(values, norm=Normalize(-limit, limit), **_MESH)
+    axes.imshow(values, vmin=-limit, vmax=limit, extent=(0, side, side, 0), **_IMAGE)
     # The margin keeps the frame off the corners, where the entries of a GHZ state are.
     margin = side / 80
     axes.set(xlim=(-margin, side + margin), ylim=(side + margin, -margin))
@@ -103,8 +103,7 @@ def _heat_map(axes: Axes, values: Reals, limit: float, qubits: int, *, rows: boo
 
 
 def _scale(axes: Axes, limit: float) -> None:
-    shades = np.linspace(-limit, limit, 65)
-    axes.pcolormesh([0, 1], shades, shades[1:, None] + shades[:-1, None], **_MESH)
+    axes.imshow(np.linspace(1, -1, 256)[:, None], extent=(0, 1, -limit, limit), **_IMAGE)
     axes.spines[:].set_visible(False)
     axes.xaxis.set_major_locator(NullLocator())
     axes.yaxis.tick_right()

@@ -95,7 +95,7 @@ def survey(
 ) -> Overview:
     """Return everything about a result. A `Summary` brings its figures, which are not worked out again."""
     overview, expect = states_of(result, target, name), [expect] if isinstance(expect, str) else expect
-    overview.title = printable(title or f"A {overview.qubits}-qubit state")
+    overview.title = printable(title or f"{overview.qubits}-qubit state")
     if isinstance(result, Fit):
         result = summarise(result, overview.target, expect)
     if isinstance(result, Summary):
