@@ -2,7 +2,10 @@
 
 import numpy as np
 from scipy.linalg import expm
+from scipy.special import gammaln
+from scipy.stats import nbinom
 
+from ketlearn.state.rows import Rows
 from tests.oracles import dense
 
 MOTIONS = ("still", "rotating", "walk", "jumps")
@@ -27,9 +30,12 @@ def path(rng, qubits, kind, motion, updates, travel=3.0):
     """The true state at each update: it covers about `travel` radians, or makes that many jumps."""
     d = 2**qubits
     states = [_state(rng, d, kind)]
-    unitary = expm(-1j * _hamiltonian(rng, d) * travel / updates) if motion == "rotating" else np.eye(d)
+    hamiltonian = _hamiltonian(rng, d) if motion in ("rotating", "swinging") else np.zeros((d, d))
+    unitary = expm(-1j * hamiltonian * travel / updates)
     jumps = set(rng.choice(updates, int(travel)).tolist()) if motion == "jumps" else ()
     for update in range(1, updates):
+        if motion == "swinging":
+            unitary = expm(-1j * hamiltonian * travel / updates * 1.5 * np.cos(4 * np.pi * update / updates))
         if motion == "walk":
             unitary = expm(-1j * _hamiltonian(rng, d) * travel / 4 / np.sqrt(updates))
         if motion == "wander":
@@ -76,3 +82,50 @@ def discounted_inversion(bases, table, half_lives, every=1):
         if update % every == 0:
             means.append(sums / np.maximum(shots, 1e-300))
     return project(np.tensordot(np.stack(means, 1), paulis, 1) / d)
+
+
+def as_rows(bases, table, time=None):
+    """Every outcome of every update, zeros too."""
+    d = table.shape[1]
+    return Rows(
+        qubits=d.bit_length() - 1,
+        basis=bases.repeat(d),
+        outcome=np.tile(np.arange(d), len(bases)),
+        count=table.ravel().astype(float),
+        time=None if time is None else np.repeat(time, d).astype(float),
+    )
+
+
+def follow(tracker, bases, table, every=1, time=None):
+    """The tracker's state at the same updates as `discounted_inversion` gives."""
+    rows, d, states = as_rows(bases, table, time), table.shape[1], []
+    for update in range(0, len(bases), every):
+        tracker.feed(rows[tracker.rows : (update + 1) * d])
+        states.append(tracker.rho)
+    return np.array(states)
+
+
+def observe(mean, covariance, scatter, effects, cells):
+    """One Kalman update a count, with SciPy's negative binomial as its score."""
+    score = 0.0
+    for effect, (count, exposure, background) in zip(effects, cells, strict=True):
+        h = np.pad(exposure * effect, (0, len(mean) - len(effect)))
+        expected, doubt = h @ mean + background, h @ covariance @ h
+        rate = (expected + np.sqrt(expected**2 + 3 * doubt)) / 2
+        doubt += scatter * rate**2
+        score += nbinom.logpmf(count, rate**2 / doubt, rate / (rate + doubt)) + gammaln(count + 1)
+        gain = covariance @ h / (doubt + rate + (doubt / (doubt + rate)) ** 2 * (count - rate))
+        mean, covariance = mean + gain * (count - expected), covariance - np.outer(gain, h @ covariance)
+    return mean, covariance, score
+
+
+def bounds(basis, outcome, count, outcomes):
+    """Where the updates that have surely ended start and end."""
+    ends, seen = [0], []
+    for row in range(len(basis)):
+        if seen and (basis[row] != basis[row - 1] or outcome[row] in seen):
+            ends, seen = [*ends, row], []
+        seen.append(outcome[row])
+        if len(seen) == outcomes or set(count[: row + 1]) == {1}:
+            ends, seen = [*ends, row + 1], []
+    return ends

@@ -88,7 +88,6 @@ class Auto:
 
     def _plan(self) -> None:
         bank = self.bank
-        mean = bank.mixture.means[0]
-        self._expected = mean * self.intensity if bank.photonic else self.design.probabilities(mean).clip(0)
+        self._expected = self.pool.forecast(bank.mixture, self.intensity)
         # The first pool of projectors is filled to the brim, for a fair first guess of the intensity.
         self._limits = (math.inf, math.inf) if bank.photonic and not bank.tally.steps else bank.limits()

@@ -16,10 +16,9 @@ def commutator_signs(size: int) -> Reals:
     """Return S, for which -i[P_b, P_c] / 2 = S[a, b] P_a with a = b xor c."""
     d = round(size**0.5)
     a, b = np.indices((size, size))
-    (z, x), (other_z, other_x) = np.divmod(b, d), np.divmod(a ^ b, d)
     ys = np.bitwise_count(np.arange(size) // d & np.arange(size) % d).astype(int)
     # P = i^(z·x) X^x Z^z, so P_b P_c = i^power P_a. An even power means that they commute.
-    power = ys[b] + ys[a ^ b] - ys[a] + 2 * np.bitwise_count(z & other_x)
+    power = ys[b] + ys[a ^ b] - ys[a] + 2 * np.bitwise_count(b // d & (a ^ b) % d)
     return np.asarray(np.array([0.0, 1, 0, -1])[power % 4])
 
 
@@ -113,8 +112,8 @@ class Beliefs:
 
     def normalised(self) -> Self:
         """Return the first belief with its intensity divided out."""
-        intensity = max(self.means[0, 0], self.covariances[0, 0, 0] ** 0.5, 1e-100)
-        mean = self.means / intensity
+        intensity = max(self.means[0, 0], abs(self.covariances[0, 0, 0]) ** 0.5, 1e-100)
+        mean = (self.means / intensity).clip(-2, 2)
         mean[0, 0] = 1
         jacobian = (np.eye(mean.size) - mean.T * np.eye(1, mean.size)) / intensity
         return type(self)(mean, jacobian @ self.covariances @ jacobian.T, self.scatter)
@@ -160,9 +159,9 @@ class Variances(Beliefs):
         return np.empty(0)
 
     def merge(self, shares: Reals, other: Self) -> None:
-        apart, share = other.means - self.means, shares[:, None]
+        apart, share = other.means[0] - self.means, shares[:, None]
         self.means += share * apart
-        self.covariances += share * (other.covariances - self.covariances + (1 - share) * apart**2)
+        self.covariances += share * (other.covariances[0] - self.covariances + (1 - share) * apart**2)
 
     def add_moments(self, weights: Reals, mixture: Self) -> None:
         mixture.covariances += weights @ (self.covariances + (self.means - mixture.means) ** 2)

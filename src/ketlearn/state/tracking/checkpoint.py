@@ -61,11 +61,9 @@ class Checkpoint:
     def _resume(self, saved: archive.Archive) -> None:
         tracker = Tracker.from_archive(saved)
         for name in ("qubits", "method", "false_alarm"):
-            if getattr(tracker, name) != getattr(self.tracker, name):
-                raise InputError(
-                    f"it has {name} = {getattr(tracker, name)}, but this run has {getattr(self.tracker, name)}. "
-                    "Use the same settings, or another checkpoint."
-                )
+            was, now = getattr(tracker, name), getattr(self.tracker, name)
+            if was != now:
+                raise InputError(f"it has {name} = {was}, not {now}. Use the same, or another checkpoint.")
         if not np.array_equal(np.asarray(tracker.readout), np.asarray(self.tracker.readout)):
             raise InputError("it was made with another readout. Use the same one, or another checkpoint.")
         self.tracker = tracker

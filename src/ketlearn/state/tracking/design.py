@@ -13,7 +13,7 @@ FULL_QUBITS = 4  # the most qubits for which full covariances, of 16^n entries, 
 
 
 class Data(NamedTuple):
-    """Counts for `kalman.observe`. With `places`, every basis has the same effects on its own coefficients."""
+    """Counts for `kalman.observe`. With `places`, each basis has the same effects on its coefficients."""
 
     effects: Reals
     cells: Reals

@@ -53,8 +53,9 @@ def observe(means: Reals, covariances: Reals, scatter: Reals, effects: Reals, ce
 
             # A rate that is within its doubt of zero is not zero. A Gamma law for it gives the heavy tail
             # that keeps one rare count from looking like a change.
-            rate = max((expected + math.sqrt(expected**2 + 2 * doubt)) / 2, 1e-9)
-            doubt += scatter[model] * rate**2
+            rate = max((expected + math.sqrt(expected**2 + 3 * doubt)) / 2, 1e-9)
+            # No count is trusted past the digits that a covariance can keep.
+            doubt += scatter[model] * rate**2 + 1e-13 * (exposure**2 + count**2)
             shape = min(rate**2 / doubt, 1e7 * (1 + rate))
             scores[0, model] -= shape * math.log1p(rate / shape)
             if count > 0:
@@ -63,7 +64,8 @@ def observe(means: Reals, covariances: Reals, scatter: Reals, effects: Reals, ce
             variance = doubt + rate
             scores[1, model] += rate**2 / variance * (min((count - rate) ** 2 / variance, 9.0) - 1)
 
-            variance = doubt + rate * (shape + count) / (shape + rate)
+            # A count's variance is its mean. Where the count knows that better than the belief, it has a say.
+            variance += (doubt / variance) ** 2 * (count - rate)
             step, root = (count - expected) / variance, 1 / math.sqrt(variance)
             for i in range(size):
                 means[model, i] += step * shared[i]
@@ -128,7 +130,7 @@ def rotation(hamiltonian: Reals, signs: Reals, elapsed: float) -> Reals:
     """Return the matrix that turns coefficients by exp(-iHt), by scaling and squaring."""
     generator = commutators(hamiltonian, signs)
     angle = math.sqrt(np.dot(hamiltonian, hamiltonian)) * abs(elapsed)
-    squarings = int(math.log2(1 + min(angle, 1e12) * 20))
+    squarings = int(math.log2(1 + angle * 20))
     step = -elapsed / 2.0**squarings
     out = np.dot(generator, generator)
     _add(out, step**2 / 2, generator, step)
@@ -153,6 +155,9 @@ def turn(means: Reals, covariances: Reals, signs: Reals, elapsed: float, changes
         for i in range(size + 1, 2 * size):
             covariance[i, i] += changes[model]
             doubt += covariance[i, i]
+        if not 0 <= doubt * elapsed**2 < 100 or np.dot(mean[size:], mean[size:]) * elapsed**2 > 1e6:
+            amounts[model] = 50  # the state may be anywhere on its orbit
+            continue
         turning = rotation(mean[size:], signs, elapsed)
         turned = np.dot(turning, mean[:size])
         for i in range(size):
@@ -166,7 +171,12 @@ def turn(means: Reals, covariances: Reals, signs: Reals, elapsed: float, changes
             for j in range(size):
                 covariance[i, j] = (corner[i, j] + corner[j, i]) / 2
                 covariance[i, size + j] = covariance[size + j, i] = rows[i, size + j]
-        amounts[model] = doubt * elapsed**2
+        # What is left out is second order: the unknown angle, times itself or the error in the state.
+        angle, known, error = doubt * elapsed**2, 1e-300, 0.0
+        for i in range(1, size):
+            known += mean[i] ** 2
+            error += covariance[i, i]
+        amounts[model] = angle / 2 * min(5 * angle + 10 * error / known, 1.0)
     return amounts
 
 

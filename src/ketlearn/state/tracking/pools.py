@@ -11,6 +11,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
+from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import Data, Design, coefficients
 from ketlearn.state.tracking.updates import Updates
 
@@ -42,6 +43,12 @@ class Pool:
 class ShotPool(Pool):
     """Shots, in table[basis, outcome]."""
 
+    def forecast(self, belief: Beliefs, intensity: float) -> Reals:
+        """Return what `fill` expects: each basis's probabilities, and then the variance of one of them."""
+        probabilities = self.design.probabilities(belief.means[0]).clip(0)
+        doubts = belief.variances()[self.design.places].sum(axis=1, keepdims=True) / self.table.shape[1] ** 2
+        return np.concatenate([probabilities, doubts.clip(0)], axis=1)
+
     def fill(
         self, updates: Updates, start: int, stop: int, expected: Reals, limits: tuple[float, float]
     ) -> tuple[int, bool]:
@@ -58,6 +65,10 @@ class ShotPool(Pool):
 
 class ProjectorPool(Pool):
     """Projector counts, one row each: the count, its exposure, its background, and then its effect."""
+
+    def forecast(self, belief: Beliefs, intensity: float) -> Reals:
+        """Return what `fill` expects: the coefficients, times the intensity."""
+        return np.asarray(belief.means[0] * intensity)
 
     def fill(
         self, updates: Updates, start: int, stop: int, expected: Reals, limits: tuple[float, float]
@@ -125,10 +136,12 @@ def _fill(
             added += count[row]
         then = times[last] if len(times) else now + added
         if added >= 8:
-            pearson = float(added)
+            pearson, slack = 0.0, 0.5 + added**2 * expected[line, outcomes]
+            for o in range(outcomes):  # as if no outcome had occurred, which the rows then correct
+                pearson += (added * expected[line, o]) ** 2 / (added * expected[line, o] + slack)
             for row in range(first, last + np.uint64(1)):
                 mean = added * expected[line, np.uint64(outcome[row])]
-                pearson += (count[row] - mean) ** 2 / (mean + 0.5) - mean
+                pearson += ((count[row] - mean) ** 2 - mean**2) / (mean + slack)
             due = _is_odd(pearson, outcomes - 1)
         if updates and (due or then - began > most_time):
             due = True
@@ -146,10 +159,10 @@ def _fill(
                 for o in range(outcomes):
                     total += table[b, o]
                 if total:
-                    freedom += outcomes - 1
+                    freedom, slack = freedom + outcomes - 1, 0.5 + total**2 * expected[b, outcomes]
                     for o in range(outcomes):
                         mean = total * expected[b, o]
-                        pearson += (table[b, o] - mean) ** 2 / (mean + 0.5)
+                        pearson += (table[b, o] - mean) ** 2 / (mean + slack)
             due = _is_odd(pearson, freedom)
     totals[UPDATES], totals[SHOTS], totals[MOMENT] = updates, shots, moment
     totals[NOW], totals[NEXT_CHECK] = now, next_check

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import from_spectrum, nearest_spectrum, simplex_shift, square_root
@@ -27,23 +28,41 @@ class Posterior:
         """The best guess at the state."""
         values, vectors = np.linalg.eigh(self._matrix(self.mean))
         projectors = _projectors(vectors)
-        variances = np.vecdot(self.belief.times(projectors), projectors)
-        return from_spectrum(clean_spectrum(values, variances, self.belief.doubt()), vectors)
+        shared = self.belief.times(projectors)
+        covariance = shared @ projectors.T
+        prior = shared @ shared.T * (self._d + 1)
+        cleaned = clean_spectrum(values, covariance, prior, self.belief.doubt())
+        # Errors are correlated, so what corrects the eigenvalues says something of the eigenvectors too.
+        covariance.flat[:: self._d + 1] += 1e-3 * abs(covariance.trace()) + 1e-14
+        moved = self.mean + 0.7 * np.linalg.solve(covariance, cleaned - values) @ shared
+        return from_spectrum(cleaned, np.linalg.eigh(self._matrix(moved))[1])
 
     @cached_property
     def known(self) -> Reals:
         """The share of each coefficient's prior variance that the counts have removed."""
         return 1 - self.belief.variances() * (self._d + 1)
 
+    @cached_property
+    def unmeasured(self) -> NDArray[np.bool_]:
+        """Whether the counts say next to nothing of each coefficient."""
+        return self.known < 0.1
+
     def expect(self, observable: Reals, low: float, high: float) -> Estimate:
         """Return the mean of an observable, given as `coefficients`, whose values lie from low to high."""
         value = min(max(float(observable @ to_coefficients(self.rho).ravel()), low), high)
-        # The prior is taken out of the band, which must hold for any state, and where nothing was measured.
-        centre = float(observable @ (self.mean / np.maximum(self.known, 0.5)))
-        widened = observable / np.sqrt(np.maximum(self.known, 0.02))
-        reach = Z_95 * max(float(self.belief.times(widened) @ widened), 0) ** 0.5
-        centre = min(max(centre, low), high)
-        return Estimate(value, max(min(centre - reach, value), low), min(max(centre + reach, value), high))
+        # The band must hold for any state, so the prior is taken out of it. A coefficient that was never
+        # measured may be anything from -1 to 1.
+        measured = observable * ~self.unmeasured
+        measured[0] = 0
+        variance = max(float(self.belief.times(measured) @ measured), 0)
+        known = max(1 - variance * (self._d + 1) / max(float(measured @ measured), 1e-300), 0.1)
+        centre = min(max(float(observable[0] + measured @ self.mean / known), low), high)
+        reach = Z_95 * (variance / known) ** 0.5 + float(np.abs(observable) @ self.unmeasured)
+        return Estimate(
+            value,
+            max(min(centre - reach, value - reach / 2), low),
+            min(max(centre + reach, value + reach / 2), high),
+        )
 
     def mixed_fidelity(self, target: Complexes) -> Estimate:
         """Return the fidelity to a density matrix, with a band from states drawn about the guess."""
@@ -61,7 +80,7 @@ class Posterior:
         places, outcomes = design.places, design.outcomes
         spread = outcomes @ self.belief.blocks(places, 1) @ outcomes.T
         rates = design.probabilities(self.mean).clip(0) + np.sqrt(spread.diagonal(0, 1, 2).clip(1e-18)) / 2
-        spread += rates[:, None] * np.eye(self._d) / shots
+        spread += rates[:, None] * np.eye(self._d) / min(shots, 1e6) + 1e-12 * np.eye(self._d)
         if observable is None:
             shared = outcomes @ self.belief.blocks(places, 2) @ outcomes.T
             return int(np.linalg.solve(spread, shared).trace(0, 1, 2).argmax())
@@ -88,9 +107,10 @@ def _projectors(vectors: Complexes) -> Reals:
 
 
 @kernel
-def clean_spectrum(values: Reals, variances: Reals, doubt: float) -> Reals:
+def clean_spectrum(values: Reals, covariance: Reals, prior: Reals, doubt: float) -> Reals:
     """Return probabilities for the noisy ascending eigenvalues of a mean, whose total variance is `doubt`.
 
+    `covariance` is that of the eigenvalues, and `prior` its part that comes from the prior, not from noise.
     The prior pulls every state towards the mixed one, which is undone as far as the state looks pure. Noise
     pushes eigenvalues apart, which is undone as in Stein's covariance estimator: a tail that noise explains
     comes out flat.
@@ -102,15 +122,33 @@ def clean_spectrum(values: Reals, variances: Reals, doubt: float) -> Reals:
     pureness = min(max((signal / known - doubt) / known / (d - 1), 0.0), 1.0)
     stretch = 1 / (1 - 0.7 * (1 - known) * pureness)
 
-    out = np.empty(d)
+    # What was not measured is missing from the mean, which scrambles it only as far as there is a signal.
+    out, noises = np.empty(d), np.empty((d, d))
     for i in range(d):
-        out[i] = stretch * values[i]
+        for j in range(d):
+            noises[i, j] = covariance[i, j] - (1 - pureness) * prior[i, j]
+    for i in range(d):
+        out[i] = 1 / d + stretch * (values[i] - 1 / d)
         for j in range(i):
-            noise, gap = max(min(variances[i], variances[j]), 0.0) * d / (d - 1), values[i] - values[j]
             # Trace distance asks for less of this on the leading eigenvalue than squared error would.
-            push = stretch * (0.5 if i == d - 1 else 2.5) * noise * gap / (gap**2 + noise / 2 + 1e-300)
+            if i == d - 1:
+                strength, noise = 0.5, min(noises[i, i], noises[j, j]) * d / (d - 1)
+            else:
+                strength, noise = 2.5, (noises[i, i] + noises[j, j]) / 2 - noises[i, j]
+            gap, noise = values[i] - values[j], max(noise, 0.0)
+            push = stretch * strength * noise * gap / (gap**2 + noise / 2 + 1e-300)
             out[i] -= push
             out[j] += push
+    # Hildreth's method lifts clearly negative values, and moves the others as their errors go along. With a
+    # longer tail it would take too much from the leading one.
+    lifts = np.zeros(d)
+    for _ in range(20 if d <= 4 else 0):
+        for i in range(d):
+            variance = max(covariance[i, i], 1e-14)
+            change = max(-lifts[i], -(out[i] + variance**0.5) / variance)
+            lifts[i] += change
+            for j in range(d):
+                out[j] += change * covariance[i, j]
     first = 0
     while first < d:  # isotonic regression: each run takes the least mean of any that starts with it
         total, least, last = 0.0, np.inf, first

@@ -98,10 +98,9 @@ def track(
 
 
 def _stride(updates: int) -> int:
-    """Return the largest of 1, 2, 5, 10, 20 and so on that is at most a fifth of the updates."""
-    fifth = max(updates // 5, 1)
-    power = int(10 ** (len(str(fifth)) - 1))
-    return max(digit * power for digit in (1, 2, 5) if digit * power <= fifth)
+    """Return 1 up to 10 updates, 2 up to 30, 5 up to 50, 10 up to 100, 20 up to 300, and so on."""
+    digits = str(updates)
+    return max(int((2 if digits < "3" else 5 if digits < "5" else 10) * 10 ** (len(digits) - 2)), 1)
 
 
 def _pieces(blocks: Iterable[Rows]) -> Iterator[Rows]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ketlearn.core import density
-from ketlearn.core.arrays import Complexes, Reals, as_complexes, as_reals
+from ketlearn.core.arrays import Complexes, as_complexes, as_reals
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
 from ketlearn.io.archive import Archive
@@ -34,10 +34,10 @@ from ketlearn.state.tracking.auto import Auto
 from ketlearn.state.tracking.design import FULL_QUBITS, coefficients
 from ketlearn.state.tracking.driven import Driven
 from ketlearn.state.tracking.posterior import Posterior
-from ketlearn.state.tracking.updates import Updates, refuse_probabilities, split
+from ketlearn.state.tracking.updates import Updates, refuse_disorder, refuse_probabilities, split
 
 AUTO_QUBITS = 6
-MAX_COUNT = 1e15
+MAX_COUNT = 1e12
 
 
 @dataclass
@@ -161,7 +161,7 @@ class Tracker:
         return self._engine.alarms > alarms
 
     def follow(self, rows: Rows, next_pause: Callable[[int], int]) -> Iterator[None]:
-        """Take a block of rows, and pause at each alarm and after update number `next_pause(self.updates)`."""
+        """Take a block of rows, and pause at each alarm and after update `next_pause(self.updates)`."""
         if not len(rows):
             return
         self._check(rows)
@@ -236,7 +236,7 @@ class Tracker:
     @property
     def unmeasured(self) -> list[str]:
         """The Pauli strings of which the counts since the last jump say next to nothing."""
-        (masks,) = (self._belief("unmeasured").known < 0.1).nonzero()
+        (masks,) = self._belief("unmeasured").unmeasured.nonzero()
         return sorted(pauli_label(mask, self.qubits) for mask in masks.tolist() if mask)
 
     def fidelity(self, target: str | ArrayLike) -> Estimate:
@@ -297,22 +297,18 @@ class Tracker:
         tracker = cls(
             settings["qubits"], settings["method"], readout=readout, false_alarm=settings["false_alarm"]
         )
-        if readout is not None:
-            tracker.readout = as_reals(
-                readout, "The readout"
-            )  # to the last bit, which normalising may change
+        if readout is not None:  # to the last bit, which normalising it again may change
+            tracker.readout = as_reals(readout, "The readout")
         tracker._progress = Progress(**settings["progress"])
         tracker._start(photonic=tracker._progress.photonic)
         tracker._engine.restore(Archive(tracker.method, settings["engine"], arrays("engine.")))
         if columns := arrays("open."):
-            # Kernels trust their indices.
-            np.empty((3**tracker.qubits, 2**tracker.qubits, 0))[columns["basis"], columns["outcome"]]
-            if (
-                len({column.shape for column in columns.values()}) > 1
-                or min(map(np.min, (columns["basis"], columns["outcome"]))) < 0
-            ):
-                raise ValueError("misshapen rows")
-            tracker._open = Rows(qubits=tracker.qubits, **columns)
+            # Kernels trust their indices, and this raises on any that is out of range.
+            np.ravel_multi_index(
+                (columns["basis"], columns["outcome"]), (3**tracker.qubits, 2**tracker.qubits)
+            )
+            size = len(columns["count"])
+            tracker._open = Rows(qubits=tracker.qubits, **{k: v.reshape(size) for k, v in columns.items()})
         return tracker
 
     def _belief(self, asked: str = "") -> Posterior:
@@ -353,7 +349,7 @@ class Tracker:
         if len(rows) and rows.count.max() > MAX_COUNT:
             raise InputError(f"A count of {rows.count.max():g} is past the limit of {MAX_COUNT:g}.")
         if rows.time is not None and len(rows):
-            _check_order(rows.time, rows.time[0] if self.time is None else self.time, self.rows)
+            refuse_disorder(rows.time, rows.time[0] if self.time is None else self.time, self.rows)
 
     def _take_whole(self, rows: Rows, time: float | None) -> bool:
         if time is not None:
@@ -395,12 +391,3 @@ class Tracker:
             start, self._posterior = stop, None
             if progress.updates in (pause, progress.last_alarm):
                 yield
-
-
-def _check_order(times: Reals, before: float, rows_before: int) -> None:
-    if (back := np.diff(times, prepend=before) < 0).any():
-        row = int(back.argmax())
-        raise InputError(
-            f"Time goes back at count number {rows_before + row + 1:,}, from {times[row - 1] if row else before} "
-            f"to {times[row]}. Sort the counts by time."
-        )

@@ -65,3 +65,13 @@ def refuse_probabilities(count: Reals, bounds: Integers, rows_before: int) -> No
                 f"The counts from number {rows_before + bounds[faulty.argmax()] + 1:,} on look like "
                 "probabilities, but a tracker weighs each update by its shots. Multiply them by the shots."
             )
+
+
+def refuse_disorder(times: Reals, before: float, rows_before: int) -> None:
+    """Refuse times that go back."""
+    if (back := np.diff(times, prepend=before) < 0).any():
+        row = int(back.argmax())
+        raise InputError(
+            f"Time goes back at count number {rows_before + row + 1:,}, from "
+            f"{times[row - 1] if row else before} to {times[row]}. Sort the counts by time."
+        )

@@ -1,0 +1,127 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from ketlearn import InputError
+from ketlearn.cli.main import app
+from tests.oracles import dense, tracking
+
+HEADER = "basis,00,01,10,11\n"
+
+
+@pytest.fixture(scope="module")
+def lines():
+    rng = np.random.default_rng(0)
+    states = np.concatenate([tracking.path(rng, 2, kind, "still", 60) for kind in ("ghz", "mixed")])
+    bases, table = tracking.measure(rng, states, 100)
+    words = dense.words("XYZ", 2)
+    return [",".join([words[b], *map(str, counts)]) + "\n" for b, counts in zip(bases, table, strict=True)]
+
+
+@pytest.fixture
+def counts(tmp_path, lines):
+    (tmp_path / "counts.csv").write_text(HEADER + "".join(lines))
+    return tmp_path / "counts.csv"
+
+
+def track(*arguments, **options):
+    return CliRunner().invoke(
+        app, ["state", "track", *map(str, arguments)], catch_exceptions=False, **options
+    )
+
+
+def summary(*arguments, **options):
+    return json.loads(track(*arguments, "--json", **options).stdout.splitlines()[-1])
+
+
+def start(*arguments):
+    command = [sys.executable, "-m", "ketlearn", "state", "track", "-", "--json", *map(str, arguments)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen(command, text=True, **pipes)
+
+
+def send(process, text):
+    """Write to the open pipe, and wait for the report that it must bring."""
+    process.stdin.write(text)
+    process.stdin.flush()
+    return json.loads(process.stdout.readline())
+
+
+def test_the_table_shows_the_fidelity_and_the_alarm(counts):
+    text = track(counts, "--target", "bell", "--every", 20).stdout.splitlines()
+    assert text[0].split() == ["updates", "counts", "fidelity", "95%", "band", "purity"]
+    assert float(text[3].split()[2]) == pytest.approx(0.985, abs=0.01)
+    assert [line.split()[0] for line in text if "ALARM" in line] == ["80"]
+    assert any("1, the last at update 61" in line for line in text)
+
+
+@pytest.mark.parametrize("method", ["auto", "rftl"])
+def test_json_lines_end_in_a_summary_of_the_saved_tracker(counts, tmp_path, method):
+    arguments = "--target", "bell", "--method", method, "--every", 50, "--json", "-o", tmp_path / "out.npz"
+    *reports, last = map(json.loads, track(counts, *arguments).stdout.splitlines())
+    assert [report["shots"] for report in reports] == [5000, 10000, 12000]
+    assert last["fidelity"] == reports[-1]["fidelity"]
+    assert (last["fidelity"]["low"] is None) == (method == "rftl")
+    assert np.trace(last["rho"]["real"]) == pytest.approx(1)
+    assert (tmp_path / "out.npz").is_file()
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "fidelity"),
+    [
+        ("james2001/counts.csv", ["--target=bell", "--circular=-i"], 0.9597),
+        ("spdc_36_csv/counts.csv", ["--target=bell"], 0.9959),
+        ("kwiat_two_detector/bell_psi_data.txt", ["--target=psi+"], 0.7971),
+    ],
+)
+def test_real_files_end_near_their_batch_fit(real_data, name, options, fidelity):
+    band = summary(real_data / name, *options)["fidelity"]
+    assert band["value"] == pytest.approx(fidelity, abs=0.01)
+    assert band["low"] < fidelity < band["high"]
+
+
+def test_real_ions_end_near_their_batch_fit(real_data):
+    assert summary(real_data / "ions_3q_h5/a1.csv")["purity"] == pytest.approx(0.8805, abs=0.03)
+
+
+def test_outputs_never_replace_the_counts(counts):
+    with pytest.raises(InputError, match="would be lost"):
+        track(counts, "-o", counts)
+    with pytest.raises(InputError, match="folder that exists"):
+        track(counts, "--checkpoint", counts / "run.npz")
+
+
+def test_a_killed_pipe_resumes_to_the_same_result(counts, lines, tmp_path):
+    path = tmp_path / "run.npz"
+    with start("--every", 70, "--checkpoint", path) as process:
+        assert send(process, HEADER + "".join(lines[:70]))["updates"] == 70
+        process.kill()
+    killed = path.read_bytes()
+    assert summary("-", "--checkpoint", path, input=HEADER + "".join(lines[70:])) == summary(counts)
+    path.write_bytes(killed)
+    assert summary(counts, "--checkpoint", path) == summary(counts)
+
+
+def test_ctrl_c_gives_the_summary_so_far(lines, tmp_path):
+    with start("-o", tmp_path / "out.npz") as process:
+        send(process, HEADER + lines[0])
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert json.loads(process.stdout.read())["shots"] == 100
+        assert not process.stderr.read()
+    assert (tmp_path / "out.npz").is_file()
+
+
+def test_a_closed_output_ends_the_run_quietly(lines):
+    with start() as process:
+        send(process, HEADER + lines[0])
+        process.stdout.close()
+        process.stdin.write("".join(lines[1:]))
+        process.stdin.close()
+        assert process.wait(60) == 141
+        assert not process.stderr.read()

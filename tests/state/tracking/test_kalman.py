@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.linalg import expm
+
+from ketlearn import state
+from ketlearn.core import pauli
+from ketlearn.state.rows import Rows
+from ketlearn.state.tracking import kalman
+from ketlearn.state.tracking.beliefs import Beliefs, Variances, commutator_signs
+from ketlearn.state.tracking.design import Design, coefficients
+from ketlearn.state.tracking.posterior import clean_spectrum
+from ketlearn.state.tracking.updates import split
+from tests.oracles import dense, tracking
+
+
+def flat(rho):
+    return pauli.to_coefficients(np.ascontiguousarray(rho)).ravel()
+
+
+def matrix(vector):
+    d = round(len(vector) ** 0.5)
+    return pauli.from_coefficients(vector.reshape(d, d).copy())
+
+
+def covariances(rng, models, size, scale=1e-3):
+    roots = rng.normal(size=(models, size, size))
+    roots[:, 0] = 0
+    return scale * roots @ roots.mT / size
+
+
+@pytest.mark.parametrize("size", [16, 32])
+def test_observe_is_one_kalman_update_a_count(rng, size):
+    means = np.pad([flat(state.random_state(2, seed=rng)) for _ in range(2)], ((0, 0), (0, size - 16)))
+    spread, scatter = covariances(rng, 2, size), np.array([0, 0.01])
+    effects = np.array([coefficients(state.random_state(2, rank=1, seed=rng)) for _ in range(22)])
+    cells = np.column_stack([rng.poisson(20, 22) * rng.integers(2, size=22), np.full(22, 80), rng.random(22)])
+    expected = [
+        tracking.observe(*model, effects, cells) for model in zip(means, spread, scatter, strict=True)
+    ]
+    scores = kalman.observe(means, spread, scatter, effects, cells)[0]
+    for got, wanted in zip((means, spread, scores), zip(*expected, strict=True), strict=True):
+        assert_allclose(got, wanted, atol=1e-10)
+
+
+@pytest.mark.parametrize("qubits", [1, 2, 3])
+def test_design_and_commutators_match_dense_matrices(rng, qubits):
+    rho, h = state.random_state(qubits, seed=rng), rng.normal(size=4**qubits)
+    hamiltonian = matrix(h) / 2
+    turns = kalman.commutators(flat(rho), commutator_signs(4**qubits))
+    assert_allclose(turns @ h, flat(-1j * (hamiltonian @ rho - rho @ hamiltonian)), atol=1e-12)
+    expected = dense.probabilities(rho, dense.words("XYZ", qubits))
+    assert_allclose(Design(qubits, None).probabilities(flat(rho)), expected, atol=1e-12)
+
+
+def test_turn_moves_the_mean_and_the_covariance_by_the_unitary(rng):
+    def moved(joint):
+        unitary = expm(-0.5j * matrix(joint[16:]) * 0.02)
+        return np.concatenate([flat(unitary @ matrix(joint[:16]) @ unitary.conj().T / 4), joint[16:]])
+
+    joint = np.concatenate([flat(state.random_state(2, seed=rng)), rng.normal(size=16)])
+    means, spread = joint[None].copy(), covariances(rng, 1, 32, 1.0)
+    jacobian = np.array([(moved(joint + 1e-6 * e) - moved(joint)) / 1e-6 for e in np.eye(32)]).T
+    expected = jacobian @ spread[0] @ jacobian.T
+    kalman.turn(means, spread, commutator_signs(16), 0.02, np.zeros(1))
+    assert_allclose(means[0], moved(joint), atol=1e-4)
+    assert_allclose(spread[0], expected, atol=1e-3)
+
+
+def test_a_unitary_walk_keeps_the_purity_and_any_other_ends_at_the_prior(rng):
+    one = Beliefs(flat(state.random_state(2, seed=rng))[None], covariances(rng, 1, 16), np.zeros(1))
+    both = one.repeat(2)
+    both.diffuse(np.array([0.1, 50]), np.array([1.0, 0]), one.tangent())
+    assert np.sum(both.means[0] ** 2) + both.doubt() == pytest.approx(np.sum(one.means**2) + one.doubt())
+    assert_allclose(both.means[0, 1:], np.exp(-0.1) * one.means[0, 1:])
+    assert_allclose(both.covariances[1], Beliefs.prior(2).covariances[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [Beliefs, Variances])
+def test_merging_and_collapsing_give_the_moments_of_the_mixture(rng, kind):
+    means, spread, weights = rng.normal(size=(2, 4)), covariances(rng, 2, 4, 1.0), np.array([0.3, 0.7])
+    mean = weights @ means
+    expected = np.tensordot(weights, spread + means[:, None] * means[..., None], 1) - np.outer(mean, mean)
+    if kind is Variances:
+        spread, expected = spread.diagonal(0, 1, 2).copy(), expected.diagonal()
+    both = kind(means, spread, np.zeros(2))
+    mixture = both.around(mean)
+    both.add_moments(weights, mixture)
+    both.merge(np.array([0, 0.3]), both.repeat(1))
+    assert_allclose(both.means[1], mean)
+    assert_allclose([mixture.covariances[0], both.covariances[1]], [expected, expected])
+
+
+def test_a_tail_that_noise_explains_comes_out_flat_and_a_clear_one_stays():
+    values, centring = np.array([0.01, 0.03, 0.05, 0.91]), np.eye(4) - 1 / 4
+    noisy = clean_spectrum(values, 4e-4 * centring, 0 * centring, 0.02)
+    assert np.ptp(noisy[:3]) < 1e-12
+    assert noisy[3] == pytest.approx(0.91, abs=0.01)
+    assert_allclose(clean_spectrum(values, 1e-9 * centring, 0 * centring, 1e-7), values, atol=1e-6)
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 3), st.sampled_from([1, 1, 5])), min_size=1))
+def test_updates_end_where_the_rule_says(rows):
+    basis, outcome, count = np.array(rows).T.copy()
+    updates, _ = split(Rows(qubits=2, basis=basis, outcome=outcome, count=count.astype(float)), True)
+    assert updates.bounds.tolist() == tracking.bounds(basis, outcome, count, 4)
