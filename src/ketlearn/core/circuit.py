@@ -1,0 +1,115 @@
+"""Circuits as data: a list of RY, CZ and CX gates on qubits that start in |0>.
+
+Qubit 0 is the least significant bit of an outcome. The angles are kept apart from the gates.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from ketlearn.core.arrays import Reals, as_reals
+from ketlearn.core.errors import InputError
+from ketlearn.core.simulator import Program
+
+MAX_CIRCUIT_QUBITS = 26
+_WIDTHS = {"ry": 1, "cz": 2, "cx": 2}
+
+
+class Gate(NamedTuple):
+    """A gate's name (ry, cz or cx) and its qubits, the control first."""
+
+    name: str
+    qubits: tuple[int, ...]
+
+
+def check_circuit_qubits(qubits: object) -> int:
+    """Return a number of qubits, or refuse one that cannot be simulated."""
+    if not isinstance(qubits, Integral) or isinstance(qubits, bool) or qubits < 1:
+        raise InputError(f"The number of qubits must be a whole number of at least 1, not {qubits!r}.")
+    if int(qubits) > MAX_CIRCUIT_QUBITS:
+        raise InputError(
+            f"{qubits} qubits is past the limit of {MAX_CIRCUIT_QUBITS} for a simulated circuit. Use fewer."
+        )
+    return int(qubits)
+
+
+class Circuit:
+    """Gates such as ("ry", 0), ("cz", 0, 1) and ("cx", control, target), in the order that they act.
+
+    Each RY takes the next of the angles, which have `shape`: by default, a vector.
+
+    >>> bell = Circuit(2, [("ry", 0), ("cx", 0, 1)])
+    >>> bell.probabilities([math.pi / 2]).round(9)
+    array([0.5, 0. , 0. , 0.5])
+    """
+
+    def __init__(
+        self, qubits: int, gates: Iterable[Sequence[Any]], shape: Sequence[int] | None = None
+    ) -> None:
+        self.qubits = check_circuit_qubits(qubits)
+        self.gates = tuple(self._checked(place, gate) for place, gate in enumerate(gates))
+        rotations = sum(gate.name == "ry" for gate in self.gates)
+        self.two_qubit_gates = len(self.gates) - rotations
+        self.shape = (rotations,) if shape is None else tuple(shape)
+        if math.prod(self.shape) != rotations:
+            raise InputError(f"Angles of shape {self.shape} do not fit {rotations} RY gates.")
+        self._outcomes = (1 << self.qubits,)
+
+    def __repr__(self) -> str:
+        return f"<Circuit of {self.qubits} qubits, with {self.two_qubit_gates} two-qubit gates>"
+
+    @property
+    def two_qubit_depth(self) -> int:
+        """The number of layers of two-qubit gates."""
+        reached = [0] * self.qubits
+        for a, b in (gate.qubits for gate in self.gates if gate.name != "ry"):
+            reached[a] = reached[b] = max(reached[a], reached[b]) + 1
+        return max(reached)
+
+    def probabilities(self, angles: ArrayLike) -> Reals:
+        """Return the probability of each of the 2^n outcomes."""
+        return self._program.probabilities(self.check_angles(angles))
+
+    def probabilities_and_gradient(self, angles: ArrayLike, weights: ArrayLike) -> tuple[Reals, Reals]:
+        """Return the probabilities p, and the gradient of `weights @ p`, which has the angles' shape."""
+        checked = as_reals(weights, "The weights")
+        if checked.shape != self._outcomes:
+            raise InputError(
+                f"The weights have shape {checked.shape}. Give one an outcome: {self._outcomes}."
+            )
+        return self._program.probabilities_and_gradient(self.check_angles(angles), checked)
+
+    def check_angles(self, angles: ArrayLike) -> Reals:
+        """Return angles as an array, or refuse those that do not fit."""
+        checked = as_reals(angles, "The angles")
+        if checked.shape != self.shape:
+            raise InputError(f"The angles have shape {checked.shape}, but the circuit takes {self.shape}.")
+        return checked
+
+    def bound(self, angles: ArrayLike) -> list[tuple[str, tuple[int, ...], tuple[float, ...]]]:
+        """Return the name, qubits and angles (one or none) of each gate."""
+        values = iter(self.check_angles(angles).ravel().tolist())
+        return [(name, qubits, (next(values),) if name == "ry" else ()) for name, qubits in self.gates]
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self.qubits, self.gates)
+
+    def _checked(self, place: int, gate: Sequence[Any]) -> Gate:
+        parts = (gate.name, *gate.qubits) if isinstance(gate, Gate) else gate
+        name, *qubits = parts if isinstance(parts, tuple | list) and parts else [None]
+        name = str(name).lower()
+        if not (
+            len(qubits) == _WIDTHS.get(name)
+            and all(isinstance(qubit, Integral) and 0 <= int(qubit) < self.qubits for qubit in qubits)
+            and len(set(qubits)) == len(qubits)
+        ):
+            raise InputError(
+                f"Gate {place} is {gate!r}. Give ('ry', a), ('cz', a, b) or ('cx', a, b), "
+                f"with different qubits from 0 to {self.qubits - 1}."
+            )
+        return Gate(name, tuple(map(int, qubits)))

@@ -1,0 +1,5 @@
+"""A real-amplitude simulator with adjoint gradients."""
+
+from ketlearn.core.simulator.program import Program
+
+__all__ = ["Program"]

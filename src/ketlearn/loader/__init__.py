@@ -1,0 +1,22 @@
+"""From samples or a distribution to a short circuit that loads them."""
+
+from ketlearn.core.circuit import Circuit
+from ketlearn.loader.ansatz import ring
+from ketlearn.loader.fitting import fit, fit_distribution, resume
+from ketlearn.loader.grid import Axis, Grid
+from ketlearn.loader.model import Model, Step, load
+from ketlearn.loader.samples import Samples
+
+__all__ = [
+    "Axis",
+    "Circuit",
+    "Grid",
+    "Model",
+    "Samples",
+    "Step",
+    "fit",
+    "fit_distribution",
+    "load",
+    "resume",
+    "ring",
+]

@@ -1,0 +1,140 @@
+"""Fit a circuit to samples or to a distribution, by any method."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import astuple, replace
+from importlib import import_module
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.errors import InputError
+from ketlearn.loader.distances import Distances, HeldOut
+from ketlearn.loader.model import Callback, Model
+from ketlearn.loader.samples import Samples
+from ketlearn.loader.targets import Qubits, from_distribution, grid_for
+
+# The module of each method, imported when first used.
+METHODS = {"grow": "ketlearn.loader.grow", "qgan": "ketlearn.loader.qgan"}
+_LEAST_HELD_OUT = 10
+
+
+def fit(
+    samples: Any,
+    qubits: Qubits = None,
+    *,
+    bounds: ArrayLike | None = None,
+    weights: Any = None,
+    holdout: float = 0.2,
+    method: str = "grow",
+    seed: int = 0,
+    callback: Callback | None = None,
+    **options: Any,
+) -> Model:
+    """Return a circuit that loads samples: a vector, rows of columns, a data frame, or `read_samples`'.
+
+    `qubits` is a number for every column, or one for each. `bounds` are the first and last points of the
+    grid, which by default covers all the samples. The model is fitted to all of them; a second, quicker fit
+    leaves out the share `holdout`, and is scored on that. The other options are the method's: for "grow",
+    `gates`, `tolerance`, `coupling` and `effort`.
+    """
+    train = _trainer(method, seed, options)
+    if not isinstance(holdout, Real) or not 0 <= holdout < 1:
+        raise InputError(f"The share held out must be at least 0 and below 1, not {holdout!r}.")
+    data = Samples.of(samples, weights)
+    grid = grid_for(data, qubits, bounds)
+    outcomes = grid.outcomes(data.values)
+    mass = np.ones(len(outcomes)) if data.weights is None else data.weights / data.weights.max()
+    inside = (outcomes >= 0) & (mass > 0)
+    if not inside.any():
+        raise InputError("The bounds exclude every row. Widen them, or leave them out.")
+    outside = float(mass[~inside].sum() / mass.sum())
+    outcomes, mass = outcomes[inside], mass[inside]
+    model = train(_histogram(outcomes, mass, grid.qubits), grid, seed=seed, callback=callback, **options)
+    if method == "grow":
+        options = {"gates": model.gates, "coupling": model.settings["coupling"]}
+        options["effort"] = model.settings["effort"] / 4
+    held_out = _hold_out(model, outcomes, mass, holdout, seed, lambda p: train(p, grid, seed=seed, **options))
+    return replace(model, rows=len(data.values), skipped=data.skipped, outside=outside, held_out=held_out)
+
+
+def fit_distribution(
+    distribution: Any,
+    qubits: Qubits = None,
+    *,
+    bounds: ArrayLike | None = None,
+    method: str = "grow",
+    seed: int = 0,
+    callback: Callback | None = None,
+    **options: Any,
+) -> Model:
+    """Return a circuit that loads probabilities, or a SciPy distribution on `qubits` between `bounds`.
+
+    Probabilities have one axis a column. They are normalised, and padded with zeros to a power of two.
+    `callback` is given a `Step` after each step of training. The other options are as for `fit`.
+
+    A method is a module in `METHODS` with a function
+
+        train(target, grid, *, seed, callback=None, start=None, **its_own_options) -> Model
+
+    which takes the 2^n probabilities and their `Grid`, and returns its best model, as
+    `Model(circuit, angles, grid, target, method, history, settings, arrays)`. `start` is a model of its own
+    to go on from, which `resume` passes.
+
+    >>> fit_distribution([1 / 8, 0, 7 / 8, 0]).probabilities.round(9)
+    array([0.125, 0.   , 0.875, 0.   ])
+    """
+    train = _trainer(method, seed, options)
+    grid, target, outside = from_distribution(distribution, qubits, bounds)
+    return replace(train(target, grid, seed=seed, callback=callback, **options), outside=outside)
+
+
+def resume(model: Model, *, seed: int = 0, callback: Callback | None = None, **options: Any) -> Model:
+    """Go on training a model on its own data, for instance with more `gates` or a lower `tolerance`.
+
+    The held-out figures described the earlier circuit, so the result has none.
+    """
+    if model.target is None:
+        raise InputError("This model was built without a target, so there is nothing to train it on.")
+    train = _trainer(model.method, seed, options)
+    resumed = train(model.target, model.bins, seed=seed, callback=callback, start=model, **options)
+    return replace(resumed, rows=model.rows, skipped=model.skipped, outside=model.outside)
+
+
+def _trainer(method: str, seed: int, options: dict[str, Any]) -> Callable[..., Model]:
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
+        raise InputError(f"The seed must be a whole number of at least 0, not {seed!r}.")
+    train: Callable[..., Model] = import_module(METHODS[method]).train
+    parameters = inspect.signature(train).parameters.values()
+    known = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+    if (unknown := sorted(set(options) - set(known))) and all(
+        p.kind is not p.VAR_KEYWORD for p in parameters
+    ):
+        raise InputError(f"The method {method} has no option {unknown[0]}. It takes {', '.join(known)}.")
+    return train
+
+
+def _histogram(outcomes: Integers, mass: Reals, qubits: int) -> Reals:
+    return np.bincount(outcomes, mass, 1 << qubits) / mass.sum()  # type: ignore[no-any-return]
+
+
+def _hold_out(
+    model: Model, outcomes: Integers, mass: Reals, share: float, seed: int, train: Callable[[Reals], Model]
+) -> HeldOut | None:
+    rows, rng = int(share * len(outcomes)), np.random.default_rng(seed)
+    if rows < _LEAST_HELD_OUT:
+        return None
+    held = np.zeros(len(outcomes), bool)
+    held[rng.choice(len(held), rows, replace=False, shuffle=False)] = True
+    second = train(_histogram(outcomes[~held], mass[~held], model.qubits))
+    p, shape = second.probabilities / second.probabilities.sum(), model.bins.shape
+    unseen = Distances.between(_histogram(outcomes[held], mass[held], model.qubits), p, shape)
+    size = max(round(mass[held].sum() ** 2 / (mass[held] @ mass[held])), 1)  # unequal weights count as fewer
+    draws = [rng.multinomial(size, p) / size for _ in range(20 if model.qubits <= 16 else 1)]
+    noise = np.mean([astuple(Distances.between(draw, p, shape)) for draw in draws], axis=0)
+    return HeldOut(rows, second.distances, unseen, Distances(*noise.tolist()))

@@ -1,0 +1,171 @@
+"""A fitted circuit, with what its outcomes mean and how good it is."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ketlearn.core.arrays import Reals, as_reals
+from ketlearn.core.circuit import Circuit
+from ketlearn.core.errors import InputError
+from ketlearn.io import archive, qasm
+from ketlearn.io.atomic import PathLike
+from ketlearn.loader.distances import Distances, HeldOut
+from ketlearn.loader.grid import Axis, Grid
+
+KIND = "loader"
+MAX_SAMPLES = 10**9
+_GATES = ("ry", "cz", "cx")
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """What a callback is given: the circuit after a step of training, and its KL(data||model)."""
+
+    step: int
+    kl: float
+    circuit: Circuit
+    angles: Reals
+
+    @property
+    def probabilities(self) -> Reals:
+        """The circuit's probabilities, worked out when asked for."""
+        return self.circuit.probabilities(self.angles)
+
+
+Callback: TypeAlias = Callable[[Step], object]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A circuit and its angles, on the grid `bins`. The probabilities are simulated, and exact.
+
+    `history` has a row of (two-qubit gates, KL) for each size that "grow" tried, and of (step, KL) for
+    other methods. `settings` (plain JSON) and `arrays` belong to the method, and are saved with the model.
+    """
+
+    circuit: Circuit
+    angles: Reals
+    bins: Grid
+    target: Reals | None = None  # the data's probabilities on the grid
+    method: str = "given"
+    history: Reals = field(default_factory=lambda: np.empty((0, 2)))
+    settings: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    rows: int = 0  # the samples read, without those that were skipped
+    skipped: int = 0  # the rows with a missing value
+    outside: float = 0.0  # the share of the data that the grid leaves out
+    held_out: HeldOut | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "angles", self.circuit.check_angles(self.angles).copy())
+        object.__setattr__(self, "history", np.asarray(self.history, float).reshape(-1, 2))
+        if self.bins.qubits != self.qubits:
+            raise InputError(f"The grid has {self.bins.qubits} qubits, but the circuit has {self.qubits}.")
+        if self.target is not None and as_reals(self.target, "The target").shape != (1 << self.qubits,):
+            raise InputError(f"The target must be a vector of {1 << self.qubits} probabilities.")
+
+    def __repr__(self) -> str:
+        error = "" if self.target is None else f", KL {self.kl:.3g}"
+        return f"<Model of {self.qubits} qubits by {self.method}: {self.gates} two-qubit gates{error}>"
+
+    @property
+    def qubits(self) -> int:
+        """The qubits of the circuit."""
+        return self.circuit.qubits
+
+    @property
+    def gates(self) -> int:
+        """The two-qubit gates of the circuit."""
+        return self.circuit.two_qubit_gates
+
+    @property
+    def exact_gates(self) -> int:
+        """The two-qubit gates that exact preparation of any distribution on these qubits takes."""
+        return (1 << self.qubits) - self.qubits - 1
+
+    @property
+    def grid(self) -> Reals:
+        """The value of each outcome: shape (2^n,) for one column, and (2^n, columns) for more."""
+        return self.bins.points
+
+    @cached_property
+    def probabilities(self) -> Reals:
+        """The probability of each outcome. Qubit 0 is the least significant bit."""
+        return self.circuit.probabilities(self.angles)
+
+    @cached_property
+    def distances(self) -> Distances:
+        """KL, total variation and KS between the data on the grid and the model."""
+        if self.target is None:
+            raise InputError("This model was built without a target, so there is nothing to compare it with.")
+        return Distances.between(self.target, self.probabilities, self.bins.shape)
+
+    @property
+    def kl(self) -> float:
+        """KL(data||model), in nats."""
+        return self.distances.kl
+
+    def sample(self, n: int, seed: int | None = None) -> Reals:
+        """Return the values of `n` simulated shots: shape (n,) for one column, and (n, columns) for more."""
+        if not isinstance(n, Integral) or not 0 <= n <= MAX_SAMPLES:
+            raise InputError(f"The samples must be a whole number from 0 to {MAX_SAMPLES:,}, not {n!r}.")
+        rng, p = np.random.default_rng(seed), self.probabilities
+        return self.bins.values(rng.choice(len(p), n, p=p / p.sum()))
+
+    def to_qasm(self, version: int = 2, *, measure: bool = False) -> str:
+        """Return the circuit in OpenQASM 2 or 3, with the layout of its bits as comments."""
+        return qasm.dumps(self.circuit, self.angles, version, measure=measure, comments=self.bins.layout())
+
+    def to_qiskit(self) -> Any:
+        """Return a `QuantumCircuit`, without measurements."""
+        from ketlearn.interop.circuits import to_qiskit
+
+        return to_qiskit(self.circuit, self.angles)
+
+    def to_pennylane(self) -> Callable[..., None]:
+        """Return a quantum function of `wires`, by default 0 to n - 1. The first is the most significant."""
+        from ketlearn.interop.circuits import to_pennylane
+
+        return to_pennylane(self.circuit, self.angles)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, atomically, for `loader.load`."""
+        gates = [(_GATES.index(name), qubits[0], qubits[-1]) for name, qubits in self.circuit.gates]
+        arrays = {"gates": np.array(gates, np.int8), "angles": self.angles, "history": self.history}
+        arrays |= {} if self.target is None else {"target": self.target}
+        arrays |= {f"method.{name}": array for name, array in self.arrays.items()}
+        settings = {name: getattr(self, name) for name in _PLAIN}
+        settings["axes"] = [asdict(axis) for axis in self.bins.axes]
+        settings["held_out"] = self.held_out and asdict(self.held_out)
+        archive.Archive(KIND, settings, arrays).save(path)
+
+
+_PLAIN = ("method", "settings", "rows", "skipped", "outside")
+
+
+def load(path: PathLike) -> Model:
+    """Open a model that `Model.save` wrote."""
+    return archive.load(path, {KIND: from_archive})
+
+
+def from_archive(saved: archive.Archive) -> Model:
+    """Return the model that an archive holds."""
+    settings, arrays = saved.settings, saved.arrays
+    bins = Grid(tuple(Axis(**axis) for axis in settings["axes"]))
+    gates = [(_GATES[kind], a, b)[: 3 if kind else 2] for kind, a, b in arrays["gates"].tolist()]
+    held = settings["held_out"]
+    return Model(
+        Circuit(bins.qubits, gates, arrays["angles"].shape),
+        arrays["angles"],
+        bins,
+        arrays.get("target"),
+        history=arrays["history"],
+        arrays={name.removeprefix("method."): a for name, a in arrays.items() if name.startswith("method.")},
+        held_out=held and HeldOut(held["rows"], *(Distances(**held[k]) for k in ("seen", "unseen", "noise"))),
+        **{name: settings[name] for name in _PLAIN},
+    )
