@@ -41,7 +41,7 @@ _LADDERS = (
 )
 _STOP, _JUMP = 5e-3, 0.02  # the odds that motion ends, and of each kind of jump, as for `switch`
 _NONE = -1e6  # the logarithm of no evidence
-_POOLS = 24  # to a memory
+_POOLS = 16  # to a memory
 _SWEEPS = 4  # through all bases, before alarms are armed
 
 
@@ -146,12 +146,12 @@ class Bank:
             return 0.0, 0.0
         # No memory is of use that is much shorter than a sweep through the bases.
         least = 3**self.qubits / 10 / tally.updates
-        shots = max(1 / (_POOLS * self.weights @ (1 / np.maximum(self.held, 1))), least * tally.shots)
+        shots = max(1 / (_POOLS * float(self.weights @ (1 / np.maximum(self.held, 1)))), least * tally.shots)
         if not tally.elapsed:
             return shots, 0.0
         paces = self.held * self.rates / self._noise
         paces[TURNING] = 1 / self._memories()[TURNING]
-        pace = _POOLS * max(self.weights @ paces, 1 / tally.span)
+        pace = _POOLS * max(float(self.weights @ paces), 1 / tally.span)
         speed = math.sqrt(self.velocity @ self.velocity / max(self.mixture.doubt(), 1e-30))
         return shots, 1 / max(min(pace, 1 / (least * tally.span)), speed)
 

@@ -42,7 +42,7 @@ class Beliefs:
 
     @staticmethod
     def _independent(variances: Reals) -> Reals:
-        return variances[:, None] * np.eye(variances.shape[1])
+        return np.asarray(variances[:, None] * np.eye(variances.shape[1]))
 
     def repeat(self, times: int) -> Self:
         """Return a copy, with each belief several times."""
@@ -67,7 +67,7 @@ class Beliefs:
 
     def times(self, vectors: Reals) -> Reals:
         """Return rows of vectors times the first belief's covariance."""
-        return vectors @ self.covariances[0]
+        return np.asarray(vectors @ self.covariances[0])
 
     def observe(self, data: Data) -> Reals:
         """Learn from counts, and return the scores of `kalman.observe`."""
@@ -80,7 +80,7 @@ class Beliefs:
     def tangent(self) -> Reals:
         """Return the covariance, of unit trace, of a small random turn of the first belief's state."""
         turns = kalman.commutators(self.means[0], commutator_signs(self.means.shape[1]))
-        return np.asarray(turns @ turns.T / max(np.vdot(turns, turns), 1e-300))
+        return np.asarray(turns @ turns.T / max(float(np.vdot(turns, turns)), 1e-300))
 
     def merge(self, shares: Reals, other: Self) -> None:
         """Mix a share of another's first belief into each."""

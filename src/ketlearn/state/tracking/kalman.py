@@ -132,7 +132,7 @@ def rotation(hamiltonian: Reals, signs: Reals, elapsed: float) -> Reals:
     angle = math.sqrt(np.dot(hamiltonian, hamiltonian)) * abs(elapsed)
     squarings = int(math.log2(1 + angle * 20))
     step = -elapsed / 2.0**squarings
-    out = np.dot(generator, generator)
+    out: Reals = np.dot(generator, generator)
     _add(out, step**2 / 2, generator, step)
     for i in range(len(out)):
         out[i, i] += 1

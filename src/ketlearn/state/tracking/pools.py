@@ -17,7 +17,7 @@ from ketlearn.state.tracking.updates import Updates
 
 # A pool's totals. MOMENT is the sum of shots times the time since START, when the last pool ended.
 UPDATES, SHOTS, MOMENT, START, NOW, NEXT_CHECK = range(6)
-_MOST_UPDATES = 2**16
+_MOST_UPDATES = 2**17
 _NO_TIMES = np.empty(0)
 
 

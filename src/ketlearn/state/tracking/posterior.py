@@ -40,7 +40,7 @@ class Posterior:
     @cached_property
     def known(self) -> Reals:
         """The share of each coefficient's prior variance that the counts have removed."""
-        return 1 - self.belief.variances() * (self._d + 1)
+        return np.asarray(1 - self.belief.variances() * (self._d + 1))
 
     @cached_property
     def unmeasured(self) -> NDArray[np.bool_]:

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -77,7 +76,7 @@ class Tracker:
         seed: int = 0,
     ) -> None:
         self.qubits = check_qubits(qubits)
-        if not isinstance(false_alarm, Real) or not 1e-30 <= false_alarm < 1:
+        if not isinstance(false_alarm, int | float) or not 1e-30 <= false_alarm < 1:
             raise InputError(f"false_alarm is {false_alarm!r}. Give a probability above 0 and below 1.")
         self.false_alarm = float(false_alarm)
         self.method = method.name if isinstance(method, Learner) else str(method).lower()
