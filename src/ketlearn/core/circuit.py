@@ -7,15 +7,17 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Reals, as_reals
 from ketlearn.core.errors import InputError
-from ketlearn.core.simulator import Program
+from ketlearn.core.simulator import NOTHING, Program
 
 MAX_CIRCUIT_QUBITS = 26
+_DOUBLE = np.dtype(float)
 _WIDTHS = {"ry": 1, "cz": 2, "cx": 2}
 
 
@@ -72,16 +74,27 @@ class Circuit:
 
     def probabilities(self, angles: ArrayLike) -> Reals:
         """Return the probability of each of the 2^n outcomes."""
-        return self._program.probabilities(self.check_angles(angles))
+        return cast(Reals, self._program.run(self.check_angles(angles).ravel(), NOTHING, NOTHING))
 
-    def probabilities_and_gradient(self, angles: ArrayLike, weights: ArrayLike) -> tuple[Reals, Reals]:
+    def probabilities_and_gradient(self, angles: Any, weights: Any) -> tuple[Reals, Reals]:
         """Return the probabilities p, and the gradient of `weights @ p`, which has the angles' shape."""
-        checked = as_reals(weights, "The weights")
-        if checked.shape != self._outcomes:
-            raise InputError(
-                f"The weights have shape {checked.shape}. Give one an outcome: {self._outcomes}."
-            )
-        return self._program.probabilities_and_gradient(self.check_angles(angles), checked)
+        # On a few qubits the full checks take longer than the run, so arrays that look right go straight in.
+        if (
+            type(angles) is type(weights) is np.ndarray
+            and angles.dtype is weights.dtype is _DOUBLE
+            and angles.shape == self.shape
+            and weights.shape == self._outcomes
+        ):
+            gradient = np.empty(self.shape)
+            if (p := self._program.run(angles.ravel(), weights.ravel(), gradient.ravel())) is not None:
+                return p, gradient
+        angles, weights = self.check_angles(angles), as_reals(weights, "The weights")
+        if weights.shape != self._outcomes:
+            raise InputError(f"The weights have shape {weights.shape}. Give one an outcome: {self._outcomes}.")
+        gradient = np.empty(self.shape)
+        if (p := self._program.run(angles.ravel(), weights, gradient.ravel())) is None:
+            raise InputError("The weights are too large to add up. Scale them down.")
+        return p, gradient
 
     def check_angles(self, angles: ArrayLike) -> Reals:
         """Return angles as an array, or refuse those that do not fit."""

@@ -1,39 +1,85 @@
-"""A circuit, ready to run."""
+"""A circuit, ready to run: in one call if it is small, and otherwise stage by stage, on threads."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
 
+import numba
 import numpy as np
 
-from ketlearn.core.arrays import Reals
+from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.simulator import kernels, plan
+from ketlearn.core.simulator.kernels import BACKWARD, FORWARD, run_whole
+
+THREADED_QUBITS = 18
+_SHARES = 16  # of a stage's blocks. It is fixed, so that sums do not depend on the number of threads.
+NOTHING = np.empty(0)
 
 
 class Program:
-    """Runs gates one at a time."""
+    """The stages of a circuit."""
 
-    def __init__(self, qubits: int, gates: Sequence[tuple[str, tuple[int, ...]]]) -> None:
-        self._gates, self._index = gates, np.arange(1 << qubits)
+    def __init__(self, qubits: int, gates: Iterable[tuple[str, tuple[int, ...]]]) -> None:
+        self._qubits, self._stages = qubits, plan.plan(qubits, gates)
+        self._whole = self._stages[0].sweeps if qubits <= plan.WHOLE_QUBITS else None
 
-    def probabilities(self, angles: Reals) -> Reals:
-        return self._forward(angles) ** 2
+    def run(self, angles: Reals, weights: Reals, gradient: Reals) -> Reals | None:
+        """Return the probabilities, or None for input that is not finite. All three are plain vectors.
 
-    def probabilities_and_gradient(self, angles: Reals, weights: Reals) -> tuple[Reals, Reals]:
-        state = self._forward(angles)
-        p, adjoint, values, gradient = state**2, weights * state, list(angles.ravel()), []
-        for name, qubits in reversed(self._gates):
-            angle = -values.pop() if name == "ry" else 0.0
-            if name == "ry":
-                gradient.append(adjoint @ self._apply(state, name, qubits, np.pi))
-            state, adjoint = (self._apply(v, name, qubits, angle) for v in (state, adjoint))
-        return p, np.reshape(gradient[::-1], angles.shape)
+        Unless the weights are `NOTHING`, also fill in the gradient of `weights @ p`.
+        """
+        if self._whole is not None:
+            p = np.empty(1 << self._qubits)
+            return p if run_whole(self._whole, angles, weights, p, gradient) else None
+        if not (np.isfinite(angles).all() and np.isfinite(weights).all()):
+            return None
+        state = _zeros(self._qubits)
+        state[0] = 1
+        ways = [(stage, FORWARD) for stage in self._stages]
+        adjoint, p = (_zeros(self._qubits), _zeros(self._qubits)) if len(weights) else (NOTHING, NOTHING)
+        if len(weights):
+            ways[-1:] = [(self._stages[-1], FORWARD | BACKWARD), *((s, BACKWARD) for s in self._stages[-2::-1])]
+        with _mapping(self._qubits) as each:
+            for stage, way in ways:
+                work = np.empty(16 + 6 * len(stage.sweeps))
+                kernels.prepare(stage.sweeps, angles, work)
 
-    def _forward(self, angles: Reals) -> Reals:
-        state, values = (self._index == 0) * 1.0, iter(angles.ravel())
-        for name, qubits in self._gates:
-            state = self._apply(state, name, qubits, next(values) if name == "ry" else 0.0)
-        return state
+                def share(outers: Integers, stage: plan.Stage = stage, way: int = way, work: Reals = work) -> Reals:
+                    own = _aligned_copy(work)
+                    kernels.run_blocks(
+                        stage.sweeps, own, outers, stage.offsets, stage.run, way, state, adjoint, weights, p
+                    )
+                    return own
 
-    def _apply(self, state: Reals, name: str, qubits: tuple[int, ...], angle: float) -> Reals:
-        j, first, last = self._index, self._index >> qubits[0] & 1, qubits[-1]
-        if name == "ry":
-            return np.cos(angle / 2) * state + np.sin(angle / 2) * (2 * first - 1) * state[j ^ 1 << last]
-        return state[j ^ first << last] if name == "cx" else state * (1 - 2 * (first & j >> last))
+                shares = min(_SHARES, len(stage.outers)) if self._qubits >= THREADED_QUBITS else 1
+                first, *others = each(share, stage.outers.reshape(shares, -1))
+                if way & BACKWARD:
+                    kernels.collect(stage.sweeps, sum(others, first), gradient)
+        return p if len(weights) else np.square(state, out=state)
+
+
+def _aligned_copy(values: Reals) -> Reals:
+    copy = kernels.aligned(len(values))
+    copy[:] = values
+    return copy
+
+
+def _zeros(qubits: int) -> Reals:
+    # From NumPy, which asks for huge pages, and starting on a cache line.
+    space = np.zeros((1 << qubits) + 8)
+    start = -space.ctypes.data % 64 // 8
+    return space[start : start + (1 << qubits)]
+
+
+@contextmanager
+def _mapping(qubits: int) -> Iterator[Callable[..., Iterable[Any]]]:
+    """Yield `map`, on threads if they pay. NUMBA_NUM_THREADS and OMP_NUM_THREADS limit them."""
+    limit = os.environ.get("OMP_NUM_THREADS", "") if qubits >= THREADED_QUBITS else "1"
+    threads = min(numba.config.NUMBA_NUM_THREADS, int(limit) if limit.isdecimal() else _SHARES)
+    if threads <= 1:
+        yield map
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield pool.map
