@@ -21,8 +21,8 @@ from ketlearn.state.measurement import PauliBases
 
 Interval = tuple[float, float]
 
-# Each variance is raised by a count and by a share of the mean count: no outcome is trusted to be impossible.
-_FLOOR, _MIXED = 1.0, 0.2
+# Each variance is raised by some counts and a share of the mean: no outcome is trusted to be impossible.
+_FLOOR, _MIXED = 0.5, 0.01
 _MOST_WEIGHTED = 2**20  # outcomes. Past this, weights that follow the state cost more than the fit
 
 
@@ -62,8 +62,7 @@ class Intervals:
         self._means = likelihood.means(pilot)
         variances = None
         if self._means.size <= _MOST_WEIGHTED:
-            mixed = _MIXED if likelihood.fixed_totals else _MIXED / 20  # else the big counts would add noise
-            variances = self._means + mixed * likelihood.rates / likelihood.dimension + _FLOOR
+            variances = self._means + _MIXED * likelihood.rates / likelihood.dimension + _FLOOR
         self._design = Design(likelihood, variances)
 
     def linear(self, observable: Complexes) -> Sum:
@@ -102,7 +101,7 @@ class Intervals:
         return measurement.readout.calibration_variance((weights * self._likelihood.rates).T @ true)
 
     def noise_axes(self) -> list[Complexes]:
-        """Return one standard deviation of the unbiased matrix along each principal axis. For small states."""
+        """Return the error of the unbiased matrix along each principal axis. For two qubits at most."""
         values, vectors = np.linalg.eigh(self._covariance)
         axes = (vectors * np.sqrt(values.clip(0) / len(self.rho))).T.copy()
         return [pauli.from_coefficients(axis.reshape(self.rho.shape)) for axis in axes[1:]]
