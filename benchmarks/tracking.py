@@ -119,7 +119,7 @@ def alarms():
 def suggestions():
     """Squared error falls as one over the shots, so its ratio is the share of the shots that is needed."""
     harness.header("Shots saved over random bases", "for the state", "for the fidelity")
-    for qubits, kind, updates, runs in ((2, "noisy", 60, 30), (2, "ghz", 60, 30), (3, "ghz", 100, 10)):
+    for qubits, kind, updates, runs in ((2, "noisy", 100, 30), (2, "ghz", 100, 30), (3, "ghz", 300, 6)):
         errors = {"random": [], "state": [], "fidelity": []}
         words = dense.words("XYZ", qubits)
         for seed in range(runs):

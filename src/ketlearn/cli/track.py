@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ketlearn.cli import options
-from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
     from ketlearn.core.arrays import Complexes
@@ -43,9 +42,7 @@ def track(
     false_alarm: Annotated[
         float, typer.Option(help="The most chance that a still state ever raises an alarm.")
     ] = 0.01,
-    readout: Annotated[
-        Path | None, typer.Option(help="A file with the readout matrix, or with calibration counts.")
-    ] = None,
+    readout: options.Readout = None,
     circular: options.Circular = "+i",
     bits: options.Bits = None,
     conf: options.Conf = None,
@@ -63,12 +60,7 @@ def track(
     from ketlearn.state import tracking
     from ketlearn.state.read import read_readout, read_rows
 
-    for path in filter(None, (output, checkpoint)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"Cannot write {path}. Give a file in a folder that exists.")
-        if path.resolve() == Path(source).resolve():
-            raise InputError(f"{path} holds the counts, which would be lost. Save under another name.")
-    check_outputs([plot, page], [source, readout, conf, target, output, checkpoint])
+    check_outputs([output, checkpoint, plot, page], [source, readout, conf, target])
     pictures = Pictures(plot, page, source)
     blocks = read_rows(source, circular=circular, bits=options.parse_bits(bits), conf=conf)
     first = next(blocks)
@@ -92,7 +84,7 @@ def track(
             for report in reports:
                 pictures.keep(report)
                 print(json.dumps(report.to_json()) if as_json else table.line(report), flush=True)
-        if output and (output.resolve() != checkpoint.resolve() if checkpoint else True):
+        if output:
             tracker.save(output)
         pictures.write(tracker, state, target, notes=list(feed.notes))
         summary = _summary(tracker.settled(), state, list(feed.notes))

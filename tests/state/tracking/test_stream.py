@@ -80,11 +80,12 @@ def test_a_next_file_is_taken_only_when_it_is_called_new(tmp_path, rows):
     assert_took(run(path, rows[100:], new_rows=True), rows)
 
 
-def test_an_edit_deep_in_the_input_is_noticed(tmp_path, rng):
+@pytest.mark.parametrize(("row", "message"), [(100, "not the one"), (5000, "differs")])
+def test_a_replay_with_an_edit_is_not_taken_for_new_rows(tmp_path, rng, row, message):
     long = tracking.as_rows(*tracking.measure(rng, np.array([np.eye(2) / 2] * 3000), 10))
     run(tmp_path / "run.npz", long)
-    with pytest.raises(InputError, match="differs"):
-        run(tmp_path / "run.npz", replace(long, count=long.count + (np.arange(6000) == 5000)), live=True)
+    with pytest.raises(InputError, match=message):
+        run(tmp_path / "run.npz", replace(long, count=long.count + (np.arange(6000) == row)), live=True)
 
 
 def test_rows_before_a_bad_line_are_saved(tmp_path, rows):

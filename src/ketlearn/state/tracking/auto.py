@@ -54,7 +54,7 @@ class Auto:
             belief.means += bank.velocity * (time - self.time)
             belief.observe(pool.data(intensity))
         belief.means += bank.velocity * (pool.totals[NOW] - time)
-        return Posterior(belief.normalised() if bank.photonic else belief)
+        return Posterior(belief.normalised() if bank.photonic else belief, bank.moving())
 
     def to_archive(self) -> Archive:
         """Return a copy of all that changes."""

@@ -35,9 +35,9 @@ class Ladder(NamedTuple):
 
 
 _LADDERS = (
-    Ladder(UNITARY, 4, 2, 0.06, 1e-3),
-    Ladder(ISOTROPIC, 4, 2, 0.015, 1e-3),
-    Ladder(TURNING, 64, 4, 0.04, 2e-3),
+    Ladder(UNITARY, 4, 2, 0.04, 7e-4),
+    Ladder(ISOTROPIC, 4, 2, 0.01, 7e-4),
+    Ladder(TURNING, 64, 4, 0.025, 1e-3),
 )
 _STOP, _JUMP = 5e-3, 0.02  # the odds that motion ends, and of each kind of jump, as for `switch`
 _NONE = -1e6  # the logarithm of no evidence
@@ -154,6 +154,10 @@ class Bank:
         pace = _POOLS * max(float(self.weights @ paces), 1 / tally.span)
         speed = math.sqrt(self.velocity @ self.velocity / max(self.mixture.doubt(), 1e-30))
         return shots, 1 / max(min(pace, 1 / (least * tally.span)), speed)
+
+    def moving(self) -> float:
+        """Return the weight of the models in which the state drifts."""
+        return float(self.weights @ (self.rates > 0))
 
     def _with_hamiltonian(self) -> Beliefs:
         """Return the mixture, with a Hamiltonian of zero."""

@@ -50,7 +50,7 @@ class Beliefs:
 
     def variances(self) -> Reals:
         """Return the first belief's variances."""
-        return self.covariances[0].diagonal()
+        return np.asarray(self.covariances[0].diagonal())
 
     def doubt(self) -> float:
         """Return their sum."""

@@ -16,6 +16,7 @@ from ketlearn.state.rows import Rows
 from ketlearn.state.tracking.tracker import Tracker
 
 _HEAD = 2**13  # numbers kept from the start of an input
+_CHANCE = 100  # new rows do not repeat more of them than this
 
 
 @dataclass
@@ -32,6 +33,11 @@ class Mark:
         self.head = np.append(self.head, numbers[: _HEAD - len(self.head)])
         self.rows += len(rows)
         self.checksum = zlib.crc32(numbers.data, self.checksum)
+
+    def shares(self, other: "Mark") -> int:
+        """Return how many numbers the two inputs start with alike."""
+        size = min(len(self.head), len(other.head))
+        return int(np.append(self.head[:size] != other.head[:size], True).argmax())
 
 
 def _numbers(rows: Rows) -> Reals:
@@ -84,16 +90,14 @@ class Checkpoint:
             for rows in blocks:
                 held.append(rows)
                 seen.add(rows)
-                marks = [
-                    m for m in marks if np.array_equal(m.head[: len(seen.head)], seen.head[: len(m.head)])
-                ]
+                marks = [m for m in marks if m.shares(seen) == min(len(m.head), len(seen.head))]
                 if all(len(mark.head) <= len(seen.head) for mark in marks):
                     break
             blocks = (rows for rows in chain(held, blocks))
             if marks:
                 yield from self._after(marks[0], blocks)
                 return
-            if not live or not self._marks:
+            if not live or not self._marks or any(mark.shares(seen) > _CHANCE for mark in self._marks):
                 raise self._refusal("is not the one that it was made from")
         self._marks = [*self._marks[:1], Mark(np.empty(0))]
         yield from blocks

@@ -17,11 +17,13 @@ _DRAWS = 64
 
 
 class Posterior:
-    """One belief about the state now."""
+    """One belief about the state now, and the chance that the state is `moving`."""
 
-    def __init__(self, belief: Beliefs) -> None:
+    def __init__(self, belief: Beliefs, moving: float) -> None:
         self.belief, self.mean = belief, belief.means[0]
         self._d = round(len(self.mean) ** 0.5)
+        # No model of a drift is exact. Without this margin, bands held the truth 90% of the time.
+        self._z = Z_95 * (1 + 0.2 * moving)
 
     @cached_property
     def rho(self) -> Complexes:
@@ -57,7 +59,7 @@ class Posterior:
         variance = max(float(self.belief.times(measured) @ measured), 0)
         known = max(1 - variance * (self._d + 1) / max(float(measured @ measured), 1e-300), 0.1)
         centre = min(max(float(observable[0] + measured @ self.mean / known), low), high)
-        reach = Z_95 * (variance / known) ** 0.5 + float(np.abs(observable) @ self.unmeasured)
+        reach = self._z * (variance / known) ** 0.5 + float(np.abs(observable) @ self.unmeasured)
         return Estimate(
             value,
             max(min(centre - reach, value - reach / 2), low),
@@ -72,7 +74,7 @@ class Posterior:
         overlaps = np.linalg.eigvalsh(root.conj().T @ np.array(states) @ root)
         value, *drawn = np.minimum(np.sqrt(overlaps.clip(0)).sum(axis=1) ** 2, 1).tolist()
         # Fidelity is concave, so noise lowers it: the guess lies below the truth as the draws lie below it.
-        reach, bias = Z_95 * float(np.std(drawn)), max(value - float(np.mean(drawn)), 0)
+        reach, bias = self._z * float(np.std(drawn)), max(value - float(np.mean(drawn)), 0)
         return Estimate(value, max(value - reach, 0), min(value + reach + 2 * bias, 1))
 
     def best_basis(self, design: Design, shots: float, observable: Reals | None) -> int:
@@ -120,7 +122,11 @@ def clean_spectrum(values: Reals, covariance: Reals, prior: Reals, doubt: float)
         signal += d * value**2
     known = max(1 - doubt / (d - 1), 0.3)
     pureness = min(max((signal / known - doubt) / known / (d - 1), 0.0), 1.0)
-    stretch = 1 / (1 - 0.7 * (1 - known) * pureness)
+    pull = 0.0  # along the state itself, which may be well measured when much else is not
+    for i in range(d):
+        for j in range(d):
+            pull += values[i] * covariance[i, j] * values[j] * d**2 * (d + 1) / max(signal, 1e-9)
+    stretch = 1 / (1 - 0.8 * min(max(pull, 0.0), 0.7) * pureness)
 
     # What was not measured is missing from the mean, which scrambles it only as far as there is a signal.
     out, noises = np.empty(d), np.empty((d, d))
