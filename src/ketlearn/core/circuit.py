@@ -59,7 +59,7 @@ class Circuit:
         self.shape = (rotations,) if shape is None else tuple(shape)
         if math.prod(self.shape) != rotations:
             raise InputError(f"Angles of shape {self.shape} do not fit {rotations} RY gates.")
-        self._outcomes = (1 << self.qubits,)
+        self._outcomes, self._matrix = (1 << self.qubits,), self.shape if len(self.shape) == 2 else None
 
     def __repr__(self) -> str:
         return f"<Circuit of {self.qubits} qubits, with {self.two_qubit_gates} two-qubit gates>"
@@ -74,7 +74,7 @@ class Circuit:
 
     def probabilities(self, angles: ArrayLike) -> Reals:
         """Return the probability of each of the 2^n outcomes."""
-        return cast(Reals, self._program.run(self.check_angles(angles).ravel(), NOTHING, NOTHING))
+        return cast(Reals, self._program.run(self.check_angles(angles).reshape(1, -1), NOTHING, NOTHING[None]))
 
     def probabilities_and_gradient(self, angles: Any, weights: Any) -> tuple[Reals, Reals]:
         """Return the probabilities p, and the gradient of `weights @ p`, which has the angles' shape."""
@@ -82,17 +82,18 @@ class Circuit:
         if (
             type(angles) is type(weights) is np.ndarray
             and angles.dtype is weights.dtype is _DOUBLE
-            and angles.shape == self.shape
+            and angles.shape == self._matrix
             and weights.shape == self._outcomes
+            and weights.strides == (8,)
         ):
             gradient = np.empty(self.shape)
-            if (p := self._program.run(angles.ravel(), weights.ravel(), gradient.ravel())) is not None:
+            if (p := self._program.run(angles, weights, gradient)) is not None:
                 return p, gradient
         angles, weights = self.check_angles(angles), as_reals(weights, "The weights")
         if weights.shape != self._outcomes:
             raise InputError(f"The weights have shape {weights.shape}. Give one an outcome: {self._outcomes}.")
         gradient = np.empty(self.shape)
-        if (p := self._program.run(angles.ravel(), weights, gradient.ravel())) is None:
+        if (p := self._program.run(angles.reshape(1, -1), weights, gradient.reshape(1, -1))) is None:
             raise InputError("The weights are too large to add up. Scale them down.")
         return p, gradient
 

@@ -22,8 +22,7 @@ LEAST_QUBITS = 4
 OUTER = 32  # in a mask, the qubits outside a block are shifted by this
 FORWARD, BACKWARD = 1, 2
 
-# A work array starts with 16 numbers of scratch. Then each rotation has its tangent, cosine and derivative.
-_TANGENT, _COSINE, _DERIVATIVE = 16, 17, 18
+_TANGENT, _COSINE, _DERIVATIVE = range(3)  # what a work array holds for each rotation
 _SMALLEST_SCALE = 1e-30
 # For the low two bits of a mask: the sign in each lane, and then its opposite.
 _SIGNS = np.array([s * (-1.0) ** (m & k).bit_count() for m in range(4) for s in (1, -1) for k in range(4)])
@@ -39,7 +38,7 @@ def aligned(size: int) -> Reals:
 
 @kernel
 def prepare(sweeps: Integers, angles: Reals, work: Reals) -> None:
-    """Set the angles in a work array, which has 16 + 6 len(sweeps) entries."""
+    """Set the angles in a work array, which has 6 len(sweeps) entries."""
     for k in range(len(sweeps)):
         for g in range(2):
             place, at = sweeps[k, g, ANGLE], 6 * k + 3 * g
@@ -62,34 +61,41 @@ def forward(sweeps: Integers, work: Reals, outer: int, state: Reals) -> float:
     """Apply the sweeps to a block whose other qubits read `outer`, and return the scale."""
     scale, outer = 1.0, outer << OUTER
     for k in range(len(sweeps)):
-        a, b, reach = sweeps[k, 0, STRIDE], sweeps[k, 1, STRIDE], sweeps[k, 0, REACH]
-        mask_a, mask_b = sweeps[k, 0, MASK], sweeps[k, 1, MASK]
-        for g in range(2):
-            mask, t = sweeps[k, g, MASK], spread(work[6 * k + 3 * g + _TANGENT])
-            signs = 8 * ((mask | sweeps[k, g, STRIDE]) & 3) + odd(mask & outer)
-            store(work, 8 * g, times(t, load(_SIGNS, signs)))
-            store(work, 8 * g + 4, times(t, load(_SIGNS, signs ^ 4)))
-            scale *= work[6 * k + 3 * g + _COSINE]
-        if a == 1:
-            for i in range(0, reach, 4):
-                x = load(state, i)
-                x = minus(x, load(work, odd(i & mask_a)), flip0(x))
-                store(state, i, minus(x, load(work, 8 + odd(i & mask_b)), flip1(x)))
-        else:
-            i, both, b_turns_a, a_turns_b = 0, a | b, odd(mask_a & b), odd(mask_b & a)
-            while i < reach:
-                x0, xa = load(state, i), load(state, i + a)
-                xb, xc = load(state, i + b), load(state, i + both)
-                side = odd(i & mask_a)
-                t, u = load(work, side), load(work, side ^ b_turns_a)
-                x0, xa, xb, xc = minus(x0, t, xa), plus(xa, t, x0), minus(xb, u, xc), plus(xc, u, xb)
-                side = odd(i & mask_b)
-                t, u = load(work, 8 + side), load(work, 8 + (side ^ a_turns_b))
-                store(state, i, minus(x0, t, xb))
-                store(state, i + a, minus(xa, u, xc))
-                store(state, i + b, plus(xb, t, x0))
-                store(state, i + both, plus(xc, u, xa))
-                i = ((i | both) + 4) & ~both
+        a, b, mask_a, mask_b = sweeps[k, 0, STRIDE], sweeps[k, 1, STRIDE], sweeps[k, 0, MASK], sweeps[k, 1, MASK]
+        signs_a, signs_b = 8 * ((mask_a | a) & 3), 8 * ((mask_b | b) & 3)
+        tan_a, tan_b = spread(work[6 * k + _TANGENT]), spread(work[6 * k + 3 + _TANGENT])
+        # j runs over the bits that decide the senses, and i, in a loop with no signs in it, over the rest.
+        rest = (sweeps[k, 0, REACH] - 1) & ~(a | b | 3)
+        deciding, free, j = rest & (mask_a | mask_b), rest & ~(mask_a | mask_b), 0
+        while True:
+            ta = times(tan_a, load(_SIGNS, signs_a + odd((outer | j) & mask_a)))
+            tb = times(tan_b, load(_SIGNS, signs_b + odd((outer | j) & mask_b)))
+            i = 0
+            if a == 1:
+                while True:
+                    x = load(state, j + i)
+                    x = minus(x, ta, flip0(x))
+                    store(state, j + i, minus(x, tb, flip1(x)))
+                    i = (i - free) & free
+                    if i == 0:
+                        break
+            else:
+                ua, ub = times(ta, load(_SIGNS, odd(mask_a & b))), times(tb, load(_SIGNS, odd(mask_b & a)))
+                ja, jb, jc = j + a, j + b, j + a + b
+                while True:
+                    x0, xa, xb, xc = load(state, j + i), load(state, ja + i), load(state, jb + i), load(state, jc + i)
+                    x0, xa, xb, xc = minus(x0, ta, xa), plus(xa, ta, x0), minus(xb, ua, xc), plus(xc, ua, xb)
+                    store(state, j + i, minus(x0, tb, xb))
+                    store(state, ja + i, minus(xa, ub, xc))
+                    store(state, jb + i, plus(xb, tb, x0))
+                    store(state, jc + i, plus(xc, ub, xa))
+                    i = (i - free) & free
+                    if i == 0:
+                        break
+            j = (j - deciding) & deciding
+            if j == 0:
+                break
+        scale *= work[6 * k + _COSINE] * work[6 * k + 3 + _COSINE]
         if scale < _SMALLEST_SCALE:
             for i in range(0, len(state), 4):
                 store(state, i, times(spread(scale), load(state, i)))
@@ -102,52 +108,57 @@ def backward(sweeps: Integers, work: Reals, outer: int, state: Reals, adjoint: R
     """Undo the sweeps on both vectors, add up the derivatives of 2 adjoint . state, and return the scale."""
     scale, outer = 1.0, outer << OUTER
     for k in range(len(sweeps) - 1, -1, -1):
-        a, b, reach = sweeps[k, 0, STRIDE], sweeps[k, 1, STRIDE], sweeps[k, 0, REACH]
-        mask_a, mask_b = sweeps[k, 0, MASK], sweeps[k, 1, MASK]
-        signs_a = 8 * ((mask_a | a) & 3) + odd(mask_a & outer)
-        signs_b = 8 * ((mask_b | b) & 3) + odd(mask_b & outer)
-        for side in (0, 4):
-            store(work, side, times(spread(work[6 * k + _TANGENT]), load(_SIGNS, signs_a ^ side)))
-            store(work, 8 + side, times(spread(work[6 * k + 3 + _TANGENT]), load(_SIGNS, signs_b ^ side)))
+        a, b, mask_a, mask_b = sweeps[k, 0, STRIDE], sweeps[k, 1, STRIDE], sweeps[k, 0, MASK], sweeps[k, 1, MASK]
+        signs_a, signs_b = 8 * ((mask_a | a) & 3), 8 * ((mask_b | b) & 3)
+        tan_a, tan_b = spread(work[6 * k + _TANGENT]), spread(work[6 * k + 3 + _TANGENT])
+        rest = (sweeps[k, 0, REACH] - 1) & ~(a | b | 3)
+        deciding, free, j = rest & (mask_a | mask_b), rest & ~(mask_a | mask_b), 0
         slope_a = slope_b = spread(0.0)
-        if a == 1:
-            for i in range(0, reach, 4):
-                x, y, side = load(state, i), load(adjoint, i), odd(i & mask_b)
-                slope_b = minus(slope_b, load(_SIGNS, signs_b ^ side), times(y, flip1(x)))
-                t = load(work, 8 + side)
-                x, y, side = plus(x, t, flip1(x)), plus(y, t, flip1(y)), odd(i & mask_a)
-                slope_a = minus(slope_a, load(_SIGNS, signs_a ^ side), times(y, flip0(x)))
-                t = load(work, side)
-                store(state, i, plus(x, t, flip0(x)))
-                store(adjoint, i, plus(y, t, flip0(y)))
-        else:
-            i, both, b_turns_a, a_turns_b = 0, a | b, odd(mask_a & b), odd(mask_b & a)
-            while i < reach:
-                x0, xa = load(state, i), load(state, i + a)
-                xb, xc = load(state, i + b), load(state, i + both)
-                y0, ya = load(adjoint, i), load(adjoint, i + a)
-                yb, yc = load(adjoint, i + b), load(adjoint, i + both)
-                side = odd(i & mask_b)
-                other = side ^ a_turns_b
-                slope_b = plus(slope_b, load(_SIGNS, signs_b ^ side), minus(times(yb, x0), y0, xb))
-                slope_b = plus(slope_b, load(_SIGNS, signs_b ^ other), minus(times(yc, xa), ya, xc))
-                t, u = load(work, 8 + side), load(work, 8 + other)
-                x0, xb, xa, xc = plus(x0, t, xb), minus(xb, t, x0), plus(xa, u, xc), minus(xc, u, xa)
-                y0, yb, ya, yc = plus(y0, t, yb), minus(yb, t, y0), plus(ya, u, yc), minus(yc, u, ya)
-                side = odd(i & mask_a)
-                other = side ^ b_turns_a
-                slope_a = plus(slope_a, load(_SIGNS, signs_a ^ side), minus(times(ya, x0), y0, xa))
-                slope_a = plus(slope_a, load(_SIGNS, signs_a ^ other), minus(times(yc, xb), yb, xc))
-                t, u = load(work, side), load(work, other)
-                store(state, i, plus(x0, t, xa))
-                store(state, i + a, minus(xa, t, x0))
-                store(state, i + b, plus(xb, u, xc))
-                store(state, i + both, minus(xc, u, xb))
-                store(adjoint, i, plus(y0, t, ya))
-                store(adjoint, i + a, minus(ya, t, y0))
-                store(adjoint, i + b, plus(yb, u, yc))
-                store(adjoint, i + both, minus(yc, u, yb))
-                i = ((i | both) + 4) & ~both
+        while True:
+            sa = load(_SIGNS, signs_a + odd((outer | j) & mask_a))
+            sb = load(_SIGNS, signs_b + odd((outer | j) & mask_b))
+            ta, tb = times(tan_a, sa), times(tan_b, sb)
+            da = db = ea = eb = spread(0.0)
+            i = 0
+            if a == 1:
+                while True:
+                    x, y = load(state, j + i), load(adjoint, j + i)
+                    db = minus(db, y, flip1(x))
+                    x, y = plus(x, tb, flip1(x)), plus(y, tb, flip1(y))
+                    da = minus(da, y, flip0(x))
+                    store(state, j + i, plus(x, ta, flip0(x)))
+                    store(adjoint, j + i, plus(y, ta, flip0(y)))
+                    i = (i - free) & free
+                    if i == 0:
+                        break
+            else:
+                b_turns_a, a_turns_b = load(_SIGNS, odd(mask_a & b)), load(_SIGNS, odd(mask_b & a))
+                ua, ub, ja, jb, jc = times(ta, b_turns_a), times(tb, a_turns_b), j + a, j + b, j + a + b
+                while True:
+                    x0, xb, y0, yb = load(state, j + i), load(state, jb + i), load(adjoint, j + i), load(adjoint, jb + i)
+                    db = minus(plus(db, yb, x0), y0, xb)
+                    x0, xb, y0, yb = plus(x0, tb, xb), minus(xb, tb, x0), plus(y0, tb, yb), minus(yb, tb, y0)
+                    xa, xc, ya, yc = load(state, ja + i), load(state, jc + i), load(adjoint, ja + i), load(adjoint, jc + i)
+                    eb = minus(plus(eb, yc, xa), ya, xc)
+                    xa, xc, ya, yc = plus(xa, ub, xc), minus(xc, ub, xa), plus(ya, ub, yc), minus(yc, ub, ya)
+                    da = minus(plus(da, ya, x0), y0, xa)
+                    store(state, j + i, plus(x0, ta, xa))
+                    store(state, ja + i, minus(xa, ta, x0))
+                    store(adjoint, j + i, plus(y0, ta, ya))
+                    store(adjoint, ja + i, minus(ya, ta, y0))
+                    ea = minus(plus(ea, yc, xb), yb, xc)
+                    store(state, jb + i, plus(xb, ua, xc))
+                    store(state, jc + i, minus(xc, ua, xb))
+                    store(adjoint, jb + i, plus(yb, ua, yc))
+                    store(adjoint, jc + i, minus(yc, ua, yb))
+                    i = (i - free) & free
+                    if i == 0:
+                        break
+                da, db = plus(da, b_turns_a, ea), plus(db, a_turns_b, eb)
+            slope_a, slope_b = plus(slope_a, sa, da), plus(slope_b, sb, db)
+            j = (j - deciding) & deciding
+            if j == 0:
+                break
         work[6 * k + 3 + _DERIVATIVE] += scale * scale * total(slope_b)
         scale *= work[6 * k + 3 + _COSINE]
         work[6 * k + _DERIVATIVE] += scale * scale * total(slope_a)
@@ -164,15 +175,12 @@ def backward(sweeps: Integers, work: Reals, outer: int, state: Reals, adjoint: R
 def run_whole(sweeps: Integers, angles: Reals, weights: Reals, p: Reals, gradient: Reals) -> bool:
     """Run a circuit that fits one block: backwards too, if there are weights. Say whether all was finite."""
     size = max(len(p), 1 << LEAST_QUBITS)
-    space = aligned(2 * size + 16 + 6 * len(sweeps))
+    space = aligned(2 * size + 6 * len(sweeps))
     state, adjoint, work = space[:size], space[size : 2 * size], space[2 * size :]
-    for i in range(0, size, 4):
-        store(state, i, spread(0.0))
-    store(adjoint, 0, spread(0.0))
-    for i in range(len(p) & ~3, size, 4):
-        store(adjoint, i, spread(0.0))
+    for i in range(0, 2 * size, 4):
+        store(space, i, spread(0.0))
     state[0], doubt = 1.0, 0.0
-    prepare(sweeps, angles, work)
+    prepare(sweeps, angles.ravel(), work)
     scale = forward(sweeps, work, np.int64(0), state)
     for i in range(len(p)):
         state[i] *= scale
@@ -182,7 +190,7 @@ def run_whole(sweeps: Integers, angles: Reals, weights: Reals, p: Reals, gradien
             adjoint[i] = weights[i] * state[i]
             doubt += adjoint[i]
         backward(sweeps, work, np.int64(0), state, adjoint)
-        collect(sweeps, work, gradient)
+        collect(sweeps, work, gradient.ravel())
     return math.isfinite(doubt + scale)
 
 

@@ -15,8 +15,8 @@ from ketlearn.core.arrays import Integers
 from ketlearn.core.simulator.kernels import LEAST_QUBITS, OUTER
 
 WHOLE_QUBITS = 14  # up to here, the state is one block
-BLOCK_QUBITS = 12
-RUN_QUBITS = 4  # the lowest qubits are in every block, so that it is made of whole cache lines
+BLOCK_QUBITS = 14
+RUN_QUBITS = 5  # the lowest qubits are in every block, so that it is made of whole cache lines
 
 
 @dataclass

@@ -23,15 +23,17 @@ class Program:
 
     def __init__(self, qubits: int, gates: Iterable[tuple[str, tuple[int, ...]]]) -> None:
         self._qubits, self._stages = qubits, plan.plan(qubits, gates)
+        self._size = 1 << qubits
         self._whole = self._stages[0].sweeps if qubits <= plan.WHOLE_QUBITS else None
 
     def run(self, angles: Reals, weights: Reals, gradient: Reals) -> Reals | None:
-        """Return the probabilities, or None for input that is not finite. All three are plain vectors.
+        """Return the probabilities, or None for input that is not finite.
 
-        Unless the weights are `NOTHING`, also fill in the gradient of `weights @ p`.
+        Unless the weights are `NOTHING`, also fill in the gradient of `weights @ p`. The angles
+        and the gradient are matrices, as a ring's are, so that one compiled kernel serves every circuit.
         """
         if self._whole is not None:
-            p = np.empty(1 << self._qubits)
+            p = np.empty(self._size)
             return p if run_whole(self._whole, angles, weights, p, gradient) else None
         if not (np.isfinite(angles).all() and np.isfinite(weights).all()):
             return None
@@ -43,11 +45,11 @@ class Program:
             ways[-1:] = [(self._stages[-1], FORWARD | BACKWARD), *((s, BACKWARD) for s in self._stages[-2::-1])]
         with _mapping(self._qubits) as each:
             for stage, way in ways:
-                work = np.empty(16 + 6 * len(stage.sweeps))
-                kernels.prepare(stage.sweeps, angles, work)
+                work = np.empty(6 * len(stage.sweeps))
+                kernels.prepare(stage.sweeps, angles.ravel(), work)
 
                 def share(outers: Integers, stage: plan.Stage = stage, way: int = way, work: Reals = work) -> Reals:
-                    own = _aligned_copy(work)
+                    own = work.copy()
                     kernels.run_blocks(
                         stage.sweeps, own, outers, stage.offsets, stage.run, way, state, adjoint, weights, p
                     )
@@ -56,14 +58,8 @@ class Program:
                 shares = min(_SHARES, len(stage.outers)) if self._qubits >= THREADED_QUBITS else 1
                 first, *others = each(share, stage.outers.reshape(shares, -1))
                 if way & BACKWARD:
-                    kernels.collect(stage.sweeps, sum(others, first), gradient)
+                    kernels.collect(stage.sweeps, sum(others, first), gradient.ravel())
         return p if len(weights) else np.square(state, out=state)
-
-
-def _aligned_copy(values: Reals) -> Reals:
-    copy = kernels.aligned(len(values))
-    copy[:] = values
-    return copy
 
 
 def _zeros(qubits: int) -> Reals:

@@ -1,0 +1,66 @@
+"""Promising ways to add gates to a draft, or to take them out."""
+
+from itertools import product
+
+import numpy as np
+
+from ketlearn.core.arrays import Integers, Reals
+from ketlearn.loader.grow.draft import Draft
+from ketlearn.loader.grow.kernels import surroundings
+from ketlearn.loader.grow.starts import ONE, J, X, Z
+from ketlearn.loader.grow.wiring import Wiring
+
+_PAULIS = np.array([[np.kron(a, b) for b in (ONE, Z, X)] for a in (ONE, Z, X)]).reshape(9, 16)
+_TWISTS = np.array([np.kron(Z, J), np.kron(X, J), np.kron(J, Z), np.kron(J, X)]).reshape(4, 16)
+_TURNS = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+
+
+class Openings:
+    """Every place in a draft that can take a gate, with what a gate there would do to first order."""
+
+    def __init__(self, draft: Draft, roots: Reals, wiring: Wiring) -> None:
+        edges = np.argwhere(np.triu(wiring))
+        # Between two gates that touch neither of its qubits, a gate's place makes no difference.
+        touches = (draft.pairs[:, None, :, None] == edges[None, :, None, :]).any(axis=(2, 3))
+        steps, which = np.vstack([np.ones(len(edges), bool), touches]).nonzero()
+        self.draft, self.sites = draft, np.column_stack([steps, edges[which]])
+        found = np.zeros((len(steps), 4, 4))
+        surroundings(draft.qubits, draft.pairs, draft.angles, roots, self.sites, found)
+        self._found = found.reshape(-1, 16)
+
+    def singles(self, count: int, rng: np.random.Generator, spread: float) -> list[Draft]:
+        """Return drafts with one more CZ, in the basis in which it does the most good or the least harm.
+
+        In any basis, CZ is 1 - 2 P (x) Q for projectors P and Q, so the overlap is bilinear in their Bloch
+        vectors, and each has a closed form given the other.
+        """
+        form = (self._found @ _PAULIS.T).reshape(-1, 3, 3)
+        cost = np.empty(0)
+        turns = [np.broadcast_to(_TURNS, (len(form), len(_TURNS)))] * 2
+        for side in (1, 0, 1, 0):
+            other = turns[1 - side]
+            bloch = np.stack([np.ones_like(other), -np.cos(other), np.sin(other)], axis=1)
+            one, z, x = ((form.transpose(0, 2, 1) if side else form) @ bloch).transpose(1, 0, 2)
+            turns[side], cost = np.arctan2(-x, z), one - np.hypot(z, x)
+        best = np.arange(len(form)), cost.argmin(axis=1)
+        return self._drafts(_some(cost[best], count, rng, spread), 1, np.column_stack([t[best] for t in turns]))
+
+    def doubles(self, count: int, rng: np.random.Generator, spread: float) -> list[Draft]:
+        """Return drafts with two more CZ that cancel, in the basis in which turning between them gains most."""
+        slopes = self._found @ _TWISTS.T
+        turns = np.arctan2(-slopes[:, 1::2], slopes[:, ::2])
+        return self._drafts(_some(-(slopes**2).sum(axis=1), count, rng, spread), 2, turns)
+
+    def _drafts(self, chosen: Integers, copies: int, turns: Reals) -> list[Draft]:
+        return [self.draft.inserted(*self.sites[k].tolist(), copies, turns[k]) for k in chosen]  # type: ignore[call-arg]
+
+
+def _some(costs: Reals, count: int, rng: np.random.Generator, spread: float) -> Integers:
+    """Return so many places, favouring the cheapest. First order misleads, so `spread` lets others in."""
+    ranks = np.log(np.arange(1, len(costs) + 1)) + spread * rng.normal(size=len(costs))
+    return np.argsort(costs, kind="stable")[np.argsort(ranks)[:count]]
+
+
+def removals(draft: Draft, step: int) -> list[Draft]:
+    """Return the four ways to put at most local gates in the place of a CZ."""
+    return [draft.removed(step, flips) for flips in product((False, True), repeat=2)]

@@ -1,0 +1,176 @@
+"""`method="grow"`: search on the qubits that matter, and turn the others on their own."""
+
+import math
+from itertools import count
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals
+from ketlearn.core.errors import InputError
+from ketlearn.loader.distances import kl
+from ketlearn.loader.grid import Grid
+from ketlearn.loader.grow import starts
+from ketlearn.loader.grow.draft import Draft
+from ketlearn.loader.grow.search import Search
+from ketlearn.loader.grow.wiring import Wiring, removable, wiring_of
+from ketlearn.loader.model import Callback, Model, Step
+
+MAX_GATES = 500  # that a search may reach
+MAX_SEARCHED = 14  # qubits, for a search and for exact preparation
+_FIRST_CORE = 7
+_NEGLIGIBLE = 0.05  # the share of the KL that may come from qubits that were left out
+_EXACT = 1e-12
+
+
+def train(
+    target: Reals,
+    grid: Grid,
+    *,
+    seed: int,
+    callback: Callback | None = None,
+    start: Model | None = None,
+    gates: int | None = None,
+    tolerance: float | None = None,
+    coupling: Any = None,
+    effort: float = 1.0,
+) -> Model:
+    """Return the best circuit found of at most `gates` two-qubit gates, or the shortest within `tolerance`.
+
+    With both, the shortest within the tolerance, or else the best within the budget. With neither, the
+    budget is 3(n - 1). `coupling` is "line", "ring", or the pairs of qubits that may share a gate. `effort`
+    scales the time spent.
+    """
+    _check(gates, tolerance, effort)
+    qubits = grid.qubits
+    if start is not None:
+        coupling = start.settings.get("coupling") if coupling is None else coupling
+        if gates is None and tolerance is None:
+            gates, tolerance = start.settings.get("gates"), start.settings.get("tolerance")
+    if gates is None and tolerance is None:
+        gates = 3 * (qubits - 1)
+    wiring, enough = wiring_of(coupling, qubits), max(tolerance or 0.0, _EXACT)
+    exact_gates = (1 << qubits) - qubits - 1
+    can_be_exact = qubits <= MAX_SEARCHED and wiring.sum() == qubits * (qubits - 1)
+    can_be_exact = can_be_exact and (gates is None or gates >= exact_gates)
+    # Past about 2^n / 2 gates there are more angles than probabilities; sparse wiring takes a few times that.
+    budget = min(MAX_GATES + 1 if gates is None else gates, exact_gates if can_be_exact else 2 << qubits)
+    if can_be_exact and tolerance is None:
+        budget = min(budget, 3 * qubits)  # only to see whether something short is exact too
+    if budget > MAX_GATES and gates is not None and not can_be_exact:
+        raise InputError(f"A budget of {gates:,} gates is past the search's limit of {MAX_GATES}. Give fewer.")
+
+    problem = _Problem(target, wiring, np.random.default_rng(seed), callback, start)
+    front = problem.solve(min(budget, MAX_GATES), enough, effort, promised=tolerance is not None)
+    if front[-1].loss > enough and can_be_exact:
+        front.append(starts.exact(target))
+    elif front[-1].loss > enough and gates is None:
+        raise InputError(
+            f"The tolerance {tolerance:g} is out of reach: the best found is KL {front[-1].loss:.3g}, with "
+            f"{len(front[-1].pairs)} gates. Raise it, use fewer qubits, or give gates as well to take the best."
+        )
+    circuit, angles = front[-1].circuit()
+    front[-1].loss = kl(target, circuit.probabilities(angles))
+    edges = None if coupling is None else np.argwhere(np.triu(wiring)).tolist()
+    settings = {"gates": None if gates is None else int(gates), "tolerance": tolerance and float(tolerance)}
+    settings |= {"coupling": edges, "effort": float(effort)}
+    history = np.array([(len(draft.pairs), draft.loss) for draft in front])
+    return Model(circuit, angles, grid, target, "grow", history, settings)
+
+
+def _check(gates: object, tolerance: object, effort: object) -> None:
+    if gates is not None and not (isinstance(gates, Integral) and int(gates) >= 0):
+        raise InputError(f"The budget of gates must be a whole number of at least 0, not {gates!r}.")
+    for name, value in (("tolerance", 1 if tolerance is None else tolerance), ("effort", effort)):
+        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            raise InputError(f"The {name} must be a number above 0, not {value!r}.")
+
+
+class _Problem:
+    """A target, with its qubits in the order in which they can be left out of the search.
+
+    A qubit that shares no gate is independent of the rest, and best matches its own marginal. The KL is
+    then that of the others, the core, plus a known loss. On a smooth density the low bits lose little.
+    """
+
+    def __init__(
+        self, target: Reals, wiring: Wiring, rng: np.random.Generator, callback: Callback | None, start: Model | None
+    ) -> None:
+        self._wiring, self._rng, self._callback, self._steps = wiring, rng, callback, count()
+        qubits = len(wiring)
+        halves = np.array([_halves(target, q) for q in range(qubits)])
+        self._alone = 2 * np.arctan2(np.sqrt(halves[:, 1]), np.sqrt(halves[:, 0]))
+        self._start = None if start is None else Draft.of(qubits, start.circuit.bound(start.angles))
+        if self._start and not (wiring[tuple(self._start.pairs.T)].all() and len(self._start.pairs) <= MAX_GATES):
+            self._start = None
+        needed = set(self._start.pairs.ravel().tolist()) if self._start else set()
+        core, lost = list(range(qubits)), 0.0
+        self._cores = {qubits: (core, target, lost)}  # by size: the qubits, their marginal, and the loss
+        while len(core) > _FIRST_CORE and (free := [q for q in removable(wiring, core) if q not in needed]):
+            # What is lost is the mutual information.
+            whole = _entropy(target)
+            losses = {q: _entropy(_without(target, core.index(q))) + _entropy(halves[q]) - whole for q in free}
+            dropped = min(free, key=losses.__getitem__)
+            target, lost = _without(target, core.index(dropped)), lost + max(losses[dropped], 0.0)
+            core = [q for q in core if q != dropped]
+            self._cores[len(core)] = core, target, lost
+
+    def solve(self, gates: int, enough: float, effort: float, *, promised: bool) -> list[Draft]:
+        """Return the best draft of each size, on all the qubits. The last is the answer."""
+        front = [self._start] if self._start else []
+        size = min(self._cores)
+        while True:
+            lost = self._cores[size][2]
+            # A core that cannot meet a tolerance is searched only a little, for starts for the next.
+            short = promised and lost > 3 * _NEGLIGIBLE * enough and size < MAX_SEARCHED
+            whole = size == len(self._wiring)
+            front = self._search(size, front, min(gates, 3 * size) if short else gates, enough, effort * (1 if whole or size > _FIRST_CORE else 0.4))
+            allowed = (3 * enough if promised else front[-1].loss - lost) * _NEGLIGIBLE
+            wanted = min(k for k, (_, _, loss) in self._cores.items() if loss <= max(allowed, 0.0))
+            if wanted <= size or (front[-1].loss <= enough and not promised):
+                return front
+            size = min(wanted, MAX_SEARCHED) if size < MAX_SEARCHED else wanted
+
+    def _search(self, size: int, earlier: list[Draft], gates: int, enough: float, effort: float) -> list[Draft]:
+        core, target, lost = self._cores[size]
+        wiring = self._wiring[np.ix_(core, core)]
+
+        def lifted(draft: Draft) -> Draft:
+            whole = draft.placed(core, self._alone)
+            whole.loss = max(draft.loss, 0.0) + lost
+            return whole
+
+        def notify(search: Search) -> None:
+            if self._callback:
+                best = lifted(search.front()[-1])
+                self._callback(Step(next(self._steps), best.loss, *best.circuit()))
+
+        search = Search(target, wiring, gates, enough - lost, self._rng, notify)
+        searched, qubits = size <= MAX_SEARCHED, len(self._wiring)
+        runs = 300 if searched else max(300 >> size - MAX_SEARCHED, 10)
+        search.offer(Draft(np.empty((0, 2), np.int64), self._alone[core]), 1)
+        for draft in earlier:
+            angles = np.concatenate([draft.angles[core], draft.angles[qubits:]])
+            search.offer(Draft(np.searchsorted(core, draft.pairs), angles), runs if draft is earlier[-1] else 1)
+        for greedy in (False, True)[: (size > 1) + (2 < size <= MAX_SEARCHED)]:
+            if searched or 2 * size - 3 <= gates:
+                search.offer(starts.tree(np.sqrt(target), wiring, greedy=greedy), runs)
+        if searched:
+            search.run(effort * min(0.02 * 2**size, 0.5 * size))
+            search.polish(2000)
+        notify(search)
+        return [lifted(draft) for draft in search.front()]
+
+
+def _halves(table: Reals, bit: int) -> list[float]:
+    return [float(table.reshape(-1, 2, 1 << bit)[:, value].sum()) for value in range(2)]
+
+
+def _without(table: Reals, bit: int) -> Reals:
+    split = table.reshape(-1, 2, 1 << bit)
+    return (split[:, 0] + split[:, 1]).ravel()
+
+
+def _entropy(p: Reals) -> float:
+    return -float(p @ np.log(p + 1e-300))
