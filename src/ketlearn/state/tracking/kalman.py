@@ -26,7 +26,7 @@ def observe(means: Reals, covariances: Reals, scatter: Reals, effects: Reals, ce
     """
     size, width = means.shape[1], effects.shape[1]
     scores = np.zeros((2, len(means)))
-    factors = np.empty((_RANK, size))
+    factors, product = np.empty((_RANK, size)), np.empty((size, size))
     for model in range(len(means)):
         held = 0
         for k in range(len(cells)):
@@ -72,7 +72,7 @@ def observe(means: Reals, covariances: Reals, scatter: Reals, effects: Reals, ce
                 shared[i] *= root
             held += 1
             if held == _RANK or k == len(cells) - 1:
-                _add(covariances[model], 1.0, np.dot(factors[:held].T, factors[:held]), -1.0)
+                _add(covariances[model], 1.0, np.dot(factors[:held].T, factors[:held], product), -1.0)
                 held = 0
     return scores
 
@@ -88,7 +88,7 @@ def _add(target: Reals, own: float, other: Reals, share: float) -> None:
 @kernel
 def commutators(coefficients: Reals, signs: Reals) -> Reals:
     """Return J, for which J @ h holds the coefficients of -i[H, rho]."""
-    out = np.empty_like(signs)
+    out = np.empty(signs.shape)
     for a in range(len(signs)):
         for b in range(len(signs)):
             out[a, b] = signs[a, b] * coefficients[np.uint64(a ^ b)]
@@ -126,18 +126,17 @@ def diffuse(means: Reals, covariances: Reals, amounts: Reals, unitary: Reals, ta
 
 
 @kernel
-def rotation(hamiltonian: Reals, signs: Reals, elapsed: float) -> Reals:
+def rotation(hamiltonian: Reals, signs: Reals, elapsed: float, angle: float) -> Reals:
     """Return the matrix that turns coefficients by exp(-iHt), by scaling and squaring."""
     generator = commutators(hamiltonian, signs)
-    angle = math.sqrt(np.dot(hamiltonian, hamiltonian)) * abs(elapsed)
     squarings = int(math.log2(1 + angle * 20))
     step = -elapsed / 2.0**squarings
-    out: Reals = np.dot(generator, generator)
+    out: Reals = np.dot(generator, generator, np.empty(signs.shape))
     _add(out, step**2 / 2, generator, step)
     for i in range(len(out)):
         out[i, i] += 1
     for _ in range(squarings):
-        out = np.dot(out, out)
+        out = np.dot(out, out, np.empty(signs.shape))
     return out
 
 
@@ -149,23 +148,27 @@ def turn(means: Reals, covariances: Reals, signs: Reals, elapsed: float, changes
     """
     size = len(signs)
     amounts, jacobian = np.empty(len(means)), np.empty((size, 2 * size))
+    turned, rows, corner = np.empty(size), np.empty((size, 2 * size)), np.empty((size, size))
     for model in range(len(means)):
         mean, covariance = means[model], covariances[model]
-        doubt = 0.0
+        doubt, speed = 0.0, 0.0
         for i in range(size + 1, 2 * size):
             covariance[i, i] += changes[model]
             doubt += covariance[i, i]
-        if not 0 <= doubt * elapsed**2 < 100 or np.dot(mean[size:], mean[size:]) * elapsed**2 > 1e6:
+            speed += mean[i] ** 2
+        if not 0 <= doubt * elapsed**2 < 100 or speed * elapsed**2 > 1e6:
             amounts[model] = 50  # the state may be anywhere on its orbit
             continue
-        turning = rotation(mean[size:], signs, elapsed)
-        turned = np.dot(turning, mean[:size])
+        turning = rotation(mean[size:], signs, elapsed, math.sqrt(speed) * elapsed)
+        for i in range(size):
+            turned[i] = 0
+            for j in range(size):
+                turned[i] += turning[i, j] * mean[j]
         for i in range(size):
             for j in range(size):
                 middle = (mean[np.uint64(i ^ j)] + turned[np.uint64(i ^ j)]) / 2
                 jacobian[i, j], jacobian[i, size + j] = turning[i, j], elapsed * signs[i, j] * middle
-        rows = np.dot(jacobian, covariance)
-        corner = np.dot(rows, jacobian.T)
+        np.dot(np.dot(jacobian, covariance, rows), jacobian.T, corner)
         for i in range(size):
             mean[i] = turned[i]
             for j in range(size):
