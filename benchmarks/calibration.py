@@ -56,7 +56,7 @@ def intervals():
 
 def test():
     harness.header("Qubits", "State", "Shots", "Runs", "p < 0.05", "p < 0.01")
-    for qubits, runs in [(2, 400), (3, 300), (4, 200)]:
+    for qubits, runs in [(2, 300), (3, 200), (4, 200), (5, 100)]:
         for kind, shots in [("pure", 5), ("Ginibre", 20), ("noisy GHZ", 1000)]:
             rng = np.random.default_rng([2027, qubits])
             rho = kinds.KINDS[kind](qubits, rng)

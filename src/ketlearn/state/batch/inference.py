@@ -44,7 +44,10 @@ class Inference:
     @cached_property
     def p_value(self) -> float:
         """The chance of a misfit this large, if some state gave the counts."""
-        return goodness.p_value(self.likelihood, self.maximum, self.regularised, self.seed)
+        # How far a fit lowers the misfit depends on the true spectrum. That of the maximum is too wide, and
+        # the regularised one, being the best for imperfect eigenvectors, too narrow.
+        between = (self.regularised + self.likelihood.unwhiten(self.maximum.whitened)) / 2
+        return goodness.p_value(self.likelihood, self.maximum, between, self.seed)
 
     def expectation(self, observable: Complexes, limits: Interval) -> Interval:
         """Return the interval of tr(O rho), which lies within `limits`."""
