@@ -57,7 +57,7 @@ def test_the_table_shows_the_fidelity_and_the_alarm(counts):
     assert text[0].split() == ["updates", "counts", "fidelity", "95%", "band", "purity"]
     assert float(text[3].split()[2]) == pytest.approx(0.985, abs=0.01)
     assert [line.split()[0] for line in text if "ALARM" in line] == ["80"]
-    assert any("1, the last at update 61" in line for line in text)
+    assert any("1 alarm, the last at update 61" in line for line in text)
 
 
 @pytest.mark.parametrize("method", ["auto", "rftl"])
@@ -66,7 +66,8 @@ def test_json_lines_end_in_a_summary_of_the_saved_tracker(counts, tmp_path, meth
     *reports, last = map(json.loads, track(counts, *arguments).stdout.splitlines())
     assert [report["shots"] for report in reports] == [5000, 10000, 12000]
     assert last["fidelity"] == reports[-1]["fidelity"]
-    assert (last["fidelity"]["low"] is None) == (method == "rftl")
+    assert last["intervals"] == reports[-1]["intervals"]
+    assert ("fidelity" in last["intervals"]) == (method == "auto")
     assert np.trace(last["rho"]["real"]) == pytest.approx(1)
     assert (tmp_path / "out.npz").is_file()
 
@@ -80,9 +81,9 @@ def test_json_lines_end_in_a_summary_of_the_saved_tracker(counts, tmp_path, meth
     ],
 )
 def test_real_files_end_near_their_batch_fit(real_data, name, options, fidelity):
-    band = summary(real_data / name, *options)["fidelity"]
-    assert band["value"] == pytest.approx(fidelity, abs=0.01)
-    assert band["low"] < fidelity < band["high"]
+    last = summary(real_data / name, *options)
+    assert last["fidelity"] == pytest.approx(fidelity, abs=0.01)
+    assert last["intervals"]["fidelity"][0] < fidelity < last["intervals"]["fidelity"][1]
 
 
 def test_real_ions_end_near_their_batch_fit(real_data):

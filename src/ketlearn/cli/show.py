@@ -1,16 +1,27 @@
 """`ketlearn show`."""
 
 import json
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ketlearn.cli import options
+from ketlearn.core.errors import InputError
+
+if TYPE_CHECKING:
+    from ketlearn.io.archive import Archive
+
+# The module whose `describe_saved` takes each kind of archive. A state gets more, and is handled here.
+_DESCRIBERS = {"loader": "loader", "image generator": "images", "recommender": "recommend"}
+_STATES = ("state", "tracker", "learner")
 
 
 def show(
-    path: Annotated[Path, typer.Argument(metavar="FILE", help="A fit, tracker or learner that was saved.")],
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="Anything that ketlearn saved.")],
     target: options.Target = None,
     expect: options.Expect = None,
     circular: options.Circular = "+i",
@@ -18,8 +29,18 @@ def show(
     plot: options.Plot = None,
     page: options.Page = None,
 ) -> None:
-    """Describe a saved result."""
-    from ketlearn import state
+    """Describe a saved result. The options other than --json are for states."""
+    from ketlearn.io import archive
+
+    builders: dict[str, Callable[[Archive], Any]] = dict.fromkeys(_STATES, _build_state)
+    builders |= {kind: partial(_describe, module) for kind, module in _DESCRIBERS.items()}
+    saved = archive.load(path, builders)
+    if isinstance(saved, tuple):
+        if target or expect or plot or page:
+            raise InputError(f"{path} is not a state, and takes no option but --json.")
+        print(json.dumps(saved[1]) if as_json else saved[0])
+        return
+
     from ketlearn.cli.inputs import check_outputs, parse_paulis, resolve_target
     from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
@@ -28,12 +49,19 @@ def show(
 
     check_outputs([plot, page], [path, target])
     pictures = Pictures(plot, page, path)
-    with Progress(f"Opening {path}") as progress:
-        saved = state.load(path)
+    with Progress("Working out the figures"):
         goal = None if target is None else resolve_target(target, saved.qubits, circular)
-        progress.begin("Working out the error bars")
-        assert isinstance(saved, state.Fit)
         summary = summarise(saved, goal, parse_paulis(expect, saved.qubits), name=target)
         printed = json.dumps(summary.to_json()) if as_json else text.describe(summary)
     pictures.write(summary, goal, target)
     print(printed)
+
+
+def _build_state(archive: "Archive") -> Any:
+    from ketlearn.state.saved import BUILDERS
+
+    return BUILDERS[archive.kind](archive)
+
+
+def _describe(module: str, archive: "Archive") -> Any:
+    return import_module(f"ketlearn.cli.{module}").describe_saved(archive)

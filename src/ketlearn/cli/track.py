@@ -9,16 +9,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ketlearn.cli import options
 
 if TYPE_CHECKING:
-    from ketlearn.core.arrays import Complexes
     from ketlearn.state.rows import Rows
-    from ketlearn.state.tracking import Report, Tracker
+    from ketlearn.state.tracking import Report
 
 
 def track(
@@ -57,6 +56,8 @@ def track(
     """Follow a state over time, from a file or a pipe, and report as the counts arrive."""
     from ketlearn.cli.inputs import check_outputs, resolve_target
     from ketlearn.cli.pictures import Pictures
+    from ketlearn.report.summary import summarise
+    from ketlearn.report.text import describe
     from ketlearn.state import tracking
     from ketlearn.state.read import read_readout, read_rows
 
@@ -87,8 +88,11 @@ def track(
         if output:
             tracker.save(output)
         pictures.write(tracker, state, target, notes=list(feed.notes))
-        summary = _summary(tracker.settled(), state, list(feed.notes))
-        print(json.dumps(summary) if as_json else _describe(summary, target), flush=True)
+        summary = summarise(tracker, state, name=target, notes=list(feed.notes))
+        closing_words = (
+            json.dumps({"summary": True} | summary.to_json()) if as_json else "\n" + describe(summary)
+        )
+        print(closing_words, flush=True)
     except BrokenPipeError:
         # Whoever read the reports has gone. Python would try to flush them again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -149,43 +153,3 @@ class _Table:
         heading = "" if self._started else "".join(k.rjust(len(cell)) for k, cell in cells.items()) + "\n"
         self._started = True
         return heading + "".join(cells.values()) + ("  ALARM: the state has moved" if report.alarm else "")
-
-
-def _summary(tracker: "Tracker", target: "Complexes | None", notes: list[str]) -> dict[str, Any]:
-    rho, auto = tracker.rho, tracker.method == "auto"
-    return {
-        "summary": True,
-        **{name: getattr(tracker, name) for name in ("qubits", "method", "rows", "updates", "shots", "time")},
-        "fidelity": None if target is None else tracker.fidelity(target).to_json(),
-        "purity": tracker.purity,
-        "alarms": tracker.alarms if auto else None,
-        "last_alarm": tracker.last_alarm or None,
-        "false_alarm": tracker.false_alarm if auto else None,
-        "unmeasured": tracker.unmeasured if auto else None,
-        "next_basis": tracker.suggest() if auto else None,
-        "notes": notes,
-        "rho": {"real": rho.real.tolist(), "imag": rho.imag.tolist()},
-    }
-
-
-def _describe(summary: dict[str, Any], target: str | None) -> str:
-    from ketlearn.state.estimate import Estimate
-
-    lines = {}
-    if fidelity := summary["fidelity"]:
-        lines["Fidelity"] = f"{Estimate(*(x for x in fidelity.values() if x is not None))} to {target}"
-    lines["Purity"] = f"{summary['purity']:.4f}"
-    if summary["alarms"] is not None:
-        lines["Alarms"] = (
-            f"{summary['alarms']:,}, the last at update {summary['last_alarm']:,}"
-            if summary["alarms"]
-            else "none"
-        ) + f" (a still state raises any with a chance under {100 * summary['false_alarm']:g}%)"
-        lines["Next basis"] = summary["next_basis"]
-    if unmeasured := summary["unmeasured"]:
-        more = f" and {len(unmeasured) - 12:,} more" if len(unmeasured) > 12 else ""
-        lines["Not measured"] = f"{' '.join(unmeasured[:12])}{more}. The state is a guess along these."
-    if summary["notes"]:
-        lines["Assumed"] = "; ".join(summary["notes"])
-    title = "\nThe {qubits}-qubit state after {updates:,} updates and {shots:,.0f} counts, by {method}"
-    return "\n".join([title.format(**summary), *(f"  {name:<14}{text}" for name, text in lines.items())])

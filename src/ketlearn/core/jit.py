@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,6 +26,7 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
     if not numba.config.DISABLE_JIT:
         _expire_with_imports(compiled, function)
+        _load_without_compiler(compiled._cache)
     return cast(Function, compiled)
 
 
@@ -55,3 +57,15 @@ def _expire_with_imports(compiled: Any, function: Callable[..., Any]) -> None:
     ]
     index = compiled._cache._cache_file
     index._source_stamp = (index._source_stamp, *imported)
+
+
+def _load_without_compiler(cache: Any) -> None:
+    # Before it loads a cached kernel, Numba imports its whole compiler and SciPy's BLAS, which takes longer
+    # than a small fit. Machine code needs only the memory runtime.
+    def load(signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with cache._guard_against_spurious_io_errors():
+            return cache._load_overload(signature, context)
+        return None
+
+    cache.load_overload = load

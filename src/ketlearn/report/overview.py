@@ -8,22 +8,19 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ketlearn.core import density, pauli
+from ketlearn.core import density
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.report.history import History
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.summary import Summary, summarise
 from ketlearn.state.batch.result import Fit
 from ketlearn.state.estimate import Estimate
-from ketlearn.state.labels import pauli_mask
 from ketlearn.state.online import Learner
 from ketlearn.state.states import as_target
 from ketlearn.state.tracking import Report, Tracker
 
 Result: TypeAlias = Fit | Summary | Tracker | Learner | ArrayLike
 Target: TypeAlias = str | ArrayLike | None
-
-_LISTED = 12  # unmeasured Pauli strings
 
 
 @dataclass
@@ -72,7 +69,7 @@ def states_of(result: Result, target: Target, name: str | None) -> Overview:
     """Return the state and the target alone, with no figure worked out."""
     if isinstance(result, Summary):
         name = name or (None if result.target == "the target" else result.target)
-        result = result.fit
+        result = result.result
     if isinstance(result, Fit | Tracker | Learner):
         overview = Overview(result.rho)
     else:
@@ -96,75 +93,20 @@ def survey(
     """Return everything about a result. A `Summary` brings its figures, which are not worked out again."""
     overview, expect = states_of(result, target, name), [expect] if isinstance(expect, str) else expect
     overview.title = printable(title or f"{overview.qubits}-qubit state")
-    if isinstance(result, Fit):
-        result = summarise(result, overview.target, expect)
-    if isinstance(result, Summary):
-        _add_fit(overview, result)
-    else:
-        _add_state(overview, result if isinstance(result, Tracker) else None, expect)
-    if notes:
-        overview.statements["Assumed"] = "; ".join(notes)
-    for said in (overview.warnings, overview.statements):
-        said.update({heading: printable(text) for heading, text in said.items()})
-    overview.history = None if history is None else History(history) or None
-    return overview
-
-
-def _add_fit(overview: Overview, summary: Summary) -> None:
-    fit = summary.fit
-    source = f"{fit.counts.total:,.0f} counts" if fit.counts.has_shots else "probabilities"
-    overview.origin = f"The {fit.qubits}-qubit state from {source}, by the method {fit.method}"
-    overview.figures = {name.capitalize(): estimate for name, estimate in summary.figures.items()}
-    overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in summary.expectations.items()}
-    overview.residuals = Residuals(fit)
-    for heading, text in summary.statements().items():
-        grave = heading in ("Not measured", "Convergence") or (heading == "Model" and fit.rejected)
+    if not isinstance(result, Summary):
+        known = result if isinstance(result, Fit | Tracker | Learner) else overview.rho
+        result = summarise(known, overview.target, expect, notes=notes)
+    overview.origin = result.origin
+    overview.figures = {name.capitalize(): estimate for name, estimate in result.figures.items()}
+    overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in result.expectations.items()}
+    overview.residuals = Residuals(result.result) if isinstance(result.result, Fit) else None
+    for heading, statement in result.statements().items():
+        text = printable(statement.text)
         if text.startswith("REJECTED: "):
             heading, text = "Model REJECTED", text.removeprefix("REJECTED: ")
-        (overview.warnings if grave else overview.statements)[heading] = text
-
-
-def _add_state(overview: Overview, tracker: Tracker | None, expect: Sequence[str]) -> None:
-    rho, target, figures = overview.rho, overview.target, overview.figures
-    if target is not None:
-        figures["Fidelity"] = tracker.fidelity(target) if tracker else _fidelity(rho, target)
-    figures["Purity"] = Estimate(min(density.overlap(rho, rho), 1.0))
-    if overview.qubits == 2:
-        figures["Concurrence"] = Estimate(density.concurrence(rho))
-    for label in expect:
-        figures[f"⟨{label.upper()}⟩"] = tracker.expect(label) if tracker else _expectation(overview, label)
-    if tracker is None:
-        overview.origin = "A state without its counts, and so without error bars"
-        return
-    overview.origin = (
-        f"The {tracker.qubits}-qubit state after {tracker.updates:,} updates and {tracker.shots:,.0f} "
-        f"counts, tracked by the method {tracker.method}"
-    )
-    if tracker.method != "auto":
-        return
-    chance = f"A still state raises any with a chance under {100 * tracker.false_alarm:g}%."
-    if tracker.alarms:
-        overview.warnings["Alarms"] = (
-            f"The state has moved: {tracker.alarms:,} alarm{'s' * (tracker.alarms > 1)}, "
-            f"the last at update {tracker.last_alarm:,}. {chance}"
-        )
-    else:
-        overview.statements["Alarms"] = f"None. {chance}"
-    if unmeasured := tracker.unmeasured:
-        more = f" and {len(unmeasured) - _LISTED:,} more" if len(unmeasured) > _LISTED else ""
-        overview.warnings["Not measured"] = (
-            f"{' '.join(unmeasured[:_LISTED])}{more}. The state is a guess along these."
-        )
-
-
-def _fidelity(rho: Complexes, target: Complexes) -> Estimate:
-    if target.ndim == 1:  # which needs no eigenvectors
-        return Estimate(float(np.vdot(target, rho @ target).real.clip(0, 1)))
-    return Estimate(density.fidelity(rho, target))
-
-
-def _expectation(overview: Overview, label: str) -> Estimate:
-    return Estimate(float(pauli.to_coefficients(overview.rho).flat[pauli_mask(label, overview.qubits)]))
+        (overview.warnings if statement.grave else overview.statements)[heading] = text
+    overview.history = None if history is None else History(history) or None
+    return overview
 
 
 def printable(text: str) -> str:

@@ -2,33 +2,31 @@
 
 import textwrap
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ketlearn.core.arrays import Complexes
-from ketlearn.report.summary import Summary
+from ketlearn.core.density import shannon
+
+if TYPE_CHECKING:  # the other jobs use `block`, and should not load the state job
+    from ketlearn.report.summary import Summary
 
 _WIDTH, _MARGIN = 100, 16
-_METHODS = {
-    "auto": "regularised likelihood (auto)",
-    "mle": "maximum likelihood",
-    "linear": "linear inversion",
-}
 
 
-def describe(summary: Summary) -> str:
-    """Return the figures of a fit, what to know about them, and the density matrix."""
-    fit = summary.fit
+def describe(summary: "Summary") -> str:
+    """Return the figures of a state, what to know about them, and the density matrix."""
+    spectrum = summary.spectrum
     lines = {name.capitalize(): str(estimate) for name, estimate in summary.figures.items()}
     if summary.target:
         lines["Fidelity"] += f" to {summary.target}"
     lines |= {f"<{label}>": str(estimate) for label, estimate in summary.expectations.items()}
-    lines["Entropy"] = f"{fit.entropy:.4f} bits"
-    lines["Eigenvalues"] = " ".join(f"{x:.4f}" for x in fit.spectrum[:8]) + " ..." * (len(fit.spectrum) > 8)
-    source = f"{fit.counts.total:,.0f} counts" if fit.counts.has_shots else "probabilities"
-    title = f"The {fit.qubits}-qubit state from {source}, by {_METHODS.get(fit.method, fit.method)}"
-    title += ", with 95% intervals" * fit.counts.has_shots
-    return f"{block(title, lines | summary.statements())}\n\n{matrix(fit.rho)}"
+    title = summary.origin + ", with 95% intervals" * any("[" in line for line in lines.values())
+    lines["Entropy"] = f"{shannon(spectrum):.4f} bits"
+    lines["Eigenvalues"] = " ".join(f"{x:.4f}" for x in spectrum[:8]) + " ..." * (len(spectrum) > 8)
+    lines |= {heading: statement.text for heading, statement in summary.statements().items()}
+    return f"{block(title, lines)}\n\n{matrix(summary.rho)}"
 
 
 def block(title: str, lines: Mapping[str, str]) -> str:

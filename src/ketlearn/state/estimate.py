@@ -1,7 +1,9 @@
 """A figure with its error bar."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 Z_95 = 1.959964  # standard deviations to each end of a normal 95% interval
 
@@ -31,3 +33,9 @@ class Estimate:
     def to_json(self) -> dict[str, float | None]:
         """Return the three numbers by name, with None for a missing end."""
         return {name: None if math.isnan(number) else number for name, number in vars(self).items()}
+
+
+def figures_json(figures: Mapping[str, Estimate]) -> dict[str, Any]:
+    """Return each value under its name, and under "intervals" the ends of those that have them."""
+    intervals = {name: [e.low, e.high] for name, e in figures.items() if not math.isnan(e.low)}
+    return {name: e.value for name, e in figures.items()} | {"intervals": intervals}

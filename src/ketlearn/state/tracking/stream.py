@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ketlearn.core.errors import InputError
-from ketlearn.state.estimate import Estimate
+from ketlearn.state.estimate import Estimate, figures_json
 from ketlearn.state.rows import Rows
 from ketlearn.state.tracking.checkpoint import Checkpoint
 from ketlearn.state.tracking.tracker import Tracker
@@ -33,7 +33,7 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields as JSON can carry them."""
-        return vars(self) | {"fidelity": self.fidelity and self.fidelity.to_json()}
+        return vars(self) | figures_json({"fidelity": self.fidelity} if self.fidelity else {})
 
 
 def track(
