@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -69,8 +70,11 @@ class Text:
 
 
 @contextmanager
-def open_text(source: Source) -> Iterator[Text]:
-    """Open a path, "-" for standard input, or an open file, which is left open. It may be gzipped."""
+def open_text(source: Source, *, exact: bool = False, encoding: str | None = None) -> Iterator[Text]:
+    """Open a path, "-" for standard input, or an open file, which is left open. It may be gzipped.
+
+    Bytes that cannot be decoded are replaced, unless every character matters: `exact` refuses them.
+    """
     with ExitStack() as stack:
         stream: Any = source
         if isinstance(source, str) and source == "-":
@@ -84,7 +88,7 @@ def open_text(source: Source) -> Iterator[Text]:
             name, path = (known, Path(known)) if isinstance(known, str) else ("the input", None)
         if not hasattr(stream, "read"):
             raise InputError(f"Cannot read a {type(stream).__name__}. Give a path or an open file.")
-        yield Text(name, path, _whole_lines(_pieces(stream, name), name))
+        yield Text(name, path, _whole_lines(_pieces(stream, name, exact, encoding), name))
 
 
 @contextmanager
@@ -98,7 +102,7 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def _pieces(stream: Any, name: str) -> Iterator[str]:
+def _pieces(stream: Any, name: str, exact: bool, encoding: str | None) -> Iterator[str]:
     with reading(name):
         if isinstance(stream, io.TextIOWrapper) and not stream.seekable():
             # A text pipe can only wait for a line or for a full buffer, so read the bytes beneath it.
@@ -110,10 +114,10 @@ def _pieces(stream: Any, name: str) -> Iterator[str]:
             live = isinstance(stream, io.IOBase) and not stream.seekable()
             yield from iter(stream.readline if live else lambda: stream.read(CHUNK_BYTES), "")
         else:
-            yield from _decoded(getattr(stream, "read1", stream.read), name)
+            yield from _decoded(getattr(stream, "read1", stream.read), name, exact, encoding)
 
 
-def _decoded(read: Callable[[int], bytes], name: str) -> Iterator[str]:
+def _decoded(read: Callable[[int], bytes], name: str, exact: bool, encoding: str | None) -> Iterator[str]:
     from charset_normalizer import from_bytes
 
     head = _head(read, lambda seen: len(seen) >= 2)
@@ -127,18 +131,44 @@ def _decoded(read: Callable[[int], bytes], name: str) -> Iterator[str]:
     sample = head[:_SAMPLE_BYTES]
     wide = sample.count(0) > 1
     sample = sample[: len(sample) // 4 * 4 if wide else sample.rfind(b"\n") + 1 or None]
-    matches = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=100)
-    encoding = next(
-        (m.encoding for m in matches if wide or m.encoding == "utf_8"), "cp1252" if matches else "utf_8"
-    )
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    first = decoder.decode(head)
-    if "\0\0" in first[:_SAMPLE_BYTES]:
-        raise InputError(f"{name} is not a text file. Save the data as CSV or JSON.")
-    yield first
-    while data := read(CHUNK_BYTES):
-        yield decoder.decode(data)
-    yield decoder.decode(b"", True)
+    if exact and not encoding and not wide:
+        # Only a character past ASCII tells the encodings apart, and the first may come late.
+        while head and head.isascii():
+            yield head.decode()
+            head = read(CHUNK_BYTES)
+        head += read(CHUNK_BYTES)
+        encoding = "cp1252" if _is_western(head) else "utf_8"
+    elif not encoding:
+        matches = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=100)
+        encoding = next(
+            (m.encoding for m in matches if wide or m.encoding == "utf_8"), "cp1252" if matches else "utf_8"
+        )
+    try:
+        "a".encode(encoding)
+        decoder = codecs.getincrementaldecoder(encoding)("strict" if exact else "replace")
+        first = decoder.decode(head)
+        if "\0\0" in first[:_SAMPLE_BYTES]:
+            raise InputError(f"{name} is not a text file. Save the data as CSV or JSON.")
+        yield first
+        while data := read(CHUNK_BYTES):
+            yield decoder.decode(data)
+        yield decoder.decode(b"", True)
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}. Give one such as utf-8 or cp1251.") from None
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise InputError(
+            f"{name} is not {error.encoding} text near {near!r}. "
+            "Save it as UTF-8, or name its encoding (--encoding)."
+        ) from None
+
+
+def _is_western(data: bytes) -> bool:
+    """Say whether bytes look like Windows-1252: next to no UTF-8, and accents only here and there."""
+    decoded = data.decode(errors="replace")
+    faults = decoded.count("\ufffd")
+    characters = len(decoded) - len(decoded.encode("ascii", "ignore")) - faults
+    return faults > 10 * characters and not re.search(rb"[\x80-\xff]{4}", data)
 
 
 def _head(read: Callable[[int], bytes], enough: Callable[[bytes], bool], head: bytes = b"") -> bytes:

@@ -5,6 +5,7 @@ Labels and matrices are in Qiskit's order, so the first of the qubits is the rig
 
 from ketlearn.interop.qiskit.circuits import calibration_circuits, measurement_circuits
 from ketlearn.interop.qiskit.experiments import fitter
+from ketlearn.interop.qiskit.projection import projection_circuit, projection_qasm
 from ketlearn.interop.qiskit.results import density_matrix, read_calibration, read_counts, read_shadow
 
 __all__ = [
@@ -12,6 +13,8 @@ __all__ = [
     "density_matrix",
     "fitter",
     "measurement_circuits",
+    "projection_circuit",
+    "projection_qasm",
     "read_calibration",
     "read_counts",
     "read_shadow",

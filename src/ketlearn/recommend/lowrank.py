@@ -1,0 +1,102 @@
+"""The leading singular values and right singular vectors of a sparse matrix."""
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals
+from ketlearn.recommend.settings import MAX_RANK, MAX_SAMPLES, generator, whole
+from ketlearn.recommend.sparse import (
+    Array,
+    Sparse,
+    as_sparse,
+    gram_times,
+    row_counts,
+    times,
+    with_values,
+)
+
+_DENSE_SIDE = 200
+
+
+def exact_svd(matrix: Sparse, rank: int) -> tuple[Reals, Reals]:
+    """Return up to `rank` non-zero singular values, largest first, and their vectors as columns."""
+    from scipy.sparse.linalg import svds
+
+    if not matrix.data.any():
+        return np.zeros(0), np.zeros((matrix.shape[1], 0))
+    if min(matrix.shape) > max(_DENSE_SIDE, 2 * rank):
+        start = np.random.default_rng(0).standard_normal(min(matrix.shape))
+        _, values, vectors = svds(matrix, rank, v0=start, return_singular_vectors="vh")
+        order = np.argsort(-values)[: np.count_nonzero(values > 1e-6 * values.max())]
+        return values[order], vectors[order].T
+    wide = matrix.shape[0] < matrix.shape[1]
+    squares, vectors = eigenpairs((matrix @ matrix.T if wide else matrix.T @ matrix).toarray())
+    values, vectors = np.sqrt(squares[:rank]), vectors[:, :rank]
+    return values, matrix.T @ vectors / values if wide else vectors
+
+
+def sketch_svd(
+    matrix: object, rank: int, *, samples: int = 5000, passes: int = 1, seed: int | None = 0
+) -> tuple[Reals, Reals]:
+    """Estimate the leading singular values, and the right singular vectors as columns.
+
+    It starts from `samples` rows drawn by squared norm, and refines them in `passes` over the whole matrix.
+
+    >>> sketch_svd([[3, 0], [0, 4], [0, 0]], rank=2)[0].round(4)
+    array([4., 3.])
+    """
+    rank, rng = whole(rank, "The rank", most=MAX_RANK), generator(seed)
+    samples, passes = whole(samples, "samples", most=MAX_SAMPLES), whole(passes, "passes", most=100)
+    rows = as_sparse(matrix)
+    scale = max(rows.data.max(initial=0), -rows.data.min(initial=0))
+    if not scale:
+        return exact_svd(rows, rank)
+    rows = with_values(
+        rows, np.divide(rows.data, scale, out=np.empty(rows.nnz, np.float32), casting="unsafe")
+    )
+    filled = np.flatnonzero(row_counts(rows))
+    squares = np.add.reduceat(np.square(rows.data), rows.indptr[filled]).astype(float)
+    drawn, repeats = np.unique(
+        rng.choice(len(filled), samples, p=squares / squares.sum()), return_counts=True
+    )
+    sample = rows[filled[drawn]]
+    sample.data *= np.repeat(np.sqrt(repeats / squares[drawn]), row_counts(sample))
+    width = 32 * (1 + (rank + 8) // 32)
+    block = _iterate(sample, rng.standard_normal((rows.shape[1], width), np.float32), 2)
+    eigenvalues, vectors = _nystrom(rows, _iterate(rows, block, passes - 1), rank)
+    return np.sqrt(eigenvalues) * scale, vectors.astype(float)
+
+
+def subspace(matrix: Sparse, rank: int, passes: int, rng: np.random.Generator) -> tuple[Reals, Array]:
+    """Estimate the leading eigenpairs of matrix.T @ matrix, iterating on the matrix's shorter side."""
+    wide = matrix.shape[0] < matrix.shape[1]
+    tall = matrix.T.tocsr() if wide else matrix
+    block = _iterate(tall, rng.random((tall.shape[1], rank), np.float32) - 0.5, passes - (not wide))
+    return _factor_pairs(times(tall, block), rank) if wide else _nystrom(tall, block, rank)
+
+
+def eigenpairs(gram: Array, floor: float = 1e-12) -> tuple[Reals, Reals]:
+    """Return the eigenvalues above `floor` times the largest, in falling order, and their vectors."""
+    values, vectors = np.linalg.eigh(gram.astype(float))
+    keep = np.flatnonzero(values > floor * values.max(initial=0))[::-1]
+    return values[keep], vectors[:, keep]
+
+
+def _factor_pairs(factor: Array, rank: int) -> tuple[Reals, Array]:
+    """Return the leading eigenpairs of factor @ factor.T."""
+    values, vectors = eigenpairs(factor.T @ factor, 0)
+    if len(values) < factor.shape[1] or values[-1:].sum() < 1e-5 * values[:1].sum():
+        precise = factor.astype(float)  # single precision cannot resolve such a spread
+        values, vectors = eigenpairs(precise.T @ precise)
+    return values[:rank], factor @ (vectors / np.sqrt(values))[:, :rank].astype(factor.dtype)
+
+
+def _iterate(matrix: Sparse, block: Array, passes: int) -> Array:
+    for _ in range(passes):
+        block = _factor_pairs(gram_times(matrix, block), block.shape[1])[1]
+    return block
+
+
+def _nystrom(matrix: Sparse, block: Array, rank: int) -> tuple[Reals, Array]:
+    image = gram_times(matrix, block)
+    values, vectors = eigenpairs(block.T @ image, 1e-6)
+    return _factor_pairs(image @ (vectors / np.sqrt(values)).astype(image.dtype), rank)

@@ -1,0 +1,99 @@
+"""Predicted ratings: the mean, a bias for the item, a bias for the user, and a model of what is left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ketlearn.core.arrays import Integers, Reals
+from ketlearn.recommend.lowrank import subspace
+from ketlearn.recommend.ranking import BLOCK, Projection, Scorer, row_slice
+from ketlearn.recommend.sparse import Array, Arrays, Sparse, row_counts, row_of_entries, times, with_values
+
+# Each bias is shrunk as if by this many ratings at the mean.
+_ITEM_PRIOR, _USER_PRIOR = 4.0, 6.0
+_RANK, _RIDGE, _SWEEPS = 16, 15.0, 4
+
+
+@dataclass(frozen=True)
+class Biases:
+    """What the items' ratings are on the whole. A user's bias comes from the user's ratings of the moment."""
+
+    items: Reals
+    mean: float
+    deviation: float
+    low: float
+    high: float
+
+    @classmethod
+    def fit(cls, ratings: Sparse) -> "Biases":
+        values, rows, size = ratings.data, row_of_entries(ratings), ratings.shape[1]
+        weights = 1 / (np.bincount(ratings.indices, minlength=size) + _ITEM_PRIOR)
+        scale = values.mean(), values.std() or 1.0, values.min(), values.max()
+        biases = cls(np.zeros(size), *scale)
+        for _ in range(5):
+            users = biases.split(ratings)[0]
+            sums = np.bincount(ratings.indices, values - biases.mean - users[rows], size)
+            biases = cls(weights * sums.astype(float), *scale)
+        return biases
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Biases":
+        return cls(arrays["items"], *arrays["scale"])
+
+    def arrays(self) -> Arrays:
+        return {"items": self.items, "scale": np.array([self.mean, self.deviation, self.low, self.high])}
+
+    def split(self, rows: Sparse) -> tuple[Reals, Sparse]:
+        """Return each row's bias, and the residuals in standard deviations of the ratings."""
+        rest, owners = rows.data - self.mean - self.items[rows.indices], row_of_entries(rows)
+        users = np.bincount(owners, rest, rows.shape[0]) / (row_counts(rows) + _USER_PRIOR)
+        return users, with_values(rows, (rest - users[owners]) / self.deviation)
+
+    def predict(self, rows: Sparse, owners: Integers, items: Integers, residual: Scorer | None) -> Reals:
+        """Return the rating by each of `owners`, a row, of an item, which is -1 if it is unknown."""
+        users, rest = self.split(rows)
+        known = np.flatnonzero(items >= 0)
+        out = self.mean + users[owners]
+        out[known] += self.items[items[known]]
+        if residual is not None:
+            out[known] += self.deviation * _scores_at(residual, rest, owners[known], items[known])
+        return np.asarray(np.clip(out, self.low, self.high))
+
+
+class Factors(Projection):
+    """Item factors by alternating ridge regression on the rated entries alone."""
+
+    @classmethod
+    def fit(cls, residuals: Sparse, rng: np.random.Generator) -> "Factors":
+        values, vectors = subspace(residuals.astype(np.float32), min(_RANK, *residuals.shape), 2, rng)
+        factors, by_item = cls(vectors * values**0.25), residuals.T.tocsr()
+        for _ in range(_SWEEPS):
+            factors = cls(cls(factors.profiles(residuals)).profiles(by_item))
+        return factors
+
+    def profiles(self, rows: Sparse) -> Array:
+        rank = self.right.shape[1]
+        if rows.nnz < len(self.right):  # work only on the items that occur
+            used = np.unique(rows.indices)
+            rows, right = rows[:, used], self.right[used]
+        else:
+            right = self.right
+        i, j = np.triu_indices(rank)
+        products, places = right[:, i] * right[:, j], np.empty((rank, rank), np.int64)
+        places[i, j] = places[j, i] = np.arange(len(i))
+        out = times(rows, right)
+        for start in range(0, len(out), 4096):
+            part = row_slice(rows, start, start + 4096)
+            grams = times(with_values(part, np.ones(part.nnz)), products)[:, places] + _RIDGE * np.eye(rank)
+            out[start : start + 4096] = np.linalg.solve(grams, out[start : start + 4096, :, None])[..., 0]
+        return out
+
+
+def _scores_at(scorer: Scorer, rows: Sparse, owners: Integers, items: Integers) -> Reals:
+    if isinstance(scorer, Projection):
+        return np.asarray(np.einsum("pk,pk->p", scorer.profiles(rows)[owners], scorer.right[items]))
+    out, order = np.empty(len(items)), np.argsort(owners)
+    for start in range(0, rows.shape[0], BLOCK):
+        some = order[slice(*np.searchsorted(owners, [start, start + BLOCK], sorter=order))]
+        out[some] = scorer.scores(row_slice(rows, start, start + BLOCK))[items[some], owners[some] - start]
+    return out

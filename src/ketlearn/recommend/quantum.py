@@ -1,0 +1,163 @@
+"""Kerenidis and Prakash's quantum projection with threshold, simulated in closed form.
+
+The walk turns singular vector i by theta_i, where cos(theta_i / 2) = sigma_i / |A|. Reading y from t phase
+bits estimates sigma_i as |A| |cos(pi y / 2^t)|. With a_i the probability of an estimate at or above the
+threshold, what is left after uncomputing, and selecting the flag and clean ancillas, is sum a_i <v_i|x> v_i.
+The Fejer kernel makes a_i a polynomial in sigma_i^2, so the result is a polynomial in A^T A applied to x.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebval
+from numpy.typing import ArrayLike, NDArray
+
+from ketlearn.core.arrays import Reals, as_reals
+from ketlearn.core.errors import InputError
+from ketlearn.recommend.lowrank import exact_svd
+from ketlearn.recommend.ranking import Scorer
+from ketlearn.recommend.settings import number, whole
+from ketlearn.recommend.sparse import Array, Arrays, Sparse, as_sparse, gram_times, packed, unpacked
+
+KAPPA = 1 / 3
+MAX_PHASE_BITS = 16
+_DENSE_ENTRIES = 2**16
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a quantum computer would need for one recommendation. The memory that holds the tree is extra."""
+
+    qubits: int
+    phase_bits: int
+    walk_steps: int  # in one attempt: phase estimation, and its inverse
+    success_probability: float  # of reading the flag with clean ancillas
+    repetitions: float  # the mean number of attempts
+
+
+def project(matrix: object, vector: ArrayLike, *, threshold: float, phase_bits: int) -> Reals:
+    """Return the amplitudes sum a_i <v_i|x> v_i. For a unit x, their squared norm is the success probability.
+
+    >>> project([[2, 0], [0, 1]], [0.6, 0.8], threshold=1.5, phase_bits=10).round(2)
+    array([0.6, 0. ])
+    """
+    projector = Projector(as_sparse(matrix), threshold, phase_bits)
+    return projector.apply(projector.checked(vector)[:, None])[:, 0]
+
+
+def resources(matrix: object, vector: ArrayLike, *, threshold: float, phase_bits: int) -> Resources:
+    """Return what that projection would need on a quantum computer."""
+    projector = Projector(as_sparse(matrix), threshold, phase_bits)
+    return projector.resources(projector.checked(vector))
+
+
+def register_size(dimension: int) -> int:
+    """Return the qubits that index this many rows or columns."""
+    return max(1, (dimension - 1).bit_length())
+
+
+class Projector(Scorer):
+    """The projection for one matrix, threshold and number of phase bits."""
+
+    def __init__(self, matrix: Sparse, threshold: float, phase_bits: int) -> None:
+        self.matrix, self.threshold = matrix, number(threshold, "The threshold")
+        self.phase_bits = whole(phase_bits, "phase_bits", most=MAX_PHASE_BITS)
+        self.norm = float(np.linalg.norm(matrix.data))
+        if not 0 < self.norm < math.inf:
+            raise InputError(
+                f"The matrix has norm {self.norm}, so it has no quantum state. Give other values."
+            )
+        self.right = np.zeros((matrix.shape[1], 0))
+
+    @classmethod
+    def for_singular_value(
+        cls, matrix: Sparse, sigma: float, kappa: float, phase_bits: int | None
+    ) -> "Projector":
+        """Keep singular values from sigma on, drop those below (1 - kappa) sigma, and do either between."""
+        if phase_bits is None:  # enough to round each estimate by at most kappa sigma / 2
+            steps = math.pi * float(np.linalg.norm(matrix.data)) / max(kappa * sigma, 1e-150)
+            phase_bits = min(max(math.ceil(math.log2(max(steps, 2))), 1), MAX_PHASE_BITS)
+        return cls(matrix, sigma * (1 - kappa / 2), phase_bits)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Projector":
+        return cls(unpacked("matrix", arrays), float(arrays["threshold"]), int(arrays["phase_bits"]))
+
+    def arrays(self) -> Arrays:
+        settings = {"threshold": np.array(self.threshold), "phase_bits": np.array(self.phase_bits)}
+        return settings | packed("matrix", self.matrix)
+
+    def profiles(self, rows: Sparse) -> Array:
+        return np.zeros((rows.shape[0], 0))
+
+    def direct(self, rows: Sparse) -> Array:
+        return self.apply(rows.T.toarray(order="C"))
+
+    def checked(self, vector: ArrayLike) -> Reals:
+        """Return a vector with one real number for each column, or refuse it."""
+        x = as_reals(vector, "The vector")
+        if x.shape != self.matrix.shape[1:]:
+            raise InputError(
+                f"The vector has shape {x.shape}. Give {self.matrix.shape[1]} numbers, one a column."
+            )
+        return x
+
+    @property
+    def accepted(self) -> NDArray[np.bool_]:
+        """Whether each reading of the phase register sets the flag."""
+        size = 1 << self.phase_bits
+        folded = np.minimum(np.arange(size), size - np.arange(size))
+        return np.asarray(self.norm * np.cos(np.pi * folded / size) >= self.threshold)
+
+    def gain(self, sigma: Reals) -> Reals:
+        """Return a(sigma), the probability that a singular value's estimate sets the flag."""
+        size = 1 << self.phase_bits
+        series = 2 * np.fft.fft(self.accepted).real * (size - np.arange(size)) / size**2
+        series[0] /= 2
+        return np.asarray(chebval(2 * (sigma / self.norm) ** 2 - 1, series))
+
+    def apply(self, block: Reals) -> Reals:
+        """Project each column of a block."""
+        if math.prod(self.matrix.shape) <= _DENSE_ENTRIES:
+            vectors, gains = self._spectrum
+            return np.asarray(
+                gains[0] * block + vectors.T @ ((gains[1:] - gains[0])[:, None] * (vectors @ block))
+            )
+        bound, series = self._series
+        later, last = np.zeros_like(block), series[-1] * block
+        for degree in range(len(series) - 2, -1, -1):  # Clenshaw's recurrence in 2 A^T A / bound^2 - 1
+            step = gram_times(self.matrix, last)
+            step *= 2 / bound**2
+            step -= last
+            step *= 2 if degree else 1
+            step -= later
+            step += series[degree] * block
+            later, last = last, step
+        return np.asarray(last)
+
+    def resources(self, vector: Reals) -> Resources:
+        """Return what projecting a vector would need."""
+        size = float(np.linalg.norm(vector))
+        chance = float(np.sum(self.apply(vector[:, None] / size) ** 2)) if size else 0.0
+        qubits = sum(map(register_size, self.matrix.shape)) + self.phase_bits + 1
+        steps = 2 * (2**self.phase_bits - 1)
+        return Resources(qubits, self.phase_bits, steps, chance, 1 / chance if chance else math.inf)
+
+    @cached_property
+    def _spectrum(self) -> tuple[Reals, Reals]:
+        _, values, vectors = np.linalg.svd(self.matrix.toarray(), full_matrices=False)
+        return vectors, self.gain(np.r_[0, values])
+
+    @cached_property
+    def _series(self) -> tuple[float, Reals]:
+        """The polynomial over the spectrum alone, where far fewer terms reach rounding error."""
+        from scipy.fft import dct
+
+        bound = min(self.norm, 1.01 * exact_svd(self.matrix, 1)[0][0])
+        size = 1 << self.phase_bits
+        points = min(size, int(1.25 * size * math.asin(bound / self.norm)) + 40)
+        series = dct(self.gain(bound * np.cos(np.pi * (np.arange(points) + 0.5) / (2 * points)))) / points
+        series[0] /= 2
+        return bound, series[: np.flatnonzero(np.abs(series) > 1e-14).max(initial=0) + 1]

@@ -1,0 +1,221 @@
+"""Who rated what."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ketlearn.core.arrays import Integers, Reals, as_reals, describe_first
+from ketlearn.core.errors import InputError
+from ketlearn.io.cells import RowError, TextCells
+from ketlearn.io.numbers import Numbers
+from ketlearn.io.times import Times
+from ketlearn.recommend import columns as roles
+from ketlearn.recommend.ids import Id, Ids, key, pack, unpack
+from ketlearn.recommend.settings import MAX_VALUE
+from ketlearn.recommend.sparse import (
+    Array,
+    Arrays,
+    Sparse,
+    as_sparse,
+    build,
+    entries,
+    packed,
+    row_of_entries,
+    unpacked,
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """At most one rating for each user and item. Row u of `matrix` is `users[u]`, and column i is `items[i]`.
+
+    >>> Ratings.from_columns(["007", "7", 7], ["a", "a", "a"], [5, 1, 2])
+    Ratings(2 ratings, 2 users, 1 items, 1 duplicates)
+    """
+
+    user_ids: Ids
+    item_ids: Ids
+    matrix: Sparse  # SciPy CSR. A stored zero is a rating.
+    explicit: bool  # false if no values were given, and each is 1
+    times: Reals | None = None  # in seconds, one for each stored entry
+    duplicates: int = 0  # ratings that a later one replaced
+    titles: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def users(self) -> list[Id]:
+        return self.user_ids.names
+
+    @property
+    def items(self) -> list[Id]:
+        return self.item_ids.names
+
+    def __len__(self) -> int:
+        return int(self.matrix.nnz)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self):,} ratings, {len(self.users):,} users, {len(self.items):,} items"
+        return f"Ratings({sizes}, {self.duplicates:,} duplicates)"
+
+    @classmethod
+    def from_columns(cls, users: Any, items: Any, values: Any = None, times: Any = None) -> "Ratings":
+        """Take one rating a row. Of a pair rated twice, the latest counts: by time, and then by order."""
+        given = {"users": users, "items": items, "values": values, "times": times}
+        columns = {name: as_column(column, name) for name, column in given.items() if column is not None}
+        if len({len(column) for column in columns.values()}) > 1 or users is None or items is None:
+            sizes = ", ".join(f"{len(column):,} {name}" for name, column in columns.items())
+            raise InputError(
+                f"There are {sizes}. Give a user and an item for each rating, and as many of each."
+            )
+        if not len(columns["users"]):
+            raise InputError("There are no ratings. Give at least one.")
+        ids = Ids(), Ids()
+        casts = {
+            "users": ids[0].number_column,
+            "items": ids[1].number_column,
+            "values": _values,
+            "times": _times,
+        }
+        for name, column in columns.items():
+            try:
+                columns[name] = casts[name](column)
+            except RowError as error:
+                raise InputError(f"In the {name}, at index {error.row}: {error}") from None
+        return cls.from_codes(
+            *ids, columns["users"], columns["items"], columns.get("values"), columns.get("times")
+        )
+
+    @classmethod
+    def from_frame(cls, frame: Any, columns: Sequence[str | int] | None = None) -> "Ratings":
+        """Take a pandas or Polars frame. `columns` lists its user, item, rating and time, if names do not."""
+        header = [str(name) for name in frame.columns]
+        data = [frame[name] for name in frame.columns]
+        if columns is not None:
+            found = roles.chosen(header, columns)
+        else:
+            sample = [
+                [str(cell) for cell in row] for row in zip(*(column.head(50) for column in data), strict=True)
+            ]
+            try:
+                found = roles.completed(roles.named(header), header, sample)
+            except InputError as error:
+                raise InputError(f"In the frame: {error}") from None
+        return cls.from_columns(*(data[found[role]] if role in found else None for role in roles.ROLES))
+
+    @classmethod
+    def from_sparse(cls, matrix: object, users: Any = None, items: Any = None) -> "Ratings":
+        """Take the stored entries of a SciPy matrix of users by items. Ids default to 0, 1, 2 and so on."""
+        rows = as_sparse(matrix).copy()
+        ids = []
+        for name, given, size in ("users", users, rows.shape[0]), ("items", items, rows.shape[1]):
+            names = range(size) if given is None else as_column(given, name)
+            ids.append(Ids(names))
+            if not len(names) == len(ids[-1]) == size:
+                raise InputError(f"The matrix has {size:,} {name}. Give that many distinct ids.")
+        if not rows.nnz:
+            raise InputError("The matrix stores no ratings. Give at least one.")
+        return cls(ids[0], ids[1], rows, bool((check_values(rows.data) != 1).any()))
+
+    @classmethod
+    def from_codes(
+        cls,
+        user_ids: Ids,
+        item_ids: Ids,
+        users: Integers,
+        items: Integers,
+        values: Reals | None,
+        times: Reals | None,
+    ) -> "Ratings":
+        """Take ratings whose ids have been numbered."""
+        pairs = users.astype(np.int64) * len(item_ids) + items
+        order = np.argsort(pairs, kind="stable")
+        last = np.diff(pairs[order], append=-1) != 0
+        if times is not None and not last.all():
+            repeated = np.flatnonzero(~last | ~np.roll(last, 1))
+            some = order[repeated]
+            order[repeated] = some[np.lexsort((times[some], pairs[some]))]
+        order = order[last]
+        starts = np.r_[0, np.bincount(users[order], minlength=len(user_ids)).cumsum()]
+        data = np.ones(len(order)) if values is None else check_values(values)[order]
+        matrix = build(data, items[order], starts, len(item_ids))
+        kept = None if times is None else times[order]
+        return cls(user_ids, item_ids, matrix, values is not None, kept, len(pairs) - len(order))
+
+    def with_titles(self, titles: Mapping[Id, str]) -> "Ratings":
+        """Return these ratings with titles for their items."""
+        return replace(self, titles={key(item): str(title) for item, title in titles.items()})
+
+    def subset(self, keep: Array) -> "Ratings":
+        """Return the stored entries that a mask keeps, with every id."""
+        times = None if self.times is None else self.times[keep]
+        return replace(self, matrix=entries(self.matrix, keep), times=times, duplicates=0)
+
+    def extended(self, newer: "Ratings") -> "Ratings":
+        """Return these ratings with others, which replace any of the same pair. Ids keep their numbers."""
+        users, items = self.user_ids.copy(), self.item_ids.copy()
+        rows = np.r_[row_of_entries(self.matrix), users.number(newer.users)[row_of_entries(newer.matrix)]]
+        columns = np.r_[self.matrix.indices, items.number(newer.items)[newer.matrix.indices]]
+        merged = Ratings.from_codes(users, items, rows, columns, np.arange(len(rows), dtype=float), None)
+        source, times = merged.matrix.data.astype(np.int64), None
+        merged.matrix.data = np.r_[self.matrix.data, newer.matrix.data][source]
+        if self.times is not None:
+            times = np.r_[
+                self.times, np.full(len(newer), self.times.max()) if newer.times is None else newer.times
+            ]
+        duplicates = self.duplicates + newer.duplicates + merged.duplicates
+        kept = None if times is None else times[source]
+        return Ratings(
+            users, items, merged.matrix, self.explicit, kept, duplicates, {**self.titles, **newer.titles}
+        )
+
+    def arrays(self) -> Arrays:
+        """Return what an archive must hold."""
+        facts = pack({"explicit": self.explicit, "duplicates": self.duplicates, "titles": self.titles})
+        arrays = {"users": self.user_ids.packed(), "items": self.item_ids.packed(), "facts": facts}
+        return arrays | packed("matrix", self.matrix) | ({} if self.times is None else {"times": self.times})
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Ratings":
+        """Return the ratings that `arrays` described."""
+        users, items = Ids(unpack(arrays["users"])), Ids(unpack(arrays["items"]))
+        matrix = unpacked("matrix", arrays)
+        if matrix.shape != (len(users), len(items)):
+            raise ValueError("the ids do not fit the matrix")
+        return cls(users, items, matrix, times=arrays.get("times"), **unpack(arrays["facts"]))
+
+
+def as_column(column: Any, name: str) -> Any:
+    """Return a column as a list or a flat array. A list stays one, so that its ids keep their types."""
+    if hasattr(column, "to_numpy"):
+        column = column.to_numpy()
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        return column
+    if isinstance(column, str | bytes | np.ndarray | Mapping | set) or not hasattr(column, "__iter__"):
+        raise InputError(f"The {name} must be one column of values, not a {type(column).__name__}.")
+    return list(column)
+
+
+def check_values(values: Reals) -> Reals:
+    """Return ratings, unless one is too large to work with."""
+    if (faulty := np.abs(values) > MAX_VALUE).any():
+        raise InputError(
+            f"Ratings must be within ±{MAX_VALUE:g}, but {describe_first(values, faulty)}. Rescale them."
+        )
+    return values
+
+
+def _values(column: Any) -> Reals:
+    if isinstance(column[0], str):
+        return Numbers("rating", ";", signed=True)(TextCells([str(cell) for cell in column]))
+    if np.ndim(column[0]):
+        raise RowError(0, "the rating is not one number. Give a flat column.")
+    return as_reals(column, "The ratings")
+
+
+def _times(column: Any) -> Reals:
+    if isinstance(column[0], np.datetime64):
+        column = (np.asarray(column) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if isinstance(column[0], int | float | np.number):
+        return as_reals(column, "The times")
+    return Times(",")(TextCells([str(cell) for cell in column]))

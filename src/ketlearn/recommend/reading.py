@@ -1,0 +1,252 @@
+"""Ratings and titles from files, data frames and matrices."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ketlearn.core.errors import InputError
+from ketlearn.io.cells import Cells, RowError, refuse, shown
+from ketlearn.io.numbers import Numbers, readings
+from ketlearn.io.tables import SEPARATORS, Block, Layout, Result, column_key, read_table, split_line
+from ketlearn.io.text import Source, Text, open_text, reading
+from ketlearn.io.times import Times
+from ketlearn.recommend import columns as roles
+from ketlearn.recommend.ids import Id, Ids
+from ketlearn.recommend.ratings import Ratings
+from ketlearn.recommend.settings import MAX_VALUE
+from ketlearn.recommend.sparse import Array
+
+_SAMPLE_LINES = 200
+
+
+def read_ratings(
+    source: Any,
+    *,
+    titles: Source | Mapping[Id, str] | None = None,
+    columns: Sequence[str | int] | None = None,
+    encoding: str | None = None,
+) -> Ratings:
+    """Read ratings from a text or Parquet file, "-" for standard input, a data frame or a SciPy matrix.
+
+    A table has a user, an item, and perhaps a rating and a time. They are found by name, or else taken in
+    that order. `columns` overrides both, with names or places from 0. `titles` is a file or a mapping.
+    """
+    if isinstance(source, Ratings):
+        ratings = source
+    elif sp.issparse(source):
+        ratings = Ratings.from_sparse(source)
+    elif hasattr(type(source), "columns"):
+        ratings = Ratings.from_frame(
+            source.collect() if hasattr(type(source), "collect") else source, columns
+        )
+    elif (frame := _parquet(source)) is not None:
+        try:
+            ratings = Ratings.from_frame(frame, columns)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+    else:
+        with open_text(source, exact=True, encoding=encoding) as text:
+            ratings = _read_rows(text, columns)
+    if titles is None:
+        return ratings
+    return ratings.with_titles(
+        titles if isinstance(titles, Mapping) else read_titles(titles, encoding=encoding)
+    )
+
+
+def read_titles(source: Source, *, encoding: str | None = None) -> dict[Id, str]:
+    """Read a table of items and their titles: by name, or else its first two columns."""
+    if (frame := _parquet(source)) is not None:
+        item, title = _title_columns(frame.columns)
+        return dict(frame.select(frame.columns[item], frame.columns[title]).drop_nulls().iter_rows())
+    with open_text(source, exact=True, encoding=encoding) as text:
+        expected = "Give an item and its title on each line."
+        separator, rows = _peek(text, expected)
+        header = next((row for row in rows[:20] if "title" in roles.named(row, ["title"])), None)
+        layout = _Titles(header or rows[0], header is not None)
+        return dict(chain.from_iterable(_blocks(text, layout, separator, header or rows[0], expected)))
+
+
+def _title_columns(header: Sequence[str]) -> tuple[int, int]:
+    if len(header) < 2:
+        raise InputError("The titles have one column. Give an item and its title.")
+    found = roles.named(header, ["title", "item"])
+    title = found.get("title", 1)
+    return found.get("item", int(not title)), title
+
+
+def _parquet(source: Any) -> Any:
+    if not isinstance(source, str | os.PathLike) or not (path := Path(source).expanduser()).is_file():
+        return None
+    with reading(str(source)), path.open("rb") as stream:
+        if not re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", stream.read(5)):
+            return None
+    import polars as pl
+
+    try:
+        return pl.read_parquet(path, glob=False)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise InputError(f"Cannot read {source} as Parquet: {error}") from None
+
+
+def _peek(text: Text, expected: str) -> tuple[str, list[list[str]]]:
+    """Return the separator, and the first rows that have the usual number of cells. Consume nothing."""
+    held: list[str] = []
+    lines: list[str] = []
+    for chunk in text.chunks:
+        held.append(chunk)
+        lines += [line for line in chunk.split("\n", 10 * _SAMPLE_LINES)[:-1] if line.strip(SEPARATORS + '"')]
+        if len(lines) >= _SAMPLE_LINES:
+            break
+    text.chunks, lines = chain(held, text.chunks), lines[:_SAMPLE_LINES]
+    remarks = [line.startswith(("#", "%", "//", "sep=")) and not re.match(r"#\d", line) for line in lines]
+    data = [line for line, remark in zip(lines, remarks, strict=True) if not remark]
+
+    def usual(separator: str) -> tuple[int, int]:
+        widths = Counter(
+            len(line.split("::") if separator == "::" else split_line(line, separator)) for line in data
+        )
+        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+
+    # Spaces part the cells only if nothing else does, since names and titles hold them too.
+    separator = max(["\t", ";", ",", "|", "::"], key=lambda each: usual(each)[0])
+    if usual("::")[0] == usual(separator)[0] and usual("::")[1] > usual(separator)[1]:
+        separator = "::"
+    if 2 * usual(separator)[0] < usual(" ")[0]:
+        separator = " "
+    if not (width := usual(separator)[1]):
+        problem = f"has one column: it starts {shown(data[0])}" if data else "is empty"
+        raise InputError(f"{text.name} {problem}. {expected}")
+    if separator == "::":
+        separator, text.chunks = "\t", (chunk.replace("::", "\t") for chunk in text.chunks)
+        lines = [line.replace("::", "\t") for line in lines]
+    rows: list[list[str]] = []
+    for line, remark in zip(lines, remarks, strict=True):
+        cells = [cell.strip() for cell in split_line(line.lstrip("#% "), separator)]
+        known = len(roles.named(cells)) >= 2 if not rows else False
+        if (len(cells) == width and not remark and sum(map(bool, cells)) > 1) or (
+            known and len(cells) >= width - 1
+        ):
+            rows.append(cells + [""] * (width - len(cells)))
+    if not rows:
+        raise InputError(f"{text.name} has no full row. {expected}")
+    return separator, rows
+
+
+def _blocks(
+    text: Text, layout: Layout[Result], separator: str, first: list[str], expected: str
+) -> Iterator[Result]:
+    wanted = [column_key(cell) for cell in first if cell]
+
+    def find(cells: list[str], tried: str, headless: bool) -> Layout[Result] | None:
+        same = tried == separator and [column_key(cell) for cell in cells if cell.strip()] == wanted
+        return layout if same and (layout.headed or headless) else None
+
+    return read_table(text, find, expected)
+
+
+def _header_place(rows: list[list[str]], columns: Sequence[str | int] | None) -> int | None:
+    """Return which of the first rows is the header, if one is."""
+    names = {column_key(name) for name in columns or () if isinstance(name, str) and name}
+    for place, row in enumerate(rows[:20]):
+        if names <= set(map(column_key, row)) if names else {"user", "item"} <= set(roles.named(row)):
+            return place
+    # Whatever their names, words over a column of numbers are a header. NaN and its like are no such words.
+    tops = [top for top, *cells in zip(*rows, strict=True) if 2 * sum(map(_is_number, cells)) > len(cells)]
+    worded = any(tops) and not any(re.search(r"(?i)^(nan?|n/a|null|none|-?inf)$|^\W+$", top) for top in tops)
+    named = "user" in roles.named([cell for cell in rows[0] if len(cell) > 3])
+    return 0 if (worded or named) and not any(map(_is_number, rows[0])) else None
+
+
+def _is_number(cell: str) -> bool:
+    return bool(readings(cell))
+
+
+def _read_rows(text: Text, columns: Sequence[str | int] | None) -> Ratings:
+    expected = "Give a user, an item and perhaps a rating on each line, under the header user,item,rating."
+    separator, rows = _peek(text, expected)
+    place = _header_place(rows, columns)
+    rows, headed = rows[place:], place is not None
+    try:
+        if columns is not None:
+            found = roles.chosen(rows[0], columns)
+        else:
+            found = roles.completed(roles.named(rows[0]) if headed else {}, rows[0], rows[headed:])
+    except InputError as error:
+        raise InputError(f"{text.name}: {error}") from None
+    layout = _Rows(found, separator, rows[0] if headed else None)
+    blocks = list(_blocks(text, layout, separator, rows[0], expected))
+    if not blocks:
+        raise InputError(f"{text.name} has no ratings. {expected}")
+    users, items, values, times = (
+        np.concatenate([block[role] for block in blocks]) if role in found else None for role in roles.ROLES
+    )
+    assert users is not None
+    assert items is not None
+    return Ratings.from_codes(layout.ids["user"], layout.ids["item"], users, items, values, times)
+
+
+class _Rows(Layout[dict[str, Array]]):
+    def __init__(self, found: roles.Roles, separator: str, header: list[str] | None) -> None:
+        self._found, self.needed, self.headed = found, max(found.values()) + 1, header is not None
+        self._names = [header[found[role]] for role in roles.ROLES[:2]] if header else None
+        self._casts = {"rating": Numbers("rating", separator, signed=True), "time": Times(separator)}
+        self.ids = {"user": Ids(), "item": Ids()}
+
+    def holds(self, cells: list[str]) -> bool:
+        names = [cells[self._found["user"]].strip(), cells[self._found["item"]].strip()]
+        return all(names) and names != self._names
+
+    def convert(self, block: Block) -> dict[str, Array]:
+        cells = {role: block([column]) for role, column in self._found.items()}
+        ids = {role: _stripped(cells[role], role) for role in self.ids}
+        if self._names and all(
+            name in texts for name, (texts, _) in zip(self._names, ids.values(), strict=True)
+        ):
+            same = [
+                np.array(texts, object)[codes] == n
+                for n, (texts, codes) in zip(self._names, ids.values(), strict=True)
+            ]
+            refuse(
+                same[0] & same[1], lambda _: "this repeats the header with other columns. Remove the line."
+            )
+        out = {role: cast(cells[role]) for role, cast in self._casts.items() if role in cells}  # type: ignore[operator]
+        if "rating" in out:
+            refuse(
+                np.abs(out["rating"]) > MAX_VALUE, lambda _: f"the rating is past ±{MAX_VALUE:g}. Rescale it."
+            )
+        # Ids are numbered last, so that a refused block leaves none behind.
+        return out | {
+            role: self.ids[role].number(texts).astype(np.int32)[codes] for role, (texts, codes) in ids.items()
+        }
+
+
+class _Titles(Layout[list[tuple[str, str]]]):
+    def __init__(self, first: list[str], headed: bool) -> None:
+        self._columns = _title_columns(first) if headed else (0, 1)
+        self.needed, self.headed = max(self._columns) + 1, headed
+
+    def holds(self, cells: list[str]) -> bool:
+        return bool(cells[self._columns[0]].strip())
+
+    def convert(self, block: Block) -> list[tuple[str, str]]:
+        items, codes = _stripped(block(self._columns[:1]), "item")
+        titles = block(self._columns[1:]).map(str.strip, object)
+        return [(items[code], title) for code, title in zip(codes.tolist(), titles, strict=True) if title]
+
+
+def _stripped(cells: Cells, role: str) -> tuple[list[str], Array]:
+    texts, codes = cells.distinct()
+    texts = list(map(str.strip, texts))
+    if "" in texts:
+        raise RowError(
+            int(np.argmax(codes == texts.index(""))), f"the {role} is empty. Give one, or remove the row."
+        )
+    return texts, codes

@@ -1,0 +1,114 @@
+"""Choose the filter's weights on ratings that it has not seen."""
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals
+from ketlearn.recommend.filter import WEIGHTS, Terms, is_small, liked, usual_rank
+from ketlearn.recommend.ranking import BLOCK, Popularity, row_slice
+from ketlearn.recommend.sparse import Array, Sparse, column_counts, entries, row_counts, with_values
+from ketlearn.recommend.splits import hits, last_of_each_row, ndcg
+
+_FEWEST_HELD = 100
+_BEST, _POPULAR, _RANDOM = 70, 20, 10  # a user's candidates
+_RIDGE = 3.0
+
+
+def choose_weights(ratings: Sparse, rng: np.random.Generator) -> Reals:
+    """Hold out a fifth of some users' ratings, and return the weights that rank the liked ones best."""
+    default = np.array(list(WEIGHTS.values()))
+    counts = row_counts(ratings)
+    budget = int(np.clip((ratings.nnz + 10 * sum(ratings.shape)) // 150, 600, 4000))
+    users = np.sort(rng.permutation(np.flatnonzero(counts >= 3))[:budget])
+    chosen = with_values(ratings, np.arange(ratings.nnz))[users]
+    held = np.zeros(ratings.nnz, bool)
+    held[chosen.data] = last_of_each_row(
+        chosen, rng.permutation(chosen.nnz), np.maximum(counts[users] // 5, 1)
+    )
+    train, wanted = entries(ratings, ~held), entries(ratings, held & liked(ratings.data))
+    if wanted.nnz < _FEWEST_HELD:
+        return default
+    users = np.flatnonzero(row_counts(wanted))
+    rows, wanted = train[users], wanted[users]
+    terms = Terms(train, usual_rank(ratings), rng, is_small(ratings))
+
+    best = terms.combine(default).best(rows, _BEST)[0]
+    popular = Popularity(column_counts(train)).best(rows, _POPULAR)[0]
+    # Random items keep the weights from lifting what no candidate resembles.
+    random = rng.integers(ratings.shape[1], size=(len(users), _RANDOM))
+    items = np.sort(np.hstack([best, popular, np.where(hits(random, rows), -1, random)]))
+    valid = np.diff(items, prepend=-1) > 0
+    found = hits(items, wanted) & valid
+    useful = np.flatnonzero(found.any(1))
+    if not len(useful):
+        return default
+    some, items = rows[useful], items[useful]
+    values = [
+        terms.values(row_slice(some, s, s + BLOCK), items[s : s + BLOCK]) for s in range(0, len(items), BLOCK)
+    ]
+    learnt = _fit_softmax(np.concatenate(values), valid[useful], found[useful], default)
+
+    ours, usual, plain = (
+        ndcg(hits(ranking[:, :_POPULAR], wanted), wanted)
+        for ranking in (terms.combine(learnt).best(rows, _POPULAR)[0], best, popular)
+    )
+    if _lead(usual, ours) > 0:
+        learnt, ours = default, usual
+    # Where tastes do not show, chance alone lets the learnt weights draw level with popularity.
+    if _lead(ours, plain) > 0:
+        return learnt
+    return np.where([name == "popularity" for name in WEIGHTS], 1, 1e-3 * default)  # which breaks ties
+
+
+def _lead(gains: Reals, others: Reals) -> float:
+    """Return how far the mean gain leads another, beyond 1.5 standard errors."""
+    return float((gains - others).mean() - 1.5 * (gains - others).std() / len(gains) ** 0.5)
+
+
+def _polish(values: Array, masked: Array, found: Array, weights: Reals, units: Array) -> Reals:
+    """Lean on the close pairs if that clearly ranks better: a softmax underrates their long tail."""
+    users, places = np.nonzero(found)
+    gains = 1 / np.log2(np.arange(found.shape[1] + 1) + 2)
+    shares = 1 / gains.cumsum()[found.sum(1) - 1][users]
+
+    def quality(logits: Array) -> Reals:
+        ranks = np.count_nonzero(logits[users] >= logits[users, places, None], axis=1) - 1
+        return np.bincount(users, shares * gains[ranks]).astype(float)
+
+    pairs = np.array([name in ("remainder", "neighbours") for name in WEIGHTS]) * np.nan_to_num(
+        units, posinf=0
+    )
+    logits, lean = values @ weights.astype(np.float32), values @ pairs.astype(np.float32)
+    steps = np.array([0, 0.25, 0.5, 1, 2, 4, 16], np.float32) * logits.std() / (lean.std() or 1)
+    tried = [quality(logits + step * lean + masked) for step in steps]
+    best = int(np.argmax([_lead(each, tried[0]) for each in tried]))
+    return np.asarray(weights + steps[best] * pairs)
+
+
+def _fit_softmax(values: Array, valid: Array, found: Array, default: Reals) -> Reals:
+    """Maximise the likelihood that a softmax of values[user, candidate] @ weights picks those found."""
+    size = values.shape[2]
+    values -= values.mean(1, keepdims=True)
+    spreads = (values @ default.astype(np.float32)).std(1)
+    values /= (spreads + 0.2 * spreads.mean() + 1e-30)[:, None, None]
+    flat = values.reshape(-1, size)
+    units = np.sqrt(np.einsum("it,it->t", flat, flat) / len(flat))
+    units[units < 1e-6 * units.max(initial=1e-20)] = np.inf  # a term that says nothing
+    flat /= units
+    # Users with many held-out items count for more, but not in proportion.
+    targets = (found / np.sqrt(found.sum(1, keepdims=True))).astype(np.float32)
+    mass, pull = targets.sum(1, keepdims=True), targets.ravel() @ flat
+    weights, masked = np.zeros(size), np.where(valid, 0, -np.inf).astype(np.float32)
+    for _ in range(15):
+        logits = (flat @ weights.astype(np.float32)).reshape(valid.shape) + masked
+        chances = np.exp(logits - logits.max(1, keepdims=True))
+        chances /= chances.sum(1, keepdims=True)
+        means = (chances[:, None, :] @ values)[:, 0]
+        rooted = flat * np.sqrt(chances * mass).reshape(-1, 1)
+        curvature = rooted.T @ rooted - (means * mass).T @ means + _RIDGE * np.eye(size)
+        step = np.linalg.solve(curvature, pull - (means * mass).sum(0) - _RIDGE * weights)
+        move = (flat @ step.astype(np.float32)).std()
+        weights += step / max(1, move / 0.4)
+        if move < 0.02:
+            break
+    weights = _polish(values, masked, found, weights, units) / units
+    return np.asarray(weights / (np.abs(weights).max() or 1))

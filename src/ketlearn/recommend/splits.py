@@ -1,0 +1,29 @@
+"""Ratings held out from a fit, and how well a ranking finds them."""
+
+import numpy as np
+
+from ketlearn.core.arrays import Integers, Reals
+from ketlearn.recommend.sparse import Array, Sparse, row_counts, row_of_entries
+
+
+def last_of_each_row(matrix: Sparse, order: Integers, counts: Array) -> Array:
+    """Mark counts[row] entries of each row: those that come last in `order`."""
+    rows = row_of_entries(matrix)
+    by_row = order[np.argsort(rows[order], kind="stable")]
+    held = np.zeros(matrix.nnz, bool)
+    held[by_row] = np.arange(matrix.nnz) >= (matrix.indptr[1:] - counts)[rows]
+    return held
+
+
+def hits(items: Integers, wanted: Sparse) -> Array:
+    """Say whether items[row, place] is an entry of that row of `wanted`, whose columns are sorted."""
+    width = np.int64(wanted.shape[1])
+    keys = np.r_[row_of_entries(wanted) * width + wanted.indices, np.iinfo(np.int64).max]
+    asked = np.arange(len(items))[:, None] * width + items
+    return np.asarray((keys[np.searchsorted(keys, asked)] == asked) & (items >= 0))
+
+
+def ndcg(found: Array, wanted: Sparse) -> Reals:
+    """Return each row's discounted gain over the best possible, given the `hits` of its ranking."""
+    gains = 1 / np.log2(np.arange(found.shape[1]) + 2)
+    return np.asarray(found @ gains / gains.cumsum()[np.minimum(row_counts(wanted), len(gains)) - 1])

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+
+from ketlearn import InputError, recommend
+from ketlearn.recommend import Ratings, sparse
+from ketlearn.recommend.filter import WEIGHTS, Terms
+from ketlearn.recommend.neighbours import closest_pairs
+from tests.oracles.ratings import ease_scores, niches, ranking_quality, tastes
+
+
+@pytest.fixture
+def matrix(rng):
+    return sp.random_array((70, 50), density=0.2, rng=rng, format="csr", dtype=np.float32)
+
+
+@pytest.mark.parametrize("width", [1, 37])
+def test_products_match_dense_ones(matrix, rng, width):
+    block, dense = rng.normal(size=(50, width)), matrix.toarray()
+    assert_allclose(sparse.times(matrix, block), dense @ block, atol=1e-5)
+    assert_allclose(sparse.gram_times(matrix, block), dense.T @ dense @ block, atol=1e-4)
+    assert_allclose(sparse.spread(matrix, matrix.T.tocsr()), dense @ (dense != 0).T, atol=1e-5)
+
+
+def test_closest_pairs_are_the_closest(matrix, rng):
+    factor, gram = rng.normal(size=(50, 3)).astype(np.float32), (matrix.T @ matrix).toarray()
+    pairs, explained = closest_pairs(matrix, factor, 10)
+    places = pairs.tocoo().coords
+    assert_allclose(pairs.data, gram[places], rtol=1e-5)
+    assert_allclose(explained, (factor @ factor.T)[places], atol=1e-5)
+    closeness = gram * gram.diagonal() ** -0.35 * (1 - np.eye(50))
+    for row, kept in zip(closeness, pairs.toarray() > 0, strict=True):
+        assert 9 <= kept.sum() <= 10
+        assert row[kept].min() >= row[~kept].max()
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_the_terms_add_up_to_the_scores(clubs, rng, exact):
+    terms, weights = Terms(clubs.matrix, 8, rng, exact), rng.normal(size=len(WEIGHTS))
+    values = terms.values(clubs.matrix, np.tile(np.arange(60), (120, 1)))
+    assert_allclose(values @ weights, terms.combine(weights).scores(clubs.matrix).T, atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["auto", "svd"])
+def test_skipping_items_changes_no_ranking(method):
+    ratings = Ratings.from_sparse(tastes(200, 3000, 40))
+    model = recommend.fit(ratings, method, rank=8)
+    scores = np.where(ratings.matrix.toarray(), -np.inf, model.scorer.scores(ratings.matrix).T)
+    top = model.top_all(7)
+    assert_allclose(top.scores, -np.sort(-scores)[:, :7], atol=1e-5)
+    assert_allclose(top.scores, np.take_along_axis(scores, top.columns, 1), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: tastes(300, 1200, 50, rank=6),
+        lambda: tastes(3200, 100, 20, rank=8),
+        lambda: niches(3200, 900, 15, groups=120),
+        lambda: tastes(1500, 600, 20, strength=0),
+    ],
+    ids=["wide", "tall", "high rank", "no tastes"],
+)
+def test_auto_ranks_with_the_best(make):
+    train, test = recommend.split(Ratings.from_sparse(make()))
+    model = recommend.fit(train)
+    rivals = [ease_scores(train.matrix, 100), ease_scores(train.matrix, 300), train.matrix.sum(0)]
+    best = max(ranking_quality(scores, train.matrix, test.matrix) for scores in rivals)
+    assert ranking_quality(model.scorer.scores(train.matrix).T, train.matrix, test.matrix) > 0.98 * best
+
+
+@pytest.mark.parametrize("users", [12, 300])
+def test_auto_tells_likes_from_dislikes(rng, users):
+    rows = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(users) for i in rng.permutation(20)[:14]]
+    top = recommend.fit(Ratings.from_columns(*zip(*rows, strict=True))).top_all(1)
+    assert np.mean([top[user][0][0] % 2 == user % 2 for user in top]) > 0.9
+
+
+def test_movielens(movielens):
+    assert recommend.evaluate(movielens, "auto")["auto"].ndcg > 0.35
+    scores = recommend.evaluate(movielens, "auto", by="global", rank=8)
+    assert scores["auto"].mae < min(0.665, scores["bias"].mae - 0.005)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_the_sketch_is_near_the_truncated_svd(scale):
+    matrix = tastes(3000, 300, 60, rank=4)
+    values, vectors = recommend.sketch_svd(matrix * scale, 4, samples=1000, passes=2)
+    left, exact, right = np.linalg.svd(matrix.toarray(), full_matrices=False)
+    best = left[:, :4] * exact[:4] @ right[:4]
+    assert_allclose(values / scale, exact[:4], rtol=0.01)
+    assert np.linalg.norm(matrix @ vectors @ vectors.T - best) < 0.02 * np.linalg.norm(best)
+
+
+def test_splits_by_time():
+    ratings = Ratings.from_columns([*"aaaaabbbbb"], [*"vwxyzvwxyz"], times=[5, 1, 2, 3, 4, 6, 7, 10, 9, 8])
+    assert recommend.split(ratings, "latest")[1].times.tolist() == [5, 10]
+    assert recommend.split(ratings, "time")[1].times.tolist() == [10, 9]
+    with pytest.raises(InputError, match="no rating to test"):
+        recommend.split(ratings, train=1)
+
+
+def test_evaluate_matches_a_plain_count(clubs):
+    result = recommend.evaluate(clubs, ["svd"], rank=4, train=0.7)
+    assert [score.method for score in result.scores] == ["popularity", "bias", "svd"]
+    train, test = recommend.split(clubs, train=0.7)
+    model, held = recommend.fit(train, "svd", rank=4), test.matrix.tocoo()
+    scores = model.scorer.scores(train.matrix).T
+    assert result["svd"].ndcg == pytest.approx(ranking_quality(scores, train.matrix, test.matrix))
+    pairs = [(clubs.users[u], clubs.items[i]) for u, i in zip(*held.coords, strict=True)]
+    assert result["svd"].recall == pytest.approx(np.mean([i in dict(model.top(u)) for u, i in pairs]))
+    assert result["svd"].mae == pytest.approx(
+        abs([model.predict(*pair) for pair in pairs] - held.data).mean()
+    )
+    for options, message in ({"by": "time"}, "needs a time"), ({"kappa": 0.1}, "takes kappa"):
+        with pytest.raises(InputError, match=message):
+            recommend.evaluate(clubs, "svd", **options)
