@@ -21,5 +21,7 @@ def probabilities(circuit, angles):
 def gradient(circuit, angles, weights):
     shifts = np.pi / 2 * np.eye(np.size(angles))
     flat = np.ravel(angles)
-    slopes = [weights @ (probabilities(circuit, flat + s) - probabilities(circuit, flat - s)) / 2 for s in shifts]
+    slopes = [
+        weights @ (probabilities(circuit, flat + s) - probabilities(circuit, flat - s)) / 2 for s in shifts
+    ]
     return np.reshape(slopes, np.shape(angles))

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ketlearn.cli import state
+from ketlearn.cli import loader, recommend, state
 from ketlearn.cli.show import show
 from ketlearn.core.errors import InputError
 
@@ -17,6 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(state.app, name="state")
+app.add_typer(loader.app, name="loader")
+app.add_typer(recommend.app, name="recommend")
 app.command()(show)
 
 

@@ -74,7 +74,9 @@ class Circuit:
 
     def probabilities(self, angles: ArrayLike) -> Reals:
         """Return the probability of each of the 2^n outcomes."""
-        return cast(Reals, self._program.run(self.check_angles(angles).reshape(1, -1), NOTHING, NOTHING[None]))
+        return cast(
+            Reals, self._program.run(self.check_angles(angles).reshape(1, -1), NOTHING, NOTHING[None])
+        )
 
     def probabilities_and_gradient(self, angles: Any, weights: Any) -> tuple[Reals, Reals]:
         """Return the probabilities p, and the gradient of `weights @ p`, which has the angles' shape."""
@@ -91,7 +93,9 @@ class Circuit:
                 return p, gradient
         angles, weights = self.check_angles(angles), as_reals(weights, "The weights")
         if weights.shape != self._outcomes:
-            raise InputError(f"The weights have shape {weights.shape}. Give one an outcome: {self._outcomes}.")
+            raise InputError(
+                f"The weights have shape {weights.shape}. Give one an outcome: {self._outcomes}."
+            )
         gradient = np.empty(self.shape)
         if (p := self._program.run(angles.reshape(1, -1), weights, gradient.reshape(1, -1))) is None:
             raise InputError("The weights are too large to add up. Scale them down.")

@@ -5,6 +5,7 @@ from ketlearn.loader.ansatz import ring
 from ketlearn.loader.fitting import fit, fit_distribution, resume
 from ketlearn.loader.grid import Axis, Grid
 from ketlearn.loader.model import Model, Step, load
+from ketlearn.loader.reading import read_samples
 from ketlearn.loader.samples import Samples
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "fit",
     "fit_distribution",
     "load",
+    "read_samples",
     "resume",
     "ring",
 ]

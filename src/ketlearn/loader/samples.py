@@ -11,7 +11,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown, tidy
 from ketlearn.loader.grid import default_names
 
-MISSING = frozenset(["", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
+_MISSING = frozenset(["", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +67,16 @@ class Samples:
         return cls(kept, tuple(names or default_names(kept.shape[1])), weights, int(missing.sum()))
 
 
+def is_missing(cell: str) -> bool:
+    """Say whether a cell is one of the usual spellings of no value."""
+    return tidy(cell).lower() in _MISSING
+
+
 def _numbers(values: Any, what: str) -> Reals:
     try:
         array = np.asarray(values)
         if array.dtype.kind in "OUT":
-            cells = [
-                np.nan if tidy(str(cell)).lower() in MISSING else cell for cell in array.ravel().tolist()
-            ]
+            cells = [np.nan if is_missing(str(cell)) else cell for cell in array.ravel().tolist()]
             array = np.array(cells, float).reshape(array.shape)
         array = array.astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError, OverflowError) as error:

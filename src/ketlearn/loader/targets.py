@@ -92,8 +92,10 @@ def _from_cdf(distribution: Any, qubits: Qubits, bounds: ArrayLike | None) -> tu
         support = np.array(distribution.support(), float)
         low, high = as_reals(np.where(np.isfinite(support), support, tails), "The distribution's range")
         discrete = hasattr(distribution, "pmf") and distribution.pmf(tails[0]) > 0
-        axis = _stepped("x", count, low, high, 1.0, qubits is not None) if discrete else None  # type: ignore[assignment]
-        axis = axis or Axis("x", count, float(low), float(high))
+        if discrete and high - low < _COMB << count:
+            axis = _stepped("x", count, low, high, 1.0, qubits is not None)
+        else:
+            axis = Axis("x", count, float(low), float(high))
     edges = np.append(axis.points - axis.step / 2, axis.high + axis.step / 2)
     below = as_reals(distribution.cdf(edges), "The distribution")
     # Past the median, differences of the upper tail keep their digits.
@@ -125,27 +127,24 @@ def _from_pdf(distribution: Any, qubits: Qubits, bounds: ArrayLike | None) -> tu
 
 
 def _covering(name: str, column: Reals, qubits: int, *, exact: bool) -> Axis:
+    """Return an axis over all the values: on their own lattice, if they have one. It may use fewer qubits."""
     low, high = float(column.min()), float(column.max())
     if low == high:
-        return Axis(
-            name, qubits if exact else 1, low, low + max(1.0, abs(low) * 1e-6) * (2**qubits - 1) ** exact
-        )
-    gaps = np.diff(np.unique(column[:100_000]))
-    for unit in [1.0, *gaps[gaps == gaps.min(initial=np.inf)][:1]]:
-        if high - low < unit * (_COMB << qubits):
-            unit = (high - low) / max(round((high - low) / unit), 1) if unit != 1 else unit
+        qubits = qubits if exact else 1
+        return Axis(name, qubits, low, low + max(1.0, abs(low) * 1e-6) * (2**qubits - 1))
+    span, gap = high - low, float(np.diff(np.unique(column[:100_000])).min(initial=high - low))
+    for unit in (1.0, gap) if exact and span < 2**qubits else (gap, 1.0):
+        if unit / 2 < span < unit * (_COMB << qubits):
+            unit = unit if unit == 1 else span / round(span / unit)
             multiples = (column - low) / unit
-            whole = np.abs(multiples - multiples.round()).max() < 1e-6 and high - low >= unit / 2
-            if whole and (axis := _stepped(name, qubits, low, high, unit, exact)):
-                return axis
+            if np.abs(multiples - multiples.round()).max() < 1e-6:
+                return _stepped(name, qubits, low, high, unit, exact)
     return Axis(name, qubits, low, high)
 
 
-def _stepped(name: str, qubits: int, low: float, high: float, unit: float, exact: bool) -> Axis | None:
+def _stepped(name: str, qubits: int, low: float, high: float, unit: float, exact: bool) -> Axis:
     """Return an axis for values that are `unit` apart, with the same number of them in each bin."""
     steps = max(round((high - low) / unit), 1)
-    if steps >= _COMB << qubits:
-        return None
     qubits = qubits if exact else min(qubits, steps.bit_length())
     last = (1 << qubits) - 1
     return Axis(name, qubits, float(low), float(low + unit * -(-steps // last) * last))

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ketlearn.report.draw_loader import plot_loader
     from ketlearn.report.figures import plot, plot_history, plot_matrix, plot_residuals, plot_spectrum
     from ketlearn.report.files import save
     from ketlearn.report.history import History
@@ -16,12 +17,19 @@ __all__ = [
     "page",
     "plot",
     "plot_history",
+    "plot_loader",
     "plot_matrix",
     "plot_residuals",
     "plot_spectrum",
     "save",
 ]
-_HOMES = {"History": "history", "Residuals": "residuals", "page": "webpage", "save": "files"}
+_HOMES = {
+    "plot_loader": "draw_loader",
+    "History": "history",
+    "Residuals": "residuals",
+    "page": "webpage",
+    "save": "files",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -61,7 +61,12 @@ def forward(sweeps: Integers, work: Reals, outer: int, state: Reals) -> float:
     """Apply the sweeps to a block whose other qubits read `outer`, and return the scale."""
     scale, outer = 1.0, outer << OUTER
     for k in range(len(sweeps)):
-        a, b, mask_a, mask_b = sweeps[k, 0, STRIDE], sweeps[k, 1, STRIDE], sweeps[k, 0, MASK], sweeps[k, 1, MASK]
+        a, b, mask_a, mask_b = (
+            sweeps[k, 0, STRIDE],
+            sweeps[k, 1, STRIDE],
+            sweeps[k, 0, MASK],
+            sweeps[k, 1, MASK],
+        )
         signs_a, signs_b = 8 * ((mask_a | a) & 3), 8 * ((mask_b | b) & 3)
         tan_a, tan_b = spread(work[6 * k + _TANGENT]), spread(work[6 * k + 3 + _TANGENT])
         # j runs over the bits that decide the senses, and i, in a loop with no signs in it, over the rest.
@@ -83,7 +88,12 @@ def forward(sweeps: Integers, work: Reals, outer: int, state: Reals) -> float:
                 ua, ub = times(ta, load(_SIGNS, odd(mask_a & b))), times(tb, load(_SIGNS, odd(mask_b & a)))
                 ja, jb, jc = j + a, j + b, j + a + b
                 while True:
-                    x0, xa, xb, xc = load(state, j + i), load(state, ja + i), load(state, jb + i), load(state, jc + i)
+                    x0, xa, xb, xc = (
+                        load(state, j + i),
+                        load(state, ja + i),
+                        load(state, jb + i),
+                        load(state, jc + i),
+                    )
                     x0, xa, xb, xc = minus(x0, ta, xa), plus(xa, ta, x0), minus(xb, ua, xc), plus(xc, ua, xb)
                     store(state, j + i, minus(x0, tb, xb))
                     store(state, ja + i, minus(xa, ub, xc))
@@ -108,7 +118,12 @@ def backward(sweeps: Integers, work: Reals, outer: int, state: Reals, adjoint: R
     """Undo the sweeps on both vectors, add up the derivatives of 2 adjoint . state, and return the scale."""
     scale, outer = 1.0, outer << OUTER
     for k in range(len(sweeps) - 1, -1, -1):
-        a, b, mask_a, mask_b = sweeps[k, 0, STRIDE], sweeps[k, 1, STRIDE], sweeps[k, 0, MASK], sweeps[k, 1, MASK]
+        a, b, mask_a, mask_b = (
+            sweeps[k, 0, STRIDE],
+            sweeps[k, 1, STRIDE],
+            sweeps[k, 0, MASK],
+            sweeps[k, 1, MASK],
+        )
         signs_a, signs_b = 8 * ((mask_a | a) & 3), 8 * ((mask_b | b) & 3)
         tan_a, tan_b = spread(work[6 * k + _TANGENT]), spread(work[6 * k + 3 + _TANGENT])
         rest = (sweeps[k, 0, REACH] - 1) & ~(a | b | 3)
@@ -135,10 +150,20 @@ def backward(sweeps: Integers, work: Reals, outer: int, state: Reals, adjoint: R
                 b_turns_a, a_turns_b = load(_SIGNS, odd(mask_a & b)), load(_SIGNS, odd(mask_b & a))
                 ua, ub, ja, jb, jc = times(ta, b_turns_a), times(tb, a_turns_b), j + a, j + b, j + a + b
                 while True:
-                    x0, xb, y0, yb = load(state, j + i), load(state, jb + i), load(adjoint, j + i), load(adjoint, jb + i)
+                    x0, xb, y0, yb = (
+                        load(state, j + i),
+                        load(state, jb + i),
+                        load(adjoint, j + i),
+                        load(adjoint, jb + i),
+                    )
                     db = minus(plus(db, yb, x0), y0, xb)
                     x0, xb, y0, yb = plus(x0, tb, xb), minus(xb, tb, x0), plus(y0, tb, yb), minus(yb, tb, y0)
-                    xa, xc, ya, yc = load(state, ja + i), load(state, jc + i), load(adjoint, ja + i), load(adjoint, jc + i)
+                    xa, xc, ya, yc = (
+                        load(state, ja + i),
+                        load(state, jc + i),
+                        load(adjoint, ja + i),
+                        load(adjoint, jc + i),
+                    )
                     eb = minus(plus(eb, yc, xa), ya, xc)
                     xa, xc, ya, yc = plus(xa, ub, xc), minus(xc, ub, xa), plus(ya, ub, yc), minus(yc, ub, ya)
                     da = minus(plus(da, ya, x0), y0, xa)

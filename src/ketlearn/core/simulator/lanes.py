@@ -59,7 +59,9 @@ def load(_: Any, array: Any, index: Any) -> Any:
 @_intrinsic
 def store(_: Any, array: Any, index: Any, x: Any) -> Any:
     """Set array[index : index + 4]."""
-    return _code(types.none(array, _INDEX, _LANES), lambda b, data, i, x: b.store(x, _at(b, data, i), align=8))
+    return _code(
+        types.none(array, _INDEX, _LANES), lambda b, data, i, x: b.store(x, _at(b, data, i), align=8)
+    )
 
 
 @_intrinsic

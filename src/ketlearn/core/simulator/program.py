@@ -42,13 +42,18 @@ class Program:
         ways = [(stage, FORWARD) for stage in self._stages]
         adjoint, p = (_zeros(self._qubits), _zeros(self._qubits)) if len(weights) else (NOTHING, NOTHING)
         if len(weights):
-            ways[-1:] = [(self._stages[-1], FORWARD | BACKWARD), *((s, BACKWARD) for s in self._stages[-2::-1])]
+            ways[-1:] = [
+                (self._stages[-1], FORWARD | BACKWARD),
+                *((s, BACKWARD) for s in self._stages[-2::-1]),
+            ]
         with _mapping(self._qubits) as each:
             for stage, way in ways:
                 work = np.empty(6 * len(stage.sweeps))
                 kernels.prepare(stage.sweeps, angles.ravel(), work)
 
-                def share(outers: Integers, stage: plan.Stage = stage, way: int = way, work: Reals = work) -> Reals:
+                def share(
+                    outers: Integers, stage: plan.Stage = stage, way: int = way, work: Reals = work
+                ) -> Reals:
                     own = work.copy()
                     kernels.run_blocks(
                         stage.sweeps, own, outers, stage.offsets, stage.run, way, state, adjoint, weights, p

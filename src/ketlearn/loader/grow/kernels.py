@@ -42,7 +42,11 @@ def lay_out(qubits: int, pairs: Integers, masks: Integers, sweeps: Integers) -> 
             reach = max(reach, 2 << max(low, high))
             for g in range(2):
                 q = high if g else low
-                sweeps[count, g, STRIDE], sweeps[count, g, MASK], sweeps[count, g, REACH] = 1 << q, masks[q], reach
+                sweeps[count, g, STRIDE], sweeps[count, g, MASK], sweeps[count, g, REACH] = (
+                    1 << q,
+                    masks[q],
+                    reach,
+                )
                 sweeps[count, g, ANGLE] = first if q == a else first + 1 if q == b and b < qubits else -1
             count += 1
     return count
@@ -61,7 +65,12 @@ def descend(
     """
     size, count = len(roots), len(angles)
     space = aligned(2 * size + 6 * len(sweeps) + 6 * count)
-    state, adjoint, work, vectors = space[:size], space[size : 2 * size], space[2 * size :], len(space) - 6 * count
+    state, adjoint, work, vectors = (
+        space[:size],
+        space[size : 2 * size],
+        space[2 * size :],
+        len(space) - 6 * count,
+    )
     trial, slope = space[vectors:], space[vectors + count :]
     fresh, way = space[vectors + 2 * count :], space[vectors + 3 * count :]
     change, image = space[vectors + 4 * count :], space[vectors + 5 * count :]
@@ -144,7 +153,9 @@ def _flip(state: Reals, both: int) -> None:
 
 
 @kernel
-def surroundings(qubits: int, pairs: Integers, angles: Reals, roots: Reals, sites: Integers, found: Reals) -> None:
+def surroundings(
+    qubits: int, pairs: Integers, angles: Reals, roots: Reals, sites: Integers, found: Reals
+) -> None:
     """Fill zeroed found[k] so that a gate G at sites[k] makes the overlap with the target sum(G * found[k]).
 
     A site is (the gates before it, a, b), and they come in order. G acts on a (x) b.
@@ -177,4 +188,9 @@ def surroundings(qubits: int, pairs: Integers, angles: Reals, roots: Reals, site
                 s0, s1 = s0 + y * state[np.uint64(i)], s1 + y * state[np.uint64(i + b)]
                 s2, s3 = s2 + y * state[np.uint64(i + a)], s3 + y * state[np.uint64(i + a + b)]
                 i = ((i | a | b) + 1) & ~(a | b)
-            found[site, row, 0], found[site, row, 1], found[site, row, 2], found[site, row, 3] = s0, s1, s2, s3
+            found[site, row, 0], found[site, row, 1], found[site, row, 2], found[site, row, 3] = (
+                s0,
+                s1,
+                s2,
+                s3,
+            )

@@ -43,10 +43,12 @@ class Openings:
             one, z, x = ((form.transpose(0, 2, 1) if side else form) @ bloch).transpose(1, 0, 2)
             turns[side], cost = np.arctan2(-x, z), one - np.hypot(z, x)
         best = np.arange(len(form)), cost.argmin(axis=1)
-        return self._drafts(_some(cost[best], count, rng, spread), 1, np.column_stack([t[best] for t in turns]))
+        return self._drafts(
+            _some(cost[best], count, rng, spread), 1, np.column_stack([t[best] for t in turns])
+        )
 
     def doubles(self, count: int, rng: np.random.Generator, spread: float) -> list[Draft]:
-        """Return drafts with two more CZ that cancel, in the basis in which turning between them gains most."""
+        """Return drafts with two more CZ that cancel, in the basis where turning between them gains most."""
         slopes = self._found @ _TWISTS.T
         turns = np.arctan2(-slopes[:, 1::2], slopes[:, ::2])
         return self._drafts(_some(-(slopes**2).sum(axis=1), count, rng, spread), 2, turns)

@@ -1,7 +1,5 @@
 """A beam search over drafts, up and down in size, within a fixed amount of work."""
 
-import math
-import os
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -14,10 +12,14 @@ from ketlearn.loader.grow.draft import Draft
 from ketlearn.loader.grow.moves import Openings, removals
 from ketlearn.loader.grow.wiring import Wiring
 
-P = lambda k, d: float(os.environ.get(k, d))
-_BEAM = int(P("BEAM", 3))
-_OVERSHOOT = int(P("OVER", 2))  # gates past the budget, which pruning then takes back
-_HEAT = int(P("HEAT", 12))  # runs of the circuit in the first heat of a race
+_BEAM = 3  # drafts kept of each size
+_TRIES = 3  # times that gates are added to one draft, each time more at random
+_OVERSHOOT = 2  # gates past the budget, which pruning then takes back
+_RETREAT = 6  # the most gates below the budget that pruning goes, to climb again from there
+_CLIMB = 0.4  # the share of the work for the first climb from no gates
+_HEAT, _FINAL = 16, 200  # runs of the circuit in the first heat of a race, and for its winners
+_STALL = 1e-3
+_LARGE = 64  # gates, past which a search spares memory and prunes a sample
 
 
 class Search:
@@ -49,23 +51,25 @@ class Search:
 
     def offer(self, draft: Draft, runs: int = 300) -> None:
         """Optimise a draft on the KL itself, and keep it if it is among the best of its size."""
-        self._descend(draft, runs, P("STALL", 1e-3), true_kl=True)
+        self._descend(draft, runs, _STALL, true_kl=True)
         beam = self._beams[len(draft.pairs)]
         # Drafts with the same loss are nearly always the same circuit, with gates that commute reordered.
-        twins = [other for other in beam if abs(other.loss - draft.loss) < P("TWIN", 1e-3) * draft.loss]
+        twins = [other for other in beam if abs(other.loss - draft.loss) < 1e-3 * draft.loss]
         if all(draft.loss < twin.loss for twin in twins):
             beam[:] = sorted([d for d in beam if d not in twins] + [draft], key=lambda d: d.loss)[:_BEAM]
 
     def run(self, work: float) -> None:
         """Search until this much work is done. The first climb to the full size is always finished."""
-        expected = self._gates if self._tolerance <= 100 * kernels.EXACT else min(self._gates, 4 * self._qubits)
-        share, size = work * P("SHARE", 0.3) / (expected + _OVERSHOOT), 0
+        expected = (
+            self._gates if self._tolerance <= 100 * kernels.EXACT else min(self._gates, 4 * self._qubits)
+        )
+        share, size = work * _CLIMB / (expected + _OVERSHOOT), 0
         while size < self._top() and self._qubits > 1:
             self._grow(size, share)
             size += 1
         self._prune_down(0, share)
         while self.work < work and self._qubits > 1 and self._goal() > 0:
-            before, bottom = self.work, max(self._goal() - int(self._rng.integers(1, P("DEPTH", 7))), 0)
+            before, bottom = self.work, max(self._goal() - int(self._rng.integers(1, _RETREAT + 1)), 0)
             for size in range(bottom, self._top()):
                 if self.work < work:
                     self._grow(size, share)
@@ -89,27 +93,30 @@ class Search:
         if not (beam := self._beams[size]):
             return
         parent = min(beam, key=lambda draft: draft.grown)
-        if parent.grown >= 3:
+        if parent.grown >= _TRIES:
             return
         parent.grown += 1
+        for draft in self._beams[size - 1] if size > _LARGE else ():
+            draft.inverse = None
         openings = Openings(parent, self._roots, self._wiring)
         self.work += 5e-4 + len(openings.sites) * (6e-6 + 4e-9 * len(self._roots))
-        count, spread = self._entrants(parent, share / 2), P("SPREAD", 1) * parent.grown
+        count, spread = self._entrants(parent, share / 2), 1.25 * parent.grown
         self._race(openings.singles(count, self._rng, spread))
         if size + 2 <= self._top():
-            self._race(openings.doubles(max(int(count * P("DOUB", 0.5)), 2), self._rng, spread))
+            self._race(openings.doubles(count, self._rng, spread))
         self._notify(self)
 
     def _prune_down(self, bottom: int, share: float) -> None:
         for size in range(max(self._beams), bottom, -1):
             parent = next((draft for draft in self._beams[size] if not draft.pruned), None)
-            if parent is None or (size < self._goal() - 6):
+            if parent is None or size < self._goal() - _RETREAT:
                 continue
             parent.pruned, children = True, []
-            for step in range(size):
+            for step in self._rng.permutation(size)[:_LARGE].tolist():
                 ways = removals(parent, step)
                 for way in ways:
                     self._descend(way, 1, 0.0)
+                    way.inverse = None
                 children.append(min(ways, key=lambda draft: draft.loss))
             self._race(sorted(children, key=lambda draft: draft.loss)[: self._entrants(parent, share / 2)])
             self._notify(self)
@@ -123,26 +130,28 @@ class Search:
         runs, winners = _HEAT, 2 if len(drafts) > 8 else 1
         while len(drafts) > winners:
             for draft in drafts:
-                self._descend(draft, runs, P("STALL", 1e-3))
+                self._descend(draft, runs, _STALL)
             drafts = sorted(drafts, key=lambda draft: draft.loss)[: max(len(drafts) // 3, winners)]
             runs *= 2
         for draft in drafts:
-            self._descend(draft, int(P("FIN", 100)), P("STALL", 1e-3))
-            self.offer(draft, int(P("FIN", 100)))
+            self._descend(draft, _FINAL, _STALL)
+            self.offer(draft, _FINAL)
 
     def _descend(self, draft: Draft, runs: int, stall: float, *, true_kl: bool = False) -> None:
         if draft.sweeps is None:
             sweeps = np.zeros((len(draft.angles) + 1, 2, 5), np.int64)
             masks = np.zeros(self._qubits + LEAST_QUBITS, np.int64)
             draft.sweeps = sweeps[: kernels.lay_out(self._qubits, draft.pairs, masks, sweeps)]
-        if draft.inverse is None or (draft.origins is not None and not P("WARM", 1)):
+        if draft.inverse is None:
             draft.inverse = np.eye(len(draft.angles))
-        elif draft.origins is not None:
+        elif draft.origins is not None:  # what the parent learned of the curvature mostly still holds
             old = draft.origins >= 0
-            draft.inverse = draft.inverse[draft.origins][:, draft.origins] * (np.outer(old, old) * P("WARM", 1))
-            draft.inverse = np.ascontiguousarray(draft.inverse) + np.diag(~old * 1.0 + P("RIDGE", 0.1))
+            inherited = draft.inverse[np.ix_(draft.origins, draft.origins)] * np.outer(old, old)
+            draft.inverse = inherited + np.diag(~old + 0.1)
         draft.origins = None
-        draft.loss, made = kernels.descend(draft.sweeps, self._roots, draft.angles, draft.inverse, runs, stall, true_kl)
+        draft.loss, made = kernels.descend(
+            draft.sweeps, self._roots, draft.angles, draft.inverse, runs, stall, true_kl
+        )
         self.work += 2e-5 + made * self._cost(draft)
 
     def _cost(self, draft: Draft) -> float:

@@ -59,7 +59,9 @@ def train(
     if can_be_exact and tolerance is None:
         budget = min(budget, 3 * qubits)  # only to see whether something short is exact too
     if budget > MAX_GATES and gates is not None and not can_be_exact:
-        raise InputError(f"A budget of {gates:,} gates is past the search's limit of {MAX_GATES}. Give fewer.")
+        raise InputError(
+            f"A budget of {gates:,} gates is past the search's limit of {MAX_GATES}. Give fewer."
+        )
 
     problem = _Problem(target, wiring, np.random.default_rng(seed), callback, start)
     front = problem.solve(min(budget, MAX_GATES), enough, effort, promised=tolerance is not None)
@@ -67,8 +69,8 @@ def train(
         front.append(starts.exact(target))
     elif front[-1].loss > enough and gates is None:
         raise InputError(
-            f"The tolerance {tolerance:g} is out of reach: the best found is KL {front[-1].loss:.3g}, with "
-            f"{len(front[-1].pairs)} gates. Raise it, use fewer qubits, or give gates as well to take the best."
+            f"The tolerance {tolerance:g} was not met: the best found is KL {front[-1].loss:.3g}, with "
+            f"{len(front[-1].pairs)} gates. Raise it, or give gates too and take the best within them."
         )
     circuit, angles = front[-1].circuit()
     front[-1].loss = kl(target, circuit.probabilities(angles))
@@ -95,14 +97,21 @@ class _Problem:
     """
 
     def __init__(
-        self, target: Reals, wiring: Wiring, rng: np.random.Generator, callback: Callback | None, start: Model | None
+        self,
+        target: Reals,
+        wiring: Wiring,
+        rng: np.random.Generator,
+        callback: Callback | None,
+        start: Model | None,
     ) -> None:
         self._wiring, self._rng, self._callback, self._steps = wiring, rng, callback, count()
         qubits = len(wiring)
         halves = np.array([_halves(target, q) for q in range(qubits)])
         self._alone = 2 * np.arctan2(np.sqrt(halves[:, 1]), np.sqrt(halves[:, 0]))
         self._start = None if start is None else Draft.of(qubits, start.circuit.bound(start.angles))
-        if self._start and not (wiring[tuple(self._start.pairs.T)].all() and len(self._start.pairs) <= MAX_GATES):
+        if self._start and not (
+            wiring[tuple(self._start.pairs.T)].all() and len(self._start.pairs) <= MAX_GATES
+        ):
             self._start = None
         needed = set(self._start.pairs.ravel().tolist()) if self._start else set()
         core, lost = list(range(qubits)), 0.0
@@ -110,29 +119,48 @@ class _Problem:
         while len(core) > _FIRST_CORE and (free := [q for q in removable(wiring, core) if q not in needed]):
             # What is lost is the mutual information.
             whole = _entropy(target)
-            losses = {q: _entropy(_without(target, core.index(q))) + _entropy(halves[q]) - whole for q in free}
+            losses = {
+                q: _entropy(_without(target, core.index(q))) + _entropy(halves[q]) - whole for q in free
+            }
             dropped = min(free, key=losses.__getitem__)
             target, lost = _without(target, core.index(dropped)), lost + max(losses[dropped], 0.0)
             core = [q for q in core if q != dropped]
             self._cores[len(core)] = core, target, lost
 
     def solve(self, gates: int, enough: float, effort: float, *, promised: bool) -> list[Draft]:
-        """Return the best draft of each size, on all the qubits. The last is the answer."""
-        front = [self._start] if self._start else []
-        size = min(self._cores)
+        """Return the best draft of each size, on all the qubits. The last is the answer.
+
+        It searches a small core first, and then, from what it found, one that loses little beside the KL
+        that is in reach, or that was `promised`.
+        """
+        front, size = [self._start] if self._start else [], min(self._cores)
         while True:
             lost = self._cores[size][2]
-            # A core that cannot meet a tolerance is searched only a little, for starts for the next.
-            short = promised and lost > 3 * _NEGLIGIBLE * enough and size < MAX_SEARCHED
-            whole = size == len(self._wiring)
-            front = self._search(size, front, min(gates, 3 * size) if short else gates, enough, effort * (1 if whole or size > _FIRST_CORE else 0.4))
-            allowed = (3 * enough if promised else front[-1].loss - lost) * _NEGLIGIBLE
-            wanted = min(k for k, (_, _, loss) in self._cores.items() if loss <= max(allowed, 0.0))
-            if wanted <= size or (front[-1].loss <= enough and not promised):
+            # A core that loses too much to meet a tolerance only supplies starts for the next.
+            short = promised and lost > enough * (3 * _NEGLIGIBLE if size < MAX_SEARCHED else 1)
+            share = 0.4 if size == _FIRST_CORE and lost > _EXACT else 1.0
+            front = self._search(
+                size, front, min(gates, 3 * size) if short else gates, enough, effort * share
+            )
+            allowed = max(3 * enough if promised else front[-1].loss - lost, _EXACT) * _NEGLIGIBLE
+            wanted = min(k for k, (_, _, loss) in self._cores.items() if loss <= allowed)
+            if wanted <= size or (front[-1].loss <= enough and not short):
                 return front
-            size = min(wanted, MAX_SEARCHED) if size < MAX_SEARCHED else wanted
+            if size >= MAX_SEARCHED:
+                break
+            size = min(wanted, MAX_SEARCHED)
+        size = max((k for k in self._cores if k <= wanted and 2 * k - 3 <= gates), default=0)
+        if (
+            size > MAX_SEARCHED
+            and (last := self._search(size, [], gates, enough, 0)[-1]).loss < front[-1].loss
+        ):
+            return [draft for draft in front if len(draft.pairs) < len(last.pairs)] + [last]
+        return front
 
-    def _search(self, size: int, earlier: list[Draft], gates: int, enough: float, effort: float) -> list[Draft]:
+    def _search(
+        self, size: int, earlier: list[Draft], gates: int, enough: float, effort: float
+    ) -> list[Draft]:
+        """Search a core, starting from earlier drafts and from trees. A core too large only polishes them."""
         core, target, lost = self._cores[size]
         wiring = self._wiring[np.ix_(core, core)]
 
@@ -147,19 +175,18 @@ class _Problem:
                 self._callback(Step(next(self._steps), best.loss, *best.circuit()))
 
         search = Search(target, wiring, gates, enough - lost, self._rng, notify)
-        searched, qubits = size <= MAX_SEARCHED, len(self._wiring)
-        runs = 300 if searched else max(300 >> size - MAX_SEARCHED, 10)
+        runs = max(300 >> max(size - MAX_SEARCHED, 0), 10)
         search.offer(Draft(np.empty((0, 2), np.int64), self._alone[core]), 1)
-        for draft in earlier:
-            angles = np.concatenate([draft.angles[core], draft.angles[qubits:]])
-            search.offer(Draft(np.searchsorted(core, draft.pairs), angles), runs if draft is earlier[-1] else 1)
+        for draft in earlier:  # they are at their best already
+            angles = np.concatenate([draft.angles[core], draft.angles[draft.qubits :]])
+            search.offer(Draft(np.searchsorted(core, draft.pairs), angles), 1)
         for greedy in (False, True)[: (size > 1) + (2 < size <= MAX_SEARCHED)]:
-            if searched or 2 * size - 3 <= gates:
-                search.offer(starts.tree(np.sqrt(target), wiring, greedy=greedy), runs)
-        if searched:
+            search.offer(starts.tree(np.sqrt(target), wiring, greedy=greedy), runs)
+        if size <= MAX_SEARCHED:
             search.run(effort * min(0.02 * 2**size, 0.5 * size))
-            search.polish(2000)
-        notify(search)
+        search.polish(7 * runs if size <= MAX_SEARCHED else runs)
+        if effort:  # otherwise the result may be worse than what was last shown
+            notify(search)
         return [lifted(draft) for draft in search.front()]
 
 

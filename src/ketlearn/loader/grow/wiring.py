@@ -19,11 +19,15 @@ def wiring_of(coupling: Any, qubits: int) -> Wiring:
     if isinstance(coupling, str) and coupling in ("line", "ring"):
         coupling = [(q, (q + 1) % qubits) for q in range(qubits - (coupling == "line"))]
     try:
-        edges = np.array([(a, b) for a, b in coupling] or np.empty((0, 2), int)).astype(int, casting="same_kind")
+        edges = np.array([(a, b) for a, b in coupling] or np.empty((0, 2), int)).astype(
+            int, casting="same_kind"
+        )
     except (TypeError, ValueError):
         edges = np.array([[-1, -1]])
     if (edges < 0).any():
-        raise InputError(f"The coupling is {shown(coupling)}. Give 'line', 'ring', or pairs such as [(0, 1), (1, 2)].")
+        raise InputError(
+            f"The coupling is {shown(coupling)}. Give 'line', 'ring', or pairs such as [(0, 1), (1, 2)]."
+        )
     a, b = edges[(edges < qubits).all(axis=1)].T
     wiring = np.zeros((qubits, qubits), bool)
     wiring[a, b] = wiring[b, a] = a != b

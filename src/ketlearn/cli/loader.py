@@ -1,0 +1,207 @@
+"""`ketlearn loader`."""
+
+import json
+import re
+import sys
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from ketlearn.cli import options
+from ketlearn.core.errors import InputError
+
+if TYPE_CHECKING:
+    from ketlearn.io.archive import Archive
+    from ketlearn.loader import Step
+
+app = typer.Typer(help="From samples to a short circuit that loads them.", no_args_is_help=True)
+
+Number = TypeVar("Number")
+Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `loader fit -o` saved.")]
+Output = Annotated[
+    Path | None, typer.Option("-o", "--output", help="Write to this file, and not the screen.")
+]
+
+
+@app.command()
+def fit(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA",
+            help="A CSV or Parquet file, - for standard input, or a saved model to go on with.",
+        ),
+    ],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--column",
+            "--columns",
+            help="A column to load. Repeat it, or list a,b, for a joint distribution.",
+        ),
+    ] = None,
+    weights: Annotated[str | None, typer.Option(help="A column with the weight of each row.")] = None,
+    qubits: Annotated[
+        str | None,
+        typer.Option(help="The qubits of every column, or of each, such as 4,3. Default: 6 for one."),
+    ] = None,
+    bounds: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LOW,HIGH", help="The grid's first and last points, once or for each column."),
+    ] = None,
+    gates: Annotated[int | None, typer.Option(help="The most two-qubit gates. Default: 3(n - 1).")] = None,
+    tolerance: Annotated[float | None, typer.Option(help="Find the shortest circuit within this KL.")] = None,
+    coupling: Annotated[
+        str | None,
+        typer.Option(help="The qubits that may share a gate: line, ring, or pairs such as 0-1,1-2."),
+    ] = None,
+    effort: Annotated[float | None, typer.Option(help="Scales the time of the search. Default: 1.")] = None,
+    method: Annotated[str | None, typer.Option(help="grow (the default) or qgan.")] = None,
+    holdout: Annotated[
+        float | None,
+        typer.Option(help="The share that a second fit is tested on, or 0 for none. Default: 0.2."),
+    ] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Save the model.")] = None,
+    plot: options.Plot = None,
+) -> None:
+    """Find a short circuit that loads the distribution of some columns."""
+    from ketlearn import loader
+    from ketlearn.cli.inputs import check_outputs
+    from ketlearn.cli.progress import Progress
+    from ketlearn.report import loader as summary
+    from ketlearn.report.files import PLOTS, kind_of
+
+    check_outputs([output, plot], [source])
+    if plot:
+        kind_of(plot, PLOTS)
+    training = _given(gates=gates, tolerance=tolerance, coupling=_parse_coupling(coupling), effort=effort)
+    counts = _parse_list(qubits, int, "--qubits", "4,3")
+    limits = _parse_list(bounds and ",".join(bounds), float, "--bounds", "0,7")
+    data = _given(
+        qubits=counts and (counts[0] if len(counts) == 1 else counts),
+        bounds=limits and [limits[k : k + 2] for k in range(0, len(limits), 2)],
+        method=method,
+        holdout=holdout,
+    )
+    with Progress("Reading the samples") as progress:
+
+        def show(step: "Step") -> None:
+            progress.stage = "Fitting"
+            progress.detail = f": KL {step.kl:.3g} with {step.circuit.two_qubit_gates} two-qubit gates"
+
+        if Path(source).is_file() and zipfile.is_zipfile(source) and not source.lower().endswith(".xlsx"):
+            if fixed := [*data, *_given(column=column, weights=weights)]:
+                raise InputError(f"A saved model keeps its data and method. Leave --{fixed[0]} out.")
+            model = loader.resume(loader.load(source), seed=seed, callback=show, **training)
+        else:
+            names = [name.strip() for names in column or () for name in names.split(",")]
+            samples = loader.read_samples(source, names, weights=weights)
+            if not names and 1 < len(samples.names) != len(counts or ()):
+                raise InputError(
+                    f"{source} has several columns of numbers: {', '.join(samples.names)}. "
+                    "Choose with --column."
+                )
+            progress.begin("Fitting")
+            model = loader.fit(samples, seed=seed, callback=show, **data, **training)
+        if output:
+            model.save(output)
+        if plot:
+            from ketlearn.report.draw_loader import save_loader_plot
+
+            progress.begin("Drawing")
+            save_loader_plot(plot, model)
+    print(json.dumps(summary.to_json(model)) if as_json else summary.describe(model))
+
+
+@app.command()
+def export(
+    path: Saved,
+    version: Annotated[int, typer.Option(help="The version of OpenQASM: 2 or 3.")] = 2,
+    measure: Annotated[bool, typer.Option("--measure", help="End by measuring every qubit.")] = False,
+    as_json: options.Json = False,
+    output: Output = None,
+) -> None:
+    """Write a model's circuit as OpenQASM."""
+    from ketlearn import loader
+    from ketlearn.cli.inputs import check_outputs
+    from ketlearn.io.atomic import replacing
+    from ketlearn.report.loader import to_json
+
+    check_outputs([output], [path])
+    model = loader.load(path)
+    program = model.to_qasm(version, measure=measure)
+    if output:
+        with replacing(output) as stream:
+            stream.write(program.encode())
+    if as_json:
+        print(json.dumps(to_json(model) | {"qasm": program}))
+    elif not output:
+        print(program, end="")
+
+
+@app.command()
+def sample(
+    path: Saved,
+    shots: Annotated[int, typer.Option("-n", "--shots", help="The number of samples.")] = 1000,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    output: Output = None,
+) -> None:
+    """Draw simulated samples from a model, as CSV."""
+    import polars as pl
+
+    from ketlearn import loader
+    from ketlearn.cli.inputs import check_outputs
+    from ketlearn.io.atomic import replacing
+
+    check_outputs([output], [path])
+    model = loader.load(path)
+    names = [axis.name for axis in model.bins.axes]
+    values = model.sample(shots, seed).reshape(shots, len(names))
+    # The apostrophe keeps a spreadsheet from running a name as a formula.
+    header = pl.DataFrame([[re.sub(r"^(?=[-=+@\t\r])", "'", name) for name in names]], orient="row")
+
+    def write(stream: Any) -> None:
+        for frame in (header, pl.DataFrame(values, orient="row")):
+            frame.write_csv(stream, include_header=False)
+
+    if output:
+        with replacing(output) as stream:
+            write(stream)
+    if as_json:
+        print(json.dumps({"columns": names, "simulated": True, "samples": values.tolist()}))
+    elif not output:
+        write(sys.stdout)
+
+
+def describe_saved(archive: "Archive") -> tuple[str, dict[str, Any]]:
+    """Return the text and the JSON that describe a saved loader."""
+    from ketlearn.loader.model import from_archive
+    from ketlearn.report.loader import describe, to_json
+
+    model = from_archive(archive)
+    return describe(model), to_json(model)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _parse_list(
+    text: str | None, kind: Callable[[str], Number], option: str, example: str
+) -> list[Number] | None:
+    try:
+        return None if text is None else [kind(part) for part in re.split(r"[\s,:]+", text.strip())]
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a list such as {example}.", param_hint=option) from None
+
+
+def _parse_coupling(text: str | None) -> str | list[list[int]] | None:
+    if text is None or not (ends := [int(end) for end in re.findall(r"\d+", text)]):
+        return text
+    return [ends[k : k + 2] for k in range(0, len(ends), 2)]

@@ -1,0 +1,68 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from ketlearn import InputError, loader
+from ketlearn.cli.loader import describe_saved
+from ketlearn.cli.main import app
+from ketlearn.io import archive
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    rows = "".join(f"day {k},{x:.4f},{x + y:.4f}\n" for k, (x, y) in enumerate(rng.normal(size=(300, 2))))
+    Path("data.csv").write_text(f"date,spx,=ndx\n{rows}last,NA,1\n")
+
+
+def run(line, **options):
+    result = CliRunner().invoke(app, ["loader", *line.split()], catch_exceptions=False, **options)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_fit_resume_export_and_sample():
+    text = run(
+        "fit data.csv --column spx --qubits 4 --bounds -2,2 --gates 2 --effort .1 -o a.npz --plot a.svg"
+    )
+    assert all(words in text for words in ("Exact preparation takes 11", "Held out", "outside", "1 row with"))
+    assert "Error against gates" in Path("a.svg").read_text()
+    described, first = archive.load("a.npz", {"loader": describe_saved})
+    assert described + "\n" == text
+    second = json.loads(run("fit a.npz --gates 5 --effort .1 --json -o b.npz"))
+    assert second["kl"] < first["kl"]
+    model = loader.load("b.npz")
+    run("export b.npz --version 3 -o b.qasm")
+    assert Path("b.qasm").read_text() == model.to_qasm(3)
+    assert run("export b.npz") == model.to_qasm()
+    header, *rows = run("sample b.npz -n 20 --seed 3").split()
+    assert (header, list(map(float, rows))) == ("spx", model.sample(20, 3).tolist())
+
+
+def test_two_columns_from_a_pipe_on_a_line():
+    line = "fit - --qubits 2,3 --coupling 0-1,1-2,2-3,3-4 --tolerance .1 --effort .1 --json -o a.npz"
+    result = json.loads(run(line, input=Path("data.csv").read_text()))
+    assert [column["register"] for column in result["columns"]] == [[3, 4], [0, 1, 2]]
+    assert result["kl"] <= 0.1
+    run("sample a.npz -n 2 -o out.csv")
+    assert Path("out.csv").read_text().startswith("spx,'=ndx\n")
+    assert np.shape(json.loads(run("sample a.npz -n 2 --json"))["samples"]) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit data.csv", "Choose with --column"),
+        ("fit data.csv --column spx -o data.csv", "is an input"),
+        ("fit data.csv --column spx --bounds 1", "pair"),
+        ("fit data.csv --column spx --plot a.txt", "Cannot tell"),
+        ("fit none.csv", "Cannot read"),
+        ("export data.csv", "damaged"),
+    ],
+)
+def test_bad_input_is_named(line, message):
+    with pytest.raises(InputError, match=message):
+        run(line)

@@ -1,0 +1,208 @@
+import gzip
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from ketlearn import InputError, loader
+from ketlearn.loader.targets import from_distribution, grid_for
+
+CLEAN = "date,spx,ndx\n2020-01-02,0.5,-1.25\n2020-01-03,-0.015,2\n2020-01-06,3e-2,4.5\n"
+VALUES = [[0.5, -1.25], [-0.015, 2], [0.03, 4.5]]
+
+
+def read(text, *columns, **options):
+    return loader.read_samples(
+        io.BytesIO(text if isinstance(text, bytes) else text.encode()), columns, **options
+    )
+
+
+@pytest.mark.parametrize("columns", [(), ("spx", "NDX")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.rstrip(),
+        "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.split()),
+        "Daily returns, 2020\n\n" + CLEAN + ",,\n",
+        "Daily returns,,\n,,\n" + CLEAN,
+        "# made, by, hand\n" + CLEAN + "# the end\n",
+        "# " + CLEAN,
+        ",date,spx,ndx\n" + "".join(f"{k},{line}\n" for k, line in enumerate(CLEAN.split()[1:])),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        gzip.compress(CLEAN.encode(), mtime=0),
+    ],
+    ids=lambda _: "",
+)
+def test_a_table_as_people_save_it(text, columns):
+    samples = read(text, *columns)
+    assert (samples.values.tolist(), samples.names, samples.skipped) == (VALUES, ("spx", "ndx"), 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5\n-2\n3.25",
+        "x\n0.5\n-2\n3.25\n\n",
+        "My run 7\n\nlog return\n0.5\n# why\n-2\n3.25\n",
+        "x\n0,5\n-2\n3,25\n",
+    ],
+)
+def test_a_lone_column(text):
+    samples = read(text)
+    assert (samples.values.tolist(), samples.skipped) == ([[0.5], [-2], [3.25]], 0)
+
+
+def test_columns_without_a_header_go_by_number():
+    assert read("1,2\n3,4\n5,6\n", "2").values.tolist() == [[2], [4], [6]]
+
+
+@pytest.mark.parametrize("missing", ["", ".", "NA", "n/a", "NaN", "#N/A", '""'])
+@pytest.mark.parametrize(
+    "form", ["x\n{0}\n1.5\n{0}\n2\n", "d,x\na,{0}\nb,1.5\nc,{0}\nd,2\n", "x;d\n{0};a\n1,5;b\n{0};c\n2;d\n"]
+)
+def test_missing_values_are_skipped_and_counted(form, missing):
+    samples = read(form.format(missing), "x")
+    assert (samples.values.tolist(), samples.skipped) == ([[1.5], [2]], 2)
+
+
+@pytest.mark.parametrize("form", ["{}\n", "a,{}\n"])
+def test_a_long_file_reads_exactly(form, rng):
+    values = rng.normal(size=40_000) * 10.0 ** rng.integers(-8, 3, 40_000)
+    samples = read("".join(form.format(cell) for cell in ["x", *values[:-1].tolist(), "NA", values[-1]]))
+    assert_array_equal(samples.values[:, 0], values)
+    assert samples.skipped == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        ("", (), "is empty"),
+        ("a,b\n", ("a",), "no rows"),
+        (CLEAN, ("dax",), "no column named 'dax'.*spx"),
+        (CLEAN, ("date",), "line 2"),
+        (CLEAN + "Total,0.515,5.25\n", (), "line 5.*sums up"),
+        ("a,a\n1,2\n", ("a",), "several columns"),
+        ("a,b\nx,y\nz,w\n", (), "no column of numbers"),
+        ("Title\nx\n1\n2\nthree\n4\n5\n", (), "line 5.*'three'"),
+        ("a,b\n1,oops\n3,4\n5,6\n7,8\n", (), "line 2.*'oops'"),
+        ("x\n1\ninf\n2\n3\n", (), "line 3"),
+        ("d,x\na,NA\nb,.\n", ("x",), "missing value"),
+    ],
+)
+def test_bad_tables_are_named(text, columns, message):
+    with pytest.raises(InputError, match=message):
+        read(text, *columns)
+
+
+def test_weights_from_a_file():
+    samples = read("w,x\n1,0\n7,2\n,3\n", weights="w")
+    assert (samples.values.tolist(), samples.weights.tolist(), samples.skipped) == ([[0], [2]], [1, 7], 1)
+    with pytest.raises(InputError, match=r"line 3.*negative"):
+        read("w,x\n1,0\n-7,2\n", weights="w")
+
+
+def test_parquet_and_frames(tmp_path):
+    frame = pl.DataFrame({"name": ["a", "b", "c"], "x": [1.5, None, 2.0], "y": [1, 2, 3]})
+    frame.write_parquet(tmp_path / "a.parquet")
+    for samples in (loader.read_samples(tmp_path / "a.parquet"), loader.Samples.of(frame["x", "y"])):
+        assert (samples.values.tolist(), samples.names, samples.skipped) == (
+            [[1.5, 1], [2, 3]],
+            ("x", "y"),
+            1,
+        )
+    with pytest.raises(InputError, match="Cannot read"):
+        loader.read_samples(tmp_path / "a.parquet", "name")
+
+
+def axis_of(values, qubits=None, bounds=None):
+    return grid_for(loader.Samples.of(values), qubits, bounds).axes[0]
+
+
+def test_evenly_spaced_values_get_one_bin_each():
+    assert axis_of([0, 1, 3, 2]).points.tolist() == [0, 1, 2, 3]
+    assert axis_of([1, 6, 2], 3).points.tolist() == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert_allclose(axis_of([0.1, 0.3, 0.2], 2).points, [0.1, 0.2, 0.3, 0.4])
+    assert_allclose(axis_of([0, 10, 20], 2).points, [0, 10, 20, 30])
+
+
+def test_many_whole_numbers_share_the_bins_evenly():
+    values = np.arange(101.0)
+    grid = grid_for(loader.Samples.of(values), 4, None)
+    assert len(set(np.bincount(grid.outcomes(values[:, None]))[1:-1])) == 1
+
+
+@pytest.mark.parametrize(
+    "values", [[5.0], [1e300] * 2, [0, 1e-9, 1], [-1e-300, 3e-300, 7.7e-300], [1e9, 1e9 + 0.5]]
+)
+@pytest.mark.parametrize("qubits", [None, 1, 5])
+def test_the_default_grid_covers_everything(values, qubits):
+    samples = loader.Samples.of(values)
+    assert grid_for(samples, qubits, None).outcomes(samples.values).min() >= 0
+
+
+def test_the_log_normal_on_0_to_7():
+    grid, p, outside = from_distribution(stats.lognorm(1, scale=np.e), 3, (0, 7))
+    assert p @ np.maximum(grid.points - 2, 0) == pytest.approx(1.0622, abs=1e-4)
+    assert outside == pytest.approx(0.155, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "distribution", [stats.norm(3, 2), stats.Normal(mu=3, sigma=2), stats.beta(2, 5), stats.poisson(4)]
+)
+def test_scipy_distributions_keep_their_mean(distribution):
+    grid, p, outside = from_distribution(distribution, None, None)
+    assert p @ grid.points == pytest.approx(distribution.mean(), rel=1e-3)
+    assert outside < 3e-4
+
+
+def test_a_joint_density_keeps_its_correlation():
+    grid, p, outside = from_distribution(
+        stats.multivariate_normal([0, 1], [[1, 0.6], [0.6, 1]]), (5, 4), (-5, 6)
+    )
+    assert_allclose(p @ grid.points, [0, 1], atol=1e-4)
+    assert np.cov(grid.points.T, aweights=p, bias=True)[0, 1] == pytest.approx(0.6, abs=1e-3)
+    assert outside < 1e-4
+
+
+def test_probabilities_are_normalised_and_padded():
+    grid, p, _ = from_distribution([1, 2, 1], None, (10, 20))
+    assert (grid.points.tolist(), p.tolist()) == ([10, 15, 20, 25], [0.25, 0.5, 0.25, 0])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: loader.fit([0.1, 0.5], 3, bounds=(2, 100)), "exclude every value"),
+        (lambda: loader.fit([[0, 9], [9, 0]], 1, bounds=(0, 1)), "exclude every row"),
+        (lambda: loader.fit([1, 2], bounds=(3, 0)), "lower first"),
+        (lambda: loader.fit([]), "shape"),
+        (lambda: loader.fit([1, np.inf]), "finite"),
+        (lambda: loader.fit(["a"]), "real numbers"),
+        (lambda: loader.fit([1, 2], weights=[1, -1]), "negative"),
+        (lambda: loader.fit([1, 2], weights=[1]), "one a row"),
+        (lambda: loader.fit([1, 2], qubits=(2, 2)), "1 columns"),
+        (lambda: loader.fit([1, 2], qubits=60), "limit"),
+        (lambda: loader.fit([1, 2], method="best"), "grow, qgan"),
+        (lambda: loader.fit([1, 2], depth=2), "no option depth"),
+        (lambda: loader.fit_distribution([0.5, -0.1]), "negative"),
+        (lambda: loader.fit_distribution([0, 0]), "above zero"),
+        (lambda: loader.fit_distribution([1, 2, 3, 4], qubits=3), "2 qubits"),
+        (lambda: loader.fit_distribution(stats.lognorm), "parameters"),
+        (lambda: loader.fit_distribution(stats.uniform(), bounds=(5, 6)), "exclude all"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
