@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from ketlearn.cli import options
+from ketlearn.cli import images, options
 from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ketlearn.loader import Step
 
 app = typer.Typer(help="From samples to a short circuit that loads them.", no_args_is_help=True)
+app.add_typer(images.app, name="images")
 
 Number = TypeVar("Number")
 Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `loader fit -o` saved.")]
@@ -60,6 +61,12 @@ def fit(
     ] = None,
     effort: Annotated[float | None, typer.Option(help="Scales the time of the search. Default: 1.")] = None,
     method: Annotated[str | None, typer.Option(help="grow (the default) or qgan.")] = None,
+    depth: Annotated[int | None, typer.Option(help="qgan: the circuit's layers.")] = None,
+    steps: Annotated[int | None, typer.Option(help="qgan: the steps of training. Default: 1000.")] = None,
+    preset: Annotated[str | None, typer.Option(help="qgan: tuned (the default) or paper.")] = None,
+    entangler: Annotated[str | None, typer.Option(help="qgan: ring, alternating or chain.")] = None,
+    init: Annotated[str | None, typer.Option(help="qgan: start from uniform, normal or random.")] = None,
+    shots: Annotated[int | None, typer.Option(help="qgan: shots a circuit. Default: exact values.")] = None,
     holdout: Annotated[
         float | None,
         typer.Option(help="The share that a second fit is tested on, or 0 for none. Default: 0.2."),
@@ -80,6 +87,7 @@ def fit(
     if plot:
         kind_of(plot, PLOTS)
     training = _given(gates=gates, tolerance=tolerance, coupling=_parse_coupling(coupling), effort=effort)
+    training |= _given(depth=depth, steps=steps, preset=preset, entangler=entangler, init=init, shots=shots)
     counts = _parse_list(qubits, int, "--qubits", "4,3")
     limits = _parse_list(bounds and ",".join(bounds), float, "--bounds", "0,7")
     data = _given(

@@ -29,6 +29,6 @@ def main() -> None:
             stream.reconfigure(errors="replace")  # not every terminal has √
     try:
         app(prog_name="ketlearn")
-    except InputError as error:
+    except (InputError, ModuleNotFoundError) as error:  # a missing extra says how to install it
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

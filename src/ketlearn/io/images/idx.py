@@ -1,0 +1,64 @@
+"""IDX, the format of MNIST: two zero bytes, a type, the number of axes, their lengths, and the values."""
+
+import gzip
+import math
+import struct
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ketlearn.core.errors import InputError
+from ketlearn.io.images.collection import Images, check_size
+from ketlearn.io.text import reading
+
+_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+
+def is_idx(path: Path) -> bool:
+    """Say whether a file, which may be gzipped, starts as IDX does."""
+    with reading(str(path)), _open(path) as stream:
+        head = stream.read(4)
+    return len(head) == 4 and head[:2] == b"\0\0" and head[2] in _TYPES
+
+
+def read_idx(path: Path, labels: Path | None) -> Images:
+    """Read images, with the labels from the file given or from the one that MNIST puts beside them."""
+    pixels = _array(path, 3, "images")
+    if labels is None:
+        name = path.name.removesuffix(".gz").replace("images", "labels").replace("idx3", "idx1")
+        beside = (path.with_name(name + ending) for ending in ("", ".gz"))
+        labels = next((other for other in beside if other.is_file() and "labels" in name), None)
+    named = None if labels is None else _array(labels, 1, "labels")
+    try:
+        return replace(Images.from_arrays(pixels, named), files=(labels,) if labels else ())
+    except InputError as error:
+        raise InputError(f"{path}{f' and {labels}' if labels else ''}: {error}") from None
+
+
+def _open(path: Path) -> IO[bytes]:
+    with path.open("rb") as stream:
+        packed = stream.read(2) == b"\x1f\x8b"
+    return cast(IO[bytes], gzip.open(path)) if packed else path.open("rb")
+
+
+def _array(path: Path, axes: int, what: str) -> NDArray[Any]:
+    wrong = InputError(f"{path} is not an IDX file of {what}. Give one such as train-{what}-idx{axes}-ubyte.")
+    if not is_idx(path):
+        raise wrong
+    with reading(str(path)), _open(path) as stream:
+        head = stream.read(4 + 4 * axes)
+        if head[3] != axes or len(head) < 4 + 4 * axes:
+            raise wrong
+        shape, kind = struct.unpack(f">{axes}I", head[4:]), np.dtype(_TYPES[head[2]])
+        check_size(math.prod(shape), path)
+        size = math.prod(shape) * kind.itemsize
+        data = stream.read(size + 1)
+    if len(data) != size:
+        raise InputError(
+            f"{path} is {'shorter' if len(data) < size else 'longer'} than the {shape[0]:,} {what} "
+            "that its header promises. Fetch it again."
+        )
+    return np.frombuffer(data, kind).reshape(shape)

@@ -1,0 +1,34 @@
+"""How near to the data a run has come."""
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals
+
+_WINDOW = 50  # steps
+_PROGRESS = 0.8  # a window that leaves more than this share of the distance has stalled
+_NEAR = 5e-4  # below this, a stall is the players' jitter, which the falling rates will cure
+
+
+class Record:
+    """Keeps the angles nearest to the data. Hellinger's distance, unlike KL, sees mass in empty bins."""
+
+    def __init__(self, target: Reals) -> None:
+        self._roots, self._least = np.sqrt(target), np.inf
+        self._window: list[float] = []
+        self._before = np.inf
+
+    def note(self, angles: Reals, probabilities: Reals, step: int) -> None:
+        """Take note of a step."""
+        gap = np.sqrt(probabilities) - self._roots
+        self._window.append(distance := float(gap @ gap))
+        if distance < self._least:
+            self._least, self.angles, self.step = distance, angles.copy(), step
+
+    def trapped(self) -> bool:
+        """Say whether the run has stalled far from the data, as it does when amplitudes have wrong signs."""
+        if len(self._window) < _WINDOW:
+            return False
+        least, self._window = min(self._window), []
+        stalled = least > max(_PROGRESS * self._before, _NEAR)
+        self._before = np.inf if stalled else least
+        return stalled
