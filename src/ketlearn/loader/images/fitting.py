@@ -57,7 +57,7 @@ def fit(
     judge = Judge(training, data.pixels[held], places[held]) if len(held) else None
     wanted, codecs, scores = np.arange(_DRAWS) % len(classes), {}, {}
     for name, generator in generators.items():
-        with one_thread(), torch.enable_grad():  # type: ignore[no-untyped-call]
+        with one_thread(), torch.enable_grad():
             for step in play(generator, codes, places[kept], steps, rng):
                 if callback:
                     callback(name, step)

@@ -14,7 +14,7 @@ from ketlearn.loader.qgan.optimiser import Adam, falling
 _BATCH, _HIDDEN, _RATE, _BETAS = 128, 128, 0.002, (0.5, 0.99)
 _BLUR = 0.5  # noise on what the discriminator sees, so that it cannot learn a few hundred images by heart
 _WIDER = 1.15  # codes hold only part of the variance of images, so theirs is aimed a little higher
-_CLASS_WEIGHT, _SPREAD_WEIGHT, _WARM_UP = 0.1, 3.0, 0.3
+_CLASS_WEIGHT, _MOMENT_WEIGHT, _WARM_UP = 0.1, 3.0, 0.3
 
 
 def play(
@@ -23,7 +23,7 @@ def play(
     """Train a generator on real codes of classes 0, 1, 2, ..., and yield the number of each step taken.
 
     The discriminator says whether a code is real for its class, and also names the class. The generator
-    plays the minimax game, and pays besides for a wrong name and for a spread unlike the real one.
+    plays the minimax game, and pays besides for a wrong name and for a mean or spread unlike the real one.
     """
     real, classes, count = as_tensor(codes), torch.from_numpy(labels), int(labels.max()) + 1
     discriminator = network((CODE, _HIDDEN, _HIDDEN, 2 * count + 1), rng)
@@ -39,10 +39,15 @@ def play(
         output = discriminator(batch + _BLUR * as_tensor(rng.standard_normal(batch.shape)))
         return output[:, -1] + output.gather(1, asked[:, None])[:, 0], output[:, count:-1]
 
-    def spread_error(fake: Tensor, asked: Tensor) -> Tensor:
-        excess = (fake - centres[asked]).square().sum(1) / spreads[asked] - 1
-        totals = torch.zeros_like(spreads).index_add(0, asked, excess)
-        return (totals.square() / asked.bincount(minlength=count).clamp(min=1)).sum() / _BATCH
+    def moment_error(fake: Tensor, asked: Tensor) -> Tensor:
+        members = torch.eye(count, dtype=fake.dtype)[:, asked]
+        sizes = members.sum(1)
+        means = members @ fake / sizes.clamp(min=1)[:, None]
+        variances = members @ (fake - means[asked]).square().sum(1) / (sizes - 1).clamp(min=1)
+        # What chance alone adds to a mean's error would reward a narrow generator, so it is taken off.
+        offsets = (means - centres).square().sum(1) - variances / sizes.clamp(min=1)
+        errors = offsets / spreads + (variances / spreads - 1).square()
+        return (sizes - 1).clamp(min=0) @ errors / _BATCH
 
     for step in range(steps):
         chosen = np.searchsorted(shares, rng.uniform(0, shares[-1], _BATCH))
@@ -58,7 +63,7 @@ def play(
         # The minimax loss keeps more variety, but has no slope while every fake is plain to see.
         loss = -logits.mean() if step < _WARM_UP * steps else -2 * softplus(logits).mean()
         loss = loss + _CLASS_WEIGHT * cross_entropy(names, asked)
-        loss = loss + _SPREAD_WEIGHT * spread_error(fake, asked)
+        loss = loss + _MOMENT_WEIGHT * moment_error(fake, asked)
         rate = generator.rate * falling(step / steps)
         of_generator.step(torch.autograd.grad(loss, of_generator.parameters), rate)
         yield step + 1

@@ -91,7 +91,7 @@ class ImageModel:
 
     def save(self, path: PathLike) -> None:
         """Write the model, atomically, for `images.load`."""
-        arrays = {}
+        arrays: dict[str, Reals] = {}
         for name, generator in self.generators.items():
             arrays |= {f"{name}.{part}": value.numpy() for part, value in generator.state_dict().items()}
             arrays |= {f"{name}.codec.{part}": value for part, value in asdict(self.codecs[name]).items()}

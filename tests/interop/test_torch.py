@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from ketlearn import InputError, loader
+from ketlearn.interop.torch import CircuitLayer, one_thread, probabilities
+
+CIRCUIT = loader.ring(3, 2, entangler="chain")
+
+
+@pytest.mark.parametrize("batch", [(), (2,), (2, 1)])
+def test_gradients_match_finite_differences(batch, rng):
+    angles = torch.tensor(rng.normal(size=(*batch, 3, 3)), requires_grad=True)
+    assert probabilities(CIRCUIT, angles).shape == (*batch, 8)
+    assert torch.autograd.gradcheck(lambda a: probabilities(CIRCUIT, a), angles)
+
+
+def test_a_layer_adds_its_input_and_trains_what_feeds_it(rng):
+    angles, weights = rng.normal(size=(3, 3)), rng.normal(size=8)
+    layer, shifts = CircuitLayer(CIRCUIT, angles), torch.full((2, 3, 3), 0.25, requires_grad=True)
+    output = layer(shifts)
+    (output @ torch.tensor(weights).float()).sum().backward()
+    p, gradient = CIRCUIT.probabilities_and_gradient(angles + 0.25, weights)
+    assert output.dtype == torch.float32
+    assert_allclose(output.detach()[1], p, atol=1e-6)
+    assert_allclose(shifts.grad[0], gradient, atol=1e-6)
+    assert_allclose(layer.angles.grad, 2 * gradient, atol=1e-6)
+
+
+@pytest.mark.parametrize("angles", [torch.zeros(9), torch.zeros(3, 3, dtype=int), torch.full((3, 3), np.nan)])
+def test_bad_angles_are_refused(angles):
+    with pytest.raises(InputError, match="angles"):
+        probabilities(CIRCUIT, angles)
+
+
+def test_the_users_threads_come_back():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    with one_thread():
+        inside = torch.get_num_threads()
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert (inside, after) == (1, 2)
