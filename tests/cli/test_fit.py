@@ -140,3 +140,11 @@ def test_long_work_reports_its_progress_on_standard_error(monkeypatch, capsys):
             time.sleep(0.05)
     assert printed.err.startswith("Fitting: about 1,234 nats to go")
     assert printed.out == ""
+
+
+@pytest.mark.parametrize("command", ["fit", "track"])
+def test_a_saved_result_never_replaces_a_table(command):
+    Path("keep.csv").write_text("old")
+    with pytest.raises(InputError, match=r"keep\.npz"):
+        run("state", command, JAMES, "-o", "keep.csv")
+    assert Path("keep.csv").read_text() == "old"

@@ -1,10 +1,12 @@
 """Saved results: versioned NPZ files with no pickle in them."""
 
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +18,7 @@ from ketlearn.io.atomic import PathLike, replacing
 
 VERSION = 1
 _HEADER = "ketlearn"
+_OTHER_FORMATS = r"\.(csv|tsv|txt|jsonl?|gz|xlsx|parquet|npy|qasm|html|png|svg|pdf)"
 
 Loaded = TypeVar("Loaded")
 
@@ -30,9 +33,16 @@ class Archive:
 
     def save(self, path: PathLike) -> None:
         """Write the archive to exactly this path, atomically."""
+        check_name(path)
         header = json.dumps({"version": VERSION, "kind": self.kind, "settings": self.settings})
         with replacing(path) as stream:
             np.savez(stream, allow_pickle=False, **{_HEADER: np.array(header)}, **self.arrays)
+
+
+def check_name(path: PathLike) -> None:
+    """Refuse a name that promises another format: it is more likely someone's data than a place for ours."""
+    if re.fullmatch(_OTHER_FORMATS, suffix := Path(path).suffix.lower()):
+        raise InputError(f"A saved result is an NPZ file, not {suffix}. Name it {Path(path).stem}.npz.")
 
 
 def load(path: PathLike, builders: Mapping[str, Callable[[Archive], Loaded]]) -> Loaded:

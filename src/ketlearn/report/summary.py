@@ -140,7 +140,7 @@ def _rho(result: Fit | Tracker | Learner | Complexes) -> Complexes:
 
 def _of_fit(fit: Fit) -> dict[str, Statement]:
     if fit.p_value is None:
-        model = "These are probabilities. Give the shots of each basis for error bars and a test."
+        model = "These are probabilities or rates. Error bars and a test need counts, or each basis's shots."
     elif fit.rejected:
         chance = f"p = {fit.p_value:.1g}" if fit.p_value >= 1e-4 else "p < 0.0001"
         model = (

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from ketlearn.state.formats.mapping import rows_from_dict
 from ketlearn.state.labels import AXES, basis_labels, circular_note, from_digits, parse_words, polarisations
 from ketlearn.state.measurement import Effects, Kets, Measurement, PauliBases
 from ketlearn.state.rows import Rows
+
+_NOT_PROBABILITIES = "shots is for probabilities in Pauli bases. Leave it out for counts."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,18 +70,27 @@ class Counts:
         return cls.from_rows([rows_from_dict(counts, bits=bits)], shots=shots)
 
     @classmethod
-    def from_table(cls, bases: Iterable[str], table: ArrayLike, *, shots: float | None = None) -> Self:
-        """Take `table[basis, outcome]`. If it holds probabilities, `shots` is the shots of each basis."""
+    def from_table(cls, bases: Iterable[str], table: ArrayLike, *, shots: ArrayLike | None = None) -> Self:
+        """Take `table[basis, outcome]`. For probabilities, give the `shots` of all or of each basis."""
         axes = parse_words(bases, AXES, "basis")
         qubits = axes.shape[1]
         check_outcomes(len(axes), qubits)
         observed = _amounts(table, "The counts", (len(axes), 2**qubits), broadcast=False)
+        entries = _Fractions().see(observed)
+        if shots is not None:
+            each = _amounts(shots, "The shots", (len(axes),))[:, None]
+            if each.min() < 1:
+                raise InputError(f"shots holds {each.min():g}. Give the shots of each basis, 1 or more.")
+            if not (entries or observed.max() < 1.001 or np.abs(observed.sum(axis=1) - 100).max() < 0.5):
+                raise InputError(_NOT_PROBABILITIES)
+            observed = observed * (each / observed.sum(axis=1, keepdims=True).clip(1e-300))
+            entries = _Fractions(has_shots=True)
         indices, place = np.unique(from_digits(axes, 3), return_inverse=True)
         if len(indices) == len(axes):
             pooled = observed.take(np.argsort(place), axis=0)
         else:
             pooled = np.stack([np.bincount(place, column) for column in observed.T], axis=1)
-        return cls(PauliBases(indices, qubits), pooled)._finish(shots, _Fractions().see(observed))
+        return cls(PauliBases(indices, qubits), pooled)._finish(None, entries)
 
     @classmethod
     def from_projectors(
@@ -131,7 +143,7 @@ class Counts:
         first = next(blocks, None)
         if first is None:
             raise InputError("There are no counts. Give at least one.")
-        fractions = _Fractions()
+        fractions = _Fractions(first.has_shots)
         if first.effects is None:
             return cls(*_pool(first, blocks, fractions))._finish(shots, fractions)
         rows = Rows.join([first, *blocks])
@@ -151,33 +163,39 @@ class Counts:
             bases = PauliBases(measurement.bases[used], self.qubits)
             return replace(self, measurement=bases, observed=observed[used])._finish(shots, entries)
         percentages = self.exposure is None and np.abs(totals - 100).max() < 0.5
-        fractions = bool(entries) or bool(percentages and (observed != observed.round()).any())
+        fractions = bool(entries)
         if shots is None:
             return replace(self, has_shots=not fractions)
-        if not 1 <= shots < 1e15:
+        if not isinstance(shots, Real) or not 1 <= shots < 1e15:
             raise InputError(f"shots is {shots}. Give the shots of each basis, 1 or more.")
         if self.exposure is not None or not (fractions or percentages or observed.max() < 1.001):
-            raise InputError("shots is for probabilities in Pauli bases. Leave it out for counts.")
-        listings = (
-            totals.round().clip(1) if entries else 1
-        )  # a basis that is listed twice has twice the shots
+            raise InputError(_NOT_PROBABILITIES)
+        # A basis that is listed twice has twice the shots.
+        listings = totals.round().clip(1) if entries.largest < 1.001 else 1
         return replace(self, observed=observed * (shots * listings / totals))
 
 
 class _Fractions:
-    """True while no entry that it has seen is above 1, and some are not whole. Pooling would hide that."""
+    """Whether entries are probabilities, percentages or rates: small, and not whole. Pooling would hide that.
 
-    def __init__(self) -> None:
-        self._small, self._whole = True, True
+    A source that says what they are is believed.
+    """
+
+    def __init__(self, has_shots: bool | None = None) -> None:
+        self._has_shots, self._whole, self.largest = has_shots, True, 0.0
 
     def see(self, entries: Reals) -> Self:
-        self._small = self._small and bool(entries.max(initial=0) < 1.001)
-        if self._small and self._whole:
-            self._whole = np.array_equal(entries, entries.round())
+        self.largest = max(self.largest, float(entries.max(initial=0)))
+        if self._whole and self.largest <= 100.5:
+            self._whole = np.array_equal(entries, whole := entries.round()) or bool(
+                np.abs(entries - whole).max() <= 1e-9 * self.largest
+            )
         return self
 
     def __bool__(self) -> bool:
-        return self._small and not self._whole
+        if self._has_shots is not None:
+            return not self._has_shots
+        return self.largest <= 100.5 and not self._whole
 
 
 def as_effects(effects: ArrayLike) -> Complexes:
@@ -186,6 +204,8 @@ def as_effects(effects: ArrayLike) -> Complexes:
     if array.ndim not in (2, 3) or array.shape[1] != array.shape[-1] or not len(array):
         raise InputError(f"The effects have shape {array.shape}. Give (K, d, d) matrices or (K, d) kets.")
     qubits_of(array.shape[1], "Each effect")
+    if not array.any():
+        raise InputError("The effects are all zero. Give the operators that were measured.")
     if array.ndim == 2:
         return array.copy()
     hermitian = (array + array.conj().mT) / 2

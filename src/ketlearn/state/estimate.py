@@ -19,6 +19,17 @@ class Estimate:
     def __float__(self) -> float:
         return self.value
 
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self.value, digits)
+
+    def __format__(self, spec: str) -> str:
+        """A format for numbers applies to the value.
+
+        >>> f"{Estimate(0.95971, 0.9553, 0.9641):.1%}"
+        '96.0%'
+        """
+        return format(self.value if spec[-1:] in tuple("eEfFgG%") else str(self), spec)
+
     def __str__(self) -> str:
         """Give the digits that the interval supports.
 

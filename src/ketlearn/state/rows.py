@@ -29,6 +29,7 @@ class Rows:
     exposure: Reals | None = None
     accidentals: Reals | None = None
     time: Reals | None = None  # seconds
+    has_shots: bool | None = None  # whether `count` is counts and not probabilities, where the source says
     notes: tuple[str, ...] = ()  # what the reader assumed, for the user to see
 
     def __len__(self) -> int:

@@ -83,3 +83,11 @@ def test_unequal_detectors_are_undone(method, rng):
 def test_a_bad_readout_names_its_fault(readout, message):
     with pytest.raises(InputError, match=message):
         state.fit({"ZZ": {"00": 5}}, readout=readout)
+
+
+def test_bounds_on_incomplete_data_count_the_noise_of_the_calibration(rng):
+    matrix, rho = np.kron(*FLIPS), kinds.of_rank(2, 1, rng)
+    for _ in range(8):
+        counts = state.simulate(rho, 100_000, bases=BASES[1:], readout=matrix, seed=rng)
+        figure = state.fit(counts, readout=calibration(matrix, 1000, rng, [0, 3])).fidelity(rho)
+        assert 0.8 < figure.low < 0.999 < figure.high

@@ -1,5 +1,7 @@
 """What every method must do, and what is particular to maximum likelihood and linear inversion."""
 
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -119,6 +121,7 @@ def test_probabilities_give_a_state_and_error_bars_only_with_shots(kind, rng):
     [
         {"method": "best"},
         {"gap": 0},
+        {"device": "tpu"},
         {"seed": -1},
         {"readout": np.eye(3)},
         {"efficiency": [1, 0]},
@@ -128,3 +131,33 @@ def test_probabilities_give_a_state_and_error_bars_only_with_shots(kind, rng):
 def test_bad_arguments_are_refused(options):
     with pytest.raises(InputError):
         state.fit(**{"counts": {"Z": {"0": 5}}} | options)
+
+
+@pytest.mark.parametrize("scale", [2.5, 100])
+def test_rates_and_percentages_are_not_taken_for_a_few_shots(scale):
+    rho, bases, settings = kinds.whitened(kinds.ghz(2), 0.13), dense.words("XYZ", 2), dense.words("HVDR", 2)
+    chances = np.array([state.fidelity(rho, state.named_state(setting)) for setting in settings])
+    table = dense.probabilities(rho, bases)
+    rows = "".join(
+        f"{setting},{round(1e4 * chance)}\n" for setting, chance in zip(settings, chances, strict=True)
+    )
+    for counts in (
+        Counts.from_table(bases, scale * table),
+        Counts.from_projectors(settings, scale * chances),
+        state.read_counts(io.StringIO("setting,probability\n" + rows)),
+    ):
+        assert not counts.has_shots
+        assert state.trace_distance(state.fit(counts).rho, rho) < 1e-3
+
+
+def test_each_basis_may_have_its_own_shots():
+    counts = Counts.from_table(["Z", "X", "Z"], [[0.25, 0.75], [0.5, 0.5], [1, 0]], shots=[10, 7, 3])
+    assert counts.has_shots
+    assert counts.observed.tolist() == [[3.5, 3.5], [5.5, 7.5]]
+    with pytest.raises(InputError, match="shots"):
+        Counts.from_dict({"Z": {"0": 0.5, "1": 0.5}}, shots=[10])
+
+
+def test_effects_of_zero_are_refused():
+    with pytest.raises(InputError, match="all zero"):
+        Counts.from_effects(np.zeros((3, 2, 2)), [1, 2, 3])

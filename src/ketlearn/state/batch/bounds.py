@@ -1,6 +1,7 @@
 """Bounds on figures that the counts do not determine, from the states that explain them well enough."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ketlearn.core.arrays import Complexes
 from ketlearn.core.density import overlap
 from ketlearn.core.tails import gamma_quantile
 from ketlearn.state.batch.likelihood import Likelihood
-from ketlearn.state.batch.mle import Maximum, climb
+from ketlearn.state.batch.mle import Maximum, climb, renewed_factor
 
 
 def upper_bound(likelihood: Likelihood, found: Maximum, observable: Complexes) -> float:
@@ -21,6 +22,7 @@ def upper_bound(likelihood: Likelihood, found: Maximum, observable: Complexes) -
     if size < likelihood.dimension or spread == 0:  # any weight may hide where no effect reaches
         return bound
     total, drop = likelihood.total, gamma_quantile(max(likelihood.directions - 1, 1) / 2, 1.645)
+    drop = (math.sqrt(drop) + math.sqrt(_calibration_drop(likelihood, found))) ** 2
     if drop > total:  # too few counts to rule much out
         return bound
     least = likelihood.log_likelihood(likelihood.means(likelihood.unwhiten(found.whitened))) - drop
@@ -37,9 +39,9 @@ def upper_bound(likelihood: Likelihood, found: Maximum, observable: Complexes) -
         return np.asarray(likelihood.ratio(state) + tilt / total * slope)
 
     faintest = _least_intensity(likelihood, found, unit, drop)
-    for _ in range(8):
-        weights, vectors = np.linalg.eigh(whitened)
-        best = climb(tilted, (vectors * np.sqrt(weights.clip(0) + 0.01 / size)).T, total, drop / 30)
+    for _ in range(8 if size <= 128 else 3):
+        start = renewed_factor(replace(found, whitened=whitened, ratio=tilted(whitened)), 0.1)
+        best = climb(tilted, start, total, drop / (30 if size <= 128 else 5))
         whitened = best.whitened
         margin = likelihood.log_likelihood(likelihood.means(likelihood.unwhiten(whitened))) - least
         # What is bounded is tr((O - figure) X), which a faint X turns into a larger share of rho.
@@ -49,6 +51,18 @@ def upper_bound(likelihood: Likelihood, found: Maximum, observable: Complexes) -
             break
         tilt *= min(math.sqrt(1.15 * drop / max(drop - margin, 1e-9)), 8)
     return bound
+
+
+def _calibration_drop(likelihood: Likelihood, found: Maximum) -> float:
+    """Return about the most log-likelihood that the true state loses to the noise of a calibration."""
+    readout, matrix = likelihood.readout, likelihood.unwhiten(found.whitened)
+    if readout is None or readout.shots is None:
+        return 0.0
+    rng, roots = np.random.default_rng(0), np.sqrt(likelihood.means(matrix))
+    others = (
+        Likelihood(likelihood.counts, readout.recalibrated(rng), likelihood.efficiency) for _ in range(20)
+    )
+    return max(2 * float(np.square(np.sqrt(other.means(matrix)) - roots).sum()) for other in others)
 
 
 def _least_intensity(likelihood: Likelihood, found: Maximum, unit: Complexes, drop: float) -> float:

@@ -31,6 +31,7 @@ def fit(
     efficiency: ArrayLike | None = None,
     gap: float | None = None,
     seed: int | None = 0,
+    device: str | None = "cpu",
     progress: Progress | None = None,
 ) -> Fit:
     """Estimate the state behind some counts: a `Counts`, a dictionary for `Counts.from_dict`, or a file.
@@ -40,7 +41,8 @@ def fit(
     matrix a qubit, or calibration counts `{prepared: {outcome: count}}`. `efficiency` is the relative
     efficiency of the detectors of 0 and 1 on each qubit, or of each outcome. `gap` is how many nats below
     the maximum to stop: at most 1 by default. `seed` drives the simulations behind the p-value and some
-    intervals, and never the state. `progress` gets a residual at each step, which falls to about `gap`.
+    intervals, and never the state. `device` must be "cpu".
+    `progress` gets a residual at each step, which falls to about `gap`.
 
     >>> result = fit({"X": {"0": 507, "1": 493}, "Y": {"0": 980, "1": 20}, "Z": {"0": 495, "1": 505}})
     >>> print(result.fidelity("+i"))
@@ -49,6 +51,8 @@ def fit(
     name = str(method).lower()
     if name not in METHODS:
         raise InputError(f"Unknown method {method!r}. Give one of {', '.join(METHODS)}.")
+    if device is not None and str(device).lower() != "cpu":
+        raise InputError(f"device is {device!r}, but fits run on the CPU only. Give 'cpu', or leave it out.")
     if gap is not None and not (isinstance(gap, Real) and gap > 0):
         raise InputError(f"gap is {gap!r}. Give a number of nats above zero.")
     if seed is not None and not (isinstance(seed, Integral) and seed >= 0):

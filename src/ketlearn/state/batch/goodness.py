@@ -9,9 +9,10 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.tails import chi_squared_tail
 from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.batch.mle import Maximum, maximise
+from ketlearn.state.measurement import PauliBases
 
 _FLOOR = 0.5  # counts
-_WORK = 200_000  # outcomes to simulate in all
+_WORK = 200_000  # to spend on refits, in units of an outcome of a Pauli basis
 
 
 def p_value(likelihood: Likelihood, found: Maximum, pilot: Complexes, seed: int) -> float:
@@ -21,7 +22,7 @@ def p_value(likelihood: Likelihood, found: Maximum, pilot: Complexes, seed: int)
     true state however few the counts. Refits of simulated counts show how far fitting lowers it.
     """
     rng, expected = np.random.default_rng(seed), likelihood.means(pilot)
-    refits = simulate_fits(likelihood, pilot, min(max(_WORK // expected.size, 3), 50), rng)
+    refits = simulate_fits(likelihood, pilot, min(max(_WORK // _cost(likelihood), 3), 50), rng)
     misfit, misfits = _misfit(likelihood, found), np.array([_misfit(*refit) for refit in refits])
     excess, runs = misfit - float(misfits.mean()), len(misfits)
     shot_noise = 2 * float(np.square(expected / (expected + _FLOOR)).sum())
@@ -50,6 +51,11 @@ def simulate_fits(
         simulated = Likelihood(counts, readout, likelihood.efficiency)
         # The certificate is loose by far more than a factor of d, so this leaves well under a nat.
         yield simulated, maximise(simulated, likelihood.dimension**2 / 16)
+
+
+def _cost(likelihood: Likelihood) -> int:
+    each = 1 if isinstance(likelihood.measurement, PauliBases) else 1 + likelihood.dimension**2 // 30
+    return likelihood.observed.size * each + likelihood.dimension**3 // 100
 
 
 def _draw(likelihood: Likelihood, expected: Reals, rng: np.random.Generator) -> Reals:

@@ -77,10 +77,9 @@ def climb(
 ) -> Maximum:
     """Ascend until within `gap` nats of the maximum, or until rounding stalls the ascent.
 
-    Between rounds, one projected gradient step renews the factor: it drops the rows that are dying, and
-    adds the directions that a factor cannot grow by itself. `progress` is told each residual, in nats.
+    The factor is renewed between rounds. `progress` is told each residual, in nats.
     """
-    goal, identity = max(gap / total, 1e-14), np.eye(factor.shape[1])
+    goal = max(gap / total, 1e-14)
     ascent = start_ascent(ratio, factor)
     best, length, taken, idle = None, _FIRST_ROUND, 0, 0
     while True:
@@ -90,12 +89,21 @@ def climb(
         best = found if best is None or not found.gap >= best.gap else best
         if best.gap <= goal * total or idle >= _PATIENCE:
             return best
-        values, vectors = np.linalg.eigh(found.whitened + found.scale * (found.ratio - identity))
-        weights = diagonal_in(vectors, found.whitened)
-        used = values >= min(min(values[0], 0) * min(0.3, 4 / taken), values[-1])
-        weights = np.maximum(np.maximum(weights, values), 1e-3 * np.abs(values))
-        ascent = start_ascent(ratio, (vectors * np.sqrt(weights))[:, used].T, found.scale)
+        ascent = start_ascent(ratio, renewed_factor(found, min(0.3, 4 / taken)), found.scale)
         length = min(4 * length, _LONGEST_ROUND)
+
+
+def renewed_factor(found: Maximum, share: float) -> Complexes:
+    """Take a projected gradient step: drop dying rows, and add the directions that a factor cannot grow.
+
+    Directions that the step puts below zero stay if they are within `share` of the deepest.
+    """
+    step = found.scale * (found.ratio - np.eye(len(found.ratio)))
+    values, vectors = np.linalg.eigh(found.whitened + step)
+    used = values >= min(min(values[0], 0) * share, values[-1])
+    values, vectors = values[used], vectors[:, used]
+    weights = np.maximum(np.maximum(diagonal_in(vectors, found.whitened), values), 1e-3 * np.abs(values))
+    return np.asarray((vectors * np.sqrt(weights)).T)
 
 
 def _round(ascent: Ascent, length: int, goal: float, total: float, progress: Progress | None) -> Maximum:

@@ -111,6 +111,7 @@ class _Table(Layout[Rows]):
         self._used: set[int] = set()
         self.needed = 0
         self._checked = self._poisson = False
+        self._has_shots: bool | None = None
         label = self._use(columns.best("label"))
         assert label is not None
         self._label = label.index
@@ -151,6 +152,7 @@ class _Table(Layout[Rows]):
         if count or not chance:
             return self._reader(count or shots, "count", whole=True)
         chances, totals = self._reader(chance, "probability"), self._reader(shots, "shots", whole=True)
+        self._has_shots = totals is not None
         if not chances or not totals:
             return chances
 
@@ -227,7 +229,8 @@ class _Table(Layout[Rows]):
                 cells = TextCells([f"{days[d]} {clocks[c]}" for d, c in zip(day, clock, strict=True)])
             time = self._times(cells)
             time = time if repeat == 1 else time.repeat(repeat)
-        return Rows(qubits=self._labels.qubits, time=time, notes=tuple(self._labels.notes), **columns)
+        notes = tuple(self._labels.notes)
+        return Rows(qubits=self._labels.qubits, time=time, has_shots=self._has_shots, notes=notes, **columns)
 
 
 def accidental_counts(singles: Reals, window: Reals, seconds: Reals, photons: int) -> Reals:
@@ -281,6 +284,7 @@ class _Wide(_Table):
             self._use(Column(index, ""))
         self._counts = Numbers("count", separator, whole=True, empty=0)
         self._shots = self._reader(columns.best("shots"), "shots", whole=True)
+        self._has_shots = True if self._shots else None
         self._outcomes: Integers | None = None
 
     def convert(self, block: Block) -> Rows:
