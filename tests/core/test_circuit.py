@@ -81,7 +81,10 @@ def test_two_qubits_have_one_cz():
 def test_lists_and_other_layouts_are_taken():
     circuit, angles = ring(2, 1), np.array([[1, 2], [3, 4]])
     expected = circuit.probabilities_and_gradient(angles * 1.0, np.arange(4.0))
-    for same in (angles.tolist(), np.asfortranarray(angles, np.float32)):
+    weights = np.frombuffer(np.arange(4.0).tobytes())  # read-only
+    for same in (angles.tolist(), angles, np.asfortranarray(angles, float), angles.astype(np.float32)):
+        assert_array_equal(circuit.probabilities_and_gradient(same, weights)[1], expected[1])
+        assert_array_equal(circuit.probabilities_and_gradient(same, weights.copy())[1], expected[1])
         assert_array_equal(circuit.probabilities_and_gradient(same, range(4))[1], expected[1])
 
 
@@ -94,6 +97,8 @@ def test_lists_and_other_layouts_are_taken():
         (lambda: ring(40, 1), "limit of 26"),
         (lambda: ring(2, -1), "depth"),
         (lambda: ring(2, 1).probabilities(np.zeros(4)), "shape"),
+        (lambda: ring(2, 0).probabilities_and_gradient(np.zeros((2, 1)), np.ones(4)), "angles have shape"),
+        (lambda: ring(2, 0).probabilities_and_gradient([], {}), "weights must"),
         (lambda: ring(2, 0).probabilities([[0, np.nan]]), "angles must be finite"),
         (lambda: ring(2, 0).probabilities_and_gradient(np.zeros((1, 2)), np.zeros(3)), "weights have shape"),
         (lambda: ring(2, 0).probabilities_and_gradient(np.zeros((1, 2)), np.full(4, np.inf)), "weights must"),

@@ -89,7 +89,7 @@ def fit(
     training = _given(gates=gates, tolerance=tolerance, coupling=_parse_coupling(coupling), effort=effort)
     training |= _given(depth=depth, steps=steps, preset=preset, entangler=entangler, init=init, shots=shots)
     counts = _parse_list(qubits, int, "--qubits", "4,3")
-    limits = _parse_list(bounds and ",".join(bounds), float, "--bounds", "0,7")
+    limits = _parse_list(",".join(bounds) if bounds else None, float, "--bounds", "0,7")
     data = _given(
         qubits=counts and (counts[0] if len(counts) == 1 else counts),
         bounds=limits and [limits[k : k + 2] for k in range(0, len(limits), 2)],

@@ -7,17 +7,16 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-import numpy as np
+from numpy import empty
 from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Reals, as_reals
 from ketlearn.core.errors import InputError
-from ketlearn.core.simulator import NOTHING, Program
+from ketlearn.core.simulator import Program
 
 MAX_CIRCUIT_QUBITS = 26
-_DOUBLE = np.dtype(float)
 _WIDTHS = {"ry": 1, "cz": 2, "cx": 2}
 
 
@@ -59,7 +58,6 @@ class Circuit:
         self.shape = (rotations,) if shape is None else tuple(shape)
         if math.prod(self.shape) != rotations:
             raise InputError(f"Angles of shape {self.shape} do not fit {rotations} RY gates.")
-        self._outcomes, self._matrix = (1 << self.qubits,), self.shape if len(self.shape) == 2 else None
 
     def __repr__(self) -> str:
         return f"<Circuit of {self.qubits} qubits, with {self.two_qubit_gates} two-qubit gates>"
@@ -74,32 +72,22 @@ class Circuit:
 
     def probabilities(self, angles: ArrayLike) -> Reals:
         """Return the probability of each of the 2^n outcomes."""
-        return cast(
-            Reals, self._program.run(self.check_angles(angles).reshape(1, -1), NOTHING, NOTHING[None])
-        )
+        return self._program.run(self.check_angles(angles))[0]
 
-    def probabilities_and_gradient(self, angles: Any, weights: Any) -> tuple[Reals, Reals]:
+    def probabilities_and_gradient(self, angles: ArrayLike, weights: ArrayLike) -> tuple[Reals, Reals]:
         """Return the probabilities p, and the gradient of `weights @ p`, which has the angles' shape."""
-        # On a few qubits the full checks take longer than the run, so arrays that look right go straight in.
-        if (
-            type(angles) is type(weights) is np.ndarray
-            and angles.dtype is weights.dtype is _DOUBLE
-            and angles.shape == self._matrix
-            and weights.shape == self._outcomes
-            and weights.strides == (8,)
-        ):
-            gradient = np.empty(self.shape)
-            if (p := self._program.run(angles, weights, gradient)) is not None:
+        program = self._program
+        if program.kernel is not None and len(self.shape) == 2:
+            p, gradient = empty(1 << self.qubits), empty(self.shape)
+            try:
+                program.kernel(program.sweeps, True, angles, weights, p, gradient)
                 return p, gradient
-        angles, weights = self.check_angles(angles), as_reals(weights, "The weights")
-        if weights.shape != self._outcomes:
-            raise InputError(
-                f"The weights have shape {weights.shape}. Give one an outcome: {self._outcomes}."
-            )
-        gradient = np.empty(self.shape)
-        if (p := self._program.run(angles.reshape(1, -1), weights, gradient.reshape(1, -1))) is None:
-            raise InputError("The weights are too large to add up. Scale them down.")
-        return p, gradient
+            except (TypeError, ValueError, OverflowError):
+                pass  # convert the input, or say what is wrong with it
+        checked = as_reals(weights, "The weights")
+        if checked.shape != (1 << self.qubits,):
+            raise InputError(f"The weights have shape {checked.shape}. Give a vector of {1 << self.qubits}.")
+        return program.run(self.check_angles(angles), checked)
 
     def check_angles(self, angles: ArrayLike) -> Reals:
         """Return angles as an array, or refuse those that do not fit."""
@@ -119,7 +107,8 @@ class Circuit:
 
     def _checked(self, place: int, gate: Sequence[Any]) -> Gate:
         parts = (gate.name, *gate.qubits) if isinstance(gate, Gate) else gate
-        name, *qubits = parts if isinstance(parts, tuple | list) and parts else [None]
+        listed: Sequence[Any] = parts if isinstance(parts, tuple | list) and parts else [None]
+        name, *qubits = listed
         name = str(name).lower()
         if not (
             len(qubits) == _WIDTHS.get(name)

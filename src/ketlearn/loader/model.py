@@ -136,7 +136,11 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Write the model, atomically, for `loader.load`."""
         gates = [(_GATES.index(name), qubits[0], qubits[-1]) for name, qubits in self.circuit.gates]
-        arrays = {"gates": np.array(gates, np.int8), "angles": self.angles, "history": self.history}
+        arrays: dict[str, NDArray[Any]] = {
+            "gates": np.array(gates, np.int8),
+            "angles": self.angles,
+            "history": self.history,
+        }
         arrays |= {} if self.target is None else {"target": self.target}
         arrays |= {f"method.{name}": array for name, array in self.arrays.items()}
         settings = {name: getattr(self, name) for name in _PLAIN}

@@ -108,9 +108,8 @@ def _from_pdf(distribution: Any, qubits: Qubits, bounds: ArrayLike | None) -> tu
     counts, limits = _each(qubits, columns), _limits(bounds, columns)
     if limits is None:
         raise InputError("Give bounds for this distribution: a pair (low, high), or one for each column.")
-    grid = Grid(
-        tuple(Axis(*x, *pair) for *x, pair in zip(default_names(columns), counts, limits, strict=True))
-    )  # type: ignore[call-arg]
+    names = default_names(columns)
+    grid = Grid(tuple(Axis(names[k], counts[k], *limits[k]) for k in range(columns)))
     # Each cell is the mean over a finer grid, so that a narrow ridge between the points is not missed.
     extra = min(max(18 - grid.qubits, 0) // columns, 4)
     margins = [axis.step * (1 - 0.5**extra) / 2 for axis in grid.axes]

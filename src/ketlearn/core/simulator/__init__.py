@@ -1,5 +1,5 @@
 """A real-amplitude simulator with adjoint gradients."""
 
-from ketlearn.core.simulator.program import NOTHING, Program
+from ketlearn.core.simulator.program import Program
 
-__all__ = ["NOTHING", "Program"]
+__all__ = ["Program"]

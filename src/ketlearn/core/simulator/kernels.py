@@ -9,6 +9,7 @@ on qubit 0 and then on qubit 1, or neither does.
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from ketlearn.core.simulator.lanes import flip0, flip1, load, minus, odd, plus, 
 STRIDE, MASK, ANGLE, QUARTERS, REACH = range(5)
 LEAST_QUBITS = 4
 OUTER = 32  # in a mask, the qubits outside a block are shifted by this
+NO_OUTER = cast(int, np.int64(0))  # for a plain 0, Numba would compile each callee once more
 FORWARD, BACKWARD = 1, 2
 
 _TANGENT, _COSINE, _DERIVATIVE = range(3)  # what a work array holds for each rotation
@@ -197,26 +199,37 @@ def backward(sweeps: Integers, work: Reals, outer: int, state: Reals, adjoint: R
 
 
 @kernel
-def run_whole(sweeps: Integers, angles: Reals, weights: Reals, p: Reals, gradient: Reals) -> bool:
-    """Run a circuit that fits one block: backwards too, if there are weights. Say whether all was finite."""
-    size = max(len(p), 1 << LEAST_QUBITS)
+def run_whole(
+    sweeps: Integers, both_ways: bool, angles: Reals, weights: Reals, p: Reals, gradient: Reals
+) -> None:
+    """Fill in the probabilities of a circuit that fits one block and, going both ways, the gradient.
+
+    Unlike other kernels it checks its input, since on a few qubits Python takes longer to check than this
+    does to run.
+    """
+    flat, outcomes, doubt = angles.ravel(), len(p), 0.0
+    for i in range(len(flat)):
+        doubt += 0.0 * flat[i]
+    for i in range(len(weights)):
+        doubt += 0.0 * weights[i]
+    if doubt != 0 or angles.shape != gradient.shape or (both_ways and len(weights) != outcomes):
+        raise ValueError
+    size = max(outcomes, 1 << LEAST_QUBITS)
     space = aligned(2 * size + 6 * len(sweeps))
     state, adjoint, work = space[:size], space[size : 2 * size], space[2 * size :]
     for i in range(0, 2 * size, 4):
         store(space, i, spread(0.0))
-    state[0], doubt = 1.0, 0.0
-    prepare(sweeps, angles.ravel(), work)
-    scale = forward(sweeps, work, np.int64(0), state)
-    for i in range(len(p)):
+    state[0] = 1.0
+    prepare(sweeps, flat, work)
+    scale = forward(sweeps, work, NO_OUTER, state)
+    for i in range(outcomes):
         state[i] *= scale
         p[i] = state[i] * state[i]
-    if len(weights):
-        for i in range(len(p)):
+    if both_ways:
+        for i in range(outcomes):
             adjoint[i] = weights[i] * state[i]
-            doubt += adjoint[i]
-        backward(sweeps, work, np.int64(0), state, adjoint)
+        backward(sweeps, work, NO_OUTER, state, adjoint)
         collect(sweeps, work, gradient.ravel())
-    return math.isfinite(doubt + scale)
 
 
 @kernel

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numba
@@ -11,36 +12,37 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.simulator import kernels, plan
-from ketlearn.core.simulator.kernels import BACKWARD, FORWARD, run_whole
+from ketlearn.core.simulator.kernels import BACKWARD, FORWARD
 
 THREADED_QUBITS = 18
 _SHARES = 16  # of a stage's blocks. It is fixed, so that sums do not depend on the number of threads.
-NOTHING = np.empty(0)
+_NOTHING = np.empty(0)
 
 
 class Program:
-    """The stages of a circuit."""
+    """The stages of a circuit.
+
+    A small one has `sweeps` for `kernel`, which is `run_whole`, set to raise `TypeError` for all but
+    contiguous doubles, with the angles and the gradient as matrices.
+    """
 
     def __init__(self, qubits: int, gates: Iterable[tuple[str, tuple[int, ...]]]) -> None:
         self._qubits, self._stages = qubits, plan.plan(qubits, gates)
-        self._size = 1 << qubits
-        self._whole = self._stages[0].sweeps if qubits <= plan.WHOLE_QUBITS else None
+        self.sweeps = self._stages[0].sweeps
+        self.kernel = _sealed_kernel() if qubits <= plan.WHOLE_QUBITS else None
 
-    def run(self, angles: Reals, weights: Reals, gradient: Reals) -> Reals | None:
-        """Return the probabilities, or None for input that is not finite.
-
-        Unless the weights are `NOTHING`, also fill in the gradient of `weights @ p`. The angles
-        and the gradient are matrices, as a ring's are, so that one compiled kernel serves every circuit.
-        """
-        if self._whole is not None:
-            p = np.empty(self._size)
-            return p if run_whole(self._whole, angles, weights, p, gradient) else None
-        if not (np.isfinite(angles).all() and np.isfinite(weights).all()):
-            return None
+    def run(self, angles: Reals, weights: Reals = _NOTHING) -> tuple[Reals, Reals]:
+        """Return the probabilities and the gradient of `weights @ p`, which without weights means nothing."""
+        weights = weights if weights.flags.writeable else weights.copy()
+        angles, gradient = angles.reshape(1, -1).copy(), np.empty(angles.shape)
+        if self.kernel:
+            p = np.empty(1 << self._qubits)
+            self.kernel(self.sweeps, len(weights) > 0, angles, weights, p, gradient.reshape(1, -1))
+            return p, gradient
         state = _zeros(self._qubits)
         state[0] = 1
         ways = [(stage, FORWARD) for stage in self._stages]
-        adjoint, p = (_zeros(self._qubits), _zeros(self._qubits)) if len(weights) else (NOTHING, NOTHING)
+        adjoint, p = (_zeros(self._qubits), _zeros(self._qubits)) if len(weights) else (_NOTHING, _NOTHING)
         if len(weights):
             ways[-1:] = [
                 (self._stages[-1], FORWARD | BACKWARD),
@@ -64,7 +66,17 @@ class Program:
                 first, *others = each(share, stage.outers.reshape(shares, -1))
                 if way & BACKWARD:
                     kernels.collect(stage.sweeps, sum(others, first), gradient.ravel())
-        return p if len(weights) else np.square(state, out=state)
+        return p if len(weights) else np.square(state, out=state), gradient
+
+
+@cache
+def _sealed_kernel() -> Any:
+    """Return `run_whole`, compiled for one set of types and set to refuse all others."""
+    compiled: Any = kernels.run_whole
+    whole, real = numba.int64, numba.float64
+    compiled.compile((whole[:, :, ::1], numba.boolean, real[:, ::1], real[::1], real[::1], real[:, ::1]))
+    compiled.disable_compile()
+    return compiled
 
 
 def _zeros(qubits: int) -> Reals:

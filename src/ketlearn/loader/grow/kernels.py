@@ -9,6 +9,7 @@ from ketlearn.core.jit import kernel
 from ketlearn.core.simulator.kernels import (
     ANGLE,
     MASK,
+    NO_OUTER,
     REACH,
     STRIDE,
     aligned,
@@ -86,7 +87,7 @@ def descend(
             state[i] = 0.0
         state[0], value = 1.0, 0.0
         prepare(sweeps, trial, work)
-        scale = forward(sweeps, work, np.int64(0), state)
+        scale = forward(sweeps, work, NO_OUTER, state)
         if true_kl:
             for i in range(size):
                 x, p = state[i] * scale, roots[i] * roots[i]
@@ -103,7 +104,7 @@ def descend(
             # The minimum of the parabola through what is known, within limits.
             length *= max(0.1, min(0.5, -length * promise / (2 * (value - loss - length * promise))))
             continue
-        backward(sweeps, work, np.int64(0), state, adjoint)
+        backward(sweeps, work, NO_OUTER, state, adjoint)
         collect(sweeps, work, fresh)
         curvature = bend = 0.0
         for i in range(count):

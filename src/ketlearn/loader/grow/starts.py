@@ -43,7 +43,7 @@ def tree(roots: Reals, wiring: Wiring, *, greedy: bool) -> Draft:
         left.remove(a)
         state = np.moveaxis((basis[:, :2].T @ matrix).reshape((2,) * len(left)), 0, left.index(b))
         gates = _rotation(a, b, basis) + gates
-    return Draft.of(len(wiring), _pair(*left, state) + gates)
+    return Draft.of(len(wiring), _pair(left[0], left[1], state) + gates)
 
 
 def _layer(a: int, b: int, first: float, second: float) -> _Gates:

@@ -75,7 +75,10 @@ def train(
     circuit, angles = front[-1].circuit()
     front[-1].loss = kl(target, circuit.probabilities(angles))
     edges = None if coupling is None else np.argwhere(np.triu(wiring)).tolist()
-    settings = {"gates": None if gates is None else int(gates), "tolerance": tolerance and float(tolerance)}
+    settings: dict[str, Any] = {
+        "gates": None if gates is None else int(gates),
+        "tolerance": tolerance and float(tolerance),
+    }
     settings |= {"coupling": edges, "effort": float(effort)}
     history = np.array([(len(draft.pairs), draft.loss) for draft in front])
     return Model(circuit, angles, grid, target, "grow", history, settings)
