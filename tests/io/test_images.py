@@ -70,8 +70,9 @@ def test_a_huge_promise_is_refused_unread(tmp_path):
         table(lambda k, y, x: [f"{v:.18e}" for v in (int(y), *x)], separator=" "),
         table(lambda k, y, x: [y, *(f"{v / 255:.6f}".replace(".", ",") for v in x)], ["digit", *NAMES], ";"),
         "Digits of 2020\n\n" + table(lambda k, y, x: [y, *x], ["label", *NAMES]).replace("\n", "\r\n\r\n"),
+        table(lambda k, y, x: [y, *(x[NAMES.index(n)] for n in sorted(NAMES))], ["label", *sorted(NAMES)]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_every_table_gives_the_same_images(text):
     check(read_images(io.BytesIO(text.encode())))
@@ -99,9 +100,10 @@ def test_an_unclear_label_column_is_asked_for():
         (table(lambda k, y, x: [y, *x[:9], "x" if k == 0 else 0, *x[10:]]), "line 1: the pixel 'x'"),
         (table(lambda k, y, x: [y, *x[: 60 if k == 2 else 64]]), "line 3"),
         (table(lambda k, y, x: [y, *x, 0, 0]), "square"),
+        (table(lambda k, y, x: ["n/a" if k == 1 else 0, *x[1:], y]), "row 2 of the images, the pixel 'n/a'"),
         ("", "empty"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_bad_tables_are_refused(text, message):
     with pytest.raises(InputError, match=message):

@@ -28,23 +28,22 @@ def strokes(seed):
 
 @pytest.fixture(scope="module")
 def model():
-    return images.fit(strokes(0), LABELS, depth=20, steps=200)
+    return images.fit(strokes(0), LABELS, steps=300)
 
 
-# At this size the twin has only 8 hidden nodes.
-@pytest.mark.parametrize(("generator", "least"), [("quantum", 0.9), ("classical", 0.7)])
-def test_training_draws_varied_images_of_the_class_asked_for(model, generator, least):
+@pytest.mark.parametrize("generator", ["quantum", "classical"])
+def test_training_draws_varied_images_of_the_class_asked_for(model, generator):
     for label in (0, 1):
         drawn = model.draw(label, 200, seed=1, generator=generator)
         standing = drawn.mean(1).var(1) > drawn.mean(2).var(1)
-        assert np.mean(standing == label) > least
-    assert model.scores[generator].accuracy > least
+        assert np.mean(standing == label) > 0.9
+    assert model.scores[generator].accuracy > 0.9
     assert 0.6 < model.scores[generator].spread < 1.5
 
 
 def test_the_twins_are_of_a_size(model):
-    assert model.parameters["quantum"] == 2 * 2 * 21 * 5
-    assert model.parameters["classical"] == pytest.approx(model.parameters["quantum"], rel=0.06)
+    assert model.parameters["quantum"] == 2 * 2 * 80 * 5
+    assert model.parameters["classical"] == pytest.approx(model.parameters["quantum"], rel=0.02)
 
 
 def test_shots_approach_exact_draws(model):

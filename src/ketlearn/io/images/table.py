@@ -1,6 +1,7 @@
 """Images in a table: one square image a row, with or without a label, or one image as a grid."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,9 +66,13 @@ def _find(cells: list[str], separator: str, headless: bool) -> _Layout | None:
         return _Layout(columns, separator, False, None) if headless else None  # a row with a bad pixel
     columns = columns[keys[0] in _ROW_NUMBERS :]
     label = next((column for column in columns if keys[column] in _LABELS), None)
+    pixels = [column for column in columns if column != label]
+    stems = {keys[column].rstrip("0123456789") for column in pixels}
+    if len(stems) == 1 and all(re.fullmatch(r"\D*[0-9]{1,9}", cells[c].strip()) for c in pixels):
+        pixels.sort(key=lambda c: (len(keys[c]), keys[c]))  # a sorted header has pixel10 before pixel2
     if label is not None:
-        return _Layout([label, *(c for c in columns if c != label)], separator, True, "first")
-    return _Layout(columns, separator, True, None) if _side(len(columns)) else None
+        return _Layout([label, *pixels], separator, True, "first")
+    return _Layout(pixels, separator, True, None) if _side(len(pixels)) else None
 
 
 def _side(width: int) -> int | None:
@@ -110,10 +115,14 @@ def _assemble(blocks: list[_Rows], label: str | None) -> Images:
     if not grid and (not side or (label and width == side**2)):
         raise InputError(f"{width - bool(label)} pixels a row do not make a square image. {_EXPECTED}")
     if not grid and side and width > side**2 and not label:
+        for end, fault in faults.items():
+            if np.mean([bool(readings(text)) for text in texts[end].tolist()]) > 0.5:
+                raise InputError(f"{fault} If it is a label, give --label-column {end}.")
         label = next(iter(faults), None) or _unlike_pixels(ends["first"], inner, ends["last"])
         notes = (f"The {label} column is taken as the label.",)
-    if fault := next((fault for end, fault in faults.items() if end != label), None):
-        raise fault
+    for end, fault in faults.items():
+        if end != label:
+            raise fault
     before, after = ([] if end == label else [ends[end].astype(np.float32)] for end in ("first", "last"))
     pixels = np.column_stack([*before, inner, *after])
     shape = (1, width, width) if grid or not side else (-1, side, side)
