@@ -1,8 +1,8 @@
 """The default method: a filter on the spectrum of the item-item matrix, as a weighted sum of terms.
 
-With X the pattern of the ratings, A = Du^(-1/4) X Di^(-1/4), and A^T A = V diag(e) V^T + R, a row x scores
+With X the pattern of the ratings, A = Du^-a X Di^-b, and A^T A = V diag(e) V^T + R, a row x scores
 
-    x Di^(-1/4) (V g(e) V^T + c R) Di^(1/4) + popularity + taste.
+    x Di^-b (V g(e) V^T + c R) Di^b + popularity + taste.
 
 The remainder R stands for every small eigenvalue at once: there, ridge filters such as EASE are linear in e.
 """
@@ -30,6 +30,7 @@ from ketlearn.recommend.sparse import (
 )
 
 TASTE_RANK = 8
+_USER_POWER, _ITEM_POWER = 0.25, 0.18
 # The weights that serve when there is nothing to validate on. The first are the filters g, of `_gains`.
 WEIGHTS = {
     "first": -0.05,
@@ -89,7 +90,7 @@ class Filter(Scorer):
 
     def profiles(self, rows: Sparse) -> Array:
         pattern = with_values(rows, np.ones(rows.nnz, np.float32))
-        columns = [times(pattern, self.left), np.ones((rows.shape[0], 1)), row_counts(rows)[:, None]]
+        columns = [np.ones((rows.shape[0], 1)), row_counts(rows)[:, None], times(pattern, self.left)]
         if self.taste.size:
             columns.append(times(with_values(rows, opinions(rows.data, *self.scale)), self.taste))
         return np.concatenate(columns, axis=1, dtype=np.float32)
@@ -105,8 +106,8 @@ class Terms:
     def __init__(self, ratings: Sparse, rank: int, rng: np.random.Generator, exact: bool) -> None:
         users, items = ratings.shape
         counts = column_counts(ratings).astype(np.float32)
-        self.up = np.maximum(counts, 1) ** 0.25
-        activity = np.maximum(row_counts(ratings), 1).astype(np.float32) ** 0.25
+        self.up = np.maximum(counts, 1) ** _ITEM_POWER
+        activity = np.maximum(row_counts(ratings), 1).astype(np.float32) ** _USER_POWER
         matrix = with_values(ratings, 1 / (activity[row_of_entries(ratings)] * self.up[ratings.indices]))
         passes = 5 if rank > 64 else 3  # the later eigenvalues lie closer together
         eigenvalues, vectors = subspace(matrix, max(1, min(rank, users // 2, items // 2)), passes, rng)
@@ -149,9 +150,9 @@ class Terms:
         single = weights.astype(np.float32)
         remainder, neighbours, popularity, activity, logarithm, quality, taste = single[FILTERS:]
         right = [
-            self.right * (self.boosts @ (self.gains * single[:FILTERS]).T - remainder * self.overlap),
             self.shared
             @ np.array([[popularity, 0], [0, activity], [0, logarithm], [quality, 0]], np.float32),
+            self.right * (self.boosts @ (self.gains * single[:FILTERS]).T - remainder * self.overlap),
             self.taste * (taste * self.up[:, None]),
         ]
         first = self.chain[0].data * remainder + (
@@ -165,7 +166,7 @@ class Terms:
         plain = Filter(self.left, self.taste / self.up[:, None], self.right, self.scale, self.chain)
         profiles, rank = plain.profiles(rows), self.left.shape[1]
         out = np.zeros((*items.shape, len(WEIGHTS)), np.float32)
-        low_rank = self.right[items] @ (profiles[:, :rank, None] * np.c_[self.gains, self.overlap])
+        low_rank = self.right[items] @ (profiles[:, 2 : rank + 2, None] * np.c_[self.gains, self.overlap])
         out[..., :FILTERS] = low_rank[..., :-1] * self.boosts[items]
         out[..., FILTERS] = np.take_along_axis(plain.direct(rows).T, items, 1) - low_rank[..., -1]
         if self.explained is not None:
@@ -178,7 +179,9 @@ class Terms:
 
 def is_small(ratings: Sparse) -> bool:
     """Say whether the remainder is cheap enough to apply exactly, through A itself."""
-    return bool(ratings.shape[0] <= 3000 and ratings.nnz + 2 * sum(ratings.shape) <= 250_000)
+    users, items = ratings.shape
+    cost = ratings.nnz + 2 * (users + items)  # of scoring one user
+    return bool(cost <= 250_000 and (users <= 1500 or cost <= 16 * items))
 
 
 def usual_rank(ratings: Sparse) -> int:

@@ -3,12 +3,14 @@
 import numpy as np
 
 from ketlearn.core.arrays import Reals
+from ketlearn.core.jit import kernel
 from ketlearn.recommend.settings import MAX_RANK, MAX_SAMPLES, generator, whole
 from ketlearn.recommend.sparse import (
     Array,
     Sparse,
     as_sparse,
     gram_times,
+    parts,
     row_counts,
     times,
     with_values,
@@ -50,15 +52,13 @@ def sketch_svd(
     scale = max(rows.data.max(initial=0), -rows.data.min(initial=0))
     if not scale:
         return exact_svd(rows, rank)
-    rows = with_values(
-        rows, np.divide(rows.data, scale, out=np.empty(rows.nnz, np.float32), casting="unsafe")
-    )
-    filled = np.flatnonzero(row_counts(rows))
-    squares = np.add.reduceat(np.square(rows.data), rows.indptr[filled]).astype(float)
+    single, squares = np.empty(rows.nnz, np.float32), np.empty(rows.shape[0])
+    _rescale(parts(rows)[0], rows.data, 1 / scale, single, squares)
+    rows = with_values(rows, single)
     drawn, repeats = np.unique(
-        rng.choice(len(filled), samples, p=squares / squares.sum()), return_counts=True
+        rng.choice(len(squares), samples, p=squares / squares.sum()), return_counts=True
     )
-    sample = rows[filled[drawn]]
+    sample = rows[drawn]
     sample.data *= np.repeat(np.sqrt(repeats / squares[drawn]), row_counts(sample))
     width = 32 * (1 + (rank + 8) // 32)
     block = _iterate(sample, rng.standard_normal((rows.shape[1], width), np.float32), 2)
@@ -79,6 +79,17 @@ def eigenpairs(gram: Array, floor: float = 1e-12) -> tuple[Reals, Reals]:
     values, vectors = np.linalg.eigh(gram.astype(float))
     keep = np.flatnonzero(values > floor * values.max(initial=0))[::-1]
     return values[keep], vectors[:, keep]
+
+
+@kernel
+def _rescale(starts: Array, values: Reals, factor: float, single: Array, squares: Reals) -> None:
+    """Fill the rescaled values, and the squared norms of their rows."""
+    for row in range(len(squares)):
+        total = 0.0
+        for at in range(starts[row], starts[row + 1]):
+            value = values[at] * factor
+            single[at], total = value, total + value * value
+        squares[row] = total
 
 
 def _factor_pairs(factor: Array, rank: int) -> tuple[Reals, Array]:

@@ -14,7 +14,7 @@ from ketlearn.recommend.sparse import (
     row_of_entries,
 )
 
-_PAIRS_PER_ENTRY = 200  # the budget of products
+_PAIRS_PER_ENTRY, _FREE_PAIRS = 40, 2 * 10**7  # the budget of products
 
 
 def closest_pairs(matrix: Sparse, factor: Array, width: int) -> tuple[Sparse, Array]:
@@ -26,7 +26,9 @@ def closest_pairs(matrix: Sparse, factor: Array, width: int) -> tuple[Sparse, Ar
     order = np.argsort(-column_counts(matrix), kind="stable")
     costs = np.bincount(matrix.indices, row_counts(matrix)[row_of_entries(matrix)], size)[order].cumsum()
     head = np.zeros(size, bool)
-    head[order[: max(width, int(np.searchsorted(costs, _PAIRS_PER_ENTRY * matrix.nnz, "right")))]] = True
+    head[
+        order[: max(width, int(np.searchsorted(costs, _FREE_PAIRS + _PAIRS_PER_ENTRY * matrix.nnz, "right")))]
+    ] = True
     targets = matrix if head.all() else entries(matrix, head[matrix.indices])
     sources = matrix.T.tocsr()
     # Between the cosine, which favours chance meetings of rare items, and the count, which favours hits.

@@ -9,8 +9,10 @@ from ketlearn.core.arrays import Integers
 from ketlearn.core.jit import kernel
 from ketlearn.recommend.sparse import Array, Arrays, Sparse, build, row_of_entries, times
 
-BLOCK = 64  # users scored side by side
-_FIRST_ITEMS = 256
+BLOCK = 128  # users scored side by side
+_FIRST_ITEMS, _ITEMS = 512, 512  # scored at a time
+_LEADING = 16
+_TINY = np.float32(1e-12)
 
 
 class Scorer(ABC):
@@ -19,7 +21,7 @@ class Scorer(ABC):
     It holds nothing about a user, so that new ratings count at once.
     """
 
-    right: Array  # (items, factors)
+    right: Array  # (items, factors), the weightiest factors first
     least_amplitude = -np.inf
 
     @abstractmethod
@@ -50,35 +52,39 @@ class Scorer(ABC):
         """Return each row's n best unseen items, padded with -1, and their scores."""
         items = np.full((rows.shape[0], n), -1)
         scores = np.full(items.shape, -np.inf, np.float32)
-        for start in range(0, len(items) if n else 0, BLOCK):
-            end = start + BLOCK
+        block = BLOCK if len(self.right) <= 2**16 else BLOCK // 4  # it holds a score for each item and user
+        for start in range(0, len(items) if n else 0, block):
+            end = start + block
             self._fill(row_slice(rows, start, end), items[start:end], scores[start:end])
         order = np.lexsort((items, -scores))
         return np.take_along_axis(items, order, 1), np.take_along_axis(scores, order, 1)
 
     @cached_property
-    def _sorted(self) -> tuple[Integers, Array, Array]:
-        """The items with the longest factors first, which tend to be the best; the factors; their squares."""
-        squares = np.square(self.right, dtype=np.float32)
-        order = np.argsort(-squares.sum(1), kind="stable")
-        return order, self.right[order].astype(np.float32), squares[order]
+    def _sorted(self) -> tuple[Integers, Array, Array, Array]:
+        """The items, longest factors first; those factors; the squares of the later ones; and their mean."""
+        order = np.argsort(-np.square(self.right).sum(1), kind="stable")
+        right = self.right[order].astype(np.float32)
+        squares = np.square(right[:, _LEADING:])
+        return order, right, squares, squares[len(order) // 4 :].mean(0)
 
     def _fill(self, rows: Sparse, items: Integers, scores: Array) -> None:
-        order, right, squares = self._sorted
-        profiles = self.profiles(rows).astype(np.float32, copy=False)
+        order, right, squares, typical = self._sorted
+        profiles = np.ascontiguousarray(self.profiles(rows).T, np.float32)
         direct = np.ascontiguousarray(self.direct(rows), np.float32)
         direct[rows.indices, row_of_entries(rows)] = -np.inf
         floors = scores[:, 0].copy()
-        start, end = 0, _FIRST_ITEMS if len(items) >= 8 else len(order)
-        _offer(order[:end], right[:end] @ profiles.T, direct, floors, items, scores)
-        # Cauchy-Schwarz bounds the other scores, and more tightly with each factor in its typical unit.
-        units = np.square(profiles).mean(0) + np.float32(1e-30)
-        reach = np.sqrt((np.square(profiles) / units).sum(1)) * np.float32(1.0001)
-        while end < len(order):
-            start, end = end, 4 * end
-            lengths = np.sqrt(squares[start:end] @ units)
-            kept = start + np.flatnonzero(_may_enter(order[start:end], lengths, reach, direct, floors))
-            _offer(order[kept], right[kept] @ profiles.T, direct, floors, items, scores)
+        end = _FIRST_ITEMS if len(items) >= 8 else len(order)
+        _offer(order[:end], right[:end] @ profiles, direct, floors, items, scores)
+        # For the other items, the leading factors are multiplied out, and Cauchy-Schwarz bounds the later
+        # ones. It is tightest in units where both sides have the same size.
+        later = np.square(profiles[_LEADING:])
+        units = np.sqrt((later.mean(1) + _TINY) / (typical + _TINY))
+        reach, lengths = np.sqrt(1.001 / units @ later), np.sqrt(squares @ units)
+        for start in range(end, len(order), _ITEMS):
+            part = slice(start, start + _ITEMS)
+            leading = right[part, :_LEADING] @ profiles[:_LEADING]
+            kept = start + _may_enter(order[part], leading, lengths[part], reach, direct, floors).nonzero()[0]
+            _offer(order[kept], right[kept] @ profiles, direct, floors, items, scores)
 
 
 class Projection(Scorer):
@@ -125,12 +131,15 @@ def row_slice(rows: Sparse, start: int, end: int) -> Sparse:
 
 
 @kernel
-def _may_enter(offered: Integers, lengths: Array, reach: Array, direct: Array, floors: Array) -> Array:
+def _may_enter(
+    offered: Integers, leading: Array, lengths: Array, reach: Array, direct: Array, floors: Array
+) -> Array:
     hopes = np.empty(len(offered), np.int32)
     for place in range(len(offered)):
         item, length, count = offered[place], lengths[place], np.int32(0)
         for user in range(len(floors)):
-            count = np.int32(count + (direct[item, user] + length * reach[user] > floors[user]))
+            bound = leading[place, user] + direct[item, user] + length * reach[user]
+            count = np.int32(count + (bound > floors[user]))
         hopes[place] = count
     return hopes
 

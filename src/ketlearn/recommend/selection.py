@@ -18,7 +18,10 @@ def choose_weights(ratings: Sparse, rng: np.random.Generator) -> Reals:
     default = np.array(list(WEIGHTS.values()))
     counts = row_counts(ratings)
     budget = int(np.clip((ratings.nnz + 10 * sum(ratings.shape)) // 150, 600, 4000))
-    users = np.sort(rng.permutation(np.flatnonzero(counts >= 3))[:budget])
+    users = rng.permutation(np.flatnonzero(counts >= 3))
+    users = np.sort(
+        users[np.argsort(counts[users] < 5, kind="stable")][:budget]
+    )  # first, those with a fifth to spare
     chosen = with_values(ratings, np.arange(ratings.nnz))[users]
     held = np.zeros(ratings.nnz, bool)
     held[chosen.data] = last_of_each_row(

@@ -90,7 +90,7 @@ def times(matrix: Sparse, block: Array) -> Array:
         raise ValueError(f"cannot multiply {matrix.shape} by {block.shape}")
     if block.shape[1] < 8:
         return np.asarray(matrix @ block.astype(matrix.dtype, copy=False))
-    out = np.zeros((matrix.shape[0], block.shape[1]), matrix.dtype)
+    out = np.empty((matrix.shape[0], block.shape[1]), matrix.dtype)
     _times(*parts(matrix), np.ascontiguousarray(block, matrix.dtype), out)
     return out
 
@@ -108,7 +108,7 @@ def gram_times(matrix: Sparse, block: Array) -> Array:
 def spread(rows: Sparse, matrix: Sparse) -> Array:
     """Return (pattern(rows) @ matrix).T as a dense array, where the pattern has 1 for each entry."""
     out = np.zeros((matrix.shape[1], rows.shape[0]), matrix.dtype)
-    _spread(*parts(rows)[:2], *parts(matrix), out)
+    _spread(*parts(rows)[:2], *parts(matrix), np.zeros(len(out), out.dtype), out)
     return out
 
 
@@ -140,7 +140,9 @@ def _deal(
 
 
 @kernel
-def _add_row(start: int, end: int, columns: Array, values: Array, block: Array, out: Array, row: int) -> None:
+def _set_row(start: int, end: int, columns: Array, values: Array, block: Array, out: Array, row: int) -> None:
+    for k in range(block.shape[1]):
+        out[row, k] = 0
     # Four entries at a time, so that the sum is stored a quarter as often.
     at, end = np.int64(start), np.int64(end)  # type: ignore[assignment]
     while at + 4 <= end:
@@ -158,15 +160,13 @@ def _add_row(start: int, end: int, columns: Array, values: Array, block: Array, 
 @kernel
 def _times(starts: Array, columns: Array, values: Array, block: Array, out: Array) -> None:
     for row in range(len(out)):
-        _add_row(starts[row], starts[row + 1], columns, values, block, out, row)
+        _set_row(starts[row], starts[row + 1], columns, values, block, out, row)
 
 
 @kernel
 def _gram_times(starts: Array, columns: Array, values: Array, block: Array, inner: Array, out: Array) -> None:
     for row in range(len(starts) - 1):
-        for k in range(block.shape[1]):
-            inner[0, k] = 0
-        _add_row(starts[row], starts[row + 1], columns, values, block, inner, row - row)
+        _set_row(starts[row], starts[row + 1], columns, values, block, inner, row - row)
         for at in range(starts[row], starts[row + 1]):
             column, value = columns[at], values[at]
             for k in range(block.shape[1]):
@@ -175,10 +175,23 @@ def _gram_times(starts: Array, columns: Array, values: Array, block: Array, inne
 
 @kernel
 def _spread(
-    row_starts: Array, row_columns: Array, starts: Array, columns: Array, values: Array, out: Array
+    row_starts: Array,
+    row_columns: Array,
+    starts: Array,
+    columns: Array,
+    values: Array,
+    sums: Array,
+    out: Array,
 ) -> None:
     for row in range(len(row_starts) - 1):
+        work = 0
+        for entry in range(row_starts[row], row_starts[row + 1]):
+            work += np.int64(starts[row_columns[entry] + 1] - starts[row_columns[entry]])  # type: ignore[assignment]
+        busy = work > 2 * len(sums)  # then it pays to add up where the sums lie side by side
+        target = sums[:] if busy else out[:, row]
         for entry in range(row_starts[row], row_starts[row + 1]):
             source = row_columns[entry]
             for at in range(starts[source], starts[source + 1]):
-                out[columns[at], row] += values[at]
+                target[columns[at]] += values[at]
+        for column in range(len(sums) if busy else 0):
+            out[column, row], sums[column] = sums[column], 0
