@@ -177,6 +177,7 @@ def test_a_joint_density_keeps_its_correlation():
 
 
 def test_probabilities_are_normalised_and_padded():
+    assert from_distribution(np.arange(8), np.array([1, 2]), None)[0].shape == (2, 4)
     grid, p, _ = from_distribution([1, 2, 1], None, (10, 20))
     assert (grid.points.tolist(), p.tolist()) == ([10, 15, 20, 25], [0.25, 0.5, 0.25, 0])
 

@@ -124,6 +124,11 @@ def test_the_plot_shows_the_model(joint):
 
 
 def test_bad_requests_are_named(joint):
-    for call in (lambda: joint.sample(-1), lambda: joint.to_qasm(4), lambda: chain().kl):
+    for call in (
+        lambda: joint.sample(-1),
+        lambda: joint.sample(1, seed=-1),
+        lambda: joint.to_qasm(4),
+        lambda: chain().kl,
+    ):
         with pytest.raises(InputError):
             call()

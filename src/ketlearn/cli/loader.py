@@ -90,6 +90,8 @@ def fit(
     training |= _given(depth=depth, steps=steps, preset=preset, entangler=entangler, init=init, shots=shots)
     counts = _parse_list(qubits, int, "--qubits", "4,3")
     limits = _parse_list(",".join(bounds) if bounds else None, float, "--bounds", "0,7")
+    if limits and len(limits) % 2:
+        raise InputError(f"--bounds has {len(limits)} numbers. Give them in pairs, such as 0,7.")
     data = _given(
         qubits=counts and (counts[0] if len(counts) == 1 else counts),
         bounds=limits and [limits[k : k + 2] for k in range(0, len(limits), 2)],
@@ -174,17 +176,16 @@ def sample(
     # The apostrophe keeps a spreadsheet from running a name as a formula.
     header = pl.DataFrame([[re.sub(r"^(?=[-=+@\t\r])", "'", name) for name in names]], orient="row")
 
-    def write(stream: Any) -> None:
-        for frame in (header, pl.DataFrame(values, orient="row")):
-            frame.write_csv(stream, include_header=False)
-
+    frames = [header, *pl.DataFrame(values, orient="row").iter_slices(100_000)]
+    # Python writes the text, since Polars would hide that a pipe was closed.
+    pieces = (frame.write_csv(include_header=False) for frame in frames)
     if output:
         with replacing(output) as stream:
-            write(stream)
+            stream.writelines(piece.encode() for piece in pieces)
     if as_json:
         print(json.dumps({"columns": names, "simulated": True, "samples": values.tolist()}))
     elif not output:
-        write(sys.stdout)
+        sys.stdout.writelines(pieces)
 
 
 def describe_saved(archive: "Archive") -> tuple[str, dict[str, Any]]:

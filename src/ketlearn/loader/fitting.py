@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import astuple, replace
 from importlib import import_module
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.loader.distances import Distances, HeldOut
-from ketlearn.loader.model import Callback, Model
+from ketlearn.loader.model import Callback, Model, check_seed
 from ketlearn.loader.samples import Samples
 from ketlearn.loader.targets import Qubits, from_distribution, grid_for
 
@@ -107,8 +107,7 @@ def resume(model: Model, *, seed: int = 0, callback: Callback | None = None, **o
 def _trainer(method: str, seed: int, options: dict[str, Any]) -> Callable[..., Model]:
     if method not in METHODS:
         raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
-    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
-        raise InputError(f"The seed must be a whole number of at least 0, not {seed!r}.")
+    check_seed(seed)
     train: Callable[..., Model] = import_module(METHODS[method]).train
     parameters = inspect.signature(train).parameters.values()
     known = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]

@@ -114,6 +114,7 @@ class Model:
         """Return the values of `n` simulated shots: shape (n,) for one column, and (n, columns) for more."""
         if not isinstance(n, Integral) or not 0 <= n <= MAX_SAMPLES:
             raise InputError(f"The samples must be a whole number from 0 to {MAX_SAMPLES:,}, not {n!r}.")
+        check_seed(seed)
         rng, p = np.random.default_rng(seed), self.probabilities
         return self.bins.values(rng.choice(len(p), n, p=p / p.sum()))
 
@@ -150,6 +151,12 @@ class Model:
 
 
 _PLAIN = ("method", "settings", "rows", "skipped", "outside")
+
+
+def check_seed(seed: int | None) -> None:
+    """Refuse what is neither a seed nor None, which asks for a fresh one."""
+    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
+        raise InputError(f"The seed must be a whole number of at least 0, not {seed!r}.")
 
 
 def load(path: PathLike) -> Model:

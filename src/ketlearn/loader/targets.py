@@ -65,7 +65,7 @@ def _from_table(values: ArrayLike, qubits: Qubits, bounds: ArrayLike | None) -> 
             raise InputError(f"Qubits {qubits} need {np.prod(shape)} probabilities, not {table.size}.")
         table = table.reshape(shape)
     counts = [max((size - 1).bit_length(), 1) for size in table.shape]
-    if qubits is not None and qubits != sum(counts) and _each(qubits, table.ndim) != counts:
+    if qubits is not None and not np.array_equal(qubits, sum(counts)) and _each(qubits, table.ndim) != counts:
         raise InputError(f"Probabilities of shape {table.shape} take {sum(counts)} qubits, not {qubits}.")
     limits = _limits(bounds, table.ndim) or [(0.0, max(size - 1.0, 1.0)) for size in table.shape]
     # The bounds are the values of the first and last entries given, and the padding goes on from there.
