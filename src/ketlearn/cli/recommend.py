@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ketlearn.cli.outputs import check_outputs
 from ketlearn.cli.options import Json, Seed
 from ketlearn.core.errors import InputError
 
@@ -64,7 +65,6 @@ def fit(
 ) -> None:
     """Fit a recommender to a file of ratings."""
     from ketlearn import recommend
-    from ketlearn.cli.inputs import check_outputs
     from ketlearn.cli.progress import Progress
     from ketlearn.recommend.methods import Settings
     from ketlearn.report.recommendations import describe_model
@@ -249,7 +249,6 @@ def export(
 ) -> None:
     """Write the circuit that draws an item for a user, from a small model of the method quantum."""
     from ketlearn import recommend
-    from ketlearn.cli.inputs import check_outputs
     from ketlearn.cli.progress import Progress
     from ketlearn.interop.qiskit.projection import projection_circuit, projection_qasm
     from ketlearn.io.atomic import replacing

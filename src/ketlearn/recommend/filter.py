@@ -30,7 +30,7 @@ from ketlearn.recommend.sparse import (
 )
 
 TASTE_RANK = 8
-_USER_POWER, _ITEM_POWER = 0.25, 0.18
+_USER_POWER = 0.25
 # The weights that serve when there is nothing to validate on. The first are the filters g, of `_gains`.
 WEIGHTS = {
     "first": -0.05,
@@ -106,10 +106,11 @@ class Terms:
     def __init__(self, ratings: Sparse, rank: int, rng: np.random.Generator, exact: bool) -> None:
         users, items = ratings.shape
         counts = column_counts(ratings).astype(np.float32)
-        self.up = np.maximum(counts, 1) ** _ITEM_POWER
+        # At a high rank the later eigenvalues lie close together, and more of them belong to rare items.
+        passes, item_power = (5, 0.25) if rank > 64 else (3, 0.18)
+        self.up = np.maximum(counts, 1) ** item_power
         activity = np.maximum(row_counts(ratings), 1).astype(np.float32) ** _USER_POWER
         matrix = with_values(ratings, 1 / (activity[row_of_entries(ratings)] * self.up[ratings.indices]))
-        passes = 5 if rank > 64 else 3  # the later eigenvalues lie closer together
         eigenvalues, vectors = subspace(matrix, max(1, min(rank, users // 2, items // 2)), passes, rng)
         self.left, self.right = vectors / self.up[:, None], vectors * self.up[:, None]
         self.gains = _gains(eigenvalues)
