@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ketlearn.cli import options
+from ketlearn.cli.outputs import check_outputs
 
 
 def fit(
@@ -38,7 +39,7 @@ def fit(
 ) -> None:
     """Reconstruct the state behind a file of counts, with error bars."""
     from ketlearn import state
-    from ketlearn.cli.inputs import check_outputs, parse_paulis, resolve_target
+    from ketlearn.cli.inputs import parse_paulis, resolve_target
     from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
     from ketlearn.io.archive import check_name

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ketlearn.cli import options
+from ketlearn.cli.outputs import check_outputs
 
 if TYPE_CHECKING:
     from ketlearn.io.archive import Archive
@@ -125,7 +126,6 @@ def draw(
     """Draw new images of a chosen class."""
     import numpy as np
 
-    from ketlearn.cli.inputs import check_outputs
     from ketlearn.io.atomic import replacing
     from ketlearn.io.images.collection import label_text
     from ketlearn.io.images.write import write_png, write_table
@@ -169,7 +169,6 @@ def _read(
     source: str, labels: Path | None, column: str | None, output: Path | None, plot: Path | None
 ) -> "Images":
     """Check the outputs, read the images, and say what was assumed of them."""
-    from ketlearn.cli.inputs import check_outputs
     from ketlearn.cli.progress import Progress
     from ketlearn.io.images import read_images
     from ketlearn.report.files import PLOTS, kind_of

@@ -1,4 +1,4 @@
-"""Turn the text of shared options into states and safe paths."""
+"""Turn the text of shared options into states and Pauli strings."""
 
 import zipfile
 from pathlib import Path
@@ -27,14 +27,3 @@ def parse_paulis(options: list[str] | None, qubits: int) -> list[str]:
     for label in labels:
         pauli_mask(label, qubits)
     return labels
-
-
-def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    taken = {Path(path).resolve(): "is an input, which would be lost" for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"Cannot write {path}. Give a file in a folder that exists.")
-        if path.resolve() in taken:
-            raise InputError(f"{path} {taken[path.resolve()]}. Save under another name.")
-        taken[path.resolve()] = "is named for two outputs"

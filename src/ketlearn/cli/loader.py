@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from ketlearn.cli import images, options
+from ketlearn.cli.outputs import check_outputs
 from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,7 +79,6 @@ def fit(
 ) -> None:
     """Find a short circuit that loads the distribution of some columns."""
     from ketlearn import loader
-    from ketlearn.cli.inputs import check_outputs
     from ketlearn.cli.progress import Progress
     from ketlearn.report import loader as summary
     from ketlearn.report.files import PLOTS, kind_of
@@ -138,7 +138,6 @@ def export(
 ) -> None:
     """Write a model's circuit as OpenQASM."""
     from ketlearn import loader
-    from ketlearn.cli.inputs import check_outputs
     from ketlearn.io.atomic import replacing
     from ketlearn.report.loader import to_json
 
@@ -166,7 +165,6 @@ def sample(
     import polars as pl
 
     from ketlearn import loader
-    from ketlearn.cli.inputs import check_outputs
     from ketlearn.io.atomic import replacing
 
     check_outputs([output], [path])

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ketlearn.cli.outputs import check_outputs
 from ketlearn.cli.options import Json, Seed
+from ketlearn.cli.outputs import check_outputs
 from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:

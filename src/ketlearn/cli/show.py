@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ketlearn.cli import options
+from ketlearn.cli.outputs import check_outputs
 from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def show(
         print(json.dumps(saved[1]) if as_json else saved[0])
         return
 
-    from ketlearn.cli.inputs import check_outputs, parse_paulis, resolve_target
+    from ketlearn.cli.inputs import parse_paulis, resolve_target
     from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
     from ketlearn.report import text

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ketlearn.cli import options
+from ketlearn.cli.outputs import check_outputs
 
 
 def simulate(
@@ -32,7 +33,7 @@ def simulate(
 ) -> None:
     """Simulate the counts of a known state in Pauli bases."""
     from ketlearn import state
-    from ketlearn.cli.inputs import check_outputs, resolve_target
+    from ketlearn.cli.inputs import resolve_target
     from ketlearn.cli.progress import Progress
     from ketlearn.io.atomic import replacing
     from ketlearn.state.formats.writing import csv_text, json_text

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ketlearn.cli import options
+from ketlearn.cli.outputs import check_outputs
 
 if TYPE_CHECKING:
     from ketlearn.state.rows import Rows
@@ -54,7 +55,7 @@ def track(
     page: options.Page = None,
 ) -> None:
     """Follow a state over time, from a file or a pipe, and report as the counts arrive."""
-    from ketlearn.cli.inputs import check_outputs, resolve_target
+    from ketlearn.cli.inputs import resolve_target
     from ketlearn.cli.pictures import Pictures
     from ketlearn.io.archive import check_name
     from ketlearn.report.summary import summarise

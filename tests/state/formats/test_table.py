@@ -1,9 +1,11 @@
 import gzip
+import io
 
 import pytest
 from numpy.testing import assert_allclose
 
 from ketlearn import InputError
+from ketlearn.state import read_counts
 
 pytestmark = pytest.mark.usefixtures("both_paths")
 
@@ -157,3 +159,8 @@ def test_unused_numbers_are_reported(counts_of):
 )
 def test_times(content, times, rows_of):
     assert rows_of(content).time.tolist() == times
+
+
+def test_a_damaged_first_row_is_not_taken_for_a_comment():
+    with pytest.raises(InputError, match="#VALUE!"):
+        read_counts(io.StringIO("#VALUE!,00,5\nXZ,01,7\nXZ,11,9\n"))

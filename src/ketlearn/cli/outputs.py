@@ -1,0 +1,16 @@
+"""Check where a command will write, before it does any work."""
+
+from pathlib import Path
+
+from ketlearn.core.errors import InputError
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    taken = {Path(path).resolve(): "is an input, which would be lost" for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}. Give a file in a folder that exists.")
+        if path.resolve() in taken:
+            raise InputError(f"{path} {taken[path.resolve()]}. Save under another name.")
+        taken[path.resolve()] = "is named for two outputs"
