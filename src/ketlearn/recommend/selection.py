@@ -57,14 +57,14 @@ def choose_weights(ratings: Sparse, rng: np.random.Generator) -> Reals:
     if _lead(usual, ours) > 0:
         learnt, ours = default, usual
     # Where tastes do not show, chance alone lets the learnt weights draw level with popularity.
-    if _lead(ours, plain, errors=2.5) > 0:
+    if _lead(ours, plain) > 0:
         return learnt
     return np.where([name == "popularity" for name in WEIGHTS], 1, 1e-3 * default)  # which breaks ties
 
 
-def _lead(gains: Reals, others: Reals, errors: float = 1.5) -> float:
-    """Return how far the mean gain leads another, beyond so many standard errors."""
-    return float((gains - others).mean() - errors * (gains - others).std() / len(gains) ** 0.5)
+def _lead(gains: Reals, others: Reals) -> float:
+    """Return how far the mean gain leads another, beyond 1.5 standard errors."""
+    return float((gains - others).mean() - 1.5 * (gains - others).std() / len(gains) ** 0.5)
 
 
 def _polish(values: Array, masked: Array, found: Array, weights: Reals, units: Array) -> Reals:
