@@ -1,5 +1,8 @@
 PYTHON ?= python3
 
+# Modules are byte-compiled when first imported: most of torch and Qiskit never are.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test
 
 demo: .venv-demo/ready
@@ -14,10 +17,10 @@ test: .venv/ready
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/pip install --quiet --editable .
+	.venv-demo/bin/pip install --quiet --no-compile --editable .
 	touch $@
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --editable ".[dev]"
+	.venv/bin/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@

@@ -61,7 +61,7 @@ def projection_circuit(matrix: object, vector: ArrayLike, *, threshold: float, p
     for control in controls:
         circuit.append(walk, [*item, *user, control])
     circuit.append(QFTGate(phase_bits).inverse(), phase)
-    _rotate(circuit, np.pi * projector.accepted, flag[0], phase[:])
+    _rotate(circuit, np.where(projector.accepted, np.pi, 0.0), flag[0], phase[:])
     circuit.append(QFTGate(phase_bits), phase)
     for control in reversed(controls):
         circuit.append(unwalk, [*item, *user, control])
