@@ -146,3 +146,14 @@ def test_a_damaged_file_is_refused(clubs, tmp_path):
     np.savez(tmp_path / "m.npz", **arrays)
     with pytest.raises(InputError, match="damaged"):
         recommend.load(tmp_path / "m.npz")
+
+
+@pytest.mark.parametrize("method", ["svd", "tang", "quantum"])
+def test_a_user_with_only_zeros_gets_popular_unseen_items(clubs, method):
+    model = recommend.fit(clubs, method)
+    first, *rest = model.top("nobody", 4)
+    model.add("critic", first[0], 0)
+    assert model.top("critic", 3).fallback
+    assert [score for _, score in model.top("critic", 3)] == [score for _, score in rest]
+    assert first[0] not in dict(model.top("critic", 100))
+    assert model.top_all(3).fallback.sum() == 1

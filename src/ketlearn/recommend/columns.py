@@ -10,20 +10,27 @@ from ketlearn.io.tables import column_key
 
 Roles = dict[str, int]
 ROLES = ("user", "item", "rating", "time")
-_ID = "(id|idx|index|no|number|key|code|name)?"
-# Where several columns fit a role, the earlier pattern wins.
+_ID = "(id|idx|index|no|number|key|code)"
+_PEOPLE = "(customer|member|visitor|reviewer|person|client|account|reader|profile)"
+_THINGS = "(movie|film|product|book|song|track|article|game|anime|business|joke|video)"
+# Where several columns fit a role, the earlier pattern wins: an id before a name, which two may share.
 _NAMES = {
-    "user": [
-        f"(user|u){_ID}",
-        f"(customer|member|visitor|reviewer|person|client|account|reader|profile){_ID}",
-    ],
+    "user": [f"(user|u){_ID}", "user|u", f"{_PEOPLE}{_ID}", "(user|u)name", f"{_PEOPLE}(name)?"],
     "item": [
-        "(item|i)(id|idx|index|no|number|key|code)?",
-        "(movie|film|product|book|song|track|artist|article|game|anime|business|joke|video)(id|no|code)?",
-        "asin|isbn|sku|(item|movie|film|product|book|song|track|artist|game)?(name|title)",
+        f"(item|i){_ID}",
+        "item|i",
+        f"{_THINGS}(id|no|code)",
+        "asin|isbn|sku",
+        _THINGS,
+        "(item|movie|film|product|book|song|track|game)(name|title)",
+        "artist(id|no|code)",
+        "artist(name|title)?",
+        "title",
+        "name",
     ],
     "rating": [
-        r"\w*ratings?|rate|r",
+        "(user|my)?rating",
+        r"(?!avg|average|mean|num|total|nratings)\w*ratings?|rate|r",
         r"ratings?\d+|value|score|stars?|overall|grade|vote|liked?",
         "weight|counts?|plays|playcount|clicks|quantity",
     ],
@@ -43,6 +50,8 @@ def named(header: Sequence[str], roles: Sequence[str] = ROLES) -> Roles:
         fits = [c for name in _NAMES[role] for c, text in enumerate(keys) if re.fullmatch(name, text)]
         if free := [column for column in fits if column not in found.values()]:
             found[role] = free[0]
+    if "user" in roles and "user" not in found and "item" in found and keys[found["item"]] == "name":
+        del found["item"]  # it may as well be the user's name, so the order decides
     return found
 
 
@@ -73,7 +82,9 @@ def completed(found: Roles, header: Sequence[str], sample: Sequence[Sequence[str
     free = [c for c, name in enumerate(header) if c not in found.values() and name.strip()]
     found, unnamed = dict(found), not found
     if open_ids := [role for role in ROLES[:2] if role not in found]:
-        if not len(open_ids) <= len(free) <= _MOST_UNNAMED:
+        if len(free) > len(open_ids) and _numbers_rows(header[free[0]], [row[free[0]] for row in sample]):
+            free.pop(0)
+        if not len(open_ids) <= len(free) <= _MOST_UNNAMED or _is_wide(found, free, sample):
             raise InputError(
                 f"cannot tell the user and the item among {shown(list(header), 100)}. Give one rating a row, "
                 "under the header user,item,rating, or choose the columns (--columns)."
@@ -90,3 +101,17 @@ def completed(found: Roles, header: Sequence[str], sample: Sequence[Sequence[str
         elif unnamed and numbers:  # mostly words: reading them as ratings will name the first
             found.setdefault("rating", column)
     return found
+
+
+def _numbers_rows(name: str, cells: Sequence[str]) -> bool:
+    """Say whether a column is the table's own key, as databases and data frames write one."""
+    is_key = column_key(name) in ("id", "index", "row", "rowid", "ratingid", "reviewid", "unnamed0")
+    return is_key and len(set(cells)) == len(cells)
+
+
+def _is_wide(found: Roles, free: Sequence[int], sample: Sequence[Sequence[str]]) -> bool:
+    """Say whether a table has a row for each user and a column of stars for each item."""
+    if set(found) != {"user"} or len(free) < 2:
+        return False
+    stars = all(re.fullmatch(r"(10|\d)([.,]\d)?|None|nan|", row[c]) for row in sample for c in free)
+    return stars and len({row[found["user"]] for row in sample}) == len(sample) > 1

@@ -55,13 +55,14 @@ class Evaluation:
 
 
 def split(
-    ratings: Ratings, by: str = "random", *, train: float = 0.8, seed: int | None = 0
+    ratings: Any, by: str = "random", *, train: float = 0.8, seed: int | None = 0
 ) -> tuple[Ratings, Ratings]:
     """Return the share `train` of the ratings, and the rest.
 
     "random" holds out the same share of each user's ratings, rounded down, and "latest" the user's newest.
     "global" draws from all ratings alike, and "time" holds out everything after one moment.
     """
+    ratings = read_ratings(ratings)
     share, rng, matrix = 1 - number(train, "The training share", most=1), generator(seed), ratings.matrix
     if by not in ("random", "global", "latest", "time"):
         raise InputError(f"There is no split {shown(by)}. Choose random, global, latest or time.")
@@ -105,7 +106,7 @@ def evaluate(
     names = list(dict.fromkeys(["popularity", "bias", *([methods] if isinstance(methods, str) else methods)]))
     plans = _plans([name for name in names if name != "bias"], settings, seed)
     n, most = whole(n, "n"), None if users is None else whole(users, "The number of users")
-    fitted, test = split(read_ratings(ratings), by, train=train, seed=seed)
+    fitted, test = split(ratings, by, train=train, seed=seed)
     places = np.sort(generator(seed).permutation(np.flatnonzero(row_counts(test.matrix)))[:most])
     wanted, rows, scored = test.matrix[places], fitted.matrix[places], [test.users[place] for place in places]
     owners, scores = row_of_entries(wanted).astype(np.int64), []

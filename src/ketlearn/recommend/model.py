@@ -213,6 +213,11 @@ class Model:
         columns, scores = self.scorer.best(rows, size)
         if (fallback := row_counts(rows) == 0).any():
             columns[fallback], scores[fallback] = self._popularity.best(rows[[int(fallback.argmax())]], size)
+        if self.method not in ("auto", "popularity") and not rows.data.all():
+            # A row of zeros projects to nothing.
+            blank = np.flatnonzero(~fallback & (row_counts(entries(rows, rows.data != 0)) == 0))
+            columns[blank], scores[blank] = self._popularity.best(rows[blank], size)
+            fallback[blank] = True
         return Rankings(users, self._ratings.items, columns, scores, fallback)
 
     def _row(self, user: Id) -> Sparse:

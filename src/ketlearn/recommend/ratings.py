@@ -156,18 +156,16 @@ class Ratings:
         users, items = self.user_ids.copy(), self.item_ids.copy()
         rows = np.r_[row_of_entries(self.matrix), users.number(newer.users)[row_of_entries(newer.matrix)]]
         columns = np.r_[self.matrix.indices, items.number(newer.items)[newer.matrix.indices]]
-        merged = Ratings.from_codes(users, items, rows, columns, np.arange(len(rows), dtype=float), None)
-        source, times = merged.matrix.data.astype(np.int64), None
-        merged.matrix.data = np.r_[self.matrix.data, newer.matrix.data][source]
+        times = None
         if self.times is not None:
             times = np.r_[
                 self.times, np.full(len(newer), self.times.max()) if newer.times is None else newer.times
             ]
+        values = np.r_[self.matrix.data, newer.matrix.data]
+        merged = Ratings.from_codes(users, items, rows, columns, values, times)
         duplicates = self.duplicates + newer.duplicates + merged.duplicates
-        kept = None if times is None else times[source]
-        return Ratings(
-            users, items, merged.matrix, self.explicit, kept, duplicates, {**self.titles, **newer.titles}
-        )
+        titles = {**self.titles, **newer.titles}
+        return replace(merged, explicit=self.explicit, duplicates=duplicates, titles=titles)
 
     def arrays(self) -> Arrays:
         """Return what an archive must hold."""

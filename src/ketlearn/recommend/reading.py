@@ -106,8 +106,7 @@ def _peek(text: Text, expected: str) -> tuple[str, list[list[str]]]:
         if len(lines) >= _SAMPLE_LINES:
             break
     text.chunks, lines = chain(held, text.chunks), lines[:_SAMPLE_LINES]
-    remarks = [line.startswith(("#", "%", "//", "sep=")) and not re.match(r"#\d", line) for line in lines]
-    data = [line for line, remark in zip(lines, remarks, strict=True) if not remark]
+    data = [line for line in lines if not _is_remark(line)]
 
     def usual(separator: str) -> tuple[int, int]:
         widths = Counter(
@@ -127,8 +126,12 @@ def _peek(text: Text, expected: str) -> tuple[str, list[list[str]]]:
     if separator == "::":
         separator, text.chunks = "\t", (chunk.replace("::", "\t") for chunk in text.chunks)
         lines = [line.replace("::", "\t") for line in lines]
+    if separator != " ":
+        text.chunks = (_quote_hashes(chunk, separator, width) for chunk in text.chunks)
+        lines = [_quote_hashes(line, separator, width) for line in lines]
     rows: list[list[str]] = []
-    for line, remark in zip(lines, remarks, strict=True):
+    for line in lines:
+        remark = _is_remark(line)
         cells = [cell.strip() for cell in split_line(line.lstrip("#% "), separator)]
         known = len(roles.named(cells)) >= 2 if not rows else False
         if (len(cells) == width and not remark and sum(map(bool, cells)) > 1) or (
@@ -138,6 +141,23 @@ def _peek(text: Text, expected: str) -> tuple[str, list[list[str]]]:
     if not rows:
         raise InputError(f"{text.name} has no full row. {expected}")
     return separator, rows
+
+
+def _is_remark(line: str) -> bool:
+    return line.startswith(("#", "%", "//", "sep=")) and not re.match(r"#\d", line)
+
+
+def _quote_hashes(lines: str, separator: str, width: int) -> str:
+    """Quote an id such as #Alive where it opens a full row, which would otherwise pass for a remark."""
+
+    def quoted(match: re.Match[str]) -> str:
+        cells = split_line(match[0], separator)
+        header = len(roles.named(cells)) >= 2
+        full = len(cells) == width and (any(map(_is_number, cells[1:])) or " " not in match[0])
+        return f'"{match[1]}"{match[2]}' if full and not header else match[0]
+
+    pattern = rf'(?m)^(#(?!N/A|[A-Z/0]+[!?])\w[^"\n{separator}]*)([{separator}].*)'
+    return re.sub(pattern, quoted, lines) if "#" in lines else lines
 
 
 def _blocks(
@@ -158,6 +178,8 @@ def _header_place(rows: list[list[str]], columns: Sequence[str | int] | None) ->
     for place, row in enumerate(rows[:20]):
         if names <= set(map(column_key, row)) if names else {"user", "item"} <= set(roles.named(row)):
             return place
+    if rows[0] == ["", *map(str, range(len(rows[0]) - 1))]:  # pandas' names for columns that have none
+        return 0
     # Whatever their names, words over a column of numbers are a header. NaN and its like are no such words.
     tops = [top for top, *cells in zip(*rows, strict=True) if 2 * sum(map(_is_number, cells)) > len(cells)]
     worded = any(tops) and not any(re.search(r"(?i)^(nan?|n/a|null|none|-?inf)$|^\W+$", top) for top in tops)
