@@ -66,3 +66,10 @@ def test_two_columns_from_a_pipe_on_a_line():
 def test_bad_input_is_named(line, message):
     with pytest.raises(InputError, match=message):
         run(line)
+
+
+def test_samples_are_not_saved_under_the_name_of_another_format():
+    loader.fit_distribution([1, 3]).save("a.npz")
+    with pytest.raises(InputError, match="written as CSV"):
+        run("sample a.npz -o draws.parquet")
+    assert not Path("draws.parquet").exists()

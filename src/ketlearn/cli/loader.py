@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="From samples to a short circuit that loads them.", no_args_is_help=True)
 app.add_typer(images.app, name="images")
 
+_NOT_CSV = (".parquet", ".pq", ".npy", ".npz", ".xlsx", ".json", ".gz")
 Number = TypeVar("Number")
 Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `loader fit -o` saved.")]
 Output = Annotated[
@@ -168,6 +169,8 @@ def sample(
     from ketlearn.io.atomic import replacing
 
     check_outputs([output], [path])
+    if output and output.suffix.lower() in _NOT_CSV:
+        raise InputError(f"The samples are written as CSV, not {output.suffix}. End the file's name in .csv.")
     model = loader.load(path)
     names = [axis.name for axis in model.bins.axes]
     values = model.sample(shots, seed).reshape(shots, len(names))

@@ -19,7 +19,10 @@ from ketlearn.loader.samples import Samples, is_missing
 
 _HEAD_LINES = 1000  # from which the table's shape is judged
 _TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
+_INDEXES = ("date", "datetime", "time", "timestamp", "day", "month", "year", "index", "id")
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|sep=)")
+# Meant as a value, though it cannot be read as one, so it does not replace the header above it.
+_BAD_VALUE = re.compile(r"(?i)[-+]?(inf(inity)?|[$€£] ?[-+]?[\d.,]+|[\d.,]+ ?[%$€£])|#?[A-Z/0]+!|#?NAME\?")
 
 
 def read_samples(
@@ -59,6 +62,8 @@ def _choose(
             )
         return found[0]
 
+    joined = [name for name in names if [part.strip() for part in name.split(",")] == wanted]
+    wanted = joined[:1] or wanted  # the command parts a name at its commas
     last = [] if weights is None else [place(weights)]
     # A column without a name is the index that pandas writes.
     chosen = [place(column) for column in wanted] or [k for k in numeric if k not in last and names[k]]
@@ -135,24 +140,49 @@ def _survey(name: str, lines: list[str], wanted: list[str]) -> tuple[str, int, l
         k
         for k in range(width)
         if (present := [row[k] for row in rows if not is_missing(row[k])])
-        and 2 * sum(bool(readings(cell)) for cell in present) > len(present)
+        and 2 * sum(map(_is_value, present)) > len(present)
     ]
     start, header, keys = None, list[str](), {column_key(column) for column in wanted}
+    worded = not all(key.isdecimal() for key in keys)
+    places, counted = {str(k + 1) for k in range(width)}, [str(k) for k in range(width)]
+    trailing = not any(
+        row[-1].strip() for row in rows
+    )  # a separator ends each row, but perhaps not the header
     for k, line in enumerate(lines[: filled[-1] + 1]):
         comment, cells = bool(_COMMENT.match(line)), _cells(line.lstrip("#% "), separator)
+        if trailing and len(cells) == width - 1:
+            cells.append("")
         if len(cells) != width or not "".join(cells).strip():
             continue
         judged = [cells[c] for c in numeric or range(width) if c or cells[c].strip()]
-        if keys <= set(map(column_key, cells)) and not all(key.isdecimal() for key in keys):
+        # A number that is no column's place can only be a name. A row of data may hold it too, 0 above all.
+        named = not keys <= places and (cells == counted or not ("0" in keys or readings(cells[0])))
+        if keys <= set(map(column_key, cells)) and (worded or (named and not header)):
             return separator, k, cells, numeric
-        if judged and not any(readings(cell) or is_missing(cell) for cell in judged):
+        if not comment and not header and _named_by_numbers(cells, rows):
+            return separator, k, cells, numeric
+        is_value = _is_value if header else readings  # a first header may well say INF or 95%
+        if judged and not any(is_value(cell) or is_missing(cell) for cell in judged):
             if not comment or start is None or start not in filled:  # NumPy writes the header as a comment
                 start, header = k, cells
             continue
         present = [cell for cell in judged if not is_missing(cell)]
-        if not comment and (header or (all(map(readings, present)) and (present or width == 1))):
+        if not comment and (header or (all(map(_is_value, present)) and (present or width == 1))):
             return separator, k if start is None else start, header, numeric
     return separator, filled[0] if start is None else start, header, numeric
+
+
+def _is_value(cell: str) -> bool:
+    return bool(readings(cell) or _BAD_VALUE.fullmatch(tidy(cell)))
+
+
+def _named_by_numbers(cells: list[str], rows: list[list[str]]) -> bool:
+    """Say whether a line is a header such as date,1,5,10, or the ,0,1 that pandas writes for an array."""
+    if len(cells) < 2 or not all(re.search(r"\d", row[0]) for row in rows):
+        return False
+    if not cells[0].strip():
+        return cells[1:] == [str(k) for k in range(len(cells) - 1)]
+    return column_key(cells[0]) in _INDEXES and any(map(readings, cells[1:]))
 
 
 def _widened(chunks: Iterable[str]) -> Iterator[str]:
