@@ -1,10 +1,11 @@
 """Stacks of Gaussian beliefs about a state's Pauli coefficients, one for each model of how it moves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.state.tracking import kalman
@@ -56,14 +57,34 @@ class Beliefs:
         """Return their sum."""
         return float(self.variances().sum())
 
+    def known(self) -> Reals:
+        """Return the share of each coefficient's mean that comes from the counts, and not from the prior."""
+        return np.asarray(1 - self.variances() * (self.means.shape[1] ** 0.5 + 1))
+
+    def unmeasured(self) -> NDArray[np.bool_]:
+        """Return whether the counts say next to nothing of each coefficient."""
+        return self.known() < 0.1
+
+    def unbiased(self, observable: Reals) -> tuple[float, float]:
+        """Return the mean and variance of a sum of measured coefficients, with the prior taken out."""
+        variance = max(float(self.times(observable) @ observable), 0)
+        prior = max(float(observable @ observable), 1e-300) / (len(observable) ** 0.5 + 1)
+        known = max(1 - variance / prior, 0.1)
+        return float(observable @ self.means[0]) / known, variance / known
+
+    def axes(self) -> tuple[Reals, Reals]:
+        """Return the first belief's variances along its principal axes, and those as rows."""
+        values, vectors = np.linalg.eigh(self.covariances[0])
+        return np.asarray(values, float), np.ascontiguousarray(vectors.T)
+
     def blocks(self, places: Integers, power: int) -> Reals:
         """Return, for each row of places, that block of a power of the first belief's covariance."""
         return np.linalg.matrix_power(self.covariances[0], power)[places[:, :, None], places[:, None]]
 
     def draw(self, count: int) -> Reals:
         """Return errors that the first belief finds typical: the same ones on every call."""
-        values, vectors = np.linalg.eigh(self.covariances[0])
-        return np.asarray(_normals(count, len(values)) @ vectors * np.sqrt(values.clip(0)) @ vectors.T)
+        values, axes = self.axes()
+        return np.asarray(_normals(count, len(values)) @ axes.T * np.sqrt(values.clip(0)) @ axes)
 
     def times(self, vectors: Reals) -> Reals:
         """Return rows of vectors times the first belief's covariance."""
@@ -119,8 +140,19 @@ class Beliefs:
         return type(self)(mean, jacobian @ self.covariances @ jacobian.T, self.scatter)
 
 
+@dataclass
 class Variances(Beliefs):
-    """Beliefs that keep only each coefficient's variance from one basis to the next, for more qubits."""
+    """Beliefs that keep only each coefficient's variance, for more qubits.
+
+    Weights that follow the counts would bias a mean whose covariances are dropped. So each is a plain
+    running average of its string's outcomes, and `gains` is what it would be if they had all been +1.
+    """
+
+    gains: Reals = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        if not self.gains.size:
+            self.gains = np.zeros_like(self.means)
 
     @staticmethod
     def _independent(variances: Reals) -> Reals:
@@ -128,6 +160,28 @@ class Variances(Beliefs):
 
     def variances(self) -> Reals:
         return np.asarray(self.covariances[0])
+
+    def known(self) -> Reals:
+        return np.concatenate([[1.0], self.gains[0, 1:]])
+
+    def unmeasured(self) -> NDArray[np.bool_]:
+        return np.asarray(self.known() < 0.5 / (self.means.shape[1] ** 0.5 + 2))  # half of one shot's
+
+    def unbiased(self, observable: Reals) -> tuple[float, float]:
+        weights = observable / self.known().clip(1e-9)
+        # A walk wears all coefficients down together, so that their averages lag as one. It costs the
+        # variance twice what it costs the gain, which tells how far. The rate is known to a factor of two.
+        lags = (1 - super().known() / self.known().clip(1e-9)).clip(0, 1)
+        lag = 2 * float(weights * lags @ self.means[0])
+        return float(weights @ self.means[0]), float(self.times(weights) @ observable) + lag**2
+
+    def averages(self) -> "Variances":
+        """Return the first belief with the prior taken out of every coefficient."""
+        known = self.known().clip(1e-9)
+        return Variances(self.means[:1] / known, self.covariances[:1] / known, self.scatter[:1])
+
+    def axes(self) -> tuple[Reals, Reals]:
+        return self.variances(), np.empty((0, 0))
 
     def blocks(self, places: Integers, power: int) -> Reals:
         return Beliefs._independent(self.covariances[0, places] ** power)
@@ -141,11 +195,17 @@ class Variances(Beliefs):
     def observe(self, data: Data) -> Reals:
         scores, d = np.zeros((2, len(self.means))), len(data.effects)
         assert data.places is not None
+        inverse = np.linalg.inv(data.effects)
         for places, cells in zip(data.places, data.cells.reshape(-1, d, 3), strict=True):
-            means = self.means.take(places, 1)
-            covariances = Beliefs._independent(self.covariances.take(places, 1))
-            scores += kalman.observe(means, covariances, self.scatter, data.effects, cells)
-            self.means[:, places], self.covariances[:, places] = means, covariances.diagonal(0, 1, 2)
+            means, variances = self.means.take(places, 1), self.covariances.take(places, 1)
+            covariances = Beliefs._independent(variances)
+            scores += kalman.observe(means.copy(), covariances, self.scatter, data.effects, cells)
+            shots = cells[0, 1]
+            noise = np.square(inverse).mean(axis=1) / shots
+            steps = variances / (variances + noise)
+            self.means[:, places] += steps * (inverse @ cells[:, 0] / shots - means)
+            self.gains[:, places] += steps * (1 - self.gains[:, places])
+            self.covariances[:, places] = steps * noise
         return scores
 
     def diffuse(self, amounts: Reals, unitary: Reals, tangent: Reals) -> None:
@@ -153,6 +213,7 @@ class Variances(Beliefs):
         moments = (self.means[:, 1:] ** 2 + self.covariances[:, 1:]).mean(1)
         goal = np.where(unitary, moments, 1 / (self.means.shape[1] ** 0.5 + 1))[:, None]
         self.means[:, 1:] *= np.exp(-amounts)[:, None]
+        self.gains *= np.exp(-amounts)[:, None]
         self.covariances[:, 1:] += lost * (goal - self.covariances[:, 1:])
 
     def tangent(self) -> Reals:
@@ -161,7 +222,9 @@ class Variances(Beliefs):
     def merge(self, shares: Reals, other: Self) -> None:
         apart, share = other.means[0] - self.means, shares[:, None]
         self.means += share * apart
+        self.gains += share * (other.gains[0] - self.gains)
         self.covariances += share * (other.covariances[0] - self.covariances + (1 - share) * apart**2)
 
     def add_moments(self, weights: Reals, mixture: Self) -> None:
         mixture.covariances += weights @ (self.covariances + (self.means - mixture.means) ** 2)
+        mixture.gains += weights @ self.gains
