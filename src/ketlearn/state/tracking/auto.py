@@ -7,6 +7,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Reals, as_reals
 from ketlearn.io.archive import Archive
+from ketlearn.state.readout import Readout
 from ketlearn.state.tracking.bank import Bank, Tally
 from ketlearn.state.tracking.design import Design
 from ketlearn.state.tracking.pools import NOW, SHOTS, START, UPDATES, ProjectorPool, ShotPool
@@ -17,7 +18,7 @@ from ketlearn.state.tracking.updates import Updates
 class Auto:
     """The bank, with the counts that it has yet to see."""
 
-    def __init__(self, qubits: int, readout: Reals | None, false_alarm: float, *, photonic: bool) -> None:
+    def __init__(self, qubits: int, readout: Readout | None, false_alarm: float, *, photonic: bool) -> None:
         self.design = Design(qubits, readout)
         self.bank = Bank(qubits, false_alarm, photonic=photonic)
         self.pool: ShotPool | ProjectorPool
@@ -54,7 +55,7 @@ class Auto:
             belief.means += bank.velocity * (time - self.time)
             belief.observe(pool.data(intensity))
         belief.means += bank.velocity * (pool.totals[NOW] - time)
-        return Posterior(belief.normalised() if bank.photonic else belief, bank.moving())
+        return Posterior(belief.normalised() if bank.photonic else belief, self.design, bank.moving())
 
     def to_archive(self) -> Archive:
         """Return a copy of all that changes."""

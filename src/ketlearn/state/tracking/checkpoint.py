@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -70,7 +70,8 @@ class Checkpoint:
             was, now = getattr(tracker, name), getattr(self.tracker, name)
             if was != now:
                 raise InputError(f"it has {name} = {was}, not {now}. Use the same, or another checkpoint.")
-        if not np.array_equal(np.asarray(tracker.readout), np.asarray(self.tracker.readout)):
+        given, kept = (astuple(t.readout) if t.readout else (None, None) for t in (tracker, self.tracker))
+        if not all(map(np.array_equal, given, kept)):
             raise InputError("it was made with another readout. Use the same one, or another checkpoint.")
         self.tracker = tracker
         self._marks = [

@@ -1,6 +1,6 @@
 """What was measured, as linear functions of Pauli coefficients."""
 
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.state.labels import basis_masks
+from ketlearn.state.readout import Readout
 
 FULL_QUBITS = 4  # the most qubits for which full covariances, of 16^n entries, are kept
+DRAWS = 64  # of typical errors, for a band that has no formula
 
 
 class Data(NamedTuple):
@@ -21,17 +23,32 @@ class Data(NamedTuple):
 
 
 class Design:
-    """The outcomes of every Pauli basis, as a readout `M[measured, true]` gives them."""
+    """The outcomes of every Pauli basis, as a readout gives them."""
 
-    def __init__(self, qubits: int, readout: Reals | None) -> None:
+    def __init__(self, qubits: int, readout: Readout | None) -> None:
         d = 2**qubits
         self.places = basis_masks(np.arange(3**qubits), qubits)[:, None] & np.arange(d) * (d + 1)
-        walsh = reduce(np.kron, pauli.hadamards(qubits) / 2)
-        self.outcomes = walsh if readout is None else readout @ walsh
+        self.readout, self.walsh = readout, reduce(np.kron, pauli.hadamards(qubits) / 2)
+        self.outcomes = self.walsh if readout is None else readout.matrix @ self.walsh
+        self.inverse = np.linalg.inv(self.outcomes)  # [substring, outcome]: what one shot says of it
+        self.noise = np.square(self.inverse).mean(axis=1)  # the variance of that, in the mixed state
         self._full = None
         if qubits <= FULL_QUBITS:
             self._full = np.zeros((3**qubits, d, d * d))
             np.put_along_axis(self._full, self.places[:, None], self.outcomes, 2)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the readout comes from counts, and so has errors of its own."""
+        return self.readout is not None and self.readout.shots is not None
+
+    @cached_property
+    def miscalibrations(self) -> Reals:
+        """For each of some other calibrations, the change in what a true outcome says of each substring."""
+        assert self.readout is not None
+        rng = np.random.default_rng(0)
+        others = np.array([self.readout.recalibrated(rng).matrix for _ in range(DRAWS)])
+        return np.asarray(self.inverse @ (others - self.readout.matrix))
 
     def probabilities(self, coefficients: Reals) -> Reals:
         """Return table[basis, outcome]."""

@@ -1,5 +1,6 @@
 """From a Gaussian belief to what a user asks for: a state, a fidelity with its band, the next basis."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -10,17 +11,18 @@ from ketlearn.core.density import from_spectrum, nearest_spectrum, simplex_shift
 from ketlearn.core.jit import kernel
 from ketlearn.core.pauli import from_coefficients, to_coefficients
 from ketlearn.state.estimate import Z_95, Estimate
-from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import Design
-
-_DRAWS = 64
+from ketlearn.state.tracking.averages import Averages
+from ketlearn.state.tracking.beliefs import Beliefs, Variances
+from ketlearn.state.tracking.design import DRAWS, Design
+from ketlearn.state.tracking.reconcile import explains, reconciled
 
 
 class Posterior:
     """One belief about the state now, and the chance that the state is `moving`."""
 
-    def __init__(self, belief: Beliefs, moving: float) -> None:
+    def __init__(self, belief: Beliefs, design: Design, moving: float) -> None:
         self.belief, self.mean = belief, belief.means[0]
+        self._design, self._moving = design, moving
         self._d = round(len(self.mean) ** 0.5)
         # No model of a drift is exact. Without this margin, bands held the truth 90% of the time.
         self._z = Z_95 * (1 + 0.2 * moving)
@@ -28,6 +30,15 @@ class Posterior:
     @cached_property
     def rho(self) -> Complexes:
         """The best guess at the state."""
+        return reconciled(self._cleaned(), self._counted)
+
+    @cached_property
+    def _counted(self) -> Beliefs:
+        """What a guess is held to. On many qubits it may rightly put back much that the prior took."""
+        return self.belief.averages() if isinstance(self.belief, Variances) else self.belief
+
+    def _cleaned(self) -> Complexes:
+        """Return the mean, less what noise and the prior did to its spectrum."""
         values, vectors = np.linalg.eigh(self._matrix(self.mean))
         projectors = _projectors(vectors)
         shared = self.belief.times(projectors)
@@ -40,45 +51,60 @@ class Posterior:
         return from_spectrum(cleaned, np.linalg.eigh(self._matrix(moved))[1])
 
     @cached_property
-    def known(self) -> Reals:
-        """The share of each coefficient's prior variance that the counts have removed."""
-        return np.asarray(1 - self.belief.variances() * (self._d + 1))
+    def _averages(self) -> Averages:
+        return Averages(self._design, self.belief, to_coefficients(self.rho).ravel())
 
     @cached_property
     def unmeasured(self) -> NDArray[np.bool_]:
         """Whether the counts say next to nothing of each coefficient."""
-        return self.known < 0.1
+        return self.belief.unmeasured()
 
     def expect(self, observable: Reals, low: float, high: float) -> Estimate:
         """Return the mean of an observable, given as `coefficients`, whose values lie from low to high."""
-        value = min(max(float(observable @ to_coefficients(self.rho).ravel()), low), high)
+        guess = min(max(float(observable @ to_coefficients(self.rho).ravel()), low), high)
         # The band must hold for any state, so the prior is taken out of it. A coefficient that was never
         # measured may be anything from -1 to 1.
         measured = observable * ~self.unmeasured
         measured[0] = 0
-        variance = max(float(self.belief.times(measured) @ measured), 0)
-        known = max(1 - variance * (self._d + 1) / max(float(measured @ measured), 1e-300), 0.1)
-        centre = min(max(float(observable[0] + measured @ self.mean / known), low), high)
-        reach = self._z * (variance / known) ** 0.5 + float(np.abs(observable) @ self.unmeasured)
+        centre, variance = self.belief.unbiased(measured)
+        trust = 0.5  # how much of the band the guess may use. On many qubits its bias exceeds that
+        if isinstance(self.belief, Variances):
+            # The state may make shots less noisy than coins, but it does not make a drift any smaller.
+            inflation = self._averages.inflation(measured)
+            variance, trust = variance * (inflation + self._moving * max(1 - inflation, 0)), 0
+        reach = self._z * variance**0.5
+        if self._design.calibrated:
+            reach = math.hypot(reach, Z_95 * self._averages.calibration_variance(measured) ** 0.5)
+        unknown = float(np.abs(observable) @ self.unmeasured)
+        centre = min(max(float(observable[0]) + centre, low), high)
+        value = near = guess
+        limit, reach = trust * reach + unknown, reach + unknown
+        # Counts that no state explains are at fault themselves, and their mean is no better than the guess.
+        if abs(guess - centre) > limit and explains(self.rho, self._counted):
+            value, near = _yielded(guess, centre, limit), _yielded(guess, centre, reach)
         return Estimate(
             value,
-            max(min(centre - reach, value - reach / 2), low),
-            min(max(centre + reach, value + reach / 2), high),
+            max(min(centre - reach, near - reach / 2), low),
+            min(max(centre + reach, near + reach / 2), high),
         )
 
     def mixed_fidelity(self, target: Complexes) -> Estimate:
         """Return the fidelity to a density matrix, with a band from states drawn about the guess."""
         root = square_root(target)
-        noise = self.belief.draw(_DRAWS) / np.sqrt(np.maximum(self.known, 0.1))
+        noise = self.belief.draw(DRAWS) / np.sqrt(np.maximum(self.belief.known(), 0.1))
+        if self._design.calibrated:
+            noise += self._averages.calibration_errors()
         states = [self.rho, *(from_spectrum(*nearest_spectrum(self.rho + self._matrix(e))) for e in noise)]
         overlaps = np.linalg.eigvalsh(root.conj().T @ np.array(states) @ root)
         value, *drawn = np.minimum(np.sqrt(overlaps.clip(0)).sum(axis=1) ** 2, 1).tolist()
         # Fidelity is concave, so noise lowers it: the guess lies below the truth as the draws lie below it.
+        # Or it lies above, where cleaning spread out a tail that is in truth as uneven as theirs.
         reach, bias = self._z * float(np.std(drawn)), max(value - float(np.mean(drawn)), 0)
-        return Estimate(value, max(value - reach, 0), min(value + reach + 2 * bias, 1))
+        return Estimate(value, max(min(value - reach - bias, *drawn), 0), min(value + reach + 2 * bias, 1))
 
-    def best_basis(self, design: Design, shots: float, observable: Reals | None) -> int:
+    def best_basis(self, shots: float, observable: Reals | None) -> int:
         """Return the basis whose shots would most lower the variance of an observable, or the total."""
+        design = self._design
         places, outcomes = design.places, design.outcomes
         spread = outcomes @ self.belief.blocks(places, 1) @ outcomes.T
         rates = design.probabilities(self.mean).clip(0) + np.sqrt(spread.diagonal(0, 1, 2).clip(1e-18)) / 2
@@ -91,6 +117,11 @@ class Posterior:
 
     def _matrix(self, coefficients: Reals) -> Complexes:
         return from_coefficients(coefficients.reshape(self._d, self._d) / self._d)
+
+
+def _yielded(guess: float, centre: float, limit: float) -> float:
+    """Return a guess within a limit of an unbiased centre. The further past it, the less of it is kept."""
+    return guess if abs(guess - centre) <= limit else centre + limit**2 / (guess - centre)
 
 
 @kernel

@@ -26,7 +26,7 @@ from ketlearn.state.labels import (
     polarisations,
 )
 from ketlearn.state.online import FTPL, LEARNERS, Learner
-from ketlearn.state.readout import ReadoutLike, as_readout
+from ketlearn.state.readout import Readout, ReadoutLike, as_readout
 from ketlearn.state.rows import Rows
 from ketlearn.state.states import as_target
 from ketlearn.state.tracking.auto import Auto
@@ -88,7 +88,7 @@ class Tracker:
             )
         if self.method != "auto" and readout is not None:
             raise InputError(f"The method {self.method} cannot correct for readout error. Use auto.")
-        self.readout = None if readout is None else as_readout(readout, self.qubits).matrix
+        self.readout = None if readout is None else as_readout(readout, self.qubits)
         self._engine: Auto | Driven
         if isinstance(method, Learner):
             if method.qubits != qubits:
@@ -262,10 +262,9 @@ class Tracker:
     def suggest(self, target: str | ArrayLike | None = None) -> str:
         """Return the basis that would tell most about the state now, or about its fidelity to a target."""
         posterior = self._belief("suggest")
-        assert isinstance(self._engine, Auto)
         observable = None if target is None else coefficients(as_target(target, self.qubits))
         shots = max(self.shots / max(self.updates, 1), 1) * (2**self.qubits if self._progress.photonic else 1)
-        basis = posterior.best_basis(self._engine.design, shots, observable)
+        basis = posterior.best_basis(shots, observable)
         return basis_labels(np.array([basis]), self.qubits)[0]
 
     def save(self, path: PathLike) -> None:
@@ -279,7 +278,9 @@ class Tracker:
         settings |= {"progress": asdict(self._progress), "engine": engine.settings}
         arrays: dict[str, Any] = {f"engine.{name}": array for name, array in engine.arrays.items()}
         if self.readout is not None:
-            arrays["readout"] = self.readout
+            arrays["readout"] = self.readout.factors
+            if self.readout.shots is not None:
+                arrays["readout_shots"] = self.readout.shots
         if self._open:
             columns = {name: getattr(self._open, name) for name in ("basis", "outcome", "count", "time")}
             arrays |= {f"open.{name}": column for name, column in columns.items() if column is not None}
@@ -296,8 +297,13 @@ class Tracker:
         tracker = cls(
             settings["qubits"], settings["method"], readout=readout, false_alarm=settings["false_alarm"]
         )
-        if readout is not None:  # to the last bit, which normalising it again may change
-            tracker.readout = as_reals(readout, "The readout")
+        if tracker.readout is not None:  # to the last bit, which normalising it again may change
+            factors, shots = as_reals(readout, "The readout").reshape(tracker.readout.factors.shape), None
+            if "readout_shots" in archive.arrays:
+                shots = as_reals(archive.arrays["readout_shots"], "The shots").reshape(factors.shape[:2])
+                if shots.min() < 1:
+                    raise InputError("The readout's calibration has no shots.")
+            tracker.readout = Readout(factors, shots)
         tracker._progress = Progress(**settings["progress"])
         tracker._start(photonic=tracker._progress.photonic)
         tracker._engine.restore(Archive(tracker.method, settings["engine"], arrays("engine.")))
