@@ -5,10 +5,12 @@ python benchmarks/tracking.py [error] [bands] [alarms] [suggestions] [speed]
 
 import harness  # isort: skip
 
+import argparse
 import resource
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -205,5 +207,12 @@ def speed():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (error, bands, alarms, suggestions, speed)}
-    for name in sys.argv[1:] or parts:
+    parser = argparse.ArgumentParser(description="Measure the tracker.")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    chosen = parser.parse_args().parts or list(parts)
+    if unknown := set(chosen) - set(parts):
+        parser.error(f"no part is called {min(unknown)}. Give any of {', '.join(parts)}.")
+    for name in chosen:
+        began = time.monotonic()
         parts[name]()
+        print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
