@@ -53,7 +53,9 @@ def load(path: PathLike, builders: Mapping[str, Callable[[Archive], Loaded]]) ->
     try:
         archive = _read(path)
         if archive.kind not in builders:
-            raise InputError(f"it holds a saved {archive.kind}, where a {' or '.join(builders)} is needed.")
+            raise InputError(
+                f"it holds a saved {archive.kind}, where a saved {' or '.join(builders)} is needed."
+            )
         return builders[archive.kind](archive)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
