@@ -33,28 +33,32 @@ def show(
     """Describe a saved result. The options other than --json are for states."""
     from ketlearn.io import archive
 
+    check_outputs([plot, page], [path, target])
+    pictures = None
+    if plot or page:
+        from ketlearn.cli.pictures import Pictures
+
+        pictures = Pictures(plot, page, path)
     builders: dict[str, Callable[[Archive], Any]] = dict.fromkeys(_STATES, _build_state)
     builders |= {kind: partial(_describe, module) for kind, module in _DESCRIBERS.items()}
     saved = archive.load(path, builders)
     if isinstance(saved, tuple):
-        if target or expect or plot or page:
+        if target or expect or pictures:
             raise InputError(f"{path} is not a state, and takes no option but --json.")
         print(json.dumps(saved[1]) if as_json else saved[0])
         return
 
     from ketlearn.cli.inputs import parse_paulis, resolve_target
-    from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
     from ketlearn.report import text
     from ketlearn.report.summary import summarise
 
-    check_outputs([plot, page], [path, target])
-    pictures = Pictures(plot, page, path)
     with Progress("Working out the figures"):
         goal = None if target is None else resolve_target(target, saved.qubits, circular)
         summary = summarise(saved, goal, parse_paulis(expect, saved.qubits), name=target)
         printed = json.dumps(summary.to_json()) if as_json else text.describe(summary)
-    pictures.write(summary, goal, target)
+    if pictures:
+        pictures.write(summary, goal, target)
     print(printed)
 
 
