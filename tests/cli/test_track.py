@@ -126,3 +126,9 @@ def test_a_closed_output_ends_the_run_quietly(lines):
         process.stdin.close()
         assert process.wait(60) == 141
         assert not process.stderr.read()
+
+
+def test_a_probability_column_needs_its_shots():
+    with pytest.raises(InputError, match="shots column"):
+        track("-", input="basis,outcome,probability\nZ,0,70\nZ,1,30\n")
+    assert summary("-", input="basis,outcome,probability,shots\nZ,0,.7,50\nZ,1,.3,50\n")["shots"] == 50

@@ -164,6 +164,10 @@ class Tracker:
         if not len(rows):
             return
         self._check(rows)
+        if rows.has_shots is False:
+            raise InputError(
+                "These are probabilities, but a tracker weighs them by shots. Add a shots column."
+            )
         if self._open:
             rows = Rows.join([self._open, rows])
         updates, singles = split(rows, self._progress.singles)
