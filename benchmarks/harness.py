@@ -40,12 +40,16 @@ def seconds(call, budget=0.5):
 
 
 def peak_megabytes(command, **options):
-    """Run a command, and return its peak resident memory."""
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} ended with status {status}")
-    return usage.ru_maxrss / 1024
+    """Run a command, and return its peak resident memory.
+
+    A child's peak starts at its parent's size, so a small process starts it.
+    """
+    launcher = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", launcher, *command], **options)) / 1024
 
 
 def header(*columns):
