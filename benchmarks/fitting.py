@@ -3,6 +3,7 @@
 python benchmarks/fitting.py [mle] [qiskit] [memory] [command]
 """
 
+import signal
 import sys
 import tempfile
 import time
@@ -29,6 +30,18 @@ def ours(bases, table, method):
     return harness.seconds(lambda: state.fit(state.Counts.from_table(bases, table), method))
 
 
+def baseline_ratio(table, ours):
+    """On 8 qubits the baseline's line search can stall for a quarter of an hour, so it is cut off."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(int(30 * ours) + 5)
+    try:
+        return harness.seconds(lambda: baselines.mle(table)) / ours
+    except KeyboardInterrupt:
+        return "over 30"
+    finally:
+        signal.alarm(0)
+
+
 def mle():
     harness.header("Qubits", "mle, median ms", *SPECTRA)
     for qubits in range(2, 9):
@@ -36,7 +49,7 @@ def mle():
         for kind in SPECTRA:
             bases, table = draw(kind, qubits)
             times.append(ours(bases, table, "mle"))
-            ratios.append(harness.seconds(lambda table=table: baselines.mle(table)) / times[-1])
+            ratios.append(baseline_ratio(table, times[-1]))
         harness.row(qubits, float(np.median(times)) * 1e3, *ratios)
 
 
