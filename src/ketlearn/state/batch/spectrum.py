@@ -5,8 +5,7 @@ by how much: left-out shots like eigenvalue i less than the fitted ones do, by 2
 for each unit of it (Stein's lemma), where y is the spectrum before positivity clipped it. This module
 maximises that left-out likelihood over monotone spectra, with no folds and so none of their noise.
 
-The constants were set on simulated states of 22 kinds. Halving or doubling the second to fourth moves the
-mean infidelity by about a tenth.
+The constants were set on simulated states of many kinds. `benchmarks/accuracy.py` judges a change.
 """
 
 from dataclasses import dataclass
