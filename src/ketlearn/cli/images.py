@@ -185,10 +185,7 @@ def _read(
 
 def _plot(path: Path | None, figure: Callable[[Any], Any]) -> None:
     if path:
-        from ketlearn.io.atomic import replacing
         from ketlearn.report import draw_images
-        from ketlearn.report.files import PLOTS, kind_of
-        from ketlearn.report.sheet import render
+        from ketlearn.report.files import save_figure
 
-        with replacing(path) as stream:
-            stream.write(render(figure(draw_images), kind_of(path, PLOTS)))
+        save_figure(path, figure(draw_images))

@@ -82,7 +82,7 @@ def fit(
     from ketlearn import loader
     from ketlearn.cli.progress import Progress
     from ketlearn.report import loader as summary
-    from ketlearn.report.files import PLOTS, kind_of
+    from ketlearn.report.files import PLOTS, kind_of, save_figure
 
     check_outputs([output, plot], [source])
     if plot:
@@ -122,10 +122,10 @@ def fit(
         if output:
             model.save(output)
         if plot:
-            from ketlearn.report.draw_loader import save_loader_plot
+            from ketlearn.report.draw_loader import plot_loader
 
             progress.begin("Drawing")
-            save_loader_plot(plot, model)
+            save_figure(plot, plot_loader(model))
     print(json.dumps(summary.to_json(model)) if as_json else summary.describe(model))
 
 

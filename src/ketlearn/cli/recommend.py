@@ -260,10 +260,7 @@ def export(
         needs, scorer = model.resources(user), model.scorer
         assert isinstance(scorer, recommend.quantum.Projector)
         settings: dict[str, Any] = {"threshold": scorer.threshold, "phase_bits": scorer.phase_bits}
-        try:
-            qasm = projection_qasm(projection_circuit(scorer.matrix, model.vector(user), **settings), version)
-        except ModuleNotFoundError as error:
-            raise InputError(str(error)) from None
+        qasm = projection_qasm(projection_circuit(scorer.matrix, model.vector(user), **settings), version)
         with replacing(output) as stream:
             stream.write(qasm.encode())
     _print(describe_resources(needs), _resources(model, user) | {"items": model.ratings.items}, as_json)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Reals, as_reals
 from ketlearn.core.errors import InputError
+from ketlearn.core.limits import check_qubits
 from ketlearn.core.simulator import Program
 
 MAX_CIRCUIT_QUBITS = 26
@@ -29,13 +30,7 @@ class Gate(NamedTuple):
 
 def check_circuit_qubits(qubits: object) -> int:
     """Return a number of qubits, or refuse one that cannot be simulated."""
-    if not isinstance(qubits, Integral) or isinstance(qubits, bool) or qubits < 1:
-        raise InputError(f"The number of qubits must be a whole number of at least 1, not {qubits!r}.")
-    if int(qubits) > MAX_CIRCUIT_QUBITS:
-        raise InputError(
-            f"{qubits} qubits is past the limit of {MAX_CIRCUIT_QUBITS} for a simulated circuit. Use fewer."
-        )
-    return int(qubits)
+    return check_qubits(qubits, MAX_CIRCUIT_QUBITS, " for a simulated circuit. Use fewer.")
 
 
 class Circuit:

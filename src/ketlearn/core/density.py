@@ -34,6 +34,16 @@ def hermitian_part(matrix: Complexes) -> Complexes:
     return (matrix + matrix.conj().T) / 2
 
 
+def to_matrix(state: Complexes) -> Complexes:
+    """Return the projector of a ket, and a matrix as it is."""
+    return np.outer(state, state.conj()) if state.ndim == 1 else state
+
+
+def spectrum(rho: Complexes) -> Reals:
+    """Return the eigenvalues of a density matrix, largest first."""
+    return np.asarray(np.linalg.eigvalsh(rho)[::-1].clip(0))
+
+
 def overlap(first: Complexes, second: Complexes) -> float:
     """Return tr(A B) for Hermitian matrices."""
     return float(np.vdot(first, second).real)
@@ -96,8 +106,7 @@ def as_state(state: ArrayLike, what: str = "The state") -> Complexes:
 
 def as_density(state: ArrayLike, what: str = "The state") -> Complexes:
     """Return a ket or a density matrix as a density matrix."""
-    array = as_state(state, what)
-    return np.outer(array, array.conj()) if array.ndim == 1 else array
+    return to_matrix(as_state(state, what))
 
 
 def square_root(rho: Complexes) -> Complexes:
@@ -126,7 +135,7 @@ def fidelity(first: ArrayLike, second: ArrayLike) -> float:
 
 def trace_distance(first: ArrayLike, second: ArrayLike) -> float:
     """Return half the trace norm of the difference of two kets or density matrices."""
-    a, b = (np.outer(x, x.conj()) if x.ndim == 1 else x for x in _pair(first, second))
+    a, b = map(to_matrix, _pair(first, second))
     return float(np.abs(np.linalg.eigvalsh(a - b)).sum() / 2)
 
 

@@ -7,17 +7,15 @@ from ketlearn.core.errors import InputError
 MAX_QUBITS = 12
 MAX_OUTCOMES = 2**27  # bases times outcomes a basis; every basis of 10 qubits makes 6e7
 MAX_ARCHIVE_BYTES = 2**32
+_KEEP_FEWER = ": a density matrix has 4^n entries. Keep only the qubits that you need."
 
 
-def check_qubits(qubits: int, limit: int = MAX_QUBITS) -> int:
+def check_qubits(qubits: object, limit: int = MAX_QUBITS, advice: str = _KEEP_FEWER) -> int:
     """Return a number of qubits, or refuse one that is not a whole number from 1 to `limit`."""
     if not isinstance(qubits, Integral) or isinstance(qubits, bool) or qubits < 1:
         raise InputError(f"The number of qubits must be a whole number of at least 1, not {qubits!r}.")
-    if qubits > limit:
-        raise InputError(
-            f"{qubits} qubits is past the limit of {limit}: a density matrix has 4^n entries. "
-            "Keep only the qubits that you need."
-        )
+    if int(qubits) > limit:
+        raise InputError(f"{qubits} qubits is past the limit of {limit}{advice}")
     return int(qubits)
 
 

@@ -9,13 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ketlearn.core.arrays import Reals
-from ketlearn.io.atomic import PathLike, replacing
 from ketlearn.loader.grid import Axis
 from ketlearn.loader.model import Model
-from ketlearn.report.files import PLOTS, kind_of
 from ketlearn.report.loader import statements, title
-from ketlearn.report.overview import printable
-from ketlearn.report.sheet import BLUE, GREY, LEFT, RED, Sheet, drawing, render, shorten
+from ketlearn.report.sheet import BLUE, GREY, LEFT, RED, Sheet, drawing, shorten
+from ketlearn.report.text import printable
 
 _MOST_BINS = 1024  # along an axis; finer ones are added up
 _WIDTH, _HEIGHT, _GAP = 3.4, 2.0, 0.75
@@ -51,14 +49,6 @@ def plot_loader(model: Model) -> Figure:
             _draw_progress(_panel(sheet, count), model)
         sheet.advance(_HEIGHT + 0.85)
     return sheet.figure
-
-
-def save_loader_plot(path: PathLike, model: Model) -> None:
-    """Write `plot_loader` to a .png, .svg or .pdf file, atomically."""
-    kind = kind_of(path, PLOTS)
-    content = render(plot_loader(model), kind)
-    with replacing(path) as stream:
-        stream.write(content)
 
 
 def _panel(sheet: Sheet, count: int) -> Axes:

@@ -12,9 +12,10 @@ from ketlearn.report.draw_history import draw_history
 from ketlearn.report.draw_residuals import draw_bases, draw_counts, draw_scores
 from ketlearn.report.draw_state import draw_matrix, draw_spectrum
 from ketlearn.report.history import History
-from ketlearn.report.overview import Overview, Result, Target, printable, states_of, survey
+from ketlearn.report.overview import Overview, Result, Target, states_of, survey
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.sheet import GREY, LEFT, RED, RIGHT, Sheet, drawing, shorten
+from ketlearn.report.text import printable
 from ketlearn.state.batch.result import Fit
 from ketlearn.state.tracking import Report
 

@@ -13,6 +13,7 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.report.history import History
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.summary import Summary, summarise
+from ketlearn.report.text import printable
 from ketlearn.state.batch.result import Fit
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.online import Learner
@@ -46,7 +47,7 @@ class Overview:
     @cached_property
     def spectrum(self) -> Reals:
         """The eigenvalues, largest first."""
-        return np.asarray(np.linalg.eigvalsh(self.rho)[::-1].clip(0))
+        return density.spectrum(self.rho)
 
     @property
     def target_spectrum(self) -> Reals | None:
@@ -55,14 +56,12 @@ class Overview:
             return None
         if self.target.ndim == 1:
             return np.eye(1, len(self.target)).ravel()
-        return np.asarray(np.linalg.eigvalsh(self.target)[::-1].clip(0))
+        return density.spectrum(self.target)
 
     @property
     def target_matrix(self) -> Complexes | None:
         """The target as a density matrix."""
-        if self.target is None or self.target.ndim == 2:
-            return self.target
-        return np.outer(self.target, self.target.conj())
+        return None if self.target is None else density.to_matrix(self.target)
 
 
 def states_of(result: Result, target: Target, name: str | None) -> Overview:
@@ -107,12 +106,3 @@ def survey(
         (overview.warnings if statement.grave else overview.statements)[heading] = text
     overview.history = None if history is None else History(history) or None
     return overview
-
-
-def printable(text: str) -> str:
-    r"""Return text without what XML or UTF-8 cannot carry, as a file's name may hold.
-
-    >>> printable("run\x07.csv")
-    'run�.csv'
-    """
-    return "".join(letter if letter.isprintable() else " " if letter.isspace() else "�" for letter in text)

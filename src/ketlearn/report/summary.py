@@ -51,7 +51,7 @@ class Summary:
     @cached_property
     def spectrum(self) -> Reals:
         """The eigenvalues, largest first."""
-        return np.asarray(np.linalg.eigvalsh(self.rho)[::-1].clip(0))
+        return density.spectrum(self.rho)
 
     @property
     def origin(self) -> str:

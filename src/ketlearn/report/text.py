@@ -59,3 +59,12 @@ def matrix(rho: Complexes) -> str:
     places = [divmod(int(index), len(rho)) for index in largest[np.argsort(-sizes[largest], kind="stable")]]
     entries = [f"  <{i:0{qubits}b}|rho|{j:0{qubits}b}>  {entry(i, j)}" for i, j in places]
     return "\n".join(["The largest entries, on and above the diagonal", *entries])
+
+
+def printable(text: str) -> str:
+    r"""Return text without what XML or UTF-8 cannot carry, as a file's name may hold.
+
+    >>> printable("run\x07.csv")
+    'run�.csv'
+    """
+    return "".join(letter if letter.isprintable() else " " if letter.isspace() else "�" for letter in text)

@@ -60,7 +60,7 @@ class Inference:
         least, rho = 1 / self.likelihood.dimension, self._intervals.rho
         if self.span.complete:
             return _within(self._intervals.purity(), (least, 1))
-        return max(2 * self._lower(rho) - density.purity(rho), least), 1
+        return max(2 * self._lower(rho) - density.overlap(rho, rho), least), 1
 
     def concurrence(self) -> Interval:
         """Return the interval of the concurrence."""
@@ -80,7 +80,7 @@ class Inference:
 
     def fidelity(self, target: Complexes) -> Interval:
         """Return the interval of the fidelity to a density matrix."""
-        if density.purity(target) > 1 - 1e-12:
+        if density.overlap(target, target) > 1 - 1e-12:
             return self.expectation(target, (0, 1))
         tangent = tangents.fidelity_tangent(self._softened(self._intervals.rho), target)
         if not self.span.complete:

@@ -36,7 +36,8 @@ class Fit:
         self.qubits = self.counts.qubits
 
     def __repr__(self) -> str:
-        return f"Fit(qubits={self.qubits}, method={self.method!r}, purity={density.purity(self.rho):.4f})"
+        purity = density.overlap(self.rho, self.rho)
+        return f"Fit(qubits={self.qubits}, method={self.method!r}, purity={purity:.4f})"
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.rho, dtype=dtype, copy=copy)
@@ -44,7 +45,7 @@ class Fit:
     def fidelity(self, target: str | ArrayLike) -> Estimate:
         """Return the squared fidelity to a named state, a ket or a density matrix."""
         state = as_target(target, self.qubits)
-        matrix = np.outer(state, state.conj()) if state.ndim == 1 else state
+        matrix = density.to_matrix(state)
         value = density.overlap(matrix, self.rho) if state.ndim == 1 else density.fidelity(self.rho, state)
         return self._estimate(value, (0, 1), lambda: self._inference.fidelity(matrix))
 
@@ -78,7 +79,7 @@ class Fit:
     @cached_property
     def spectrum(self) -> Reals:
         """The eigenvalues, largest first."""
-        return np.asarray(np.linalg.eigvalsh(self.rho)[::-1].clip(0))
+        return density.spectrum(self.rho)
 
     @property
     def entropy(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Integers, Reals
+from ketlearn.core.density import to_matrix
 from ketlearn.state.labels import basis_masks
 from ketlearn.state.readout import Readout
 
@@ -72,5 +73,5 @@ class Design:
 
 def coefficients(operator: Complexes) -> Reals:
     """Return e, for which e @ c is the mean of a Hermitian matrix, or of a ket's projector."""
-    matrix = np.outer(operator, operator.conj()) if operator.ndim == 1 else np.ascontiguousarray(operator)
+    matrix = np.ascontiguousarray(to_matrix(operator))
     return pauli.to_coefficients(matrix).ravel() / len(matrix)

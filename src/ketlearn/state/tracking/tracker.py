@@ -234,7 +234,7 @@ class Tracker:
     def purity(self) -> float:
         """tr rho²."""
         rho = self.rho
-        return min(float(np.vdot(rho, rho).real), 1.0)
+        return min(density.overlap(rho, rho), 1.0)
 
     @property
     def unmeasured(self) -> list[str]:
@@ -251,7 +251,7 @@ class Tracker:
         state = as_target(target, self.qubits)
         if self.method != "auto":
             return lambda tracker: Estimate(density.fidelity(state, tracker.rho))
-        if state.ndim == 2 and np.vdot(state, state).real < 1 - 1e-9:
+        if state.ndim == 2 and density.overlap(state, state) < 1 - 1e-9:
             return lambda tracker: tracker._belief().mixed_fidelity(state)
         projector = coefficients(state)
         return lambda tracker: tracker._belief().expect(projector, 0.0, 1.0)
