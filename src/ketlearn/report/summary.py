@@ -1,6 +1,6 @@
 """The figures of a fit, a tracker or a bare state, gathered once for JSON, text and pages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from ketlearn.core import density, pauli
 from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.report import of_fit, of_tracker
+from ketlearn.report.statements import Statement
 from ketlearn.state.batch.result import Fit
 from ketlearn.state.estimate import Estimate, figures_json
 from ketlearn.state.labels import pauli_mask
@@ -17,20 +19,11 @@ from ketlearn.state.online import Learner
 from ketlearn.state.states import as_target
 from ketlearn.state.tracking import Tracker
 
-_LISTED, _LISTED_IN_JSON = 12, 4096  # unmeasured Pauli strings
 _METHODS = {
     "auto": "regularised likelihood (auto)",
     "mle": "maximum likelihood",
     "linear": "linear inversion",
 }
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A plain sentence or two that a reader must know beside the figures."""
-
-    text: str
-    grave: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,9 +65,9 @@ class Summary:
         """Return what a reader must know, by heading."""
         result, said = self.result, {}
         if isinstance(result, Fit):
-            said = _of_fit(result)
-        elif isinstance(result, Tracker) and result.method == "auto":
-            said = _of_tracker(result)
+            said = of_fit.statements(result)
+        elif isinstance(result, Tracker):
+            said = of_tracker.statements(result)
         return said | ({"Notes": Statement("; ".join(self.notes))} if self.notes else {})
 
     def to_json(self) -> dict[str, Any]:
@@ -138,56 +131,9 @@ def _rho(result: Fit | Tracker | Learner | Complexes) -> Complexes:
     return result if isinstance(result, np.ndarray) else result.rho
 
 
-def _of_fit(fit: Fit) -> dict[str, Statement]:
-    if fit.p_value is None:
-        model = "These are probabilities or rates. Error bars and a test need counts, or each basis's shots."
-    elif fit.rejected:
-        chance = f"p = {fit.p_value:.1g}" if fit.p_value >= 1e-4 else "p < 0.0001"
-        model = (
-            f"REJECTED: no state explains these counts ({chance}). Look for drift, misaligned settings, "
-            "readout error or unequal detectors. The intervals do not cover such faults."
-        )
-    else:
-        model = f"The state explains the counts (p = {fit.p_value:.2f})."
-    said = {"Model": Statement(model, fit.rejected)} | _unmeasured(fit.unmeasured_count, fit.first_unmeasured)
-    if fit.gap is not None and fit.gap > 1:
-        said["Convergence"] = Statement(f"The fit stopped within {fit.gap:.3g} nats of the maximum.", True)
-    return said
-
-
-def _of_tracker(tracker: Tracker) -> dict[str, Statement]:
-    alarms, hidden = "None.", tracker.unmeasured
-    if count := tracker.alarms:
-        plural, last = "s" * (count > 1), tracker.last_alarm
-        alarms = f"The state has moved: {count:,} alarm{plural}, the last at update {last:,}."
-    chance = f"A still state raises any with a chance under {100 * tracker.false_alarm:g}%."
-    return {
-        "Alarms": Statement(f"{alarms} {chance}", count > 0),
-        **_unmeasured(len(hidden), lambda most: hidden[:most]),
-        "Next basis": Statement(tracker.suggest()),
-    }
-
-
-def _unmeasured(count: int, first: Callable[[int], list[str]]) -> dict[str, Statement]:
-    if not count:
-        return {}
-    more = f" and {count - _LISTED:,} more" if count > _LISTED else ""
-    advice = "The state is a guess along these, and the intervals span what the counts allow."
-    return {"Not measured": Statement(f"{' '.join(first(_LISTED))}{more}. {advice}", True)}
-
-
 def _facts(result: Fit | Tracker | Learner | Complexes) -> dict[str, Any]:
     if isinstance(result, Fit):
-        names = ["method", "gap", "p_value", "rejected", "unmeasured_count"]
-        more = {"counts": result.counts.total, "unmeasured": result.first_unmeasured(_LISTED_IN_JSON)}
-    elif isinstance(result, Tracker):
-        names, more = ["method", "rows", "updates", "shots", "time"], {}
-        if result.method == "auto":
-            names += ["alarms", "false_alarm", "unmeasured"]
-            more = {"last_alarm": result.last_alarm or None, "next_basis": result.suggest()}
-    else:
-        names, more = (
-            [],
-            {"method": result.name, "rounds": result.rounds} if isinstance(result, Learner) else {},
-        )
-    return {name: getattr(result, name) for name in names} | more
+        return of_fit.facts(result)
+    if isinstance(result, Tracker):
+        return of_tracker.facts(result)
+    return {"method": result.name, "rounds": result.rounds} if isinstance(result, Learner) else {}
