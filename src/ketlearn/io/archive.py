@@ -19,7 +19,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_ARCHIVE_BYTES
 from ketlearn.io.atomic import PathLike, replacing
 
-VERSION = 1
+VERSION = 2
 _HEADER = "ketlearn"
 _OTHER_FORMATS = r"\.(csv|tsv|txt|jsonl?|gz|xlsx|parquet|npy|qasm|html|png|svg|pdf)"
 
@@ -38,6 +38,7 @@ class Archive:
     kind: str
     settings: dict[str, Any]
     arrays: dict[str, NDArray[Any]]
+    version: int = VERSION  # of the format that it was read from
 
     def save(self, path: PathLike) -> None:
         """Write the archive to exactly this path, atomically."""
@@ -86,7 +87,7 @@ def _read(path: PathLike) -> Archive:
             raise InputError(f"it has format version {header['version']}. Upgrade ketlearn to open it.")
         names = [name for name in zipped.namelist() if name != f"{_HEADER}.npy"]
         arrays = {name.removesuffix(".npy"): _array(zipped, name, "biufc") for name in names}
-    return Archive(header["kind"], header["settings"], arrays)
+    return Archive(header["kind"], header["settings"], arrays, header["version"])
 
 
 def _array(zipped: zipfile.ZipFile, name: str, kinds: str) -> NDArray[Any]:
