@@ -1,6 +1,6 @@
 """Counts, pooled by outcome, with the measurement that gave them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -18,9 +18,9 @@ from ketlearn.core.limits import check_outcomes, qubits_of
 from ketlearn.state.formats.mapping import plain_table, rows_from_dict
 from ketlearn.state.labels import AXES, basis_labels, circular_note, from_digits, parse_words, polarisations
 from ketlearn.state.measurement import Effects, Kets, Measurement, PauliBases
+from ketlearn.state.pooling import pool
+from ketlearn.state.repeats import Repeats
 from ketlearn.state.rows import Rows
-
-_Pooled = tuple[PauliBases, Reals, Reals | None, Reals | None, bool, tuple[str, ...]]
 
 _CHUNK = 2**14  # entries that stay in cache
 _NOT_PROBABILITIES = "shots is for probabilities in Pauli bases. Leave it out for counts."
@@ -40,6 +40,8 @@ class Counts:
     accidentals: Reals | None = None
     has_shots: bool = True  # false when probabilities were given in place of counts
     notes: tuple[str, ...] = ()  # what was assumed on the way in
+    repeats: Repeats | None = None  # the counts of each sweep, if Pauli bases were listed more than once
+    order: Reals | None = None  # rises with the place at which each basis or projector was listed, if known
 
     @property
     def qubits(self) -> int:
@@ -77,12 +79,15 @@ class Counts:
             with suppress(InputError):  # the rows say better what is wrong, and where
                 measurement, place = _place_bases(counts)
                 if (table := plain_table(counts, measurement.qubits)) is not None:
-                    return cls(measurement, _by_basis(table, place))._finish(shots, _Fractions().see(table))
+                    return cls._of_table(measurement, table, place)._finish(shots, _Fractions().see(table))
         return cls.from_rows([rows_from_dict(counts, bits=bits)], shots=shots)
 
     @classmethod
     def from_table(cls, bases: Iterable[str], table: ArrayLike, *, shots: ArrayLike | None = None) -> Self:
-        """Take `table[basis, outcome]`. For probabilities, give the `shots` of all or of each basis."""
+        """Take `table[basis, outcome]`. For probabilities, give the `shots` of all or of each basis.
+
+        A basis may be listed once for each sweep. A fit then tests the sweeps against each other.
+        """
         measurement, place = _place_bases(bases)
         observed = _amounts(table, "The counts", (len(place), 2**measurement.qubits), broadcast=False)
         entries = _Fractions().see(observed)
@@ -94,7 +99,20 @@ class Counts:
                 raise InputError(_NOT_PROBABILITIES)
             observed = observed * (each / observed.sum(axis=1, keepdims=True).clip(1e-300))
             entries = _Fractions(has_shots=True)
-        return cls(measurement, _by_basis(observed, place))._finish(None, entries)
+        return cls._of_table(measurement, observed, place)._finish(None, entries)
+
+    @classmethod
+    def _of_table(cls, measurement: PauliBases, table: Reals, place: Integers) -> Self:
+        """Take rows that belong at these places among the bases."""
+        if len(place) == len(measurement.bases):
+            order = place.argsort()
+            return cls(measurement, table.take(order, axis=0), order=order[:, None].astype(float))
+        basis, outcome = (
+            measurement.bases[place].repeat(table.shape[1]),
+            np.arange(table.size) % table.shape[1],
+        )
+        rows = Rows(qubits=measurement.qubits, basis=basis, outcome=outcome, count=table.ravel())
+        return cls(**pool(iter([rows])))
 
     @classmethod
     def from_projectors(
@@ -144,19 +162,20 @@ class Counts:
     @classmethod
     def from_rows(cls, blocks: Iterable[Rows], *, shots: float | None = None) -> Self:
         """Pool the blocks of a reader. Rows in Pauli bases take memory for each basis, not for each row."""
-        alone, blocks = isinstance(blocks, list) and len(blocks) == 1, iter(blocks)
+        blocks = iter(blocks)
         first = next(blocks, None)
         if first is None:
             raise InputError("There are no counts. Give at least one.")
-        if first.effects is None:
-            fractions = _Fractions(first.has_shots)
-            pooled = (
-                _pool_few(first, fractions)
-                if alone and 0 < len(first) < _CHUNK
-                else _pool(first, blocks, fractions)
-            )
-            return cls(*pooled)._finish(shots, fractions)
-        return cls._of_effects(Rows.join([first, *blocks]), shots)
+        if first.effects is not None:
+            return cls._of_effects(Rows.join([first, *blocks]), shots)
+        fractions = _Fractions(first.has_shots)
+
+        def watched() -> Iterator[Rows]:
+            for rows in chain([first], blocks):
+                fractions.see(rows.count)
+                yield rows
+
+        return cls(**pool(watched()))._finish(shots, fractions)
 
     @classmethod
     def _of_effects(cls, rows: Rows, shots: float | None = None) -> Self:
@@ -174,7 +193,13 @@ class Counts:
         if self.exposure is None and isinstance(measurement, PauliBases) and not totals.all():
             used = totals[:, 0] > 0
             bases = PauliBases(measurement.bases[used], self.qubits)
-            return replace(self, measurement=bases, observed=observed[used])._finish(shots, entries)
+            return replace(
+                self,
+                measurement=bases,
+                observed=observed[used],
+                repeats=self.repeats and self.repeats.mapped(lambda table: table[:, used]),
+                order=None if self.order is None else self.order[used],
+            )._finish(shots, entries)
         fractions = bool(entries)
         if shots is None:
             return replace(self, has_shots=False) if fractions else self
@@ -185,7 +210,9 @@ class Counts:
             raise InputError(_NOT_PROBABILITIES)
         # A basis that is listed twice has twice the shots.
         listings = totals.round().clip(1) if entries.largest < 1.001 else 1
-        return replace(self, observed=observed * (shots * listings / totals))
+        scale = shots * listings / totals
+        repeats = self.repeats and self.repeats.mapped(lambda table: table * scale)
+        return replace(self, observed=observed * scale, repeats=repeats)
 
 
 class _Fractions:
@@ -217,13 +244,6 @@ def _place_bases(bases: Iterable[str]) -> tuple[PauliBases, Integers]:
     labels = (bases,) if isinstance(bases, str) else tuple(bases)
     few = len(labels) <= 3**6 and set(map(type, labels)) == {str}
     return _place_few_labels(labels) if few else _place_labels(labels)
-
-
-def _by_basis(table: Reals, place: Integers) -> Reals:
-    """Return a new table, whose row k is the sum of the rows with place k."""
-    if place[(order := place.argsort())[-1]] == len(place) - 1:
-        return table.take(order, axis=0)
-    return np.stack([np.bincount(place, column) for column in table.T], axis=1)
 
 
 def _place_labels(labels: tuple[str, ...]) -> tuple[PauliBases, Integers]:
@@ -290,48 +310,3 @@ def _poisson_columns(
         raise InputError(f"Count {impossible.argmax()} has no exposure. Give it one above zero.")
     background = None if accidentals is None else _amounts(accidentals, "The accidentals", (size,))
     return {"count": count, "exposure": time, "accidentals": background}
-
-
-def _pool_few(rows: Rows, fractions: _Fractions) -> _Pooled:
-    """Return what `_pool` does for one short block, in a third of the calls."""
-    assert rows.basis is not None
-    assert rows.outcome is not None
-    bases, qubits = np.bincount(rows.basis).nonzero()[0], rows.qubits
-    check_outcomes(len(bases), qubits)
-    cells = (bases.searchsorted(rows.basis) << qubits) + rows.outcome
-    tables: list[Any] = [
-        None if column is None else np.bincount(cells, column, len(bases) << qubits).reshape(-1, 1 << qubits)
-        for column in (rows.count, rows.exposure, rows.accidentals)
-    ]
-    fractions.see(rows.count)
-    return PauliBases(bases, qubits), tables[0], tables[1], tables[2], True, rows.notes
-
-
-def _pool(first: Rows, rest: Iterable[Rows], fractions: _Fractions) -> _Pooled:
-    qubits = first.qubits
-    names = [name for name in ("count", "exposure", "accidentals") if getattr(first, name) is not None]
-    tables = {name: np.zeros((0, 2**qubits)) for name in names}
-    place: Integers = np.full(3**qubits, -1)
-    seen, notes = 0, dict[str, None]()
-    for rows in chain([first], rest):
-        assert rows.basis is not None
-        assert rows.outcome is not None
-        cells = place.take(rows.basis)
-        if cells.min(initial=0) < 0:
-            new = np.flatnonzero(np.bincount(rows.basis[cells < 0]))
-            place[new] = np.arange(seen, seen + len(new))
-            seen += len(new)
-            check_outcomes(seen, qubits)
-            cells = place.take(rows.basis)
-        cells <<= qubits
-        cells += rows.outcome
-        for name, table in tables.items():
-            table.resize((seen, 2**qubits), refcheck=False)
-            np.add.at(table.reshape(-1), cells, getattr(rows, name))
-        fractions.see(rows.count)
-        notes.update(dict.fromkeys(rows.notes))
-    bases = np.flatnonzero(place >= 0)
-    if not np.array_equal(place[bases], np.arange(seen)):
-        tables = {name: table[place[bases]] for name, table in tables.items()}
-    exposure, accidentals = tables.get("exposure"), tables.get("accidentals")
-    return PauliBases(bases, qubits), tables["count"], exposure, accidentals, True, tuple(notes)

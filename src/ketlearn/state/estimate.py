@@ -3,24 +3,30 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 Z_95 = 1.959964  # standard deviations to each end of a normal 95% interval
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A value with its 95% interval. Both ends are NaN when the data had no shots to count."""
+class Estimate(float):
+    """A value with its 95% interval. Both ends are NaN when the data had no shots to count.
+
+    It is a number too: in arithmetic and in comparisons, it stands for its value.
+
+    >>> 1 - Estimate(0.75, 0.7, 0.8), Estimate(0.75, 0.7, 0.8) > 0.5
+    (0.25, True)
+    """
 
     value: float
     low: float = math.nan
     high: float = math.nan
 
-    def __float__(self) -> float:
-        return self.value
+    def __new__(cls, value: float, *_: object, **__: object) -> Self:
+        return super().__new__(cls, value)
 
-    def __round__(self, digits: int | None = None) -> float:
-        return round(self.value, digits)
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def __format__(self, spec: str) -> str:
         """A format for numbers applies to the value.

@@ -22,10 +22,14 @@ class Design:
     """The map from a matrix X to rates_k tr(E_k X), for counts with the given variances.
 
     It works on Pauli coefficients, each scaled by the shots that measured it. For whole Pauli bases and
-    variances that follow the rates, the map is then orthogonal and one step inverts it.
+    variances that follow the rates, the map is then orthogonal and one step inverts it. Where the map is
+    small enough to have a `gain`, it also allows for the `covariances[count, count]` off the diagonal.
     """
 
-    def __init__(self, likelihood: Likelihood, variances: Reals | None = None) -> None:
+    def __init__(
+        self, likelihood: Likelihood, variances: Reals | None = None, covariances: Reals | None = None
+    ) -> None:
+        self._rates, self._covariances = likelihood.rates, covariances
         self._measurement, dimension = likelihood.measurement, likelihood.dimension
         self._shape = likelihood.observed.shape
         whole = likelihood.coverage is not None
@@ -48,14 +52,35 @@ class Design:
         """The inverse map, as [Pauli string, count], where it is small."""
         if not self._dense:
             return None
+        precision = np.broadcast_to(self._precision, self._shape).ravel()
+        matrix = weighted = self._signals * precision * self._columns.reshape(-1, 1)
+        if self._covariances is not None:
+            correlations = np.eye(len(precision)) + self._covariances * np.outer(precision, precision)
+            weighted = np.linalg.solve(correlations, matrix.T).T
+        values, vectors = np.linalg.eigh(weighted @ matrix.T)
+        inverse = from_spectrum(1 / np.where(values > 1e-13 * values[-1], values, np.inf), vectors) @ weighted
+        return np.asarray(self._columns.reshape(-1, 1) * inverse * precision)
+
+    @cached_property
+    def _signals(self) -> Reals:
+        """The map itself, as [Pauli string, count]."""
         dimension = len(self._columns)
         strings = pauli.strings(dimension).reshape(-1, dimension, dimension)
         table = np.array([self._measurement.probabilities(string) for string in strings])
-        matrix = (table * self._rows / dimension).reshape(len(table), -1) * self._columns.reshape(-1, 1)
-        values, vectors = np.linalg.eigh(matrix @ matrix.T)
-        inverse = from_spectrum(1 / np.where(values > 1e-13 * values[-1], values, np.inf), vectors) @ matrix
-        precision = np.broadcast_to(self._precision, self._shape).ravel()
-        return np.asarray(self._columns.reshape(-1, 1) * inverse * precision)
+        return np.asarray((table * self._rates).reshape(len(table), -1))
+
+    @property
+    def rank(self) -> int | None:
+        """How many directions of X were measured, where the map is small."""
+        return None if self.gain is None else round(float(np.vdot(self.gain, self._signals)))
+
+    def fitted(self, tables: Reals) -> Reals:
+        """Return the part of each of a stack of tables of counts that some X explains."""
+        if self.gain is not None:
+            return np.asarray(tables.reshape(len(tables), -1) @ self.gain.T @ self._signals).reshape(
+                tables.shape
+            )
+        return np.array([self._measurement.probabilities(self.estimate(t)) * self._rates for t in tables])
 
     def sketch(self, counts: Array) -> Array:
         """Return a rough `estimate`, at the cost of a few passes."""

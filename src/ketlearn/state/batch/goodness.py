@@ -13,6 +13,7 @@ from ketlearn.state.batch.mle import Maximum, maximise
 from ketlearn.state.measurement import PauliBases
 from ketlearn.state.sampling import draw_shots
 
+REJECTION = 0.01  # the p-value below which the counts are said to fit no state
 _FLOOR = 0.5  # counts
 _WORK = 200_000  # to spend on refits, in units of an outcome of a Pauli basis
 _COSTLY = 10**6  # the work of a refit that takes about a second
@@ -29,7 +30,7 @@ def p_value(likelihood: Likelihood, found: Maximum, pilot: Array, seed: int) -> 
     rng, expected = np.random.default_rng(seed), likelihood.means(pilot)
     fewest = 3 if _cost(likelihood) < _COSTLY else 2
     refits = simulate_fits(likelihood, pilot, min(max(_WORK // _cost(likelihood), fewest), 50), rng)
-    rows, simulated = _misfits(likelihood, found), np.array([_misfits(*refit) for refit in refits])
+    rows, simulated = misfits_of(likelihood, found), np.array([misfits_of(*refit) for refit in refits])
     shot_noise = 2 * fetch(((expected / (expected + _FLOOR)) ** 2).sum(axis=-1))
     whole = _whole_tail(likelihood, float(rows.sum()), simulated.sum(axis=1), float(shot_noise.sum()))
     if len(rows) < 3**4:  # among so few bases, one that is wrong stands out in the sum
@@ -93,7 +94,7 @@ def _draw(likelihood: Likelihood, expected: Reals, rng: np.random.Generator) -> 
     return draw_shots(shots, expected, rng)
 
 
-def _misfits(likelihood: Likelihood, found: Maximum) -> Reals:
+def misfits_of(likelihood: Likelihood, found: Maximum) -> Reals:
     """Return the misfit of each basis, or one of all general effects."""
     observed, means = likelihood.observed, likelihood.means(likelihood.unwhiten(found.whitened))
     return fetch((((observed - means) ** 2 - observed) / (means + _FLOOR)).sum(axis=-1)).reshape(-1)

@@ -1,24 +1,20 @@
-"""What the counts say beyond the best state: intervals, what was not measured, and whether they fit."""
+"""What the counts say beyond the best state: figures, what was not measured, and whether they fit."""
 
-import math
 from functools import cached_property
 
 import numpy as np
 
 from ketlearn.core import density
-from ketlearn.core.arrays import Complexes
 from ketlearn.core.devices import Array, fetch
-from ketlearn.state.batch import goodness, tangents, witness
+from ketlearn.state.batch import goodness
 from ketlearn.state.batch.auto import regularise
-from ketlearn.state.batch.bounds import LARGE, upper_bound
-from ketlearn.state.batch.intervals import Interval, Intervals, Sum
+from ketlearn.state.batch.causes import Cause, bit_order, find_causes
+from ketlearn.state.batch.figures import Figures
+from ketlearn.state.batch.intervals import Intervals
 from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.batch.mle import Maximum, Progress, default_gap, maximise
+from ketlearn.state.batch.noise import Noise
 from ketlearn.state.batch.span import Span, span_of
-from ketlearn.state.measurement import PauliBases
-
-_SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves half to the likelihood region
-_SOFTENING = 100  # counts of white noise that are mixed in before a tangent is taken
 
 
 class Inference:
@@ -45,7 +41,8 @@ class Inference:
         return regularise(self._solver, self.found)
 
     @cached_property
-    def _maximum(self) -> Maximum:
+    def maximum(self) -> Maximum:
+        """The maximum of the likelihood, on the host."""
         return self.found.on_host()
 
     @cached_property
@@ -54,82 +51,53 @@ class Inference:
         return span_of(self.likelihood)
 
     @cached_property
-    def p_value(self) -> float:
-        """The chance of a misfit this large, if some state gave the counts."""
+    def noise(self) -> Noise:
+        """The noise beyond the shots."""
+        return Noise(self._intervals, self.maximum, lambda: self.pooled_p_value < goodness.REJECTION)
+
+    @cached_property
+    def figures(self) -> Figures:
+        """The figures, with intervals for all the noise that was measured."""
+        if not self.noise:
+            return self.shot_figures
+        return Figures(self._intervals, self.span, self.maximum, self.noise, self._most_infidelity)
+
+    @cached_property
+    def shot_figures(self) -> Figures:
+        """The figures, as they would be if shots were the only noise."""
+        return Figures(self._intervals, self.span, self.maximum, None, self._most_infidelity)
+
+    @cached_property
+    def pooled_p_value(self) -> float:
+        """The chance of a misfit this large, if some state gave the pooled counts."""
         # How far a fit lowers the misfit depends on the true spectrum. That of the maximum is too wide, and
         # the regularised one, being the best for imperfect eigenvectors, too narrow.
         between = (self.regularised + self._solver.unwhiten(self.found.whitened)) / 2
         return goodness.p_value(self._solver, self.found, between, self.seed)
 
-    def expectation(self, observable: Complexes, limits: Interval) -> Interval:
-        """Return the interval of tr(O rho), given the ends of the spectrum of O."""
-        if self.span.holds(observable):
-            return _within(self._intervals.linear(observable), limits)
-        return self._range(observable, limits, limits)
+    @property
+    def p_value(self) -> float:
+        """The same, if one state gave every sweep. The two tests are independent, and join by Šidák's rule."""
+        if self.noise.sweeps is None:
+            return self.pooled_p_value
+        least = min(self.pooled_p_value, self.noise.repeats_p_value)
+        return least * (2 - least)
 
-    def purity(self) -> Interval:
-        """Return the interval of tr rho²."""
-        least, rho = 1 / self.likelihood.dimension, self._intervals.rho
-        if self.span.complete:
-            return _within(self._intervals.purity(), (least, 1))
-        if self.likelihood.coverage is not None:
-            least = max(self._intervals.purity().interval()[0], least)
-            if self.likelihood.size > LARGE:
-                return least, 1
-        # The purity lies above its tangent at rho.
-        value = density.overlap(rho, rho)
-        return 2 * self._lower(rho, known=(least + value) / 2) - value, 1
-
-    def concurrence(self) -> Interval:
-        """Return the interval of the concurrence."""
-        rho = self.likelihood.state(self._maximum.whitened)
-        tangent = tangents.concurrence_witness(self._softened(rho))
-        if not self.span.complete:
-            return max(self._lower(tangent), 0), 1
-        low, high = _within(self._intervals.linear(tangent), (0, 1))
-        # The witness was chosen on these counts, which flatters it. Softening it costs a known amount.
-        flattery = 0.0
-        for axis in self._intervals.noise_axes():
-            moved = self._softened(density.nearest(rho + axis))
-            flattery += density.overlap(tangents.concurrence_witness(moved) - tangent, axis) / 3
-        return low - max(flattery, 0), high + max(
-            density.concurrence(rho) - max(density.overlap(tangent, rho), 0), 0
-        )
-
-    def fidelity(self, target: Complexes) -> Interval:
-        """Return the interval of the fidelity to a ket or a density matrix."""
-        if target.ndim == 1:
-            return self._ket_fidelity(target)
-        if density.overlap(target, target) > 1 - 1e-12:
-            column = target.diagonal().real.argmax()
-            return self._ket_fidelity(target[:, column] / np.sqrt(target[column, column].real))
-        tangent = tangents.fidelity_tangent(self._softened(self._intervals.rho), target)
-        if not self.span.complete:
-            return max(self._lower(target), 0), min(-self._lower(-tangent), 1)
-        # The figure is curved: it may differ from its tangent by the estimate's own infidelity.
-        low, high = _within(self._intervals.linear(tangent), (0, 1))
-        value = density.fidelity(self._intervals.rho, target)
-        return max(min(low, value - (high - low) / 2) - self._infidelity, 0), high + 2 * self._infidelity
-
-    def _ket_fidelity(self, ket: Complexes) -> Interval:
-        likelihood, projector, known = self.likelihood, density.to_matrix(ket), (0.0, 1.0)
-        if self.span.holds(projector):
-            return _within(self._intervals.linear(projector), known)
-        if likelihood.coverage is not None and isinstance(bases := likelihood.counts.measurement, PauliBases):
-            scores = witness.score_matrix(bases, likelihood.rates[:, 0], ket)
-            known = witness.fidelity_range(
-                scores, ket, self._intervals.linear(scores).interval(_SHARED_SCORE)
-            )
-        return self._range(projector, (0, 1), known)
+    @cached_property
+    def causes(self) -> list[Cause]:
+        """What would explain the counts, if no one state does."""
+        if not self.likelihood.counts.has_shots:
+            return list(filter(None, [bit_order(self.likelihood)]))
+        if self.p_value >= goodness.REJECTION and not self.noise.scatter.sure:
+            return []
+        return find_causes(self.likelihood, self.maximum, self.noise)
 
     @cached_property
     def _intervals(self) -> Intervals:
-        return Intervals(self.likelihood, fetch(self.regularised), self.seed)
+        return Intervals(self.likelihood, fetch(self.regularised), self.span.hidden, self.seed)
 
-    def _softened(self, rho: Complexes) -> Complexes:
-        """Mix in a little white noise: tangents are infinitely steep at an eigenvalue of zero."""
-        weight = max(_SOFTENING / (_SOFTENING + self.likelihood.total), 1e-9)
-        return (1 - weight) * rho + weight * np.eye(len(rho)) / len(rho)
+    def _most_infidelity(self) -> float:
+        return self._infidelity
 
     @cached_property
     def _infidelity(self) -> float:
@@ -141,21 +109,3 @@ class Inference:
         return max(
             1 - density.fidelity(other.state(best.whitened), self._intervals.rho) for other, best in refits
         )
-
-    def _lower(
-        self, observable: Complexes, limits: Interval | None = None, known: float = -math.inf
-    ) -> float:
-        mirrored = limits and (-limits[1], -limits[0])
-        return -upper_bound(self.likelihood, self._maximum, -observable, mirrored, -known)
-
-    def _range(self, observable: Complexes, limits: Interval, known: Interval) -> Interval:
-        low = self._lower(observable, limits, known[0])
-        high = upper_bound(self.likelihood, self._maximum, observable, limits, known[1])
-        return min(low, high), max(low, high)  # they cross only where the two kinds of bound disagree
-
-
-def _within(estimate: Sum, limits: Interval) -> Interval:
-    """Cut an interval to the possible values. One centred outside them moves in first, and keeps a width."""
-    shift = min(max(estimate.centre, limits[0]), limits[1]) - estimate.centre
-    low, high = estimate.interval()
-    return max(low + shift, limits[0]), min(high + shift, limits[1])

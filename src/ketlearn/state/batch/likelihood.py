@@ -148,6 +148,19 @@ class Likelihood:
         return self.fixed_totals and self.efficiency is None and self.accidentals is None
 
     @property
+    def corrections(self) -> list[str]:
+        """The name of each fault of the apparatus that the means allow for."""
+        exposure = self.counts.exposure
+        applied = {
+            "readout error": self.readout is not None,
+            "detector efficiencies": self.efficiency is not None,
+            "unequal exposures or efficiencies": exposure is not None
+            and not np.allclose(exposure[exposure > 0], exposure.max(), atol=0),
+            "accidentals": self.accidentals is not None,
+        }
+        return [name for name, used in applied.items() if used]
+
+    @property
     def _background(self) -> Array | None:
         return None if self.accidentals is None else self.accidentals / (self.rates + (self.rates == 0))
 

@@ -14,14 +14,16 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.archive import Archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.state.batch import storage
+from ketlearn.state.batch.causes import Cause
+from ketlearn.state.batch.figures import Figures
+from ketlearn.state.batch.goodness import REJECTION
 from ketlearn.state.batch.hardware import blas_for
 from ketlearn.state.batch.inference import Inference
 from ketlearn.state.batch.intervals import Interval
+from ketlearn.state.batch.noise import Excess
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import pauli_label, pauli_mask
 from ketlearn.state.states import as_target
-
-REJECTION = 0.01  # the p-value below which the counts are said to fit no state
 
 
 class Fit:
@@ -29,12 +31,15 @@ class Fit:
 
     `rho` is the density matrix. `gap` bounds, in nats, how far the maximisation behind it stopped below the
     greatest log-likelihood; it is None for linear inversion.
+
+    Under "auto", each figure comes from the estimator that is best for it, and so may differ from that of `rho`.
+    Under "mle" and "linear", it is the figure of `rho`.
     """
 
     def __init__(self, rho: Complexes, method: str, gap: float | None, inference: Inference) -> None:
         self.rho, self.method, self.gap, self._inference = rho, method, gap, inference
         self.counts = inference.likelihood.counts
-        self.qubits = self.counts.qubits
+        self.qubits, self._shots_only = self.counts.qubits, False
 
     def __repr__(self) -> str:
         purity = density.overlap(self.rho, self.rho)
@@ -49,7 +54,7 @@ class Fit:
         value = (
             density.overlap(state, self.rho @ state) if state.ndim == 1 else density.fidelity(self.rho, state)
         )
-        return self._estimate(value, (0, 1), lambda: self._inference.fidelity(state))
+        return self._estimate(value, (0, 1), lambda figures: figures.fidelity(state))
 
     def expect(self, observable: str | ArrayLike) -> Estimate:
         """Return the expectation of a Pauli string, such as "XIZ", or of a Hermitian matrix."""
@@ -65,39 +70,67 @@ class Fit:
             values = np.linalg.eigvalsh(matrix)
             limits = (float(values[0]), float(values[-1]))
         value = density.overlap(matrix, self.rho)
-        return self._estimate(value, limits, lambda: self._inference.expectation(matrix, limits))
+        return self._estimate(value, limits, lambda figures: figures.expectation(matrix, limits))
 
     @cached_property
     def purity(self) -> Estimate:
         """tr rho²."""
         value = density.overlap(self.rho, self.rho)
-        return self._estimate(value, (1 / len(self.rho), 1), self._inference.purity)
+        return self._estimate(value, (1 / len(self.rho), 1), lambda figures: figures.purity)
 
     @cached_property
     def concurrence(self) -> Estimate:
         """Wootters' concurrence, for two qubits."""
-        return self._estimate(density.concurrence(self.rho), (0, 1), self._inference.concurrence)
+        return self._estimate(density.concurrence(self.rho), (0, 1), lambda figures: figures.concurrence)
 
     @cached_property
     def spectrum(self) -> Reals:
         """The eigenvalues, largest first."""
         return density.spectrum(self.rho)
 
-    @property
-    def entropy(self) -> float:
-        """The von Neumann entropy in bits."""
-        return density.shannon(self.spectrum)
+    @cached_property
+    def entropy(self) -> Estimate:
+        """The von Neumann entropy in bits. Its interval is wide where noise hides the small eigenvalues."""
+        return self._estimate(
+            density.shannon(self.spectrum), (0, self.qubits), lambda figures: figures.entropy
+        )
+
+    def shot_noise_only(self) -> "Fit":
+        """Return this fit with the figures and intervals that it would have if shots were the only noise.
+
+        That is the statistical error alone, for quoting beside the whole. It is too small on a restless apparatus.
+        """
+        other = Fit(self.rho, self.method, self.gap, self._inference)
+        other._shots_only = True
+        return other
 
     @property
     def p_value(self) -> float | None:
-        """The chance of a misfit this large, if some state gave the counts. None if they have no shots."""
+        """The chance of a misfit this large, if one state gave all the counts. None if they have no shots."""
         with blas_for(self.counts):
             return self._inference.p_value if self.counts.has_shots else None
 
     @property
     def rejected(self) -> bool:
-        """Whether no state explains the counts, at the 1% level."""
+        """Whether no one state explains the counts, at the 1% level."""
         return self.p_value is not None and self.p_value < REJECTION
+
+    @property
+    def excess(self) -> Excess | None:
+        """The noise that was measured beyond the shots, which the intervals allow for. None without shots."""
+        with blas_for(self.counts):
+            return self._inference.noise.excess if self.counts.has_shots else None
+
+    @property
+    def causes(self) -> list[Cause]:
+        """The faults that would explain the counts, the likeliest first. It is empty if none is needed or found."""
+        with blas_for(self.counts):
+            return list(self._inference.causes)
+
+    @property
+    def corrections(self) -> list[str]:
+        """What the likelihood allows for: readout error, detector efficiencies, exposures and accidentals."""
+        return self._inference.likelihood.corrections
 
     @property
     def unmeasured_count(self) -> int:
@@ -135,19 +168,13 @@ class Fit:
             rho, str(settings["method"]), settings["gap"], Inference(likelihood, int(settings["seed"]))
         )
 
-    def _estimate(self, figure: float, limits: Interval, interval: Callable[[], Interval]) -> Estimate:
-        value = float(min(max(figure, limits[0]), limits[1]))
+    def _estimate(self, of_rho: float, limits: Interval, best: Callable[[Figures], Estimate]) -> Estimate:
+        """Return the best estimate of a figure or, for the named methods, that of rho within the same interval."""
+        value, inference = float(min(max(of_rho, limits[0]), limits[1])), self._inference
         if not self.counts.has_shots:
             return Estimate(value, math.nan, math.nan)
         with blas_for(self.counts):
-            low, high = (float(min(max(end, limits[0]), limits[1])) for end in interval())
-        if low - 1e-12 <= value <= high + 1e-12:
-            return Estimate(value, min(low, value), max(high, value))
-        if self.rejected:  # then the unbiased estimate is no safer than the fit: hold both
-            reach = (high - low) / 2
-            return Estimate(
-                value, max(min(low, value - reach), limits[0]), min(max(high, value + reach), limits[1])
-            )
-        if self.method == "auto":
-            return Estimate(min(max(value, low), high), low, high)
-        return Estimate(value, min(low, value), max(high, value))
+            found = best(inference.shot_figures if self._shots_only else inference.figures)
+        return (
+            found if self.method == "auto" else Estimate(value, min(found.low, value), max(found.high, value))
+        )

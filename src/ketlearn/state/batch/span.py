@@ -36,6 +36,10 @@ class Span:
         outside = observable if self.design is None else _outside(self.likelihood, self.design, observable)
         return bool(np.abs(pauli.decompose(outside)[self.hidden]).max() <= _ROUNDING * _size(observable))
 
+    def hidden_purity(self, rho: Complexes) -> float:
+        """Return the part of tr rho² that lies in the hidden strings."""
+        return float(np.square(pauli.decompose(rho)[self.hidden]).sum()) / len(rho)
+
 
 def span_of(likelihood: Likelihood) -> Span:
     """Find the span from the bases, or else from the part of a generic matrix that no effect reaches."""

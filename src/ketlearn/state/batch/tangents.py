@@ -25,3 +25,9 @@ def fidelity_tangent(rho: Complexes, target: Complexes) -> Complexes:
     values, vectors = np.linalg.eigh(hermitian_part(root.conj().T @ rho @ root))
     roots = np.sqrt(values.clip(1e-16 * values[-1]))
     return np.asarray(from_spectrum(roots.sum() / roots, root @ vectors))
+
+
+def entropy_tangent(rho: Complexes) -> Complexes:
+    """Return -log2 rho, whose expectation is at least the entropy of every state, and equal at a full-rank `rho`."""
+    values, vectors = np.linalg.eigh(rho)
+    return np.asarray(from_spectrum(-np.log2(values.clip(1e-300)), vectors))
