@@ -36,6 +36,8 @@ def test_percentages_are_probabilities(content, observed, has_shots):
         (state.read_counts, '{"n_qubits": 1, "data": [{"basis": ["H"], "counts": [900, 40]}]}'),
         (samples, "0\n0.25\n1.5\n"),
         (samples, "0,1\n5,6\n7,8\n"),
+        (samples, "0,1.5\n1,0.2\n2,0.7\n3,1.1\n4,0.9\n"),
+        (recommend.read_titles, "0,11,Heat\n1,12,Up\n"),
         (recommend.read_ratings, "0,1,2\n5,6,3\n7,8,4\n"),
         (recommend.read_ratings, "user,item,year\n5,6,1999\n7,8,2004\n"),
     ],
@@ -47,6 +49,7 @@ def test_what_could_mean_two_things_is_refused(read, content):
 
 def test_what_the_rest_of_the_file_settles_is_read():
     assert samples(io.StringIO("0\n3\n1\n0\n")) == [0, 3, 1, 0]
+    assert samples(io.StringIO("Unnamed: 0,x\n0,1.5\n1,2\n")) == [1.5, 2]
     assert samples(io.StringIO("x\n5%\n-2%\nx\n1%\n")) == [0.05, -0.02, 0.01]
     assert recommend.read_ratings(io.StringIO("0,1,2\nann,up,3\n")).users == ["ann"]
     assert not recommend.read_ratings(

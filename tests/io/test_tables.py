@@ -140,6 +140,28 @@ def test_clock_runs_past_midnight_between_blocks(cells):
     assert [times(cells([clock]))[0] for clock in ("23:59:59.5", "0:00:01")] == [86399.5, 86401]
 
 
+@pytest.mark.parametrize("zero", ["1900-01-01", "1904-01-02"])
+def test_a_spreadsheets_clock_runs_past_midnight(zero, cells):
+    assert Times(",")(cells(["23:59:59", zero, f"{zero} 00:00:05"])).tolist() == [86399, 86400, 86405]
+    assert Times(",")(cells(["23:59:59", "24:00:05", "100:00:00"])).tolist() == [86399, 86405, 360000]
+    assert np.diff(Times(",")(cells([f"{zero} 23:59:59", f"{zero} 00:00:05"]))).tolist() == [6]
+
+
+@pytest.mark.parametrize(("step", "decimals"), [(1, 10), (30, 5), (30, 6), (600, 8), (7200, 10)])
+def test_serials_are_dates(step, decimals, cells):
+    seconds = 36007 + step * np.arange(8)
+    found = Times(",")(cells([f"{46082 + second / 86400:.{decimals}f}" for second in seconds]))
+    midnight = datetime(2026, 3, 1, tzinfo=UTC).timestamp()
+    assert found - midnight == pytest.approx(seconds, abs=86400 * 10.0**-decimals + 1e-3)
+
+
+@pytest.mark.parametrize("step", [0.1, 1, 2.718281828, 30])
+def test_seconds_of_the_same_size_stay_seconds(step, cells):
+    seconds = (46082.1234567 + step * np.arange(8)).tolist()
+    times = Times(",")
+    assert [times(cells([repr(second)]))[0] for second in seconds] == seconds
+
+
 def test_unix_milliseconds(cells):
     assert Times(",")(cells(["1800000000500"]))[0] == pytest.approx(1800000000.5, abs=1e-6)
 
@@ -154,6 +176,8 @@ def test_unix_milliseconds(cells):
         (["2026-02-01 10:00:00", "17"], "cannot read"),
         (["12:30.5"], "cannot read"),
         (["1", ""], "empty"),
+        (["46082.5", "46082.501"], "ambiguous"),
+        (["23:59:59", "2026-02-01 00:00:01"], "cannot read"),
     ],
 )
 def test_bad_times(texts, cause, cells):

@@ -73,7 +73,7 @@ def test_the_latest_duplicate_counts():
     assert (triples(by_time), by_time.times.tolist()) == ({("a", "x", 2), ("b", "x", 3)}, [9, 1])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_late_accents_stay_distinct(encoding, monkeypatch):
     monkeypatch.setattr("ketlearn.io.text.CHUNK_BYTES", 4096)
     assert read("a,b,1\n" * 5000 + "é,b,1\nè,b,1\n", encoding).users == ["a", "é", "è"]
@@ -87,6 +87,30 @@ def test_undecodable_ids_are_refused_rather_than_changed():
     assert read_ratings(io.BytesIO(data), encoding="cp1251").users == ["Иван", "Юля"]
     with pytest.raises(InputError, match="no encoding"):
         read_ratings(io.BytesIO(data), encoding="klingon")
+
+
+@pytest.mark.parametrize(
+    ("title", "encoding"), [("Dług", "cp1250"), ("Příběh", "cp1250"), ("Amélie", "cp1252")]
+)
+def test_a_code_page_is_never_guessed(title, encoding):
+    data = f"item,title\n1,{title}\n".encode(encoding)
+    with pytest.raises(InputError, match=f"--encoding.*{encoding}"):
+        read_titles(io.BytesIO(data))
+    assert read_titles(io.BytesIO(data), encoding=encoding) == {"1": title}
+
+
+@pytest.mark.parametrize("header", ["", "n,who,what,howgood\n"])
+@pytest.mark.parametrize("index", [range(6), range(1, 7), [7, 2, 31, 4, 19, 0], [0, 1, 2, 3, 4, 0]])
+def test_row_numbers_do_not_pass_for_users(header, index):
+    rows = [(101, 11, 5), (101, 12, 4), (102, 11, 1), (102, 13, 2), (103, 11, 3), (103, 12, 5)]
+    text = header + lines(",", [(n, *row) for n, row in zip(index, rows, strict=True)])
+    with pytest.raises(InputError, match=r"ambiguous .* row numbers .*--columns 2,3,4"):
+        read(text)
+    assert triples(read(text, columns=[1, 2, 3])) == {(str(u), str(i), v) for u, i, v in rows}
+
+
+def test_a_spreadsheets_serials_are_dates():
+    assert read("user,item,rating,date\na,x,5,46082.5\n").times.tolist() == [1772366400]
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,21 @@ Bits = Annotated[
 Conf = Annotated[
     str | None, typer.Option(help="The conf file of Kwiat's format, if it is not beside the data.")
 ]
+By = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Give a result for each label in this column or JSON key. May be given repeatedly.",
+    ),
+]
+Pool = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Take the values of this column or JSON key as one state. May be given repeatedly.",
+    ),
+]
+Encoding = Annotated[str | None, typer.Option(help="The encoding, such as cp1252, if it is not Unicode.")]
 Readout = Annotated[
     Path | None, typer.Option(help="A file with the readout matrix M[measured, true], or calibration counts.")
 ]

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ketlearn.cli import options
+
 if TYPE_CHECKING:
     from ketlearn.recommend import Ratings
 
@@ -14,7 +16,7 @@ Columns = Annotated[
         help="The columns of the user, item, rating and time, by name or from 1, such as who,what,3."
     ),
 ]
-Encoding = Annotated[str | None, typer.Option(help="The encoding, if it is not Unicode or Windows-1252.")]
+Encoding = options.Encoding
 Count = Annotated[int, typer.Option("-n", min=1, help="The number of items.")]
 
 

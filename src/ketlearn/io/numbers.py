@@ -3,7 +3,7 @@
 import cmath
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -37,6 +37,18 @@ def readings(text: str) -> dict[str, float]:
         for mark, pattern in _NUMBER.items()
         if pattern.fullmatch(text)
     }
+
+
+def numbers_rows(cells: Sequence[str]) -> bool:
+    """Say whether a column counts up as a data frame's index does, if with a few gaps or fresh starts.
+
+    >>> numbers_rows(["0", "1", "2", "4", "5", "6"]), numbers_rows(["1", "1", "2", "2", "3", "3"])
+    (True, False)
+    """
+    if len(cells) < 2 or not all(re.fullmatch(r"\s*[0-9]{1,15}\s*", cell) for cell in cells):
+        return False
+    steps = np.diff([int(cell) for cell in cells])
+    return bool(steps.all() and (steps == 1).mean() >= 0.8)
 
 
 class Numbers:

@@ -24,9 +24,13 @@ from ketlearn.io.atomic import PathLike
 Source: TypeAlias = PathLike | IO[bytes] | IO[str]
 
 CHUNK_BYTES = 2**20
+NAME_ENCODING = (
+    "Save it as UTF-8, or name its encoding (--encoding): Excel writes cp1252 in western Europe and the "
+    "Americas, cp1250 in central Europe and cp1251 for Cyrillic."
+)
 _HEAD = 4  # bytes, which show the packing
-# Another script, damaged UTF-8, or a byte that Windows-1252 lacks.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]")
+# What the bytes that are not UTF-8, which decode to surrogates, mean in Windows-1252.
+_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an old or a locked workbook. Save it as xlsx without a password, or as CSV",
     b"\x89HDF": "an HDF5 file. Load its arrays in Python, or save them as CSV",
@@ -44,6 +48,7 @@ class Text:
     name: str
     path: Path | None
     chunks: Iterator[str]
+    legacy: bool = False  # whether some bytes so far were not Unicode, and were taken as Windows-1252
 
     def head(self, lines: int) -> list[str]:
         """Return so many lines, or all if there are fewer, and consume nothing."""
@@ -86,8 +91,9 @@ class Text:
 def open_text(source: Source, *, exact: bool = False, encoding: str | None = None) -> Iterator[Text]:
     """Open a path, "-" for standard input, or an open file, which is left open.
 
-    It may be gzipped, or a workbook. `exact` says that every character matters, so that text in an unknown
-    encoding is refused.
+    It may be gzipped, or a workbook. Bytes that are not Unicode are read as Windows-1252, unless `encoding`
+    is named. No byte tells that code page from its neighbours, so where every letter matters, `exact` refuses
+    them outside comments.
     """
     with ExitStack() as stack:
         stream: Any = source
@@ -103,7 +109,10 @@ def open_text(source: Source, *, exact: bool = False, encoding: str | None = Non
             name, path = (known, Path(known)) if isinstance(known, str) else ("the input", None)
         if not hasattr(stream, "read"):
             raise InputError(f"Cannot read a {type(stream).__name__}. Give a path or an open file.")
-        yield Text(name, path, _whole_lines(_pieces(stream, name, sheet, exact, encoding), name))
+        text = Text(name, path, iter([]))
+        lines = _whole_lines(_pieces(stream, name, sheet, encoding), name)
+        text.chunks = map(partial(_as_windows, text, exact), lines)
+        yield text
 
 
 def split_sheet(path: PathLike) -> tuple[Path, str | None]:
@@ -127,7 +136,7 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def _pieces(stream: Any, name: str, sheet: str | None, exact: bool, encoding: str | None) -> Iterator[str]:
+def _pieces(stream: Any, name: str, sheet: str | None, encoding: str | None) -> Iterator[str]:
     with reading(name):
         if isinstance(stream, io.TextIOWrapper) and not stream.seekable():
             # A text pipe can only wait for a line or for a full buffer, so read the bytes beneath it.
@@ -149,7 +158,7 @@ def _pieces(stream: Any, name: str, sheet: str | None, exact: bool, encoding: st
 
             yield from sheet_text(blocks, name, sheet)
         else:
-            yield from _decoded(blocks, name, encoding or _encoding(head), exact, bool(encoding))
+            yield from _decoded(blocks, name, encoding or _encoding(head), bool(encoding))
 
 
 def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -186,8 +195,8 @@ def _unzipped(blocks: Iterator[bytes]) -> Iterator[bytes]:
         raise EOFError("its gzip data ended early")
 
 
-def _decoded(blocks: Iterator[bytes], name: str, encoding: str, exact: bool, named: bool) -> Iterator[str]:
-    errors = "strict" if named or encoding != "utf-8" else "ketlearn-exact" if exact else "ketlearn"
+def _decoded(blocks: Iterator[bytes], name: str, encoding: str, named: bool) -> Iterator[str]:
+    errors = "strict" if named or encoding != "utf-8" else "surrogateescape"
     try:
         "a".encode(encoding)  # refuses codecs that are not for text
         pieces = codecs.iterdecode(blocks, encoding, errors)
@@ -199,21 +208,17 @@ def _decoded(blocks: Iterator[bytes], name: str, encoding: str, exact: bool, nam
         raise InputError(f"There is no encoding {encoding!r}. Give one such as utf-8 or cp1251.") from None
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 20, 0) : error.end + 20]
-        raise InputError(
-            f"{name} is not {encoding} text near {near!r}. Save it as UTF-8"
-            + (", or name its encoding (--encoding)." if exact else ".")
-        ) from None
+        raise InputError(f"{name} is not {encoding} text near {near!r}. {NAME_ENCODING}") from None
 
 
-def _as_windows(exact: bool, error: Any) -> tuple[str, int]:
-    """Read bytes that are not UTF-8 as Windows-1252, in which Excel saves CSV."""
-    if exact and _NOT_WESTERN.search(error.object, max(error.start - 20, 0), error.end + 20):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("ketlearn", partial(_as_windows, False))
-codecs.register_error("ketlearn-exact", partial(_as_windows, True))
+def _as_windows(text: Text, exact: bool, chunk: str) -> str:
+    if chunk.isascii() or not re.search("[\udc80-\udcff]", chunk):
+        return chunk
+    if exact and (found := re.search("(?m)^(?! *# ).*?(.{0,20}[\udc80-\udcff].{0,20})", chunk)):
+        near = re.sub("[\udc80-\udcff]", "?", found[1])
+        raise InputError(f"{text.name} is not Unicode near {near!r}. {NAME_ENCODING}")
+    text.legacy = True
+    return re.sub("[\udc80-\udcff]+", lambda odd: odd[0].translate(_WINDOWS), chunk)
 
 
 def _whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:

@@ -60,8 +60,9 @@ def _choose(
     joined = [name for name in names if [part.strip() for part in name.split(",")] == wanted]
     wanted = joined[:1] or wanted  # the command parts a name at its commas
     last = [] if weights is None else [place(weights)]
-    # A column without a name is the index that pandas writes.
-    chosen = [place(column) for column in wanted] or [k for k in numeric if k not in last and names[k]]
+    # pandas writes its index without a name, and reads that back as "Unnamed: 0".
+    named = [k for k in numeric if names[k] and not names[k].startswith("Unnamed: 0")]
+    chosen = [place(column) for column in wanted] or [k for k in named if k not in last]
     if not chosen:
         raise InputError(f"{name} has no column of numbers among {shown(names, 300)}.")
     return chosen + last
@@ -91,6 +92,11 @@ def _read_parquet(path: Path, wanted: list[str], weights: str | None) -> tuple[l
 def _read_text(text: Text, wanted: list[str], weights: str | None) -> tuple[list[str], Reals]:
     shape = survey(text, wanted)
     names = [tidy(cell) for cell in shape.header] or [str(k + 1) for k in range(shape.width)]
+    if shape.indexed and not wanted and weights is None:
+        raise InputError(
+            f"{text.name}: it is ambiguous whether column 1 holds samples, or the row numbers that pandas "
+            "writes. Choose the columns by their places, from 1."
+        )
     chosen = _choose(text.name, names, shape.numeric, wanted, weights)
     if not shape.separator:
         text.chunks = _without_empty_end(text.chunks)

@@ -7,13 +7,14 @@ from itertools import islice
 
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown, tidy
-from ketlearn.io.numbers import readings
+from ketlearn.io.numbers import numbers_rows, readings
 from ketlearn.io.tables import BLANK, CELL_ERROR, SEPARATORS, column_key, split_line
 from ketlearn.io.text import Text
 from ketlearn.loader.samples import is_missing
 
 _HEAD_LINES = 1000  # from which the table's shape is judged
 _JUDGED = 25  # values of each column
+_LEAST_COUNTED = 5  # rows, below which samples may count up by chance
 _INDEXES = ("date", "datetime", "time", "timestamp", "day", "month", "year", "index", "id")
 COMMENT = re.compile(rf"\s*(#(?!{CELL_ERROR})|%|//|sep=)")
 # Meant as a value, though it cannot be read as one, so it does not replace the header above it.
@@ -32,6 +33,7 @@ class Shape:
     header: list[str]
     width: int
     numeric: list[int]
+    indexed: bool  # whether, with no header, the first of several columns counts up from 0
 
 
 def survey(text: Text, wanted: list[str]) -> Shape:
@@ -59,7 +61,9 @@ def survey(text: Text, wanted: list[str]) -> Shape:
                 f"{shown(lines[start])} is ambiguous: it may be a row, or the header that pandas writes for "
                 "columns without names. Put names in its place, or above it.",
             )
-    return Shape(separator, start, header, width, numeric)
+    first = [] if header else [_cells(lines[k], separator)[0] for k in filled[:_JUDGED] if k >= start]
+    indexed = len(numeric) > 1 and len(first) >= _LEAST_COUNTED and first[0] == "0" and numbers_rows(first)
+    return Shape(separator, start, header, width, numeric, indexed)
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -1,11 +1,12 @@
 """Which column of a table holds the users, the items, the ratings, the times or the titles."""
 
+import math
 import re
 from collections.abc import Sequence
 
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
-from ketlearn.io.numbers import readings
+from ketlearn.io.numbers import numbers_rows, readings
 from ketlearn.io.tables import column_key
 
 Roles = dict[str, int]
@@ -47,6 +48,7 @@ _OVER_NUMBERS = re.compile(
     "|valutazione|beoordeling|betyg|ocena|puan|оценка|рейтинг|评分|評分|評価|평점"
 )
 _MOST_UNNAMED = 4
+_LEAST_COUNTED = 5  # rows, below which users may count up by chance
 
 
 def named(header: Sequence[str], roles: Sequence[str] = ROLES) -> Roles:
@@ -88,12 +90,20 @@ def completed(found: Roles, header: Sequence[str], sample: Sequence[Sequence[str
     free = [c for c, name in enumerate(header) if c not in found.values() and name.strip()]
     found, unnamed = dict(found), not found
     if open_ids := [role for role in ROLES[:2] if role not in found]:
-        if len(free) > len(open_ids) and _numbers_rows(header[free[0]], [row[free[0]] for row in sample]):
+        if len(free) > len(open_ids) and _is_key(header[free[0]], [row[free[0]] for row in sample]):
             free.pop(0)
         if not len(open_ids) <= len(free) <= _MOST_UNNAMED or _is_wide(found, free, sample):
             raise InputError(
                 f"cannot tell the user and the item among {shown(list(header), 100)}. Give one rating a row, "
                 "under the header user,item,rating, or choose the columns (--columns)."
+            )
+        if len(free) > len(open_ids) and _may_be_index([[row[c] for row in sample] for c in free]):
+            shifted = found | dict(zip([role for role in ROLES if role not in found], free[1:], strict=False))
+            places = ",".join(str(shifted[role] + 1) if role in shifted else "" for role in ROLES).strip(",")
+            raise InputError(
+                f"it is ambiguous whether column {free[0] + 1} holds the {open_ids[0]}s, or the row numbers "
+                "that pandas writes. Name the columns user,item,rating, or choose them: "
+                f"--columns {places} leaves it out."
             )
         found |= {role: free.pop(0) for role in open_ids}
     for column in free if len(free) <= 2 else ():
@@ -115,10 +125,19 @@ def completed(found: Roles, header: Sequence[str], sample: Sequence[Sequence[str
     return found
 
 
-def _numbers_rows(name: str, cells: Sequence[str]) -> bool:
+def _is_key(name: str, cells: Sequence[str]) -> bool:
     """Say whether a column is the table's own key, as databases and data frames write one."""
     is_key = column_key(name) in ("id", "index", "row", "rowid", "ratingid", "reviewid", "unnamed0")
     return is_key and len(set(cells)) == len(cells)
+
+
+def _may_be_index(columns: Sequence[Sequence[str]]) -> bool:
+    """Say whether the first column may number the rows, even of a frame that was filtered or shuffled."""
+    first, last = columns[0], [min(readings(cell).values(), default=math.inf) for cell in columns[-1]]
+    stars = max(last, default=math.inf) <= 100
+    if len(columns) == _MOST_UNNAMED and stars and len(first) > 1:  # where the times should be
+        return numbers_rows(first) or (all(map(str.isdecimal, first)) and len(set(first)) == len(first))
+    return len(first) >= _LEAST_COUNTED and numbers_rows(first)
 
 
 def _is_wide(found: Roles, free: Sequence[int], sample: Sequence[Sequence[str]]) -> bool:

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_READ_RATINGS
 from ketlearn.io.cells import Cells, RowError, refuse, shown
-from ketlearn.io.numbers import Numbers, readings
+from ketlearn.io.numbers import Numbers, numbers_rows, readings
 from ketlearn.io.spans import ByteCells, Vocabulary
 from ketlearn.io.tables import (
     BLANK,
@@ -84,6 +84,12 @@ def read_titles(source: Source, *, encoding: str | None = None) -> dict[Id, str]
         expected = "Give an item and its title on each line."
         separator, rows = _peek(text, expected)
         header = next((row for row in rows[:20] if "title" in roles.named(row, ["title"])), None)
+        shifted = len(rows[0]) > 2 and (rows[0][0] == "0" or all(_is_number(row[1]) for row in rows))
+        if not header and shifted and numbers_rows([row[0] for row in rows]):
+            raise InputError(
+                f"{text.name}: it is ambiguous whether column 1 holds the items, or the row numbers that "
+                "pandas writes. Put a header above the columns that names the item and the title."
+            )
         layout = _Titles(header or rows[0], header is not None)
         titles = dict[Id, str](
             chain.from_iterable(_blocks(text, layout, separator, header or rows[0], expected))
@@ -260,7 +266,8 @@ class _Rows(Layout[dict[str, Array]]):
     def __init__(self, found: roles.Roles, separator: str, header: list[str] | None) -> None:
         self._found, self.needed, self.headed = found, max(found.values()) + 1, header is not None
         self._names = [header[found[role]] for role in roles.ROLES[:2]] if header else None
-        self._casts = {"rating": Numbers("rating", separator, signed=True), "time": Times(separator)}
+        times = Times(separator, dates=True)
+        self._casts = {"rating": Numbers("rating", separator, signed=True), "time": times}
         self.columns = {role: _IdColumn(role) for role in roles.ROLES[:2]}
 
     def holds(self, cells: list[str]) -> bool:
