@@ -70,6 +70,10 @@ def _counts(stream):
     return rows.basis, rows.outcome, rows.count, rows.exposure, rows.accidentals, time
 
 
+def _groups(stream):
+    return {label: counts.observed for label, counts in state.read_groups(stream, "state").items()}
+
+
 def _ratings(stream):
     ratings = recommend.read_ratings(stream)
     return ratings.users, ratings.items, ratings.matrix.toarray()
@@ -132,6 +136,7 @@ TARGETS = {
             b"time,basis,outcome,count\n2026-01-31 10:00:01.5,XZ,00,480\n2026-01-31 10:00:02.5,ZZ,11,5.2e2\n",
             b"Title\nbasis;00;01;10;11\nXZ;1,5;2;3;\nTotal;1;2;3;4\n",
             b'setting,counts,exposure (ms),singles1,singles2,window_ns\n"HV",3,2,10,20,5\n',
+            b"setting,mean counts,repeats,seconds_each,acc (kHz),date\nHV,3.5,2,4,0.001,46082.5\n",
             b"basis outcome probability shots\nXIZ 0x5 26.3% 100\n",
             gzip.compress(b"XZ,00\nXZ,01\n", mtime=0),
         ],
@@ -143,6 +148,15 @@ TARGETS = {
             b'{"t": 1.5, "basis": "XZ", "outcome": "01", "count": 3}\n' * 3,
             b'[{"time": "10:00", "basis": ["X", "Z"], "counts": {"00": 24}}]',
             b'{"data": {"HH": 34749, "HV": 324}}',
+        ],
+    ),
+    "groups": Target(
+        both_ways(_groups),
+        [
+            b"state,T (K),basis,0,1\na,4,X,1,2\nb,4.1,X,3,4\na,4.2,Z,5,6\nb,,Z,7,8\n",
+            b"state,setting,counts,note\na,H,5,\nb,V,6,x\n",
+            b'[{"state": 1, "m": {"a": [1]}, "counts": {"X": [1, 2]}}, {"state": 2, "t": 3, "Z": {"0": 4}}]',
+            b'{"state": "a", "p": {"X": [1, 2]}, "q": {"Z": [3, 4]}}',
         ],
     ),
     "kwiat": Target(

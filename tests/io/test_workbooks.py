@@ -101,6 +101,27 @@ def test_date_cells_are_times(cell, seconds, book):
     assert rows.time.tolist() == [seconds]
 
 
+@pytest.mark.parametrize("style", ["hh:mm:ss", "[h]:mm:ss"])
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_clock_cells_run_past_midnight(style, date_1904):
+    seconds = [86390, 86400, 86410, 3 * 86400 + 5]
+    with xlsxwriter.Workbook(stream := io.BytesIO(), {"date_1904": date_1904}) as made:
+        sheet = made.add_worksheet()
+        sheet.write_row(0, 0, ["basis", "outcome", "time"])
+        for row, second in enumerate(seconds, 1):
+            sheet.write_row(row, 0, ["Z", 1])
+            sheet.write(row, 2, second / 86400, made.add_format({"num_format": style}))
+    (rows,) = read_rows(io.BytesIO(stream.getvalue()))
+    assert rows.time.tolist() == seconds
+
+
+def test_a_label_parts_the_states(book):
+    path = book([["state", "basis", 0, 1], *([s, b, n, 1] for s, n in [(0.5, 9), (1, 3)] for b in "XZ")])
+    with pytest.raises(InputError, match="--by state"):
+        state.read_counts(path)
+    assert [counts.total for counts in state.read_groups(path, "state").values()] == [20, 8]
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

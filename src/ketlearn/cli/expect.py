@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ketlearn.cli import options
 from ketlearn.core.errors import InputError
+
+if TYPE_CHECKING:
+    from ketlearn.state.shadows import Expectation
 
 
 def expect(
@@ -30,12 +33,16 @@ def expect(
     readout: Annotated[
         Path | None, typer.Option(help="A file with one 2x2 readout matrix a qubit, or calibration counts.")
     ] = None,
+    by: options.By = None,
+    pool: options.Pool = None,
+    encoding: options.Encoding = None,
     as_json: options.Json = False,
 ) -> None:
     """Estimate Pauli observables from shots in random bases, on any number of qubits."""
     from ketlearn.io.text import open_text
+    from ketlearn.report.text import printable
     from ketlearn.state.read import read_readout
-    from ketlearn.state.shadows import read_shadow
+    from ketlearn.state.shadows.reading import read_shadow, read_shadows
 
     wanted = [(text, text) for text in observables or ()]
     for path in hamiltonian or ():
@@ -44,16 +51,25 @@ def expect(
     if not wanted:
         raise InputError("There is nothing to estimate. Name an observable, such as Z0Z1, or --hamiltonian.")
     errors = None if readout is None else read_readout(readout)
-    shadow = read_shadow(source, zero=zero)
-    estimates = shadow.expect([text for _, text in wanted], readout=errors)
-    named = [(name, estimate) for (name, _), estimate in zip(wanted, estimates, strict=True)]
-    if as_json:
+    reading: dict[str, Any] = {"zero": zero, "pool": pool, "encoding": encoding}
+    shadows = read_shadows(source, by, **reading) if by else {"": read_shadow(source, **reading)}
+    facts, texts = [], []
+    for label, shadow in shadows.items():
+        estimates = shadow.expect([text for _, text in wanted], readout=errors)
+        named = [(name, estimate) for (name, _), estimate in zip(wanted, estimates, strict=True)]
         listed = [{"observable": name, **estimate.to_json()} for name, estimate in named]
-        print(json.dumps({"qubits": shadow.qubits, "shots": shadow.shots, "zero": zero, "estimates": listed}))
-        return
+        found = {"qubits": shadow.qubits, "shots": shadow.shots, "zero": zero, "estimates": listed}
+        facts.append(({"label": label} if by else {}) | found | {"notes": list(shadow.notes)})
+        lines = [f"== {printable(label)}"] if by else []
+        lines.append(f"{shadow.shots:,} shots of {shadow.qubits} qubits. Qubit 0 is the {zero}most letter.")
+        texts.append("\n".join([*lines, *_table(named), *shadow.notes]))
+    print(json.dumps(facts if by else facts[0]) if as_json else "\n\n".join(texts))
+
+
+def _table(named: list[tuple[str, "Expectation"]]) -> list[str]:
     width = max(len("observable"), *(len(name) for name, _ in named))
-    print(f"{shadow.shots:,} shots of {shadow.qubits} qubits. Qubit 0 is the {zero}most letter.")
-    print(f"  {'observable':<{width}}  matching shots   value [95% interval]")
+    lines = [f"  {'observable':<{width}}  matching shots   value [95% interval]"]
     for name, estimate in named:
         sign = "" if str(estimate).startswith("-") else " "
-        print(f"  {name:<{width}}  {estimate.shots:>14,}  {sign}{estimate}")
+        lines.append(f"  {name:<{width}}  {estimate.shots:>14,}  {sign}{estimate}")
+    return lines

@@ -34,6 +34,9 @@ def fit(
     circular: options.Circular = "+i",
     bits: options.Bits = None,
     conf: options.Conf = None,
+    by: options.By = None,
+    pool: options.Pool = None,
+    encoding: options.Encoding = None,
     seed: options.Seed = 0,
     device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU through torch.")] = "cpu",
     workers: options.Workers = None,
@@ -49,9 +52,10 @@ def fit(
     """Reconstruct the state behind a file of counts, with error bars.
 
     Several files are fitted side by side. {name} in the name of an output then stands for each file's.
+    With --by, {label} stands for each label, and so does {name} if there is no {label}.
     """
     from ketlearn import state
-    from ketlearn.cli.fit_many import fit_files, named
+    from ketlearn.cli.fit_many import Job, fit_files, labelled_jobs, named
     from ketlearn.cli.inputs import parse_paulis, resolve_target
     from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
@@ -62,7 +66,8 @@ def fit(
 
     if scheduler is None:  # a cluster may have GPUs where this machine has none
         find_device(device)
-    chosen_bits = options.parse_bits(bits)
+    reading: dict[str, Any] = {"circular": circular, "bits": options.parse_bits(bits), "shots": shots}
+    reading |= {"conf": conf, "pool": pool, "encoding": encoding}
     fitter = partial(
         state.fit,
         method=method,
@@ -72,8 +77,8 @@ def fit(
         device=device,
     )
 
-    def read(source: str) -> Any:
-        counts = state.read_counts(source, circular=circular, bits=chosen_bits, shots=shots, conf=conf)
+    def read(source: str | state.Counts) -> Any:
+        counts = state.read_counts(source, **reading) if isinstance(source, str) else source
         goal = None if target is None else resolve_target(target, counts.qubits, circular)
         return counts, goal, parse_paulis(expect, counts.qubits)
 
@@ -86,10 +91,13 @@ def fit(
         return show(summary), summary if output or plot or page else None, goal
 
     outputs, inputs = [output, plot, page], [readout, conf, target]
-    if len(sources) > 1 or scheduler is not None:
-        fit_files(sources, read, work, outputs, inputs, target, as_json, workers, scheduler)
+    if by or len(sources) > 1 or scheduler is not None:
+        jobs = [Job(source, source) for source in sources]
+        if by:
+            jobs = labelled_jobs(sources, partial(state.read_groups, by=by, **reading))
+        fit_files(jobs, read, work, outputs, inputs, target, as_json, workers, scheduler)
         return
-    output, plot, page = (named(pattern, sources[0]) for pattern in outputs)
+    output, plot, page = (named(pattern, Job(sources[0], None)) for pattern in outputs)
     check_outputs([plot, page], [*sources, *inputs], archives=[output])
     pictures = Pictures(plot, page, sources[0])
     with Progress("Reading the counts") as progress:

@@ -1,11 +1,14 @@
-"""`ketlearn state fit`, on several files."""
+"""`ketlearn state fit`, on several files or labels."""
 
 import json
+import re
 import sys
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import typer
 
@@ -16,11 +19,51 @@ from ketlearn.core.errors import InputError
 from ketlearn.report.text import printable
 from ketlearn.state.many import each
 
-_NAME = "{name}"
+_NAME, _LABEL = "{name}", "{label}"
+_LONGEST = 50  # letters of a label in a file's name: at four bytes each, they leave room for the rest
+
+
+class Job(NamedTuple):
+    """One fit. `data` is a file to read, its counts, or the error that it gave."""
+
+    source: str
+    data: Any
+    label: str | None = None
+    stem: str = ""  # the label as part of a file's name
+
+
+def labelled_jobs(sources: Sequence[str], read: Callable[[str], dict[str, Any]]) -> list[Job]:
+    """Return a job for each label of each file."""
+    jobs = []
+    for source in sources:
+        try:
+            with Progress("Reading the counts"):
+                groups = read(source)
+        except InputError as error:
+            if len(sources) == 1:
+                raise
+            jobs.append(Job(source, error))
+        else:
+            jobs += [Job(source, groups[label], label, stem) for label, stem in _stems(list(groups)).items()]
+    return jobs
+
+
+def _stems(labels: Sequence[str]) -> dict[str, str]:
+    """Spell each label as a name that stays in its folder, and is its own even where case is ignored."""
+    stems = {}
+    for label in labels:
+        stem = re.sub(r"^\.|\.$", "_", re.sub(r"[^\w.+=°-]+", "_", label)[:_LONGEST])
+        device = re.match(r"(?i)(con|prn|aux|nul|(com|lpt)\d)(\.|$)", stem)  # on Windows
+        stems[label] = f"_{stem}" if device else stem
+    times: Counter[str] = Counter()
+    for label in sorted(labels, key=lambda label: stems[label] != label):  # those that need no change first
+        times[key := unicodedata.normalize("NFKC", stems[label]).upper().casefold()] += 1
+        stems[label] += f"~{times[key]}" if times[key] > 1 else ""
+    return stems
 
 
 def fit_files(
-    sources: Sequence[str],
+    jobs: Sequence[Job],
     read: Callable[[str], Any],
     work: Callable[[Any], Any],
     outputs: Sequence[Path | None],
@@ -30,31 +73,47 @@ def fit_files(
     workers: int | None,
     scheduler: str | None,
 ) -> None:
-    """Print the fit of each file, in order. The bad ones are named, and end the command with status 2.
+    """Print the fit of each job, in order. The bad ones are named, and end the command with status 2.
 
     `outputs` are the patterns of `-o`, `--plot` and `--report`.
     """
+    sources, by = {job.source for job in jobs}, any(job.label for job in jobs)
+    several = len(sources) > 1 or (not by and len(jobs) > 1)
     for pattern in filter(None, outputs):
-        if len(sources) > 1 and _NAME not in str(pattern):
-            example = pattern.with_name(_NAME + (pattern.suffix or ".npz"))
+        lacks_label = by and len(jobs) > 1 and _LABEL not in str(pattern)
+        if _NAME not in str(pattern) and (several or lacks_label):
+            what, mark = ("file", _NAME) if several else ("label", _LABEL)
+            example = pattern.with_name(mark + (pattern.suffix or ".npz"))
             raise InputError(
-                f"Each file needs an output of its own. Put {_NAME} in its name, as in {example}."
+                f"Each {what} needs an output of its own. Put {mark} in its name, as in {example}."
             )
-    paths = [[named(pattern, source) for pattern in outputs] for source in sources]
+    paths = [
+        [None if isinstance(job.data, InputError) else named(pattern, job, several) for pattern in outputs]
+        for job in jobs
+    ]
     drawn = [path for _, *others in paths for path in others]
     check_outputs(drawn, [*sources, *inputs], archives=[saved for saved, *_ in paths])
-    pictures = [Pictures(plot, page, source) for source, (_, plot, page) in zip(sources, paths, strict=True)]
+    # A page's title is the last part of a path, so it takes a label in the form that has no slash.
+    pictures = [
+        Pictures(plot, page, f"{job.source}, {job.stem}" if job.label else job.source)
+        for job, (_, plot, page) in zip(jobs, paths, strict=True)
+    ]
     found: dict[int, Any] = {}
-    with Progress("Fitting") as progress, closing(each(work, read, sources, workers, scheduler)) as arrivals:
+    arrivals = each(work, read, [job.data for job in jobs], workers, scheduler)
+    with Progress("Fitting") as progress, closing(arrivals):
         for place, result in arrivals:
             found[place] = _write(result, paths[place][0], pictures[place], target)
-            progress.detail = f": {len(found):,} of {len(sources):,} files"
-    _print([(source, found[place]) for place, source in enumerate(sources)], as_json)
+            progress.detail = f": {len(found):,} of {len(jobs):,} {'labels' if by else 'files'}"
+    _print([(job, found[place]) for place, job in enumerate(jobs)], as_json, several, any(outputs))
 
 
-def named(pattern: Path | None, source: str) -> Path | None:
-    """Return the output of one file."""
-    return pattern and Path(str(pattern).replace(_NAME, Path(source.removesuffix(".gz")).stem))
+def named(pattern: Path | None, job: Job, several: bool = False) -> Path | None:
+    """Return the output of one job. `several` says that there are other files."""
+    name = Path(job.source.removesuffix(".gz")).stem
+    if job.label and _LABEL not in str(pattern):
+        name = f"{name}-{job.stem}" if several else job.stem
+    parts = {_NAME: name, _LABEL: job.stem or _LABEL}
+    return pattern and Path(re.sub(r"\{(name|label)\}", lambda mark: parts[mark[0]], str(pattern)))
 
 
 def _write(result: Any, saved: Path | None, pictures: Pictures, target: str | None) -> Any:
@@ -70,18 +129,26 @@ def _write(result: Any, saved: Path | None, pictures: Pictures, target: str | No
     return shown
 
 
-def _print(results: Sequence[tuple[str, Any]], as_json: bool) -> None:
-    errors = [(source, str(one)) for source, one in results if isinstance(one, InputError)]
-    if as_json:
-        listed = [
-            {"file": source, **({"error": str(one)} if isinstance(one, InputError) else one)}
-            for source, one in results
-        ]
-        print(json.dumps(listed))
-    elif blocks := [f"== {printable(source)}\n{one}" for source, one in results if isinstance(one, str)]:
-        print("\n\n".join(blocks))
-    for source, message in errors:
-        print(f"Error: {'' if source in message else f'{source}: '}{message}", file=sys.stderr)
+def _print(results: Sequence[tuple[Job, Any]], as_json: bool, several: bool, saved: bool) -> None:
+    listed, blocks, errors = [], [], []
+    for job, one in results:
+        title = job.source if job.label is None else f"{job.source}: " * several + job.label
+        facts = {"file": job.source} | ({"label": job.label} if job.label else {})
+        if saved and job.label:
+            facts["saved_as"] = job.stem
+        if isinstance(one, InputError):
+            listed.append(facts | {"error": str(one)})
+            errors.append(f"{'' if not job.label and title in str(one) else f'{printable(title)}: '}{one}")
+        elif as_json:
+            listed.append(facts | one)
+        else:
+            renamed = f" (saved as {job.stem})" if saved and job.label not in (None, job.stem) else ""
+            blocks.append(f"== {printable(title)}{renamed}\n{one}")
+    if as_json or blocks:
+        print(json.dumps(listed) if as_json else "\n\n".join(blocks))
+    for message in errors:
+        print(f"Error: {message}", file=sys.stderr)
     if errors:
-        print(f"{len(errors):,} of {len(results):,} files failed.", file=sys.stderr)
+        what = "fits" if any(job.label for job, _ in results) else "files"
+        print(f"{len(errors):,} of {len(results):,} {what} failed.", file=sys.stderr)
         raise typer.Exit(2)

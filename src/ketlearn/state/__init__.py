@@ -7,9 +7,10 @@ from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.many import fit_many
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
-from ketlearn.state.read import read_counts
+from ketlearn.state.read import read_counts, read_groups
 from ketlearn.state.saved import load
-from ketlearn.state.shadows import Shadow, read_shadow
+from ketlearn.state.shadows import Shadow
+from ketlearn.state.shadows.reading import read_shadow, read_shadows
 from ketlearn.state.states import named_state, random_state
 from ketlearn.state.synthetic import simulate
 from ketlearn.state.tracking import Tracker, track
@@ -35,7 +36,9 @@ __all__ = [
     "purity",
     "random_state",
     "read_counts",
+    "read_groups",
     "read_shadow",
+    "read_shadows",
     "simulate",
     "trace_distance",
     "track",

@@ -1,6 +1,6 @@
 """Read counts, target states and readout calibrations from files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -19,6 +19,7 @@ from ketlearn.io.text import Source, Text, open_text
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats import calibration, kwiat
 from ketlearn.state.formats.calibration import Calibration
+from ketlearn.state.formats.groups import NOT_WHOLE, Choice, Groups, Names, Part, by_label
 from ketlearn.state.formats.outcomes import Labels
 from ketlearn.state.formats.records import Records
 from ketlearn.state.formats.table import EXPECTED, Tables
@@ -32,35 +33,90 @@ def read_counts(
     bits: Sequence[int] | None = None,
     shots: float | None = None,
     conf: PathLike | None = None,
+    pool: Names = None,
+    encoding: str | None = None,
 ) -> Counts:
     r"""Read counts in any known form from a path, from "-" for standard input, or from an open file.
 
     `circular` is the sign in R = (H ± iV)/√2. `bits` names the classical bit of each letter of the basis,
     with bit 0 rightmost, for outcomes that hold more. `shots` is the shots of each basis, for probabilities.
-    `conf` is the conf file of Kwiat's format, if it is not beside the data.
+    `conf` is the conf file of Kwiat's format, if it is not beside the data. A column that labels different
+    states is refused: read such a file with `read_groups`, or name the column in `pool` to add them up.
 
     >>> import io
     >>> read_counts(io.StringIO("basis,outcome,count\nXZ,00,480\nXZ,11,520"))
     Counts(qubits=2, outcomes=4, total=1000)
     """
-    return Counts.from_rows(_read(source, Tables(Labels(circular, bits), timed=False), conf), shots=shots)
+    tables = Tables(Labels(circular, bits), Choice(None, pool), timed=False)
+    return _counts(_read(source, tables, conf, encoding), shots)
+
+
+def read_groups(
+    source: Source,
+    by: str | Sequence[str],
+    *,
+    circular: str = "+i",
+    bits: Sequence[int] | None = None,
+    shots: float | None = None,
+    conf: PathLike | None = None,
+    pool: Names = None,
+    encoding: str | None = None,
+) -> dict[str, Counts]:
+    r"""Read the counts of each label in the column or JSON key `by`, in the order that the labels appear.
+
+    A label is the text of its cell. With several columns, it is their texts joined by ", ". The other
+    arguments are those of `read_counts`.
+
+    >>> import io
+    >>> read_groups(io.StringIO("state,basis,0,1\nup,Z,98,2\ndown,Z,1,49"), by="state")["down"]
+    Counts(qubits=1, outcomes=2, total=50)
+    """
+    tables, groups = Tables(Labels(circular, bits), Choice(by, pool), timed=False), {}
+    for label, blocks in by_label(_read(source, tables, conf, encoding)).items():
+        try:
+            groups[label] = _counts(blocks, shots)
+        except InputError as error:
+            raise InputError(f"Under {label!r}: {error}") from None
+    return groups
 
 
 def read_rows(
-    source: Source, *, circular: str = "+i", bits: Sequence[int] | None = None, conf: PathLike | None = None
+    source: Source,
+    *,
+    circular: str = "+i",
+    bits: Sequence[int] | None = None,
+    conf: PathLike | None = None,
+    by: Names = None,
+    pool: Names = None,
+    encoding: str | None = None,
 ) -> Iterator[Rows]:
     """Yield the counts of the same sources as `read_counts`, in their order and with their times.
 
     Tables and JSON Lines take constant memory, and each line of a pipe is yielded as soon as it is whole.
-    The rows before a bad line are yielded before the `InputError` that names it.
+    The rows before a bad line are yielded before the `InputError` that names it. With `by`, each block has
+    one `label`, as in `read_groups`, and the rows of each label keep their order.
     """
-    return _read(source, Tables(Labels(circular, bits), timed=True), conf)
+    return _read(source, Tables(Labels(circular, bits), Choice(by, pool), timed=True), conf, encoding)
 
 
-def _read(source: Source, tables: Tables, conf: PathLike | None) -> Iterator[Rows]:
-    with open_text(source) as text:
-        empty = True
-        for rows in _blocks(text, tables, conf):
+def _counts(blocks: Iterable[Rows], shots: float | None) -> Counts:
+    """Pool blocks, of which any may show that the numbers are not counts."""
+    said = set()
+
+    def heard(rows: Rows) -> Rows:
+        said.add(rows.has_shots)
+        return rows
+
+    counts = Counts.from_rows(map(heard, blocks), shots=shots)
+    if shots is not None:
+        return replace(counts, notes=tuple(note for note in counts.notes if note != NOT_WHOLE))
+    return replace(counts, has_shots=False) if False in said else counts
+
+
+def _read(source: Source, tables: Tables, conf: PathLike | None, encoding: str | None) -> Iterator[Rows]:
+    with open_text(source, encoding=encoding) as text:
+        empty, groups = True, Groups(text, tables.labels, tables.choice, live=tables.timed)
+        for rows in groups.rows(_parts(text, tables, conf)):
             if conf is not None and rows.effects is None:
                 raise InputError(f"conf is for Kwiat's format, which {text.name} is not in. Leave it out.")
             empty = False
@@ -69,19 +125,19 @@ def _read(source: Source, tables: Tables, conf: PathLike | None) -> Iterator[Row
             raise InputError(f"{text.name} has no rows of counts. Give at least one.")
 
 
-def _blocks(text: Text, tables: Tables, conf: PathLike | None) -> Iterator[Rows]:
-    def find(cells: list[str], separator: str, headless: bool) -> Layout[Rows] | None:
+def _parts(text: Text, tables: Tables, conf: PathLike | None) -> Iterator[Part]:
+    def find(cells: list[str], separator: str, headless: bool) -> Layout[Part] | None:
         return tables.find(cells, separator, headless) or (
             kwiat.Table.find(cells, text, conf) if headless else None
         )
 
     first = text.first_line()
     if kwiat.is_script(first):
-        yield kwiat.read_script(text, conf)
+        yield Part(kwiat.read_script(text, conf))
     elif is_json(first):
         records = Records(text, tables)
         for documents in read_documents(text, records.scan):
-            if isinstance(documents, Rows):
+            if isinstance(documents, Part):
                 yield documents
             elif len(documents) == 1 and kwiat.is_document(documents[0].value):
                 yield kwiat.read_document(documents[0].value, text, conf)

@@ -31,11 +31,12 @@ class Rows:
     time: Reals | None = None  # seconds
     has_shots: bool | None = None  # whether `count` is counts and not probabilities, where the source says
     notes: tuple[str, ...] = ()  # what the reader assumed, for the user to see
+    label: str | None = None  # of the state that these rows are of, where the source is read by a column
 
     def __len__(self) -> int:
         return len(self.count)
 
-    def __getitem__(self, rows: slice) -> Self:
+    def __getitem__(self, rows: slice | Integers) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in self._columns()})
 
     @classmethod

@@ -95,7 +95,7 @@ def test_state_is_neither_reversed_nor_conjugated(form, counts_of, both_paths):
 def test_other_sign_of_r_conjugates_and_is_stated(form, counts_of):
     counts = counts_of(FORMS[form], circular="-i")
     assert_allclose(inverted(counts), RHO.conj(), atol=1e-12)
-    assert counts.notes == ("R = (H-iV)/√2",)
+    assert counts.notes[0] == "R = (H-iV)/√2"
 
 
 def test_constructors_agree():

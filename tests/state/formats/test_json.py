@@ -67,6 +67,7 @@ def test_only_the_measured_qubits_are_kept(basis, outcomes, bits, expected, coun
         ({"XZ": 5}, None, "outcome: count"),
         ({"XQ": {"00": 1}}, None, "unknown letter"),
         ({3: {"00": 1}}, None, "unknown letter"),
+        ({"XX": {"0": 98, "1": 2}, "ZZ": {"0": 97, "1": 3}}, None, "parities"),
         ({"XZ": {}}, None, "add up to 0"),
         ({}, None, "dictionary"),
         ({"X" * 30: {"0" * 30: 1}}, None, "limit of 12"),
@@ -84,6 +85,11 @@ def test_keys_from_python(nonzero):
 
 def test_repeated_keys_are_added(counts_of, nonzero):
     assert nonzero(counts_of('{"X": {"0": 1, "0": 2}, "X": {"1": 4}}')) == {"X": {"0": 3, "1": 4}}
+
+
+def test_a_repeated_basis_keeps_its_rows_in_order(rows_of):
+    rows = rows_of('{"X": {"0": 1}, "Z": {"0": 2}, "X": {"0": 3}}')
+    assert (rows.basis.tolist(), rows.count.tolist()) == ([0, 2, 0], [1, 2, 3])
 
 
 def test_documents_in_a_row(counts_of, nonzero):

@@ -5,7 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ketlearn import InputError
-from ketlearn.state import read_counts
+from ketlearn.state import fit, read_counts, read_groups
+from ketlearn.state.labels import KETS
+from ketlearn.state.read import read_rows
 from tests.oracles import dense
 
 DATA = """tomo_input = np.array([
@@ -47,9 +49,7 @@ def test_whole_apparatus(read, name):
 
 def test_conf_elsewhere_or_in_the_data(read, tmp_path):
     assert read(name="other.txt").accidentals is None
-    assert read(name="other.txt", conf="").notes == (
-        "No conf file was found, so the detectors are taken as ideal",
-    )
+    assert "No conf file was found, so the detectors are taken as ideal" in read(name="other.txt").notes
     (tmp_path / "named.txt").write_text(CONF)
     assert read_counts(tmp_path / "run_data.txt", conf=tmp_path / "named.txt").accidentals is not None
     assert read(DATA + CONF, conf="conf['NQubits'] = 1").accidentals is not None
@@ -61,6 +61,55 @@ def test_accidentals_can_be_turned_off(read):
 
 def test_time_that_is_also_in_the_intensity_counts_once(read):
     assert_allclose(read(DATA.replace("0.9]", "2]"), conf="").exposure, [10] * 4 + [20] * 4)
+
+
+@pytest.mark.parametrize("form", ["script", "json"])
+@pytest.mark.parametrize("wander", [0.005, 0.05])
+@pytest.mark.parametrize("with_time", [True, False])
+def test_the_time_counts_once_whether_or_not_the_intensity_has_it(form, wander, with_time, read, rng):
+    ket, settings = np.kron([1, 0], [1, 1j]) / 2**0.5, dense.words("HVDARL", 2)
+    kets = dict(zip("DARLHV", KETS.reshape(6, 2), strict=True))
+    seconds, power = rng.choice([5, 10, 20], 36), 40 * (1 + wander * rng.uniform(-1, 1, 36))
+    chances = np.array([abs(np.vdot(np.kron(kets[a], kets[b]), ket)) ** 2 for a, b in settings])
+    counts, intensity = rng.poisson(50 * seconds * power * chances), power * seconds**with_time
+    rows = list(zip(settings, seconds.tolist(), counts.tolist(), intensity.tolist(), strict=True))
+    table = [[t, 0, 0, n, *kets[a].tolist(), *kets[b].tolist()] for (a, b), t, n, _ in rows]
+    entries = [
+        {"basis": list(s), "counts": [0, 0, n], "integration_time": t, "relative_intensity": i}
+        for s, t, n, i in rows
+    ]
+    script = f"tomo_input = {table}\nintensity = {intensity.tolist()}"
+    found = read(script if form == "script" else json.dumps({"n_qubits": 2, "data": entries}), "")
+    assert_allclose(found.exposure / found.exposure[0], seconds * power / (seconds * power)[0])
+    assert fit(found, "mle").fidelity("0R").value > 0.998
+    assert ("follows the times" if with_time else "time × the intensity") in " ".join(found.notes)
+
+
+def test_the_notes_name_each_correction_and_idle_singles(read):
+    notes = " ".join(read().notes)
+    assert all(word in notes for word in ("crosstalk", "efficiency", "intensity", "and the window"))
+    assert "singles are not used" not in notes
+    assert "give the coincidence window" in " ".join(read(conf="").notes)
+
+
+def test_a_key_of_the_json_form_may_label_states(tmp_path):
+    entries = [
+        {"basis": [letter], "counts": [n], "crystal": crystal}
+        for crystal, n in [("old", 5), ("new", 7)]
+        for letter in "HVDR"
+    ]
+    (path := tmp_path / "data.json").write_text(json.dumps({"n_qubits": 1, "data": entries}))
+    with pytest.raises(InputError, match="--by crystal"):
+        read_counts(path)
+    assert {label: c.total for label, c in read_groups(path, "crystal").items()} == {"old": 20, "new": 28}
+
+
+def test_means_in_the_tools_format_have_no_error_bars_but_can_be_tracked(real_data):
+    path = real_data / "spdc_36_csv/counts.csv"
+    counts, (rows,) = read_counts(path), read_rows(path)
+    assert (counts.has_shots, rows.has_shots) == (False, None)
+    assert "Error bars need the totals" in counts.notes[-1]
+    assert "only a guide" in rows.notes[-1]
 
 
 def test_unused_settings_may_have_any_size(read):

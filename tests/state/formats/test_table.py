@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("both_paths")
 CLEAN = "basis,outcome,count\nXZ,00,480\nXZ,01,1520\nZY,10,7\n"
 EXPECTED = {"XZ": {"00": 480, "01": 1520}, "ZY": {"10": 7}}
 REMARKS = "basis,outcome,count,remark\nXZ,00,480,{}\nXZ,01,1520,\nZY,10,7,fine\n"
+NOON = 1772366400  # on 1 March 2026, which is day 46082 of a spreadsheet
 SAVED = {
     **{f"separator {mark!r}": CLEAN.replace(",", mark) for mark in [";", "\t", "|", " ", "   ", ", ", " ; "]},
     **{f"line end {end!r}": CLEAN.replace("\n", end) for end in ["\r\n", "\r", "\r\r\n", "\n\n", ",\n"]},
@@ -93,7 +94,7 @@ def test_bad_line_is_named(line, cause, counts_of):
         ("Z,1,0\nX,1,1", "no header"),
         (b"PK\x03\x04\x14\x00\n", "workbook"),
         (bytes(100), "not a text file"),
-        (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+        pytest.param(gzip.compress(CLEAN.encode())[:-12], "Cannot read", id="gzip cut short"),
         ("basis,outcome,Anzahl\nXX,00,480", "ambiguous whether the column 'Anzahl'"),
         ("basis,outcome,count,counts\nXX,00,1,2", "either of the columns"),
         ("setting;counts\nHH;34.749\nHV;324", "line 2: .*ambiguous"),
@@ -101,7 +102,7 @@ def test_bad_line_is_named(line, cause, counts_of):
         ("basis,outcome,count\nXXX,01,1", "has 2 bits"),
         ("basis,00,01,02,11\nXX,1,1,1,1", "'02'"),
         ("basis,00,01,1O,11\nXX,1,1,1,1", "ambiguous whether '1O'"),
-        ("basis,00,01,,11\nXX,1,1,1,1", "ambiguous whether ''"),
+        ("basis,00,01,,11\nXX,1,1,1,1", "ambiguous whether 'column 4'"),
         ("basis,outcome,Anzahl\nXX,00,480\nXX,01", "ambiguous whether the column 'Anzahl'"),
         ("96,1,2,3,4,5,6,83\n", "normalised kets"),
         ("basis,00,01,1,11\nXX,1,1,1,1", "name one outcome"),
@@ -113,6 +114,14 @@ def test_bad_line_is_named(line, cause, counts_of):
         ("setting,counts,window_ns\nHH,5,3", "singles"),
         (CLEAN + "setting,counts\nHH,5", "line 6: .*projectors"),
         (REMARKS.format('"open').replace("fine", 'shut"'), "line 2: .*quote"),
+        ("basis,0,1\nXX,1956,44\nZZ,1965,35", "parities"),
+        ("basis,c0,c1\nXX,0,1\nXX,1,1", "a bit each"),
+        ("basis,c2,c1,c0,count\nXXZ,0,1,1,7", "a bit each"),
+        ("basis,0,1,2\nXX,5,80,15", "do not name outcomes"),
+        ('{"basis": "XX", "c0": 0, "c1": 1}', "a bit each"),
+        ("basis,outcome,count\nXX,0,1956\nXX,1,44\nZZ,0,1965\nZZ,1,35", "parities"),
+        ("basis,outcome,outcome_b\n" + "XX,1,b\nZZ,0,b\n" * 40, "bits of some qubits"),
+        ('{"XX": {"+": 0.98, "-": 0.02}, "YY": {"+": 0.01, "-": 0.99}}', "parities"),
         (f"basis,outcome\n{'X' * 30},{'0' * 30}", "30 qubits is past the limit of 12"),
     ],
 )
@@ -144,8 +153,8 @@ def test_long_form_keeps_its_efficiencies(rows_of):
     assert rows_of("basis,outcome,count,efficiency\nZ,0,50,1\nZ,1,25,.5").exposure.tolist() == [1, 0.5]
 
 
-def test_unused_numbers_are_reported(counts_of):
-    assert "Columns not used: gate" in counts_of("setting,counts,gate,who\nHH,5,2,me").notes
+def test_unused_columns_are_reported(counts_of):
+    assert "Columns not used: gate, who" in counts_of("setting,counts,gate,who\nHH,5,2,me").notes
 
 
 @pytest.mark.parametrize(
@@ -155,6 +164,11 @@ def test_unused_numbers_are_reported(counts_of):
         ("t_ms,basis,0,1\n500,X,1,2", [0.5, 0.5]),
         ("time,setting,counts\n0,H,1\n7,V,2\n3,H,1", [0, 7, 3]),
         ("date,time,basis,outcome\n1970-01-01,00:01:00,X,0\n1970-01-03,00:00:01,X,1", [60, 172801]),
+        ("date,basis,outcome\n46082.5,X,0\n46083,X,1", [NOON, NOON + 43200]),
+        ("time,basis,outcome\n46082.5,X,0\n46082.500694,X,1\n", [NOON, NOON + 59.962]),
+        ("date,time,basis,outcome\n46082,12:00:00,X,0\n46083,00:00:01,X,1", [NOON, NOON + 43201]),
+        ("date,time,basis,outcome\n46082,0.5,X,0\n46083,0.25,X,1", [NOON, NOON + 64800]),
+        ("time (s),basis,outcome\n46082.5,X,0\n46082.500694,X,1", [46082.5, 46082.500694]),
     ],
 )
 def test_times(content, times, rows_of):

@@ -57,6 +57,8 @@ def test_every_spelling_of_a_file(rows, header, line):
         ("basis,00,01,10,11\nXZ,1,2,3,4\n", "a row for each outcome"),
         ("setting,coincidences\nHH,5\n", "no outcomes"),
         ("basis,outcome\n", "no shots"),
+        ("basis,outcome,count\nXX,0,98\nXX,1,2\nZZ,0,97\nZZ,1,3\n", "parities"),
+        ("basis,outcome,counts (Hz)\nXZ,00,5\n", "numbers of shots"),
     ],
 )
 def test_bad_files(text, message):
@@ -69,6 +71,20 @@ def test_a_fault_deep_in_a_large_file_has_its_line():
     lines[5900] = lines[5900][:-2] + "2\n"
     with pytest.raises(InputError, match="line 5902: the outcome"):
         state.read_shadow(io.StringIO("basis,outcome\n" + "".join(lines)))
+
+
+@pytest.mark.parametrize(("name", "labels"), [("state", ["a", "b"]), ("delay", ["0", "2.5"])])
+def test_labelled_shots_in_random_bases_are_kept_apart(name, labels):
+    pairs = shots(200)[1]
+    rows = [f"{labels[0]},{b},{o},1" for b, o in pairs[:100]]
+    rows += [f"{labels[1]},{b},1{o[1:]},1" for b, o in pairs[100:]]
+    text = "\n".join([f"{name},basis,outcome,count", *rows])
+    with pytest.raises(InputError, match=f"--by {name}"):
+        state.read_shadow(io.StringIO(text))
+    shadows = state.read_shadows(io.StringIO(text), by=name)
+    assert [shadows[label].expect("Z0").value for label in labels] == [1, -1]
+    pooled = state.read_shadow(io.StringIO(text), pool=name)
+    assert (pooled.shots, pooled.notes) == (200, (f"Pooled on request: {name}",))
 
 
 def test_the_command(tmp_path):

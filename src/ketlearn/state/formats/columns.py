@@ -1,13 +1,15 @@
 """What the columns of a count table hold, by the names that people give them."""
 
+import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import tidy
 from ketlearn.io.tables import column_key
-from ketlearn.io.times import SECONDS
+from ketlearn.state.formats import units
 
 # Within a role, names before a "|" win over names after it.
 _NAMES = {
@@ -24,10 +26,13 @@ _NAMES = {
     "time": "timestamp datetime | time | t elapsed elapsedtime unixtime epoch",
     "date": "date",
     "exposure": "exposure exposures exposuretime integrationtime integration inttime | duration dwell "
-    "dwelltime acquisitiontime acqtime countingtime counttime measurementtime livetime seconds",
-    "accidentals": "accidentals accidental accidentalcoincidences accidentalcounts acc accs | background "
-    "backgroundcounts bg",
-    "window": "window coincidencewindow",
+    "dwelltime acquisitiontime acqtime countingtime counttime measurementtime livetime seconds exptime "
+    "meastime collectiontime tint tacq texp",
+    "accidentals": "accidentals accidental accidentalcoincidences accidentalcoincidence accidentalcounts "
+    "accidentalcount acc accs acccounts | background backgroundcounts backgroundcount bg",
+    "window": "window coincidencewindow coincwindow ccwindow timewindow coincidencetimewindow windowwidth",
+    "repeats": "repeats nrepeats numrepeats numberofrepeats repetitions nrepetitions numrepetitions "
+    "numberofrepetitions reps nreps averages naverages navg nruns numruns nsweeps numsweeps",
     "prepared": "prepared preparedstate prep preparation | true input",
     "index": "index idx id row no nr shot shotid shotindex shotnumber run runid job jobid trial round step "
     "iteration seq sample batch seed unnamed0",
@@ -38,34 +43,57 @@ _ROLES = {
     for rank, tier in enumerate(names.split("|"))
     for name in tier.split()
 }
+_DETECTOR = r"((ch|channel|det|detector|d|arm)?(\d|[a-f])|alice|bob|signal|idler)"
 # Roles that have a column for each detector.
 _REPEATED = {
-    "singles": re.compile(r"singles?(counts)?(\d|[a-f]|alice|bob|signal|idler)?|s[\dab]"),
+    "singles": re.compile(rf"singles?(counts?)?({_DETECTOR})?|{_DETECTOR}singles?(counts?)?|s[\dab]"),
     "efficiency": re.compile(
         r"(detector|relative)?(efficiency|efficiencies|eff|eta)(\d|[a-f])?|relativeintensity"
     ),
 }
 
 
+_AMOUNTS = ("count", "accidentals", "singles")
+_CORRECTIONS = ("exposure", "window", "accidentals", "singles")
+_MEANS = {"mean", "avg", "average", "averaged"}
+_VAGUE = 3  # the rank of names of counts that may as well name something else
+_VAGUE_FROM = {"label": 3, "outcome": 3, "count": _VAGUE, "probability": 1, "prepared": 0}
+_MEASURES = (*_CORRECTIONS, "count", "efficiency", "probability", "shots", "time")
+
+
 @dataclass(frozen=True)
 class Column:
-    """A column whose name is known. `unit` is in seconds, and a lower `rank` is a surer name."""
+    """A column whose name is known. A lower `rank` is a surer name.
+
+    `unit` turns its numbers into seconds, counts, fractions or, for a `rate`, counts a second. It is None if
+    the name gives no unit, and NaN if it gives one that is not understood.
+    """
 
     index: int
     name: str
-    rank: int = 0
+    role: str = ""
+    rank: float = 0
     unit: float | None = None
+    rate: bool = False
+    mean: bool = False  # over repeats
+    each: bool = False  # of one repeat
+
+    @property
+    def dates(self) -> bool:
+        """Whether a column of times is named as one of dates."""
+        return "date" in self.name.lower()
 
 
 class Columns:
-    """The known columns of a header."""
+    """The known columns of a header. One that the user `chose` as a label loses a vague meaning."""
 
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: list[str], chose: Container[str] = ()) -> None:
         self.names = names
         self._found: dict[str, list[Column]] = defaultdict(list)
         for index, name in enumerate(names):
-            if known := role_of(name):
-                self._found[known[0]].append(Column(index, name.strip(), *known[1:]))
+            known = role_of(name)
+            if known and not (known.name in chose and known.rank >= _VAGUE_FROM.get(known.role, math.inf)):
+                self._found[known.role].append(replace(known, index=index))
         # These two name the outcome beside a basis, and the projector on their own.
         either = [
             c
@@ -101,22 +129,50 @@ class Columns:
         return columns[0] if columns else None
 
 
-def role_of(name: str) -> tuple[str, int, float | None] | None:
-    """Return the role of a column, the rank of its name, and the unit of time that the name gives.
+@lru_cache(2**12)
+def role_of(name: str) -> Column | None:
+    """Return what a name says of its column. It is the longest known name, and then a unit.
 
-    >>> role_of("Integration time (ms)")
-    ('exposure', 0, 0.001)
+    >>> role_of("Integration time (ms)").unit, role_of("singlesRate1_kHz").unit
+    (0.001, 1000.0)
     """
-    words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", tidy(name[:80])).lower())
-    unit = SECONDS.get(words[-1]) if len(words) > 1 else None
-    bare = column_key(re.sub(r"[(\[].*", "", tidy(name[:80])))
-    for key, its_unit in [("".join(words), None), ("".join(words[:-1]) if unit else "", unit), (bare, None)]:
-        if key in _ROLES:
-            role, rank = _ROLES[key]
-            if role in ("count", "accidentals") and re.search(r"(?i)/|hz|cps|per", name):
-                return None  # a rate
-            return role, rank, its_unit if role in ("time", "exposure", "window") else None
-        for role, pattern in _REPEATED.items():
-            if pattern.fullmatch(key):
-                return role, 0, None
+    name, words = name.strip(), units.words(name[:80])
+    rate, mean = not {"rate", "rates"}.isdisjoint(words), not _MEANS.isdisjoint(words)
+    words = [word for word in words if word not in ("rate", "rates", *_MEANS)]
+    words = words[1:] if words[:1] == ["of"] else words
+    text = "".join(word for word in words if word != "(")
+    ends = {len("".join(words[:k]).replace("(", "")): k for k in reversed(range(len(words) + 1))}
+    for cut in reversed(range(len(text) + 1)):
+        key, rest = text[:cut].replace("/", ""), text[cut:]
+        bare = not cut and (rate or mean or rest.endswith("cps"))  # "Rate (Hz)"
+        role, rank = ("count", _VAGUE) if bare else _known(key)
+        # A name may end inside a word, as in "exposurems", but "windows" is a plural.
+        inside = cut not in ends and (cut < 4 or rest == "s")
+        if not role or inside or text[:cut].endswith("/") or (rate and role not in _AMOUNTS):
+            continue
+        following = words[ends[cut]] if rest and cut in ends else ""
+        unit = units.read(rest, "amount" if role in _AMOUNTS else role, following in ("(", "per"))
+        vague = len(key) < 2 or (role == "count" and rank == _VAGUE)
+        if unit is None and role not in _MEASURES and following == "(":
+            unit = units.Unit()
+        elif unit is None:
+            marked = role in _MEASURES and following in ("(", "/", "per", "in")
+            suffixed = role in _CORRECTIONS and len(key) > 2 and following
+            if vague or not (marked or suffixed) or not units.may_be_one(rest):
+                continue
+            unit = units.Unit(math.nan)
+        if vague and unit.rate and not bare:  # "frequency (Hz)"
+            return None
+        is_rate, is_mean = rate or unit.rate, role in _AMOUNTS and (mean or unit.each)
+        if mean and role not in (*_AMOUNTS, "exposure", "efficiency", "probability"):
+            return None
+        # A rate or a mean yields to counts, but not to a vague name. A unit in doubt loses a tie.
+        order = _VAGUE - 0.5 + rank / 10 if is_rate or is_mean else rank
+        order += 0.01 * math.isnan(unit.size or 0)
+        return Column(0, name, role, order, unit.size, is_rate, is_mean, unit.each)
     return None
+
+
+def _known(key: str) -> tuple[str, int]:
+    repeated = (role for role, pattern in _REPEATED.items() if pattern.fullmatch(key))
+    return _ROLES.get(key) or (next(repeated, ""), 0)

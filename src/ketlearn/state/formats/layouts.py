@@ -1,5 +1,6 @@
 """The three forms of a count table: long, wide, and projectors."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -8,24 +9,31 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import RowError, TextCells, refuse
+from ketlearn.io.cells import Cells, RowError, TextCells, refuse, shown
 from ketlearn.io.numbers import Numbers, readings
 from ketlearn.io.tables import Block, Layout, column_key
 from ketlearn.io.times import Times
 from ketlearn.state.formats import apparatus
-from ketlearn.state.formats.apparatus import ApparatusColumns
+from ketlearn.state.formats.apparatus import ApparatusColumns, Totals
 from ketlearn.state.formats.columns import Column, Columns
+from ketlearn.state.formats.groups import INDEX, Choice, Part, ways_out
 from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, parse_key
+from ketlearn.state.formats.spare import counts_repeats
 from ketlearn.state.rows import Rows
 
 _SHARES = ("count", "probability", "efficiency")  # which may be written like 26.3%
+_UNITS = {
+    "exposure": "s, ms or min",
+    "window": "ns or ps",
+    **dict.fromkeys(["count", "accidentals", "singles"], "counts, Hz, kHz or 1/s"),
+}
 
 
 class Source:
     """What the parts of one source share: it may repeat its header. Without `timed`, times are skipped."""
 
-    def __init__(self, labels: Labels, *, timed: bool) -> None:
-        self.labels, self.timed = labels, timed
+    def __init__(self, labels: Labels, choice: Choice, *, timed: bool) -> None:
+        self.labels, self.choice, self.timed = labels, choice, timed
         self._kind: tuple[bool, ...] | None = None
 
     def expect(self, exposures: bool, accidentals: bool, times: bool) -> None:
@@ -41,17 +49,25 @@ class Source:
                 )
 
 
-class _Table(Layout[Rows]):
+def is_total(cells: list[str], label: int) -> bool:
+    """Say whether a row sums up the others."""
+    name = column_key(cells[label]) if label < len(cells) else ""
+    first = next(cell for cell in cells if cell.strip())
+    return (name or column_key(first)) in ("total", "totals", "sum", "grandtotal")
+
+
+class _Table(Layout[Part]):
     """What the three forms share: a label, amounts, the apparatus and the time."""
 
     _is_label = staticmethod(is_basis)
 
     def __init__(self, source: Source, columns: Columns, separator: str) -> None:
+        self._totals: Totals | None = None
+        self._spare: dict[str, int] | None = None
         self._source, self._labels, self._columns, self._separator = source, source.labels, columns, separator
         self._used: set[int] = set()
         self._amounts: dict[str, Numbers] = {}
         self.needed = 0
-        self._checked = False
         self._apparatus: ApparatusColumns | None = None
         self._has_shots: bool | None = None
         label = self._use(columns.best("label"))
@@ -59,7 +75,11 @@ class _Table(Layout[Rows]):
         self._label = label.index
         self._time = self._use(columns.best("time") or columns.best("date"))
         self._date = self._use(columns.best("date")) if "time" in columns else None
-        self._times = Times(separator, self._time.unit if self._time else None)
+        clock = self._time or Column(0, "")
+        self._times, self._days = (
+            Times(separator, clock.unit, dates=clock.dates),
+            Times(separator, dates=True),
+        )
 
     @property
     def kind(self) -> tuple[bool, bool, bool]:
@@ -72,9 +92,7 @@ class _Table(Layout[Rows]):
         return self._is_label(cells[self._label])
 
     def skips(self, cells: list[str]) -> bool:
-        label = column_key(cells[self._label]) if self._label < len(cells) else ""
-        first = next(cell for cell in cells if cell.strip())
-        return (label or column_key(first)) in ("total", "totals", "sum", "grandtotal")
+        return is_total(cells, self._label)
 
     def _use(self, column: Column | None) -> Column | None:
         if column:
@@ -87,13 +105,28 @@ class _Table(Layout[Rows]):
     ) -> Callable[[Block], Reals] | None:
         if not self._use(column) or column is None:
             return None
+        if math.isnan(column.unit or 0):
+            raise InputError(
+                f"the unit of the column {column.name!r} is not understood. Give it in "
+                f"{_UNITS.get(column.role, 'plain numbers')}, or remove the column."
+            )
         numbers = self._amounts[what] = Numbers(what, self._separator, whole=whole, percent=what in _SHARES)
         index, unit = column.index, column.unit
-        return lambda block: numbers(block([index])) * unit if unit else numbers(block([index]))
+
+        def read(block: Block) -> Reals:
+            values = numbers(block([index]))
+            return values * unit if unit and not numbers.saw_percent else values
+
+        return read
 
     def _count_reader(self) -> Callable[[Block], Reals] | None:
         count, chance, shots = map(self._columns.best, ("count", "probability", "shots"))
-        if count or not chance:
+        if count and (count.rate or count.mean):
+            if not chance:
+                self._totals = Totals(self._columns, count, self._labels, self._reader)
+                self._has_shots = self._totals.known
+                return self._totals
+        elif count or not chance:
             return self._reader(count or shots, "count", whole=True)
         chances, totals = self._reader(chance, "probability"), self._reader(shots, "shots", whole=True)
         self._has_shots = totals is not None
@@ -109,34 +142,55 @@ class _Table(Layout[Rows]):
 
         return counts
 
-    def _unknown_numbers(self, block: Block) -> dict[str, float]:
-        """Return the first value of each column of numbers that is not used, and is not a row's number."""
-        spare = {column.index for role in ("index", "shots", "singles") for column in self._columns.all(role)}
-        names, found = self._columns.names, dict[str, float]()
-        for index in range(max(index for index, name in enumerate(names) if name.strip()) + 1):
-            if (index or names[0].strip()) and index not in self._used and index not in spare:
-                found |= {names[index].strip(): value for value in readings(block([index])[0]).values()}
+    def _unused(self) -> dict[str, int]:
+        """Return the place of each column that is not read, or that the user named."""
+        names, found = [name.strip() for name in self._columns.names], dict[str, int]()
+        for index in range(max(index for index, name in enumerate(names) if name) + 1):
+            name = names[index] if names[index] and names[index] not in found else f"column {index + 1}"
+            if index not in self._used or name in self._source.choice:
+                found[name] = index
         return found
 
-    def _rows(self, block: Block, repeat: int = 1, **columns: Any) -> Rows:
-        if not self._checked:
+    def _unknown_numbers(self, block: Block) -> dict[str, float]:
+        """Return the first value of each column of numbers that might hold counts."""
+        known = {column.index for role in ("index", "shots", "singles") for column in self._columns.all(role)}
+        found = dict[str, float]()
+        for name, index in self._unused().items():
+            first = block([index])[0]
+            explained = index in known or name in self._source.choice or counts_repeats(name, first)
+            if not explained and name != INDEX and (values := readings(first)):
+                found[name] = min(values.values())
+        return found
+
+    def _time_of(self, block: Block, cells: Cells) -> Reals:
+        if self._date and re.match(r"\s*\d\d?:\d\d", cells[0]):
+            (days, day), (clocks, clock) = block([self._date.index]).distinct(), cells.distinct()
+            cells = TextCells([f"{days[d]} {clocks[c]}" for d, c in zip(day, clock, strict=True)])
+        elif self._date and self._times.serials is not False and readings(block([self._date.index])[0]):
+            midnights = self._days(block([self._date.index]))
+            if self._days.serials and min(readings(cells[0]).values(), default=1) < 1:  # parts of a day
+                return midnights + (86400 * Numbers("time", self._separator)(cells)).round(3)
+        times = self._times(cells)
+        if self._times.serials:
+            self._labels.notes["The times are taken as a spreadsheet's dates, in days"] = None
+        return times
+
+    def _rows(self, block: Block, repeat: int = 1, **columns: Any) -> Part:
+        if self._spare is None:
             self._source.expect(*self.kind)
-            if ignored := self._unknown_numbers(block):
-                self._labels.notes[f"Columns not used: {', '.join(ignored)}"] = None
-            self._checked = True
+            self._spare = self._unused()
+            if len(self._columns.all("singles")) > 1 and not self.kind[1]:
+                self._labels.notes[f"{apparatus.NO_WINDOW} in a column window_ns"] = None
         time = None
         # Times come last, as only they remember the rows of a block: nothing may fail after them.
         if self._time and self._source.timed:
-            cells = block([self._time.index])
-            if self._date and re.match(r"\s*\d\d?:\d\d", cells[0]):
-                (days, day), (clocks, clock) = block([self._date.index]).distinct(), cells.distinct()
-                cells = TextCells([f"{days[d]} {clocks[c]}" for d, c in zip(day, clock, strict=True)])
-            time = self._times(cells)
+            time = self._time_of(block, block([self._time.index]))
             time = time if repeat == 1 else time.repeat(repeat)
         if self._has_shots is None and "count" in self._amounts and self._amounts["count"].saw_percent:
             self._has_shots = False
         notes = tuple(self._labels.notes)
-        return Rows(qubits=self._labels.qubits, time=time, has_shots=self._has_shots, notes=notes, **columns)
+        rows = Rows(qubits=self._labels.qubits, time=time, has_shots=self._has_shots, notes=notes, **columns)
+        return Part(rows, {name: block([index]) for name, index in self._spare.items()}, repeat)
 
 
 class Long(_Table):
@@ -147,21 +201,22 @@ class Long(_Table):
         outcome = self._use(columns.best("outcome"))
         assert outcome is not None
         self._outcome, self._count = outcome.index, self._count_reader()
-        exposed = any(column.rank == 0 for column in columns.all("exposure"))
+        # The exposure of rates has gone into their totals.
+        exposed = any(c.rank < 1 and c.index not in self._used for c in columns.all("exposure"))
         if self._count and (exposed or any(role in columns for role in apparatus.ROLES)):
-            self._apparatus = ApparatusColumns(columns, self._labels, self._reader)
+            self._apparatus = ApparatusColumns(columns, self._labels, self._reader, self._totals)
             self._labels.notes["Each row is taken as a projector watched alone, for its own exposure"] = None
 
-    def convert(self, block: Block) -> Rows:
+    def convert(self, block: Block) -> Part:
         basis = self._labels.basis_cells(block([self._label]))
         outcome = self._labels.outcome_cells(block([self._outcome]))
-        if not self._count and not self._checked:
+        if not self._count and self._spare is None:
             for name, value in self._unknown_numbers(block).items():
                 if 0 <= value < 1 or (value > 0 and value.is_integer()):
                     raise RowError(
                         0,
                         f"it is ambiguous whether the column {name!r} holds counts. If so, name it count. "
-                        "If each row is one shot, remove the column or add a column count of ones.",
+                        f"If each row is one shot, the column may label states. {ways_out(name)}",
                     )
         count = self._count(block) if self._count else np.ones(len(basis))
         rest = self._apparatus(block, count) if self._apparatus else {}
@@ -184,10 +239,9 @@ class Wide(_Table):
             self._use(Column(index, ""))
         self._counts = self._amounts["count"] = Numbers("count", separator, whole=True, empty=0, percent=True)
         self._shots = self._reader(columns.best("shots"), "shots", whole=True)
-        self._has_shots = True if self._shots else None
         self._outcomes: Integers | None = None
 
-    def convert(self, block: Block) -> Rows:
+    def convert(self, block: Block) -> Part:
         basis, width = self._labels.basis_cells(block([self._label])), len(self._keys)
         if self._outcomes is None:
             self._outcomes = self._read_header(block)
@@ -196,8 +250,10 @@ class Wide(_Table):
         except RowError as error:
             raise RowError(error.row // width, error) from None
         if self._shots:
-            fractions = np.abs(table.sum(axis=1) - 1) < 0.01
-            table *= np.where(fractions, self._shots(block), 1)[:, None]
+            shots, sums = self._shots(block), table.sum(axis=1)
+            percentages = (np.abs(sums - 100) < 0.5) & (table != np.rint(table)).any(axis=1)
+            table *= np.where(np.abs(sums - 1) < 0.01, shots, np.where(percentages, shots / 100, 1))[:, None]
+            self._has_shots = True if np.allclose(table.sum(axis=1), shots, rtol=0.011) else None
         if self._counts.saw_empty:
             self._labels.notes["An empty cell is taken as an outcome that did not occur"] = None
         outcome = np.tile(self._outcomes, len(basis))
@@ -217,7 +273,15 @@ class Wide(_Table):
                     0, f"the columns {first[key.value]!r} and {name!r} name one outcome. Keep one."
                 )
             first[key.value] = name
-        if missing := 2**self._labels.qubits - len(set(outcomes.tolist())):
+        qubits = self._labels.qubits
+        if missing := 2**qubits - len(set(outcomes.tolist())):
+            if all(key and key.length < qubits for key in map(parse_key, self._keys)) or 0 in self._keys:
+                raise RowError(
+                    0,
+                    f"the columns {shown(list(first.values()))} do not name outcomes of {qubits} qubits. "
+                    "They may be parities, which do not fix the outcomes, or hold a bit each. Name a column "
+                    f"for each outcome, such as {0:0{qubits}b}, or join the bits in a column outcome.",
+                )
             for name in self._unknown_numbers(block):
                 raise RowError(
                     0,
@@ -236,12 +300,12 @@ class Projectors(_Table):
     def __init__(self, source: Source, columns: Columns, separator: str) -> None:
         super().__init__(source, columns, separator)
         self._count = self._count_reader()
-        self._apparatus = ApparatusColumns(columns, self._labels, self._reader)
+        self._apparatus = ApparatusColumns(columns, self._labels, self._reader, self._totals)
         # Many labs write "time" for the exposure.
-        self._time_in_doubt = bool(self._time and self._time.rank > 0 and not self._apparatus.exposure)
+        self._time_in_doubt = bool(self._time and self._time.rank >= 1 and not self._apparatus.exposure)
         self._numbers, self._latest = Numbers("time", separator, signed=True), 0.0
 
-    def convert(self, block: Block) -> Rows:
+    def convert(self, block: Block) -> Part:
         assert self._count is not None
         assert self._apparatus is not None
         basis, outcome = self._labels.settings(*block([self._label]).distinct())
@@ -259,11 +323,12 @@ class Projectors(_Table):
             self._time_in_doubt = False
             return 0.0
         times = self._numbers(cells)
+        steps = np.diff(times, prepend=self._latest)
         refuse(
-            np.diff(times, prepend=self._latest) < 0,
+            steps <= 0 if "window" in self._columns else steps < 0,  # accidentals need the exposure's size
             lambda row: (
-                f"the column {name!r} falls to {times[row]:g}, so its meaning is ambiguous. Name it exposure "
-                "if it says how long each count took, or timestamp if it says when."
+                f"the column {name!r} does not rise at {times[row]:g}, so its meaning is ambiguous. Name it "
+                "exposure if it says how long each count took, or timestamp if it says when."
             ),
         )
         self._labels.notes[

@@ -33,10 +33,15 @@ def rows_from_dict(counts: Mapping[str, Any], *, bits: Sequence[int] | None = No
     if not hasattr(counts, "items") or not len(counts):
         raise InputError(f"The counts are {shown(counts)}. Give a dictionary like {{'XZ': {{'00': 480}}}}.")
     bases, tables = zip(*counts.items(), strict=True)
+    labels = Labels(bits=bits)
     try:
-        return rows_from_pairs(bases, tables, Labels(bits=bits))[0]
+        rows = rows_from_pairs(bases, tables, labels)[0]
     except EntryError as error:
         raise InputError(f"Under {shown(error.keys[0])}: {error}") from None
+    labels.count_padded(rows)
+    if problem := labels.doubt_padding(ended=True):
+        raise InputError(f"In the counts, {problem}")
+    return rows
 
 
 def plain_table(counts: Mapping[str, Any], qubits: int) -> Reals | None:

@@ -14,6 +14,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS, check_qubits
 from ketlearn.io.cells import Cells, map_distinct, shown, tidy
 from ketlearn.state.labels import AXES, circular_note, polarisations
+from ketlearn.state.rows import Rows
 
 _DECORATION = re.compile(r"[\s,⊗|<>⟨⟩()\[\]']")
 _IDLE = "I_-."
@@ -23,6 +24,7 @@ _SIGNS = str.maketrans("+-", "01")
 _NAME_BITS = "name the bit of each letter with bits= or --bits, where bit 0 is the rightmost."
 _MAX_BITS = 2**14
 _MAX_REMEMBERED = 2**17
+_TELLING = 30  # shots in each of two axes, in which no qubit always gives 0 (chance: under 1e-4)
 
 
 @lru_cache(2**12)
@@ -91,6 +93,8 @@ class Labels:
         self._places: list[int] | None = None  # the bit of each letter, in keys with more bits than letters
         self._unused = 0  # bits that must stay zero, or the places were guessed wrongly
         self._learned = False
+        self._spelled = False  # whether some outcome has shown a bit for each letter
+        self._padded = np.zeros(4)  # until then, the shots in each axis of the first qubit
         self._runs: dict[tuple[int, ...], list[int]] = {}
         self._bases: dict[str, int] = {}
         self._outcomes: dict[object, int] = {}
@@ -117,7 +121,7 @@ class Labels:
         plain = None if picks_bits else cells.spell("01", self.qubits)
         if plain is None:
             return self.outcomes(*cells.distinct())
-        self._learned = True
+        self._learned = self._spelled = True
         return plain
 
     def settings(self, labels: list[str], codes: Integers) -> tuple[Integers, Integers]:
@@ -125,6 +129,23 @@ class Labels:
         both = map_distinct(self._setting, labels, codes, np.int64)
         self.notes[circular_note(self._circular)] = None
         return both >> self.qubits, both & (2**self.qubits - 1)
+
+    def count_padded(self, rows: Rows) -> bool:
+        """Say whether every outcome so far has had zeros put in front of it, and if so count the shots."""
+        if (padded := self._learned and not self._spelled) and rows.basis is not None:
+            axes = rows.basis[:, 0] if rows.basis.ndim > 1 else rows.basis // 3 ** (self.qubits - 1)
+            shares = (rows.count != np.rint(rows.count)).any()
+            self._padded += np.bincount(axes, rows.count * (_TELLING if shares else 1), 4)
+        return padded
+
+    def doubt_padding(self, *, ended: bool) -> str | None:
+        """Say why the outcomes cannot have just lost their zeros. A stream's last axis may be unfinished."""
+        if self._spelled or (self._padded[:3] > _TELLING - 1).sum() < (2 if ended else 3):
+            return None
+        return (
+            f"no outcome has a bit for each of the {self.qubits} letters. They may be parities, or the bits "
+            "of some qubits, which do not fix the outcomes. Give every bit of each, with its leading zeros."
+        )
 
     def _basis(self, label: str) -> int:
         if (known := self._bases.get(label)) is not None:
@@ -201,6 +222,7 @@ class Labels:
                 f"the outcome {shown(text)} is not a string of bits. Give 0 or 1 for each qubit."
             )
         places, length = self._places, key.length
+        self._spelled |= length >= self.qubits
         # A spreadsheet drops every leading zero, so a short key that keeps one is short for another reason.
         may_grow = length == key.value.bit_length() or length <= 1
         may_grow = may_grow and len(key.registers) < 2

@@ -2,13 +2,14 @@
 
 import re
 
-from ketlearn.io.cells import tidy
+from ketlearn.core.errors import InputError
+from ketlearn.io.cells import RowError, tidy
 from ketlearn.io.numbers import readings
-from ketlearn.io.tables import Layout
+from ketlearn.io.tables import Block, Layout
 from ketlearn.state.formats.columns import Columns, role_of
-from ketlearn.state.formats.layouts import Long, Projectors, Source, Wide
+from ketlearn.state.formats.groups import Part
+from ketlearn.state.formats.layouts import Long, Projectors, Source, Wide, is_total
 from ketlearn.state.formats.outcomes import is_basis, is_setting, letters, parse_key
-from ketlearn.state.rows import Rows
 
 EXPECTED = "Name the columns basis,outcome,count or basis,00,01,... or setting,coincidences."
 _OUTCOME_NAME = re.compile(r"(?:(?:counts?|prob|outcome|[cnp])[ _]?)?(.+)", re.IGNORECASE)
@@ -17,20 +18,21 @@ _OUTCOME_NAME = re.compile(r"(?:(?:counts?|prob|outcome|[cnp])[ _]?)?(.+)", re.I
 class Tables(Source):
     """Finds the layouts of one source."""
 
-    def find(self, names: list[str], separator: str, headless: bool = False) -> Layout[Rows] | None:
+    def find(self, names: list[str], separator: str, headless: bool = False) -> Layout[Part] | None:
         """Return the layout that a header, or a first row, stands for."""
-        columns = Columns(names)
+        columns = Columns(names, self.choice)
         guessed = _guess_names(names) if headless and "label" not in columns else None
         if guessed:
             columns = Columns(guessed)
         elif headless and "label" not in columns and not names[0].strip() and _has_counts(columns):
-            columns = Columns(["basis", *names[1:]])  # pandas leaves its index unnamed
+            columns = Columns(["basis", *names[1:]], self.choice)  # pandas leaves its index unnamed
         if "label" not in columns or (separator == " " and _is_prose(columns.names)):
             return None
-        layout: Layout[Rows]
+        layout: Layout[Part]
         wide = outcome_columns(names) if not guessed else {}
         if "outcome" in columns and not (len(wide) > 1 and columns.all("outcome")[0].rank > 1):
-            layout = Long(self, columns, separator)
+            vague = "count" in columns and all(column.rank > 1 for column in columns.all("outcome"))
+            layout = (_ByFirstRow if vague else Long)(self, columns, separator)
         elif len(wide) > 1:
             layout = Wide(self, columns, separator, wide)
         elif "count" in columns or "probability" in columns:
@@ -39,6 +41,31 @@ class Tables(Source):
             return None
         layout.headed = not guessed
         return layout
+
+
+class _ByFirstRow(Layout[Part]):
+    """state,setting,count: a state is the outcome of a basis, but beside a projector it is a label."""
+
+    def __init__(self, source: Source, columns: Columns, separator: str) -> None:
+        self._made = source, columns, separator
+        self._form: Layout[Part] | None = None
+        label, outcome, count = map(columns.best, ("label", "outcome", "count"))
+        self._label = label.index if label else 0
+        self.needed = 1 + max(column.index for column in (label, outcome, count) if column)
+
+    def holds(self, cells: list[str]) -> bool:
+        return is_basis(cells[self._label]) or is_setting(cells[self._label])
+
+    def skips(self, cells: list[str]) -> bool:
+        return is_total(cells, self._label)
+
+    def convert(self, block: Block) -> Part:
+        try:
+            form = Projectors if is_setting(block([self._label])[0]) else Long
+            self._form = self._form or form(*self._made)
+        except InputError as error:
+            raise RowError(0, f"in the header above, {error}") from None
+        return self._form.convert(block)
 
 
 def outcome_columns(names: list[str]) -> dict[int, object]:

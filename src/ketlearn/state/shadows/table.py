@@ -1,7 +1,7 @@
 """Bases and outcomes of any length, as rows of digits."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,8 +13,10 @@ from ketlearn.io.cells import Cells, RowError, shown
 from ketlearn.io.spans import ByteCells
 from ketlearn.io.tables import read_table
 from ketlearn.io.text import Source, open_text
+from ketlearn.state.formats.groups import Choice, Groups
 from ketlearn.state.formats.outcomes import Labels, is_basis, letters, parse_key
 from ketlearn.state.formats.table import Tables
+from ketlearn.state.rows import Rows
 
 Digits: TypeAlias = NDArray[np.uint8]  # [row, place]
 # The axes (0, 1, 2 for X, Y, Z, and 3 for a qubit left alone), the bits, and the counts unless all are 1.
@@ -34,18 +36,28 @@ _AXES, _BITS = _alphabet("Xx", "Yy", "Zz", "Ii_-."), _alphabet("0", "1")
 
 def read_shots(source: Source) -> Iterator[Shots]:
     """Yield the blocks of a long table."""
-    with open_text(source) as text:
-        empty = True
-        for rows in read_table(text, Tables(LongLabels(), timed=False).find, _EXPECTED):
+    return map(shots_of, shot_rows(source, Choice()))
+
+
+def shot_rows(source: Source, choice: Choice, encoding: str | None = None) -> Iterator[Rows]:
+    """Yield the blocks of a long table, as rows whose bases and outcomes are digits."""
+    with open_text(source, encoding=encoding) as text:
+        empty, tables = True, Tables(LongLabels(), choice, timed=False)
+        groups = Groups(text, tables.labels, choice, live=False)
+        for rows in groups.rows(read_table(text, tables.find, _EXPECTED)):
             if rows.exposure is not None:
                 raise InputError(f"{text.name} has exposures, where shots are needed. {_EXPECTED}")
-            if (rows.count != rows.count.round()).any():
+            if rows.has_shots is False or (rows.count != rows.count.round()).any():
                 raise InputError(f"{text.name} has counts that are not whole. Give the numbers of shots.")
             empty = empty and not rows.count.any()
-            block: Any = rows.basis, rows.outcome, rows.count
-            yield block
+            yield rows
         if empty:
             raise InputError(f"{text.name} has no shots. Give at least one.")
+
+
+def shots_of(rows: Rows) -> Shots:
+    """Return a block of `shot_rows` as a shadow takes it."""
+    return cast(Shots, (rows.basis, rows.outcome, rows.count))
 
 
 class LongLabels(Labels):
@@ -56,6 +68,7 @@ class LongLabels(Labels):
         return self._digits(cells, _AXES)
 
     def outcome_cells(self, cells: Cells) -> Any:
+        self._learned = True
         return self._digits(cells, _BITS)
 
     def outcomes(self, keys: Sequence[object], codes: Integers) -> NoReturn:
@@ -67,6 +80,7 @@ class LongLabels(Labels):
     def _digits(self, cells: Cells, alphabet: bytes) -> Digits:
         size = self.qubits
         if size and len(plain := _joined(cells, size).translate(alphabet)) and _UNKNOWN not in plain:
+            self._spelled |= alphabet is _BITS
             return np.frombuffer(plain, np.uint8).reshape(-1, size)
         texts, codes = cells.distinct()
         words: list[str] = []
@@ -104,6 +118,7 @@ class LongLabels(Labels):
                 f"the outcome {shown(text)} has {key.length} bits, but the basis has {self.qubits} letters. "
                 "Give one bit for each letter."
             )
+        self._spelled |= key.length == self.qubits
         return f"{key.value:0{self.qubits}b}"
 
 

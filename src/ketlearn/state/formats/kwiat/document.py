@@ -13,16 +13,23 @@ from ketlearn.io.cells import RowError, refuse, shown
 from ketlearn.io.matrices import from_json
 from ketlearn.io.text import Text
 from ketlearn.state.formats.apparatus import accidental_counts
+from ketlearn.state.formats.groups import Part
 from ketlearn.state.formats.kwiat.effects import (
     NANOSECOND,
     checked_crosstalk,
+    corrections,
     effects_of,
     exposure_of,
     rows_of,
 )
 from ketlearn.state.formats.kwiat.settings import Settings
+from ketlearn.state.formats.records import key_cells, spare_keys
 from ketlearn.state.labels import KETS, from_digits
 from ketlearn.state.rows import Rows
+
+_SIZES = ("n_qubits", "n_detectors_per_qubit", "n_measurements_per_qubit")
+_KEYS = (*_SIZES, "data", "measurement_states", "relative_efficiency", "coincidence_window", "crosstalk")
+_ENTRY_KEYS = ("basis", "counts", "integration_time", "relative_intensity", "detectors_used")
 
 
 def is_document(value: Any) -> bool:
@@ -32,13 +39,14 @@ def is_document(value: Any) -> bool:
     )
 
 
-def read_document(document: dict[str, Any], text: Text, conf: PathLike | None) -> Rows:
+def read_document(document: dict[str, Any], text: Text, conf: PathLike | None) -> Part:
     """Return the rows of the tool's JSON form, which has one coincidence to an entry."""
     settings = Settings()
     settings.read_conf(text, conf)
     with_accidentals = settings.wants_accidentals()
     try:
-        return _document_rows(document, with_accidentals)
+        rows, outer = _document_rows(document, with_accidentals), spare_keys(document, _KEYS, {})
+        return Part(rows, key_cells([spare_keys(entry, _ENTRY_KEYS, outer) for entry in document["data"]]))
     except RowError as error:
         raise InputError(f"{text.name}, entry {error.row + 1} of data: {error}") from None
     except InputError as error:
@@ -85,13 +93,17 @@ def _document_rows(document: dict[str, Any], with_accidentals: bool) -> Rows:
     counts = column([entry["counts"][-1] for entry in data], "counts")
     seconds = column([entry.get("integration_time", 1) for entry in data], "integration_time")
     intensity = column([entry.get("relative_intensity", 1) for entry in data], "relative_intensity")
-    exposure = exposure_of(seconds[:, 0], intensity[:, 0])[:, None]
+    exposure, notes = exposure_of(seconds[:, 0], intensity[:, 0])
+    exposure = exposure[:, None]
     two_ports = document.get("n_detectors_per_qubit", 1) > 1
-    if two_ports and document.get("relative_efficiency") is not None:
+    if unequal := two_ports and document.get("relative_efficiency") is not None:
         exposure = exposure * of_detectors("relative_efficiency")
     accidentals = None
     windowed = with_accidentals and qubits > 1 and np.any(document.get("coincidence_window"))
-    if windowed and all(len(entry["counts"]) > qubits for entry in data):
+    has_singles = all(len(entry["counts"]) > qubits for entry in data)
+    if windowed and not has_singles:
+        notes += ("The window is not used. For accidentals, list the singles before each coincidence",)
+    elif windowed:
         singles = column([entry["counts"][:qubits] for entry in data], "singles").prod(axis=1, keepdims=True)
         window = of_detectors("coincidence_window") * NANOSECOND
         accidentals = accidental_counts(singles, window, seconds, qubits).ravel()
@@ -105,7 +117,9 @@ def _document_rows(document: dict[str, Any], with_accidentals: bool) -> Rows:
         )
     if two_ports and crosstalk is not None:
         kets, outcomes = _by_port(kets)
-    return rows_of(effects_of(kets, outcomes, crosstalk), counts, exposure, accidentals, ())
+    idle = with_accidentals and has_singles and not windowed and any(entry["counts"][0] for entry in data)
+    notes += corrections(efficiency=unequal, crosstalk=crosstalk is not None, idle_singles=idle)
+    return rows_of(effects_of(kets, outcomes, crosstalk), counts, exposure, accidentals, notes)
 
 
 def _by_port(kets: Complexes) -> tuple[Complexes, Integers]:

@@ -8,6 +8,7 @@ from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_OUTCOMES
 from ketlearn.io.cells import RowError, refuse
+from ketlearn.state.formats.apparatus import NO_WINDOW
 from ketlearn.state.labels import to_digits
 from ketlearn.state.rows import Rows
 
@@ -29,16 +30,35 @@ def checked_crosstalk(matrix: Complexes, dimension: int) -> Reals | None:
     return np.asarray(matrix.real / matrix.real.sum(axis=1, keepdims=True))
 
 
-def exposure_of(seconds: Reals, intensity: Reals | None) -> Reals:
-    """Return the exposure of each row."""
-    seconds = seconds if seconds.any() or intensity is None else np.ones(len(seconds))
+def exposure_of(seconds: Reals, intensity: Reals | None) -> tuple[Reals, tuple[str, ...]]:
+    """Return the exposure of each row, and a note of how the intensity went into it.
+
+    The tool weighs a row by its intensity alone, so its users with unequal times write time × pump power
+    there. Others write the power. The reading that leaves the steadier power is taken.
+    """
     if intensity is None:
-        return seconds
-    # The tool itself does not weigh by time, so its users put unequal times into the intensity as well.
-    twice = np.ptp(seconds) > 0 and np.allclose(
-        intensity * seconds[0], seconds * intensity[0], rtol=1e-3, atol=0
-    )
-    return seconds if twice else seconds * intensity
+        return seconds, ()
+    seconds = seconds if seconds.any() else np.ones(len(seconds))
+    live = (seconds > 0) & (intensity > 0)
+    if not live.any() or not np.ptp(intensity):
+        return seconds * intensity, ()
+    if (
+        np.ptp(seconds[live])
+        and np.log(intensity[live] / seconds[live]).std() < np.log(intensity[live]).std()
+    ):
+        note = "The intensity follows the times, so it is the whole exposure, as in Kwiat's tool"
+        return intensity * (seconds.sum() / intensity.sum()), (note,)
+    return seconds * intensity, ("The exposure is the time × the intensity",)
+
+
+def corrections(*, efficiency: bool, crosstalk: bool, idle_singles: bool) -> tuple[str, ...]:
+    """Return the notes of what went into the effects and the exposures, and of singles that did not."""
+    notes = {
+        "The exposures are multiplied by the detectors' efficiency": efficiency,
+        "The crosstalk is mixed into the effects": crosstalk,
+        f"{NO_WINDOW} among the settings": idle_singles,
+    }
+    return tuple(note for note, holds in notes.items() if holds)
 
 
 def effects_of(kets: Complexes, outcomes: Integers, crosstalk: Reals | None) -> Complexes:

@@ -17,8 +17,10 @@ from ketlearn.io.numbers import parse_complex
 from ketlearn.io.tables import Block, Layout
 from ketlearn.io.text import Text
 from ketlearn.state.formats.apparatus import accidental_counts
+from ketlearn.state.formats.groups import Part
 from ketlearn.state.formats.kwiat.effects import (
     NANOSECOND,
+    corrections,
     effects_of,
     exposure_of,
     rows_of,
@@ -54,7 +56,8 @@ class Apparatus:
         self._efficiency = settings.amounts("efficiency", outcomes, default=1) if outcomes > 1 else np.ones(1)
         self._crosstalk = settings.crosstalk(2**self._qubits)
         self._window = np.zeros(outcomes)
-        if self._qubits > 1 and settings.wants_accidentals():
+        self._corrects = self._qubits > 1 and settings.wants_accidentals()
+        if self._corrects:
             self._window = settings.amounts("window", outcomes, default=0, one_for_all=True) * NANOSECOND
         self._notes = tuple(settings.notes)
 
@@ -76,9 +79,16 @@ class Apparatus:
             accidentals = accidental_counts(
                 singles[:, columns].prod(axis=2), self._window, seconds, qubits
             ).ravel()
-        exposure = exposure_of(seconds[:, 0], intensity)[:, None] * self._efficiency
+        exposure, notes = exposure_of(seconds[:, 0], intensity)
+        notes += corrections(
+            efficiency=bool(np.ptp(self._efficiency)),
+            crosstalk=self._crosstalk is not None,
+            idle_singles=self._corrects and accidentals is None and bool(singles.any()),
+        )
         effects = effects_of(kets, np.arange(outcomes)[None].repeat(len(kets), axis=0), self._crosstalk)
-        return rows_of(effects, counts, exposure, accidentals, self._notes)
+        return rows_of(
+            effects, counts, exposure[:, None] * self._efficiency, accidentals, self._notes + notes
+        )
 
 
 def read_script(text: Text, conf: PathLike | None) -> Rows:
@@ -103,7 +113,7 @@ def read_script(text: Text, conf: PathLike | None) -> Rows:
         raise text.error(lines[error.row], f"in row {error.row + 1}, {error}") from None
 
 
-class Table(Layout[Rows]):
+class Table(Layout[Part]):
     """The rows of tomo_input as a table without a header."""
 
     headed = False
@@ -126,7 +136,7 @@ class Table(Layout[Rows]):
     def holds(self, cells: list[str]) -> bool:
         return _is_number(cells[0])
 
-    def convert(self, block: Block) -> Rows:
+    def convert(self, block: Block) -> Part:
         try:
             table = block(range(self.needed)).map(parse_complex, complex).reshape(-1, self.needed)
         except RowError as error:
@@ -140,7 +150,7 @@ class Table(Layout[Rows]):
                 f"kets. {EXPECTED}"
             ),
         )
-        return self._apparatus.rows(table)
+        return Part(self._apparatus.rows(table))
 
 
 def _is_number(text: str) -> bool:

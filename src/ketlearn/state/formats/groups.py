@@ -1,0 +1,230 @@
+"""The last step of every reader: keep different states apart, and say what was not used or is not counts."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ketlearn.core.arrays import Integers
+from ketlearn.core.errors import InputError
+from ketlearn.core.limits import MAX_QUBITS
+from ketlearn.io.cells import Cells, number_distinct, shown
+from ketlearn.io.tables import column_key
+from ketlearn.io.text import NAME_ENCODING, Text
+from ketlearn.state.formats.columns import role_of
+from ketlearn.state.formats.outcomes import Labels
+from ketlearn.state.formats.spare import Places, Watch, counts_repeats, is_tally
+from ketlearn.state.labels import from_digits
+from ketlearn.state.rows import Rows
+
+Names: TypeAlias = str | Sequence[str] | None
+
+MAX_LABELS = 10_000
+INDEX = "column 1"  # a first column without a name, as pandas writes its index
+NOT_WHOLE = (
+    "The counts are not whole, so they are means, rates or corrected values. Error bars need the totals that "
+    "were counted"
+)
+_OR_COLUMNS = ", or the columns 'mean counts' and 'repeats', or 'counts (Hz)' and 'exposure'"
+_AS_COUNTS = "The counts are not whole, but the tracker weighs them as counts, so its bands are only a guide"
+_ROUNDING = 1e-3  # of a count that was worked out from a probability
+_NAMED = 20  # columns in one note
+_SAME_IN_EVERY_CODE_PAGE = re.compile("[\0-\x7f°±µ]*")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A block of rows, and the cells of the columns that did not go into them. A cell spans `sizes` rows."""
+
+    rows: Rows
+    spare: Mapping[str, Cells] = field(default_factory=dict)
+    sizes: int | Integers = 1
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+class Choice:
+    """The columns that the user named: `by` to part the rows, and `pool` to let them be added up."""
+
+    def __init__(self, by: Names = None, pool: Names = None) -> None:
+        self.by, self.pool = _listed(by), _listed(pool)
+
+    def __contains__(self, name: object) -> bool:
+        return any(is_named(str(name), wanted) for wanted in self.by + self.pool)
+
+
+def _listed(names: Names) -> list[str]:
+    listed = [] if names is None else [names] if isinstance(names, str) or not np.iterable(names) else names
+    return [name.strip() for several in listed for name in str(several).split(",")]
+
+
+def is_named(name: str, wanted: str) -> bool:
+    """Say whether a column is the one wanted. Its unit, and the JSON keys above it, may be left out."""
+    forms = name, re.split(r"[(\[]", name)[0], name.rpartition(".")[2]
+    return name == wanted or column_key(wanted) in filter(None, map(column_key, forms))
+
+
+class Groups:
+    """Passes the parts of one source on as rows. If `live`, a fault is raised as soon as it is plain."""
+
+    def __init__(self, text: Text, labels: Labels, choice: Choice, *, live: bool) -> None:
+        self._text, self._labels, self._choice, self._live = text, labels, choice, live
+        self._watched: dict[str, bool] = {}  # for each spare column
+        self._watches: dict[str | None, dict[str, Watch]] = defaultdict(dict)
+        self._notes: dict[str, None] = {}
+        self._numbered = False
+        self._bases = np.zeros(3**MAX_QUBITS, np.bool_)
+        self._complete = False
+
+    def rows(self, parts: Iterable[Part]) -> Iterator[Rows]:
+        """Yield the rows of each part: in one block, or in one for each of its labels."""
+        for part in parts:
+            self._meet(part)
+            if self._labels.count_padded(part.rows):
+                self._notes["Outcomes with too few bits are taken to have lost their leading zeros"] = None
+            blocks = self._split(part) if part.spare or self._choice.by else [part.rows]
+            if self._live:
+                self._judge([rows.label for rows in blocks], ended=False)
+            yield from map(self._noted, blocks)
+        self._judge(list(self._watches), ended=True)
+
+    def _meet(self, part: Part) -> None:
+        """Decide what to do with the columns that are new."""
+        unused, pooled = [], []
+        for name in [name for name in part.spare if name not in self._watched]:
+            first = part.spare[name][0]
+            repeats, chosen = counts_repeats(name, first), name in self._choice
+            self._numbered |= repeats
+            self._watched[name] = not (repeats or chosen or is_tally(name))
+            if any(is_named(name, wanted) for wanted in self._choice.pool):
+                pooled.append(name)
+            elif not chosen and name != INDEX:
+                self._check_unit(name, first)
+                unused.append(name)
+        for what, names in ("Columns not used", unused), ("Pooled on request", pooled):
+            more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+            listed = ", ".join(n if n.isprintable() and len(n) < 60 else shown(n) for n in names[:_NAMED])
+            self._notes |= {f"{what}: {listed}{more}": None} if names else {}
+            if self._text.legacy and not _SAME_IN_EVERY_CODE_PAGE.fullmatch(listed):
+                self._notes["The names are read as Windows-1252. If they look wrong, give --encoding"] = None
+
+    def _check_unit(self, name: str, value: str) -> None:
+        """Refuse a unit that has a column or a key of its own, as it would be dropped."""
+        subject, found = re.subn(r"(?i)^(.*\.)?units?\b|[\W_]*units?$", "", name)
+        column = role_of(subject.rpartition(".")[2]) if found else None
+        matters = column and column.role != "index" and (self._live or column.role != "time")
+        plain = column_key(value) in ("", "count", "counts", "shots", "s", "sec", "seconds")
+        if found and (matters or not subject) and not plain:
+            raise InputError(
+                f"{self._text.name}: the unit {shown(value)} in {name!r} cannot be applied. Remove it, and "
+                "put it in the name of its column, as in 'counts (Hz)' or 'exposure (ms)'."
+            )
+
+    def _split(self, part: Part) -> list[Rows]:
+        watched = {name: cells for name, cells in part.spare.items() if self._watched[name]}
+        if not watched and not self._choice.by:
+            return [part.rows]
+        cells = len(part) // part.sizes if isinstance(part.sizes, int) else len(part.sizes)
+        entries, blocks = np.arange(cells).repeat(part.sizes), []
+        for label, chosen in self._by_label(part, entries):
+            blocks.append(rows := replace(part.rows[chosen], label=label))
+            places, watches = self._places(rows), self._watches[label]
+            for name, column in watched.items():
+                watches[name] = watches.get(name) or Watch(name)
+                if isinstance(chosen, slice):
+                    watches[name].see(column, entries, places)
+                else:
+                    own, local = np.unique(entries[chosen], return_inverse=True)
+                    watches[name].see(column.take(own), local, places)
+        return blocks
+
+    def _by_label(self, part: Part, entries: Integers) -> Iterator[tuple[str | None, slice | Integers]]:
+        if not self._choice.by:
+            yield None, slice(None)
+            return
+        columns = [self._labels_in(part, wanted) for wanted in self._choice.by]
+        texts, codes = columns[0]
+        if len(columns) > 1:
+            each = ([texts[code] for code in codes.tolist()] for texts, codes in columns)
+            texts, codes = number_distinct(map(", ".join, zip(*each, strict=True)), len(codes))
+        if len(self._watches.keys() | texts) > MAX_LABELS:
+            raise InputError(
+                f"{self._text.name} is past the limit of {MAX_LABELS:,} labels. Choose a column that has one "
+                "value for each state."
+            )
+        codes = codes[entries]
+        chosen = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        yield from ((text, rows) for text, rows in zip(texts, chosen, strict=False) if len(rows))
+
+    def _labels_in(self, part: Part, wanted: str) -> tuple[list[str], Integers]:
+        names = [name for name in part.spare if column_key(name) == column_key(wanted)]
+        names = names or [name for name in part.spare if is_named(name, wanted)]
+        if len(names := [wanted] if wanted in names else names) != 1:
+            others = f"Choose from {shown(list(part.spare), 200)}" if part.spare else "Leave --by out"
+            raise InputError(
+                f"{self._text.name} has rows with {'several columns' if names else 'no column'} "
+                f"{wanted!r}. {others}."
+            )
+        texts, codes = part.spare[names[0]].distinct()
+        texts, merged = number_distinct(map(str.strip, texts), len(texts))
+        if "" in texts:
+            raise InputError(f"{self._text.name}: some rows have no {names[0]!r}. Give each its label.")
+        if self._text.legacy and not _SAME_IN_EVERY_CODE_PAGE.fullmatch("".join(texts)):
+            raise InputError(f"{self._text.name}: the labels in {wanted!r} are not Unicode. {NAME_ENCODING}")
+        return texts, merged[codes]
+
+    def _places(self, rows: Rows) -> Places:
+        basis, outcome = rows.basis, rows.outcome
+        if basis is not None and outcome is not None and basis.ndim == 1:
+            self._bases[basis] = True
+            self._complete = bool(self._bases[: 3**rows.qubits].all())
+            cell = (basis << rows.qubits) + outcome
+            return Places(basis if rows.exposure is None else cell, cell, 6**rows.qubits)
+        if basis is None:
+            assert rows.effects is not None
+            basis = np.rint(1000 * rows.effects.reshape(len(rows), -1).view(float)).astype(np.int64)
+        hashed = from_digits(basis, 5) % len(self._bases)  # effects, or the letters of a shadow
+        return Places(hashed, hashed, len(self._bases))
+
+    def _judge(self, labels: Iterable[str | None], *, ended: bool) -> None:
+        if problem := self._labels.doubt_padding(ended=ended):
+            raise InputError(f"{self._text.name}: {problem}")
+        for name, watch in (pair for label in labels for pair in self._watches[label].items()):
+            if watch.labels_states(ended=ended, complete=self._complete, numbered=self._numbered):
+                values = [shown(value, 30) for value in watch.values[:3]] + ["..."] * (len(watch.values) > 3)
+                raise InputError(
+                    f"{self._text.name}: the column {name!r} seems to label different states "
+                    f"({', '.join(values)}). {ways_out(name)}"
+                )
+
+    def _noted(self, rows: Rows) -> Rows:
+        notes, has_shots = (*rows.notes, *self._notes), rows.has_shots
+        if has_shots is None and np.abs(rows.count - np.rint(rows.count)).max(initial=0) > _ROUNDING:
+            # Kwiat's format declares its numbers as counts, and a tracker can take nothing else.
+            if self._live and rows.effects is not None:
+                notes += (_AS_COUNTS,)
+            elif rows.exposure is not None or rows.count.max() > 100.5:  # less may be percentages
+                projectors = rows.exposure is not None and rows.effects is None
+                notes, has_shots = (*notes, NOT_WHOLE + _OR_COLUMNS * projectors), False
+        return rows if notes == rows.notes else replace(rows, notes=notes, has_shots=has_shots)
+
+
+def by_label(blocks: Iterable[Rows]) -> dict[str, list[Rows]]:
+    """Return the blocks of each label."""
+    groups = defaultdict(list)
+    for rows in blocks:
+        if rows.label is None:
+            raise InputError("by names no column. Give the one that labels the states.")
+        groups[rows.label].append(rows)
+    return groups
+
+
+def ways_out(name: str) -> str:
+    """Return the advice for a column that may label states."""
+    typed = shlex.quote(name.replace(",", " "))
+    return f"Give --by {typed} for a result each, or --pool {typed} if all are one state (by= or pool=)."

@@ -1,0 +1,57 @@
+"""Shadows from tables of shots."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ketlearn.core.errors import InputError
+from ketlearn.io.cells import shown
+from ketlearn.io.text import Source
+from ketlearn.state.formats.groups import Choice, Names, by_label
+from ketlearn.state.rows import Rows
+from ketlearn.state.shadows.observables import Qubits
+from ketlearn.state.shadows.shadow import Shadow
+from ketlearn.state.shadows.table import Shots, shot_rows, shots_of
+
+
+class ReadShadow(Shadow):
+    """A shadow that was read from a table. `notes` say what the reader assumed, or did not use."""
+
+    def __init__(self, blocks: Iterable[Rows], zero: str | None) -> None:
+        if zero not in (None, "left", "right"):
+            raise InputError(f"zero is {shown(zero)}. Give left or right: the end at which qubit 0 lies.")
+        self.notes: tuple[str, ...] = ()
+        super().__init__(self._shots(blocks))
+        if zero:
+            self._qubits = Qubits(self.qubits, range(self.qubits)[:: 1 if zero == "left" else -1])
+
+    def _shots(self, blocks: Iterable[Rows]) -> Iterator[Shots]:
+        for rows in blocks:
+            self.notes = tuple(dict.fromkeys(self.notes + rows.notes))
+            yield shots_of(rows)
+
+
+def read_shadow(
+    source: Source, *, zero: str | None = None, pool: Names = None, encoding: str | None = None
+) -> ReadShadow:
+    r"""Read a table `basis,outcome[,count]` from a path, from "-" for standard input, or from an open file.
+
+    `zero` is the end of a basis at which qubit 0 lies: "left", the default, or "right" as in Qiskit. A column
+    that labels different states is refused: use `read_shadows`, or name the column in `pool` to add them up.
+
+    >>> import io
+    >>> read_shadow(io.StringIO("basis,outcome\nXZ,01\nYZ,11"), zero="right").expect("Z0").value
+    -1.0
+    """
+    return ReadShadow(shot_rows(source, Choice(None, pool), encoding), zero)
+
+
+def read_shadows(
+    source: Source,
+    by: str | Sequence[str],
+    *,
+    zero: str | None = None,
+    pool: Names = None,
+    encoding: str | None = None,
+) -> dict[str, ReadShadow]:
+    """Read the shadow of each label in the column `by`, as `read_groups` reads counts."""
+    groups = by_label(shot_rows(source, Choice(by, pool), encoding))
+    return {label: ReadShadow(blocks, zero) for label, blocks in groups.items()}
