@@ -128,7 +128,7 @@ class Times:
             for span in [(starts, starts + before), (starts + before, ends - after), (ends - after, ends)]
         )
         seconds = middle.decimals(".")
-        plain = (cells.data[starts + before] >= ord("0")) & (seconds < 61)
+        plain = (cells.data[[starts + before, ends - after - 1]] >= ord("0")).all(axis=0) & (seconds < 61)
         if not cells.raw.isascii() or not plain.all():
             return None
         (minutes, codes), zones = head.distinct(), tail.distinct()[0]

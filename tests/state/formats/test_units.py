@@ -75,6 +75,12 @@ def test_any_other_unit_is_refused(columns, cause, read):
         read(columns)
 
 
+def test_a_point_may_group_milliseconds_but_not_kilohertz(rows_of):
+    with pytest.raises(InputError, match=r"'2\.500' is ambiguous"):
+        rows_of("setting;counts;exposure (ms)\nH;5;2.500")
+    assert_allclose(rows_of("setting;counts (kHz);exposure\nH;1.044;2").count, [2088])
+
+
 def test_singles_ask_for_their_window(read):
     assert "give the coincidence window" in " ".join(read({"counts": 9, "s1": 20, "s2": 30}).notes)
 

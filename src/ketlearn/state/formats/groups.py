@@ -12,7 +12,8 @@ import numpy as np
 from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS
-from ketlearn.io.cells import Cells, number_distinct, shown
+from ketlearn.io.cells import Cells, number_distinct, shown, tidy
+from ketlearn.io.numbers import readings
 from ketlearn.io.tables import column_key
 from ketlearn.io.text import NAME_ENCODING, Text
 from ketlearn.state.formats.columns import role_of
@@ -171,7 +172,8 @@ class Groups:
                 f"{wanted!r}. {others}."
             )
         texts, codes = part.spare[names[0]].distinct()
-        texts, merged = number_distinct(map(str.strip, texts), len(texts))
+        spelled = (text.strip() if text.isascii() or not readings(text) else tidy(text) for text in texts)
+        texts, merged = number_distinct(spelled, len(texts))
         if "" in texts:
             raise InputError(f"{self._text.name}: some rows have no {names[0]!r}. Give each its label.")
         if self._text.legacy and not _SAME_IN_EVERY_CODE_PAGE.fullmatch("".join(texts)):

@@ -110,6 +110,8 @@ class _Table(Layout[Part]):
                 f"the unit of the column {column.name!r} is not understood. Give it in "
                 f"{_UNITS.get(column.role, 'plain numbers')}, or remove the column."
             )
+        # 2.500 may well be thousands of milliseconds, and is hardly thousands of kHz.
+        whole = (column.unit or 1) < 1 if what == "exposure" else whole and (column.unit or 1) <= 1
         numbers = self._amounts[what] = Numbers(what, self._separator, whole=whole, percent=what in _SHARES)
         index, unit = column.index, column.unit
 

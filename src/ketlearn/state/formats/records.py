@@ -161,9 +161,10 @@ def _entries(value: Any, time: _Time, outer: Keys, choice: Choice, depth: int) -
     if clock:
         time = _cell(value[names[clock.index]]), clock
 
+    timed = (names[clock.index],) if clock and not (choice.by and clock.name in choice) else ()
+
     def spare(*used: str) -> Keys:
-        timed = [names[clock.index]] if clock and clock.name not in choice else []
-        return outer if len(names) == len(used) + len(timed) else spare_keys(value, {*used, *timed}, outer)
+        return outer if len(names) == len(used + timed) else spare_keys(value, {*used, *timed}, outer)
 
     if column and isinstance(value[label := names[column.index]], str | list) and _is_measured(value, column):
         if isinstance(value, Repeated):
