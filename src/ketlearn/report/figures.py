@@ -119,7 +119,7 @@ def _draw_heading(sheet: Sheet, overview: Overview) -> None:
         if index and index % 3 == 0:
             sheet.advance(0.42)
         label = f"Fidelity to {shorten(overview.name, 24)}" if name == "Fidelity" and overview.name else name
-        sheet.text(_MARGIN + index % 3 * 2.7, 0, label, color=GREY)
+        sheet.text(_MARGIN + index % 3 * 2.7, 0, label + " in bits" * (name == "Entropy"), color=GREY)
         sheet.text(_MARGIN + index % 3 * 2.7, 0.16, text, size=11 if len(text) < 30 else 9)
     sheet.advance(0.47)
     for heading, text in overview.warnings.items():

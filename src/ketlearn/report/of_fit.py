@@ -1,26 +1,40 @@
 """What a summary says of a fit."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
+from ketlearn.report.residuals import setting_name
 from ketlearn.report.statements import Statement, unmeasured
+from ketlearn.state.batch.causes import Cause
 from ketlearn.state.batch.result import Fit
 
 _LISTED_IN_JSON = 4096  # unmeasured Pauli strings
+_NOTICED = 1.05  # a widening that is worth a word
+_CAUSES = {
+    "readout": "Readout error: misreading qubit {qubit} in {share} of shots would fit. Give --readout.",
+    "calibration": "The readout calibration corrects too much: the counts fit without it. Calibrate again.",
+    "crosstalk": "Readout error that depends on another qubit. Calibrate every outcome, for --readout.",
+    "detectors": "Unequal detectors: a qubit's two outcomes are not seen alike. Give their efficiencies.",
+    "flicker": "The rate flickers from setting to setting, by about {share}.",
+    "wander": "The rate drifts during the sweep, by about {share}. Record it, or shuffle the settings.",
+    "misalignment": "Misaligned settings: each axis is off by about {degrees} on the Bloch sphere.",
+    "analysers": "Misaligned analysers: each position is off by about {degrees} on the Bloch sphere.",
+    "drift": "Drift: the state moves while it is measured{turn}.",
+    "jitter": "Jitter: the state changes from sweep to sweep{turn}.",
+}
 
 
-def statements(fit: Fit) -> dict[str, Statement]:
-    """Return what a reader must know, by heading."""
-    if fit.p_value is None:
-        model = "These are probabilities or rates. Error bars and a test need counts, or each basis's shots."
-    elif fit.rejected:
-        chance = f"p = {fit.p_value:.1g}" if fit.p_value >= 1e-4 else "p < 0.0001"
-        model = (
-            f"REJECTED: no state explains these counts ({chance}). Look for drift, misaligned settings, "
-            "readout error or unequal detectors. The intervals do not cover such faults."
-        )
-    else:
-        model = f"The state explains the counts (p = {fit.p_value:.2f})."
-    said = {"Model": Statement(model, fit.rejected)} | unmeasured(fit.unmeasured_count, fit.first_unmeasured)
+def statements(fit: Fit, widening: Mapping[str, float]) -> dict[str, Statement]:
+    """Return what a reader must know, by heading. `widening` is that of each interval."""
+    said = {"Model": Statement(_model(fit), fit.rejected)}
+    if noise := _noise(fit, widening):
+        said["Noise"] = Statement(noise, fit.rejected)
+    if fit.causes or fit.rejected:
+        said["Likely cause"] = Statement(_causes(fit), True)
+    said["Corrections"] = Statement(f"{', '.join(fit.corrections) or 'none'}.".capitalize())
+    said |= unmeasured(fit.unmeasured_count, fit.first_unmeasured)
     if fit.gap is not None and fit.gap > 1:
         said["Convergence"] = Statement(f"The fit stopped within {fit.gap:.3g} nats of the maximum.", True)
     return said
@@ -28,6 +42,76 @@ def statements(fit: Fit) -> dict[str, Statement]:
 
 def facts(fit: Fit) -> dict[str, Any]:
     """Return the fit's own entries of the JSON summary."""
-    names = ["method", "gap", "p_value", "rejected", "unmeasured_count"]
-    more = {"counts": fit.counts.total, "unmeasured": fit.first_unmeasured(_LISTED_IN_JSON)}
-    return {name: getattr(fit, name) for name in names} | more
+    names = ["method", "gap", "p_value", "rejected", "unmeasured_count", "corrections"]
+    return {name: getattr(fit, name) for name in names} | {
+        "counts": fit.counts.total,
+        "unmeasured": fit.first_unmeasured(_LISTED_IN_JSON),
+        "excess": fit.excess and asdict(fit.excess),
+        "causes": [cause.name for cause in fit.causes],
+    }
+
+
+def _model(fit: Fit) -> str:
+    if fit.p_value is None or fit.excess is None:
+        return "These are probabilities, means or rates. Error bars and a test need the counts themselves."
+    if not fit.rejected:
+        sweeps = f", and the {fit.excess.repeats} sweeps agree" * (
+            fit.excess.repeats > 1 and fit.excess.sweeps == 1
+        )
+        return f"The state explains the counts{sweeps} (p = {fit.p_value:.2f})."
+    chance = f"p = {fit.p_value:.1g}" if fit.p_value >= 1e-4 else "p < 0.0001"
+    if fit.excess.sweeps > 1:
+        return (
+            f"REJECTED: the repeats disagree, so no one state gave them ({chance}). The figures "
+            "are those of the mean state. `ketlearn state track` follows it through the sweeps."
+        )
+    return f"REJECTED: no state explains these counts within shot noise ({chance})."
+
+
+def _noise(fit: Fit, widening: Mapping[str, float]) -> str:
+    if (excess := fit.excess) is None:
+        return ""
+    wider = [f"{name} {factor:.1f}x" for name, factor in widening.items() if factor > _NOTICED]
+    scatters = {"settings": excess.settings, f"{excess.repeats} sweeps": excess.sweeps}
+    said = [
+        f"The {name} scatter {ratio:.1f} times as much as shot noise allows."
+        for name, ratio in scatters.items()
+        if ratio > _NOTICED and (wider or fit.rejected)
+    ]
+    if wider:
+        measured = said or ["The sweeps scatter a little more than shot noise would."]
+        return " ".join([*measured, f"The intervals are widened for it: {', '.join(wider)}."])
+    if fit.rejected:
+        return " ".join(
+            [*said, "That hardly widens these intervals, which cannot allow for a fault of another kind."]
+        )
+    return "" if excess.checked else "No setting checks another, so the intervals count shot noise alone."
+
+
+def _causes(fit: Fit) -> str:
+    if fit.causes:
+        return " ".join(_cause(fit, cause) for cause in fit.causes)
+    if fit.excess is not None and not fit.excess.checked:
+        return (
+            "A flickering rate, drift or a misaligned setting. These settings are too few to tell which: "
+            "repeat the sweep, or measure every outcome of each basis."
+        )
+    return "None of those tried fits: bit order, readout error, a flickering rate, one bad setting, drift."
+
+
+def _cause(fit: Fit, cause: Cause) -> str:
+    if cause.name == "bit order":
+        bits = ",".join(map(str, range(fit.qubits)))
+        return (
+            f"The other bit order fits far better, with 1/{cause.size:.0f} of the misfit. Give --bits {bits} "
+            "to read each outcome from right to left, or reverse the --bits that you gave."
+        )
+    if cause.name == "setting":
+        names = " or ".join(setting_name(fit.counts, place) for place in cause.places)
+        return f"One bad setting: the rest agree without {names}. Measure it again."
+    qubit, turn = f"{cause.places[0]} (from 0 at the left)" if cause.places else "", ""
+    if cause.axis:
+        turn = f", as if qubit {qubit} turned about {cause.axis} with a spread of {cause.size:.2g} rad"
+    # A turn of one unit about each of three axes tilts a direction by √2.
+    degrees = f"{math.degrees(math.sqrt(2) * cause.size):.1f} degrees"
+    return _CAUSES[cause.name].format(qubit=qubit, share=f"{cause.size:.1%}", degrees=degrees, turn=turn)

@@ -9,6 +9,7 @@ import numpy as np
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.state.batch.result import Fit
+from ketlearn.state.counts import Counts
 from ketlearn.state.labels import KETS, basis_labels, circular_note, polarisations, to_digits
 from ketlearn.state.measurement import Effects, Kets, PauliBases
 
@@ -80,34 +81,38 @@ class Residuals:
 
     def basis(self, row: int) -> str:
         """Return the label of one row of counts in Pauli bases."""
-        assert isinstance(self.counts.measurement, PauliBases)
-        return basis_labels(self.counts.measurement.bases[[row]], self.counts.qubits)[0]
+        return _basis(self.counts, row)
 
     def name(self, place: int) -> str:
         """Name an outcome as its file does: "XZ 01", "HD", or "#7 HD" for the seventh of some effects."""
-        cell = place if self._cells is None else int(self._cells[place])
-        measurement, qubits = self.counts.measurement, self.counts.qubits
-        signs = [sign for sign in ("+i", "-i") if circular_note(sign) in self.counts.notes]
-        letters = polarisations(*signs[:1])
-        if isinstance(measurement, PauliBases):
-            row, outcome = divmod(cell, 2**qubits)
-            if not signs:
-                return f"{self.basis(row)} {outcome:0{qubits}b}"
-            digits = 2 * to_digits(measurement.bases[row], 3, qubits) + to_digits(
-                np.array(outcome), 2, qubits
-            )
-            return "".join(letters[digit] for digit in digits)
-        assert isinstance(measurement, Kets | Effects)
-        factors = _polarisation(measurement, cell) if self._photonic else []
-        return f"#{cell + 1} {''.join(letters[factor] for factor in factors)}".strip()
+        return _outcome(self.counts, place if self._cells is None else int(self._cells[place]))
 
-    @cached_property
-    def _photonic(self) -> bool:
-        """Whether the effects look like polarisations throughout, and not just here and there."""
-        measurement, cells = self.counts.measurement, np.linspace(0, self.counts.observed.size - 1, 8)
-        return isinstance(measurement, Kets | Effects) and all(
-            _polarisation(measurement, int(k)) for k in cells
-        )
+
+def setting_name(counts: Counts, place: int) -> str:
+    """Name a basis of shots by its row, or a projector by its place among all the counts."""
+    return _basis(counts, place) if counts.exposure is None else _outcome(counts, place)
+
+
+def _basis(counts: Counts, row: int) -> str:
+    assert isinstance(counts.measurement, PauliBases)
+    return basis_labels(counts.measurement.bases[[row]], counts.qubits)[0]
+
+
+def _outcome(counts: Counts, cell: int) -> str:
+    measurement, qubits = counts.measurement, counts.qubits
+    signs = [sign for sign in ("+i", "-i") if circular_note(sign) in counts.notes]
+    letters = polarisations(*signs[:1])
+    if isinstance(measurement, PauliBases):
+        row, outcome = divmod(cell, 2**qubits)
+        if not signs:
+            return f"{_basis(counts, row)} {outcome:0{qubits}b}"
+        digits = 2 * to_digits(measurement.bases[row], 3, qubits) + to_digits(np.array(outcome), 2, qubits)
+        return "".join(letters[digit] for digit in digits)
+    assert isinstance(measurement, Kets | Effects)
+    # The effects must look like polarisations throughout, and not just here and there.
+    photonic = all(_polarisation(measurement, int(k)) for k in np.linspace(0, counts.observed.size - 1, 8))
+    factors = _polarisation(measurement, cell) if photonic else []
+    return f"#{cell + 1} {''.join(letters[factor] for factor in factors)}".strip()
 
 
 def _scores(observed: Reals, expected: Reals, *, shots: bool) -> Reals:

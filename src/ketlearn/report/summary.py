@@ -31,10 +31,11 @@ class Summary:
     """A result with the figures that were asked of it."""
 
     result: Fit | Tracker | Learner | Complexes
-    figures: dict[str, Estimate]  # fidelity, purity and concurrence, where they apply
+    figures: dict[str, Estimate]  # fidelity, purity, concurrence and entropy, where they apply
     expectations: dict[str, Estimate] = field(default_factory=dict)
     target: str | None = None
     notes: Sequence[str] = ()  # what a reader of counts assumed
+    widening: dict[str, float] = field(default_factory=dict)  # of a fit's intervals, over shot noise alone
 
     @cached_property
     def rho(self) -> Complexes:
@@ -51,7 +52,9 @@ class Summary:
         """Where the state came from."""
         result, state = self.result, f"The {len(self.rho).bit_length() - 1}-qubit state"
         if isinstance(result, Fit):
-            source = f"{result.counts.total:,.0f} counts" if result.counts.has_shots else "probabilities"
+            source = (
+                f"{result.counts.total:,.0f} counts" if result.counts.has_shots else "probabilities or rates"
+            )
             return f"{state} from {source}, by {_METHODS.get(result.method, result.method)}"
         if isinstance(result, Tracker):
             return (
@@ -65,7 +68,7 @@ class Summary:
         """Return what a reader must know, by heading."""
         result, said = self.result, {}
         if isinstance(result, Fit):
-            said = of_fit.statements(result)
+            said = of_fit.statements(result, self.widening)
         elif isinstance(result, Tracker):
             said = of_tracker.statements(result)
         return said | ({"Notes": Statement("; ".join(self.notes))} if self.notes else {})
@@ -80,7 +83,7 @@ class Summary:
             **figures,
             "intervals": figures["intervals"] | expectations.pop("intervals"),
             "expectations": expectations,
-            "entropy": density.shannon(self.spectrum),
+            "widening": self.widening,
             "notes": list(self.notes),
             "statements": [statement.text for statement in self.statements().values()],
             "eigenvalues": self.spectrum.tolist(),
@@ -98,23 +101,49 @@ def summarise(
 ) -> Summary:
     """Compute the figures of a result. `name` labels a target that is given as an array."""
     result = result.settled() if isinstance(result, Tracker) else result
+    figures, expectations = _figures(result, target, expect)
+    label = None if target is None else name or (target if isinstance(target, str) else "the target")
+    if not isinstance(result, Fit):
+        return Summary(result, figures, expectations, label, notes)
+    widening: dict[str, float] = {}
+    if result.excess is not None and (result.excess.settings > 1 or result.excess.repeats > 1):
+        alone = _figures(result.shot_noise_only(), target, expect)
+        for whole, shots in zip((figures, expectations), alone, strict=True):
+            widening |= {key: _width(whole[key]) / _width(shots[key]) for key in whole}
+    return Summary(result, figures, expectations, label, [*result.counts.notes, *notes], widening)
+
+
+def _figures(
+    result: Fit | Tracker | Learner | Complexes, target: str | ArrayLike | None, expect: Sequence[str]
+) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
+    """Return the figures by name, and the expectations by label."""
     source = result if isinstance(result, Fit | Tracker) else _Bare(_rho(result))
     figures = {} if target is None else {"fidelity": source.fidelity(target)}
-    if isinstance(result, Fit):
-        figures["purity"], notes = result.purity, [*result.counts.notes, *notes]
-    else:
-        figures["purity"] = Estimate(min(density.overlap(source.rho, source.rho), 1.0))
-    if len(source.rho) == 4:
-        exact = isinstance(result, Fit) and result.concurrence
-        figures["concurrence"] = exact or Estimate(density.concurrence(source.rho))
-    expectations = {label.upper(): source.expect(label) for label in expect}
-    label = None if target is None else name or (target if isinstance(target, str) else "the target")
-    return Summary(result, figures, expectations, label, notes)
+    curved = source if isinstance(source, Fit) else _Bare(source.rho)
+    names = ["purity", *["concurrence"] * (len(source.rho) == 4), "entropy"]
+    figures |= {name: getattr(curved, name) for name in names}
+    return figures, {label.upper(): source.expect(label) for label in expect}
+
+
+def _width(estimate: Estimate) -> float:
+    return max(estimate.high - estimate.low, 1e-12)
 
 
 @dataclass(frozen=True)
 class _Bare:
     rho: Complexes
+
+    @property
+    def purity(self) -> Estimate:
+        return Estimate(min(density.overlap(self.rho, self.rho), 1.0))
+
+    @property
+    def concurrence(self) -> Estimate:
+        return Estimate(density.concurrence(self.rho))
+
+    @property
+    def entropy(self) -> Estimate:
+        return Estimate(density.shannon(density.spectrum(self.rho)))
 
     def fidelity(self, target: str | ArrayLike) -> Estimate:
         state = as_target(target, len(self.rho).bit_length() - 1)

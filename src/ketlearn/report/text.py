@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ketlearn.core.arrays import Complexes
-from ketlearn.core.density import shannon
 
 if TYPE_CHECKING:  # the other jobs use `block`, and should not load the state job
     from ketlearn.report.summary import Summary
@@ -19,11 +18,11 @@ def describe(summary: "Summary") -> str:
     """Return the figures of a state, what to know about them, and the density matrix."""
     spectrum = summary.spectrum
     lines = {name.capitalize(): str(estimate) for name, estimate in summary.figures.items()}
+    lines["Entropy"] += " bits"
     if summary.target:
         lines["Fidelity"] += f" to {summary.target}"
     lines |= {f"<{label}>": str(estimate) for label, estimate in summary.expectations.items()}
     title = summary.origin + ", with 95% intervals" * any("[" in line for line in lines.values())
-    lines["Entropy"] = f"{shannon(spectrum):.4f} bits"
     lines["Eigenvalues"] = " ".join(f"{x:.4f}" for x in spectrum[:8]) + " ..." * (len(spectrum) > 8)
     lines |= {heading: statement.text for heading, statement in summary.statements().items()}
     return f"{block(title, lines)}\n\n{matrix(summary.rho)}"

@@ -5,7 +5,6 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ketlearn.core import density
 from ketlearn.report import figures, text
 from ketlearn.report.html import embedded, fill
 from ketlearn.report.overview import Overview, Result, Target, survey
@@ -29,7 +28,6 @@ def overview_page(overview: Overview) -> str:
         overview=overview,
         figures={name: str(estimate).partition(" ")[::2] for name, estimate in overview.figures.items()},
         intervals=any(not math.isnan(estimate.low) for estimate in overview.figures.values()),
-        entropy=density.shannon(overview.spectrum),
         history_image=history and _image(figures.plot_history(history, name=overview.name)),
         matrix_image=_image(figures.matrix_figure(overview)),
         checks_image=_image(figures.checks_figure(overview)),

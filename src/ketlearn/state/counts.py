@@ -167,12 +167,14 @@ class Counts:
         if first is None:
             raise InputError("There are no counts. Give at least one.")
         if first.effects is not None:
-            return cls._of_effects(Rows.join([first, *blocks]), shots)
-        fractions = _Fractions(first.has_shots)
+            listed = [first, *blocks]
+            said = first.has_shots if all(rows.has_shots is not False for rows in listed) else False
+            return cls._of_effects(replace(Rows.join(listed), has_shots=said), shots)
+        fractions = _Fractions()
 
         def watched() -> Iterator[Rows]:
             for rows in chain([first], blocks):
-                fractions.see(rows.count)
+                fractions.see(rows.count, rows.has_shots)
                 yield rows
 
         return cls(**pool(watched()))._finish(shots, fractions)
@@ -224,7 +226,9 @@ class _Fractions:
     def __init__(self, has_shots: bool | None = None) -> None:
         self._has_shots, self._whole, self.largest = has_shots, True, 0.0
 
-    def see(self, entries: Reals) -> Self:
+    def see(self, entries: Reals, has_shots: bool | None = None) -> Self:
+        if has_shots is not None and self._has_shots is not False:
+            self._has_shots = has_shots
         self.largest = max(self.largest, float(entries.max(initial=0)))
         flat = entries.reshape(-1)
         for first in range(0, flat.size if self.largest <= 100.5 else 0, _CHUNK):

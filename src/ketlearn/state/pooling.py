@@ -81,7 +81,7 @@ def _tally(head: Rows, cells: Integers, *, whole: bool) -> Tally | None:
         return None
     if head.exposure is not None:
         return Tally(head.qubits, Visit.LISTING)
-    visit = find_visits(cells, head.count, head.qubits, whole=whole, marginal=False)
+    visit = find_visits(cells, head.count, head.qubits, whole=whole, marginal=head.marginal)
     return None if visit is None else Tally(head.qubits, visit)
 
 

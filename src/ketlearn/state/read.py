@@ -100,17 +100,9 @@ def read_rows(
 
 
 def _counts(blocks: Iterable[Rows], shots: float | None) -> Counts:
-    """Pool blocks, of which any may show that the numbers are not counts."""
-    said = set()
-
-    def heard(rows: Rows) -> Rows:
-        said.add(rows.has_shots)
-        return rows
-
-    counts = Counts.from_rows(map(heard, blocks), shots=shots)
-    if shots is not None:
-        return replace(counts, notes=tuple(note for note in counts.notes if note != NOT_WHOLE))
-    return replace(counts, has_shots=False) if False in said else counts
+    """Pool blocks. Numbers that are not whole need no note once their shots are given."""
+    counts = Counts.from_rows(blocks, shots=shots)
+    return replace(counts, notes=tuple(note for note in counts.notes if shots is None or note != NOT_WHOLE))
 
 
 def _read(source: Source, tables: Tables, conf: PathLike | None, encoding: str | None) -> Iterator[Rows]:
@@ -120,7 +112,7 @@ def _read(source: Source, tables: Tables, conf: PathLike | None, encoding: str |
             if conf is not None and rows.effects is None:
                 raise InputError(f"conf is for Kwiat's format, which {text.name} is not in. Leave it out.")
             empty = False
-            yield rows
+            yield replace(rows, marginal=True) if tables.labels.drops_bits else rows
         if empty:
             raise InputError(f"{text.name} has no rows of counts. Give at least one.")
 

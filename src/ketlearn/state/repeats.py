@@ -1,8 +1,8 @@
 """The counts of each sweep, where a file went through its settings more than once.
 
-Pooling would hide whether the sweeps agree, so they are kept beside the pooled table. A file does not mark its
-sweeps: the k-th visit to a setting is taken to belong to the k-th. Past `MOST_SWEEPS`, neighbours are added
-in pairs, so that memory does not grow with the rows.
+Pooling would hide whether the sweeps agree, so they are kept beside the pooled table. A file does not mark
+its sweeps: the k-th visit to a setting is taken to belong to the k-th. Past `MOST_SWEEPS`, neighbours are
+added in pairs, so that memory does not grow with the rows.
 """
 
 from collections.abc import Callable, Mapping
@@ -31,7 +31,7 @@ class Repeats:
 
     def mapped(self, change: Callable[[Reals], Reals]) -> "Repeats":
         """Return these with each column changed alike."""
-        return Repeats(*(None if column is None else change(column) for column in vars(self).values()))
+        return Repeats(**{name: change(column) for name, column in vars(self).items() if column is not None})
 
 
 class Visit(IntEnum):

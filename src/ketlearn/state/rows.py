@@ -31,6 +31,7 @@ class Rows:
     time: Reals | None = None  # seconds
     has_shots: bool | None = None  # whether `count` is counts and not probabilities, where the source says
     notes: tuple[str, ...] = ()  # what the reader assumed, for the user to see
+    marginal: bool = False  # whether bits were dropped, so that rows of one outcome may be of one visit
     label: str | None = None  # of the state that these rows are of, where the source is read by a column
 
     def __len__(self) -> int:

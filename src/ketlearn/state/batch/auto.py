@@ -23,8 +23,8 @@ from ketlearn.state.batch.mle import Maximum
 _REPULSION = 2.3  # Stein's 2, and a little for what the smoothing removes
 _SMOOTHING = 1.5  # squared gaps below this many variances are noise
 _COMPLIANCE = 0.35  # the least depth below zero of a clipped eigenvalue, for each unit of its slack
-# How much of the weight that leaked in from larger eigenvalues is cleared: inside the maximum's support, where
-# clearing it all would inflate the top eigenvalue, and outside, where the truth is often exactly zero.
+# How much of the weight that leaked in from larger eigenvalues is cleared: inside the maximum's support,
+# where clearing it all would inflate the top eigenvalue, and outside, where the truth is often exactly zero.
 _CLEARED_INSIDE, _CLEARED_OUTSIDE = 0.25, 3.0
 
 

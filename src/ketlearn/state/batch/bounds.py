@@ -20,7 +20,7 @@ _STEEPEST = 10.0  # nats a count for each unit of a figure, past which a tilt ha
 
 
 class Region:
-    """The states that explain the counts well enough, when their variances are `dispersion` times shot noise."""
+    """The states that explain the counts well enough, at `dispersion` times the variance of shots."""
 
     def __init__(self, likelihood: Likelihood, found: Maximum, dispersion: float) -> None:
         self._likelihood, self._found, self._dispersion = likelihood, found, dispersion
@@ -103,7 +103,8 @@ class Region:
             values.append(sign * figure(rho))
             gradient = (gradient + slope(rho)) / 2  # a curved figure's gradient would overshoot
             tilt = min(tilt * min(max(1.02 / falls[-1], 0.5), 4), _STEEPEST * likelihood.total)
-        # The figure moves about as the root of the fall, and each state that was met is a point on or below that line.
+        # The figure moves about as the root of the fall, and each state that was met is a point on or below
+        # that line.
         order = np.argsort(falls)
         return sign * float(
             np.interp(1, np.take(falls, order), np.maximum.accumulate(np.take(values, order)))

@@ -1,4 +1,4 @@
-"""Why no state explains the counts: each likely fault is tried, and those that would explain them are named."""
+"""Why no state explains the counts: each likely fault is tried, and those that fit are named."""
 
 import math
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from ketlearn.state.readout import Readout
 
 _FAR_BETTER = 4.0  # times, in the misfit. Probabilities, whose noise is unknown, must gain its square
 _ROUNDING = 3e-3  # of a probability: a misfit under this needs no cause
-_NAMED = 0.15  # the least posterior weight of a disturbance that is named
+_NAMED = 0.08  # the least posterior weight of a disturbance that is named
 _LEFT = 0.2  # the share of the excess misfit that a cause may leave
 _MOST_REFITTED = 32  # the dimension up to which causes are tried by refitting
 _SUSPECTS, _MOST_FLIPPED, _FLIP_FITS = 3, 0.3, 30
@@ -33,10 +33,10 @@ class Cause:
     Attributes:
         name: One of "bit order", "readout", "calibration", "crosstalk", "detectors", "flicker", "wander",
             "misalignment", "analysers", "setting", "drift" and "jitter".
-        size: How large it would be: a share, a chance, or radians on the Bloch sphere. For the bit order, how many
-            times better the other fits.
-        places: The qubits that it acts on, from the left. For a setting, the rows of `counts.bases`, or the places
-            of projectors among all the counts, any one of which may be the bad one.
+        size: How large it would be: a share, a chance, or radians on the Bloch sphere. For the bit order, how
+            many times better the other fits.
+        places: The qubits that it acts on, from the left. For a setting, the rows of `counts.bases`, or the
+            places of projectors among all the counts, any one of which may be the bad one.
         axis: That of a turn between the sweeps.
     """
 
@@ -92,7 +92,8 @@ def _between_sweeps(noise: Noise) -> Iterator[Cause]:
     else:
         largest = int(np.argmax([series.ratio for series in noise.turns]))
         series = noise.turns[largest]
-        # Von Neumann's ratio: the steps between neighbours are small beside the whole spread only under drift.
+        # Von Neumann's ratio: the steps between neighbours are small beside the whole spread only under
+        # drift.
         steady = len(series.scores) > 3 and np.mean(np.diff(series.scores) ** 2) < 0.7 * series.ratio
         if largest == len(noise.turns) - 1 or series.p_value > REJECTION:
             yield Cause("drift" if steady else "jitter")
@@ -127,7 +128,7 @@ def _against_positivity(likelihood: Likelihood, found: Maximum) -> Iterator[Caus
 
 
 def _likeliest_flips(counts: Counts) -> Reals:
-    """Return the chance that each qubit's 0 and 1 are misread, by maximising the likelihood with the state."""
+    """Return the chance that each qubit's 0 and 1 are misread, fitted together with the state."""
     from scipy.optimize import approx_fprime, minimize
 
     def loss(flips: Reals) -> tuple[float, Reals]:

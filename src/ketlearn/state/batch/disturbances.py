@@ -18,7 +18,8 @@ from ketlearn.state.measurement import PauliBases
 
 # Past these, the 3n tables of slopes cost more than the fit, and only a scatter of no pattern is tried.
 _MOST_QUBITS, _MOST_OUTCOMES = 7, 2**19
-# The strengths past which the prior falls: rates that scatter by a tenth, and axes off by a tenth of a radian.
+# The strengths past which the prior falls: rates that scatter by a tenth, and axes off by a tenth of a
+# radian.
 _TENTH, _ANY = 0.01, 1e12
 _UNUSUAL = 0.1  # the prior of a scatter with no physical pattern, and of a bad setting, beside the others
 _MOST_CROSSED = 4  # qubits, whose every pair is tried for crosstalk
@@ -62,7 +63,7 @@ class Disturbance:
     def draws(self) -> int:
         """How many independent numbers it takes."""
         return sum(
-            np.count_nonzero(slope) if group is None else int(group.max()) + 1
+            int(np.count_nonzero(slope)) if group is None else int(group.max()) + 1
             for slope, group in self._terms()
         )
 
@@ -163,7 +164,7 @@ class Apparatus:
         return np.array([outcomes >> shift & 1 for shift in reversed(range(self._qubits))])
 
     def _crossed(self, signal: Reals) -> Reals:
-        """Return the slope of the shots for each chance that a qubit's 0, or 1, is misread when another reads 1."""
+        """Return the slope for each chance that a qubit's 0, or its 1, is misread when another reads 1."""
         bits, outcomes, slopes = self._bits, np.arange(signal.shape[1]), []
         for (qubit, other), bit in product(permutations(range(self._qubits), 2), (0, 1)):
             moved = signal * (bits[qubit] == bit) * bits[other]
@@ -196,7 +197,7 @@ class Apparatus:
         return [np.arange(len(self._means)) // dimension] if whole else []
 
     def _analysers(self) -> Integers:
-        """Return, as [qubit, ...], a number that is the same where that qubit was projected on the same ket."""
+        """Return, as [qubit, ...], a number for each ket on which that qubit was projected."""
         measurement, unit = self._likelihood.measurement, np.eye(self._likelihood.dimension, dtype=complex)
         sizes, generic = measurement.probabilities(unit) + 1e-300, np.tensordot([0.9, 0.37, 0.13], _SIGMAS, 1)
         marks = (measurement.probabilities(self._left(generic, q, unit)) / sizes for q in range(self._qubits))

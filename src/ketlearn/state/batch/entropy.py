@@ -3,8 +3,9 @@
 No estimate of entropy is unbiased. Noise E pushes the eigenvalues y of the unbiased matrix apart, by
 r_i = Σ_j <|E_ij|²> / (y_i - y_j) in second-order perturbation theory. Taking that off gives the true spectrum
 where its eigenvalues are resolved, and one that is too uneven where they are not: a lower end. Taking it off
-twice gives the diagonal of the true state on the noisy eigenvectors (Bun, Bouchaud and Potters, Phys. Rep. 666,
-1, 2017), which is never less even than the spectrum: an upper end. The value is their middle. They meet as the counts grow.
+twice gives the diagonal of the true state on the noisy eigenvectors (Bun, Bouchaud and Potters, Phys. Rep.
+666, 1, 2017), which is never less even than the spectrum: an upper end. The value is their middle. They meet
+as the counts grow.
 """
 
 import math
@@ -33,7 +34,8 @@ def entropy(intervals: Intervals) -> tuple[float, float, float]:
     repulsion = (couplings * gaps / (gaps**2 + couplings + 1e-300)).sum(axis=1)
     spectrum, diagonal = np.sort(values - repulsion), _ascending(values - 2 * repulsion)
 
-    # Klein's inequality, S <= -tr(rho log sigma), has no infinite slope if sigma allows for what noise may hide.
+    # Klein's inequality, S <= -tr(rho log sigma), has no infinite slope if sigma allows for what noise may
+    # hide.
     unseen = _UNSEEN / intervals.likelihood.total
     hidden = Z_95 * math.sqrt(traces.max()) + unseen
     levels = onto_simplex(diagonal) + hidden / len(values)
@@ -42,7 +44,8 @@ def entropy(intervals: Intervals) -> tuple[float, float, float]:
     down, up = (abs(end - tangent.centre) for end in tangent.interval())
     uneven, even = _top_unit(spectrum), onto_simplex(diagonal)
     least = shannon(uneven)
-    # Entropy falls faster than its tangent, so the lower end also moves that much weight onto the top eigenvector.
+    # Entropy falls faster than its tangent, so the lower end also moves that much weight onto the top
+    # eigenvector.
     slope = float(levels[:-1] @ surprises[:-1] / levels[:-1].sum() - surprises[-1])
     moved = min(down / max(slope, 1e-9) + unseen / 2, hidden)
     rest = uneven[1:] * max(1 - moved / max(1 - uneven[0], 1e-300), 0)

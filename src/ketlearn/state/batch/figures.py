@@ -198,7 +198,7 @@ class Figures:
     def _guarded(
         self, found: Estimate, figure: Callable[[Complexes], float], slope: Callable[[Complexes], Complexes]
     ) -> Estimate:
-        """Return an estimate as it is, unless the counts lie further outside the states than its noise allows.
+        """Return an estimate as it is, unless the counts lie further outside the states than it allows.
 
         The unbiased matrix is then no safer than the maximum. For a few qubits, the figure is the maximum's,
         with its profile-likelihood interval at Student's quantile. For more, the interval holds both.

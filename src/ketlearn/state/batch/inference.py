@@ -77,7 +77,7 @@ class Inference:
 
     @property
     def p_value(self) -> float:
-        """The same, if one state gave every sweep. The two tests are independent, and join by Šidák's rule."""
+        """The same, if one state gave every sweep. Two independent tests join by Šidák's rule."""
         if self.noise.sweeps is None:
             return self.pooled_p_value
         least = min(self.pooled_p_value, self.noise.repeats_p_value)

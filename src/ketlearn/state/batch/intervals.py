@@ -228,4 +228,4 @@ class Intervals:
         """Turn rows of errors in tr(P X) into errors in the measured part of rho, with the Frobenius norm."""
         errors = errors - errors[:, :1] * pauli.decompose(self.rho).ravel()
         errors *= ~self._hidden.ravel() / (self._intensity * math.sqrt(self.likelihood.dimension))
-        return errors
+        return np.asarray(errors)

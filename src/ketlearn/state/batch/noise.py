@@ -1,4 +1,4 @@
-"""All the noise beyond the shots that some counts show: between settings, between sweeps, and against positivity."""
+"""The noise beyond the shots: between settings, between sweeps, and against positivity."""
 
 import math
 from collections.abc import Callable
@@ -18,8 +18,8 @@ from ketlearn.state.batch.scatter import Scatter
 from ketlearn.state.batch.strain import find_strain, strain_evidence
 from ketlearn.state.batch.sweeps import Series, sweeps_of
 
-# The confidence of the bound on a jitter's variance, and the fewest sweeps that it is taken to rest on. They trade
-# a few percent of coverage for an interval that is not many times too wide.
+# The confidence of the bound on a jitter's variance, and the fewest sweeps that it is taken to rest on. They
+# trade a few percent of coverage for an interval that is not many times too wide.
 _UNSEEN, _LEAST_DRAWS = 0.94, 4
 _PROJECTED = 8  # sweeps that are enough to tell a flicker from a moving state
 _FEW_DRAWS = (
@@ -50,7 +50,8 @@ class Noise:
     Args:
         intervals: The estimates under shot noise.
         found: The maximum of the likelihood, on the host.
-        rejected: Says whether the test of fit fails. It is slow, and is asked only when all else points that way.
+        rejected: Says whether the test of fit fails. It is slow, and is asked only when all else points that
+            way.
     """
 
     def __init__(self, intervals: Intervals, found: Maximum, rejected: Callable[[], bool]) -> None:
@@ -147,7 +148,7 @@ class Noise:
         )
 
     def flicker_between_sweeps(self) -> float | None:
-        """Return the relative scatter of the rate, if that and not the state is what differs between the sweeps.
+        """Return the relative scatter of the rate, if that and not the state differs between sweeps.
 
         A change of the state leaves no residual in least squares, and a flicker leaves its full share.
         """

@@ -1,9 +1,9 @@
 """How strong a noise is, given a few of its draws, and how far an interval must reach to allow for it.
 
 Residuals in units of shot noise have variances 1 + s λ_i under a noise of strength s. The strength has a flat
-prior in ln s as far as it is plausible, so that where the noise dominates, the interval is Student's. But most counts have no such noise,
-and should not pay for it. So a strength has weight only by as much as it explains the residuals better than
-a threshold times no noise does:
+prior in ln s as far as it is plausible, so that where the noise dominates, the interval is Student's. But
+most counts have no such noise, and should not pay for it. So a strength has weight only by as much as it
+explains the residuals better than a threshold times no noise does:
 
     weight(s) = prior(s) * max(L(s) / L(0) - threshold, 0) d ln s,    weight(0) = 1.
 """
@@ -25,7 +25,7 @@ _NEGLIGIBLE = 1e-5  # a weight
 
 def strengths(least: float, most: float) -> Reals:
     """Return the grid of strengths between two ends."""
-    return np.exp(np.arange(math.log(least), math.log(most), _STEP))
+    return np.asarray(np.exp(np.arange(math.log(least), math.log(most), _STEP)))
 
 
 def tapered(grid: Reals, plausible: float) -> Reals:

@@ -90,7 +90,7 @@ class Redundancy:
         return gains[seen], np.ones(np.count_nonzero(seen)), squares[seen]
 
     def greatest_gain(self, disturbance: Disturbance) -> float:
-        """Return about the most variance, over shot noise, that a disturbance of unit strength adds anywhere."""
+        """Return about the most variance, over shot noise, that a unit strength adds anywhere."""
         gains = disturbance.diagonal / self._variances
         return float(gains.max() * self._likelihood.dimension if disturbance.local else gains.sum()) + 1e-300
 
@@ -109,7 +109,9 @@ class Redundancy:
         landed = self.residuals(disturbance.sample(np.random.default_rng(0))[None])
         effects *= np.vdot(landed, landed) / (effects.sum() + 1e-300)
         bins = (-_BINS * np.log((effects / (effects.max() + 1e-300)).clip(1e-6))).astype(np.int64).ravel()
-        effect, freedom, squares = (np.bincount(bins, x.ravel()) for x in (effects, shares, self.scores**2))
+        effect, freedom, squares = (
+            np.bincount(bins, x.ravel()).astype(float) for x in (effects, shares, self.scores**2)
+        )
         seen = freedom > 0
         return effect[seen] / freedom[seen], freedom[seen], squares[seen]
 

@@ -22,6 +22,7 @@ from ketlearn.state.batch.inference import Inference
 from ketlearn.state.batch.intervals import Interval
 from ketlearn.state.batch.noise import Excess
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.formats.kwiat.effects import CROSSTALK
 from ketlearn.state.labels import pauli_label, pauli_mask
 from ketlearn.state.states import as_target
 
@@ -32,8 +33,8 @@ class Fit:
     `rho` is the density matrix. `gap` bounds, in nats, how far the maximisation behind it stopped below the
     greatest log-likelihood; it is None for linear inversion.
 
-    Under "auto", each figure comes from the estimator that is best for it, and so may differ from that of `rho`.
-    Under "mle" and "linear", it is the figure of `rho`.
+    Under "auto", each figure comes from the estimator that is best for it, and so may differ from that of
+    `rho`. Under "mle" and "linear", it is the figure of `rho`.
     """
 
     def __init__(self, rho: Complexes, method: str, gap: float | None, inference: Inference) -> None:
@@ -98,7 +99,8 @@ class Fit:
     def shot_noise_only(self) -> "Fit":
         """Return this fit with the figures and intervals that it would have if shots were the only noise.
 
-        That is the statistical error alone, for quoting beside the whole. It is too small on a restless apparatus.
+        That is the statistical error alone, for quoting beside the whole. It is too small on a restless
+        apparatus.
         """
         other = Fit(self.rho, self.method, self.gap, self._inference)
         other._shots_only = True
@@ -123,14 +125,14 @@ class Fit:
 
     @property
     def causes(self) -> list[Cause]:
-        """The faults that would explain the counts, the likeliest first. It is empty if none is needed or found."""
+        """The faults that would explain the counts, the likeliest first. It may be empty."""
         with blas_for(self.counts):
             return list(self._inference.causes)
 
     @property
     def corrections(self) -> list[str]:
         """What the likelihood allows for: readout error, detector efficiencies, exposures and accidentals."""
-        return self._inference.likelihood.corrections
+        return self._inference.likelihood.corrections + ["crosstalk"] * (CROSSTALK in self.counts.notes)
 
     @property
     def unmeasured_count(self) -> int:
@@ -169,7 +171,7 @@ class Fit:
         )
 
     def _estimate(self, of_rho: float, limits: Interval, best: Callable[[Figures], Estimate]) -> Estimate:
-        """Return the best estimate of a figure or, for the named methods, that of rho within the same interval."""
+        """Return the best estimate of a figure or, for other methods, that of rho in the same interval."""
         value, inference = float(min(max(of_rho, limits[0]), limits[1])), self._inference
         if not self.counts.has_shots:
             return Estimate(value, math.nan, math.nan)

@@ -1,9 +1,9 @@
 """Noise beyond the shots, as the settings show it against each other.
 
-Each disturbance is tried at every strength, and weighed by the likelihood of the residuals (restricted maximum
-likelihood: Patterson and Thompson, Biometrika 58, 545, 1971). What it does to a figure then follows from the
-figure's weights, so that a fidelity which rests on a few small counts is not widened for the flicker of the
-large ones.
+Each disturbance is tried at every strength, and weighed by the likelihood of the residuals (restricted
+maximum likelihood: Patterson and Thompson, Biometrika 58, 545, 1971). What it does to a figure then follows
+from the figure's weights, so that a fidelity which rests on a few small counts is not widened for the flicker
+of the large ones.
 """
 
 import math
@@ -22,7 +22,8 @@ from ketlearn.state.estimate import Z_95
 
 # Together these widen clean counts by a few percent on average, and leave most of them as they are.
 _PRIOR, _THRESHOLD = 0.3, 2.0
-# A disturbance that spans many settings can move a figure far and the residuals little. Chance must not suggest it.
+# A disturbance that spans many settings can move a figure far and the residuals little. Chance must not
+# suggest it.
 _FAR_REACHING = 10.0
 _UNSURE_MOST = 2.0  # times the residuals' own ratio of variances: the most by which a doubtful noise widens
 _SUSPECTS = 3  # settings that are each tried as the bad one
@@ -51,7 +52,7 @@ class Hypothesis:
 
 
 class Scatter:
-    """The hypotheses that have any weight, likeliest first, and the `ratio` of variances that they explain."""
+    """The hypotheses that have any weight, likeliest first, and the `ratio` of variances behind them."""
 
     def __init__(
         self, hypotheses: Sequence[Hypothesis] = (), ratio: float = 1.0, *, exact: bool = False
@@ -121,8 +122,8 @@ class Scatter:
     def weighted(self) -> list[Hypothesis]:
         """The hypotheses that least squares allows for, by trusting less the counts that they move.
 
-        That changes the figures, so there must be no doubt of some noise. One that reaches over many settings is
-        in effect fitted and taken out, so there must be little doubt that it is the one.
+        That changes the figures, so there must be no doubt of some noise. One that reaches over many settings
+        is in effect fitted and taken out, so there must be little doubt that it is the one.
         """
         if not self.sure:
             return []

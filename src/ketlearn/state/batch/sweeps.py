@@ -1,8 +1,8 @@
 """Noise beyond the shots, as the sweeps show it against each other.
 
 If one state gave every sweep, each count of the pooled table is shared out among the sweeps at random, in
-proportion to their shots or exposures. That needs no estimate of the state. A state that jitters moves all the
-settings of a sweep together, so the scatter of a figure is taken over whole sweeps.
+proportion to their shots or exposures. That needs no estimate of the state. A state that jitters moves all
+the settings of a sweep together, so the scatter of a figure is taken over whole sweeps.
 """
 
 from functools import cached_property
@@ -151,7 +151,8 @@ def _of_effects(likelihood: Likelihood) -> Repeats | None:
     _, firsts, kinds = np.unique((marks / np.abs(marks).max()).round(11), True, True)
     order, numbers = np.argsort(kinds, kind="stable"), np.empty_like(kinds)
     numbers[order] = np.arange(len(kinds)) - np.searchsorted(kinds[order], kinds[order])
-    # Effects that coincide here and there are no sweeps, and are checked against each other as any settings are.
+    # Effects that coincide here and there are no sweeps, and are checked against each other as any settings
+    # are.
     if not numbers.any() or (np.diff(numbers) < 0).any():
         return None
     numbers //= numbers.max() // MOST_SWEEPS + 1

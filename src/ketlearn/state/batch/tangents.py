@@ -28,6 +28,6 @@ def fidelity_tangent(rho: Complexes, target: Complexes) -> Complexes:
 
 
 def entropy_tangent(rho: Complexes) -> Complexes:
-    """Return -log2 rho, whose expectation is at least the entropy of every state, and equal at a full-rank `rho`."""
+    """Return -log2 rho, whose expectation is at least the entropy of every state, and equal at `rho`."""
     values, vectors = np.linalg.eigh(rho)
     return np.asarray(from_spectrum(-np.log2(values.clip(1e-300)), vectors))

@@ -100,7 +100,12 @@ def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels)
         raise EntryError(place, error, bases[place], distinct[codes[error.row]]) from None
     notes = tuple(labels.notes)
     return Rows(
-        qubits=labels.qubits, basis=basis.repeat(sizes), outcome=outcome, count=count, notes=notes
+        qubits=labels.qubits,
+        basis=basis.repeat(sizes),
+        outcome=outcome,
+        count=count,
+        notes=notes,
+        marginal=labels.drops_bits,
     ), sizes
 
 

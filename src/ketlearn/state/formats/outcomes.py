@@ -91,6 +91,7 @@ class Labels:
         self.notes: dict[str, None] = {}
         self._first = self._measured = ""
         self._places: list[int] | None = None  # the bit of each letter, in keys with more bits than letters
+        self._longest = 0  # of the outcomes, in bits
         self._unused = 0  # bits that must stay zero, or the places were guessed wrongly
         self._learned = False
         self._spelled = False  # whether some outcome has shown a bit for each letter
@@ -114,6 +115,11 @@ class Labels:
         self.bases([cells[0]], np.zeros(1, np.int64))
         plain = None if "0" in self._measured else cells.spell(AXES, self.qubits)
         return self.bases(*cells.distinct()) if plain is None else plain
+
+    @property
+    def drops_bits(self) -> bool:
+        """Whether some outcome so far held more bits than were kept."""
+        return self._longest > self.qubits
 
     def outcome_cells(self, cells: Cells) -> Integers:
         """Return `outcomes` of a column."""
@@ -222,6 +228,7 @@ class Labels:
                 f"the outcome {shown(text)} is not a string of bits. Give 0 or 1 for each qubit."
             )
         places, length = self._places, key.length
+        self._longest = max(self._longest, length)
         self._spelled |= length >= self.qubits
         # A spreadsheet drops every leading zero, so a short key that keeps one is short for another reason.
         may_grow = length == key.value.bit_length() or length <= 1

@@ -12,6 +12,7 @@ from ketlearn.state.formats.apparatus import NO_WINDOW
 from ketlearn.state.labels import to_digits
 from ketlearn.state.rows import Rows
 
+CROSSTALK = "The crosstalk is mixed into the effects"
 NANOSECOND = 1e-9
 
 
@@ -55,7 +56,7 @@ def corrections(*, efficiency: bool, crosstalk: bool, idle_singles: bool) -> tup
     """Return the notes of what went into the effects and the exposures, and of singles that did not."""
     notes = {
         "The exposures are multiplied by the detectors' efficiency": efficiency,
-        "The crosstalk is mixed into the effects": crosstalk,
+        CROSSTALK: crosstalk,
         f"{NO_WINDOW} among the settings": idle_singles,
     }
     return tuple(note for note, holds in notes.items() if holds)
