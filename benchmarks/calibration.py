@@ -11,19 +11,10 @@ import numpy as np
 from ketlearn import state
 from ketlearn.state.batch.tangents import concurrence_witness
 from tests.oracles import dense, kinds
+from tests.oracles.likelihood import ideal_widths
 
 RUNS = {1: 1000, 2: 1000, 3: 1000, 4: 500, 5: 150}
 CASES = [("1% white noise", 1000), ("10% white noise", 1000), ("noisy GHZ", 300), ("Ginibre", 100)]
-
-
-def ideal_widths(rho, shots, gradients):
-    qubits = len(rho).bit_length() - 1
-    effects = dense.effects(dense.words("XYZ", qubits)).reshape(-1, rho.size)
-    effects = effects.real + effects.imag  # an isometry on Hermitian matrices
-    information = effects.T * (shots / (effects @ (rho.real + rho.imag).ravel())) @ effects
-    centred = np.array([g - np.vdot(g, rho).real * np.eye(len(rho)) for g in gradients])
-    flat = (centred.real + centred.imag).reshape(len(centred), -1)
-    return 3.92 * np.sqrt(np.vecdot(flat, np.linalg.solve(information, flat.T).T))
 
 
 def intervals():

@@ -150,10 +150,11 @@ def test_a_saved_result_never_replaces_a_table(command):
     assert Path("keep.csv").read_text() == "old"
 
 
-def test_the_device_is_checked_first_and_then_used(monkeypatch):
+def test_the_device_is_checked_first_and_then_used(monkeypatch, tmp_path):
     with pytest.raises(InputError, match="torch finds"):
         run("state", "fit", "absent.csv", "--device", "cuda:64")
-    purity = fitted(JAMES)["purity"]
+    run("state", "simulate", "bell", "--noise", "0.2", "--seed", "0", "-o", path := tmp_path / "counts.csv")
+    purity = fitted(path)["purity"]
     monkeypatch.setattr("ketlearn.state.batch.ascent._compiled_advance", None)  # which only the host calls
     monkeypatch.setattr("ketlearn.state.batch.goodness._WORK", 0)
-    assert fitted(JAMES, "--device", "torch:cpu")["purity"] == pytest.approx(purity, abs=1e-4)
+    assert fitted(path, "--device", "torch:cpu")["purity"] == pytest.approx(purity, abs=1e-4)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tests.oracles import dense
+
 
 def chances(rho, effects):
     return np.einsum("kij,ji->k", effects, rho).real
@@ -25,3 +27,14 @@ def maximum(effects, observed, accidentals=0, steps=30_000):
         move = (identity + inverse @ ratio) / 2
         matrix = move @ matrix @ move.conj().T
     return matrix / np.trace(matrix).real
+
+
+def ideal_widths(rho, shots, gradients):
+    """The widths of 95% intervals at the Cramér-Rao bound, from every Pauli basis."""
+    qubits = len(rho).bit_length() - 1
+    effects = dense.effects(dense.words("XYZ", qubits)).reshape(-1, rho.size)
+    effects = effects.real + effects.imag  # an isometry on Hermitian matrices
+    information = effects.T * (shots / (effects @ (rho.real + rho.imag).ravel())) @ effects
+    centred = np.array([g - np.vdot(g, rho).real * np.eye(len(rho)) for g in gradients])
+    flat = (centred.real + centred.imag).reshape(len(centred), -1)
+    return 3.92 * np.sqrt(np.vecdot(flat, np.linalg.solve(information, flat.T).T))

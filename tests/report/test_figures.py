@@ -70,7 +70,9 @@ def test_a_learner_and_a_bare_state_are_drawn():
     learner = state.OGD(1)
     learner.update(np.diag([1, 0]), 1)
     assert_allclose(cells(report.plot(learner).axes[0]), learner.rho.real)
-    assert "Fidelity to + 0.5000 Purity 1.0000 ⟨Y⟩ 1.0000" in words(report.plot([1, 1j], "+", expect=["y"]))
+    assert "Fidelity to + 0.5000 Purity 1.0000 Entropy in bits 0.0000 ⟨Y⟩ 1.0000" in words(
+        report.plot([1, 1j], "+", expect=["y"])
+    )
 
 
 @pytest.mark.parametrize("qubits", [1, 3, 6])

@@ -90,7 +90,16 @@ def _noise(fit: Fit, widening: Mapping[str, float]) -> str:
 
 def _causes(fit: Fit) -> str:
     if fit.causes:
-        return " ".join(_cause(fit, cause) for cause in fit.causes)
+        first, *others = fit.causes
+        # How the sweeps differ is a finding of its own. The causes of the rest are rivals.
+        joint = (
+            " Also: "
+            if first.name in ("drift", "jitter") and fit.excess and fit.excess.sweeps > 1
+            else " Or: "
+        )
+        return (
+            _cause(fit, first) + joint * bool(others) + " Or: ".join(_cause(fit, cause) for cause in others)
+        )
     if fit.excess is not None and not fit.excess.checked:
         return (
             "A flickering rate, drift or a misaligned setting. These settings are too few to tell which: "

@@ -31,7 +31,13 @@ class Repeats:
 
     def mapped(self, change: Callable[[Reals], Reals]) -> "Repeats":
         """Return these with each column changed alike."""
-        return Repeats(**{name: change(column) for name, column in vars(self).items() if column is not None})
+        return Repeats(
+            **{
+                name: np.ascontiguousarray(change(column))
+                for name, column in vars(self).items()
+                if column is not None
+            }
+        )
 
 
 class Visit(IntEnum):

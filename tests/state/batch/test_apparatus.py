@@ -6,6 +6,7 @@ from ketlearn import InputError, state
 from ketlearn.state import Counts
 from ketlearn.state.readout import as_readout
 from tests.oracles import dense, kinds
+from tests.oracles.rates import at_most
 
 BASES, OUTCOMES = dense.words("XYZ", 2), dense.words("01", 2)
 FLIPS = np.array([[[0.95, 0.12], [0.05, 0.88]], [[0.99, 0.03], [0.01, 0.97]]])
@@ -56,7 +57,7 @@ def test_a_noisy_calibration_is_no_reason_to_reject_the_model(rng):
         )
         for _ in range(20)
     ]
-    assert sum(fit.rejected for fit in fits) <= 2
+    assert at_most((fit.rejected for fit in fits), 0.01)
 
 
 @pytest.mark.parametrize("method", ["auto", "mle", "linear"])

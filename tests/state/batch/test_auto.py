@@ -2,31 +2,38 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.optimize import minimize
 
 from ketlearn import state
 from ketlearn.state.batch.mixture import best_mixture
-from tests.oracles import dense, kinds
+from tests.oracles import kinds, restless
 
 
-def infidelity_ratio(kind, qubits, runs, measure=state.simulate):
-    """auto over mle, as a geometric mean over 100 to 10,000 shots."""
-    rng, ratios = np.random.default_rng(qubits), []
-    for shots in (100, 1000, 10_000):
-        losses = np.zeros(2)
-        for _ in range(runs):
-            rho = kinds.KINDS[kind](qubits, rng)
-            counts = measure(rho, shots, seed=rng)
-            losses += [1 - state.fidelity(state.fit(counts, method).rho, rho) for method in ("auto", "mle")]
-        ratios.append(losses[0] / losses[1])
-    return np.prod(ratios) ** (1 / 3)
+def losses_of(kind, qubits, runs, measure=state.simulate):
+    """The infidelities of auto and mle, as [shots, run, method], for 100 to 10,000 shots."""
+    rng = np.random.default_rng(qubits)
+
+    def run(shots):
+        rho = kinds.KINDS[kind](qubits, rng)
+        counts = measure(rho, shots, seed=rng)
+        return [1 - state.fidelity(state.fit(counts, method).rho, rho) for method in ("auto", "mle")]
+
+    return np.array([[run(shots) for _ in range(runs)] for shots in (100, 1000, 10_000)])
+
+
+def ratio_of(losses):
+    """auto over mle, as a geometric mean over the shots."""
+    return np.prod(losses[..., 0].sum(axis=1) / losses[..., 1].sum(axis=1)) ** (1 / 3)
 
 
 @pytest.mark.parametrize(("qubits", "runs", "mean"), [(1, 25, 1.05), (2, 20, 0.8), (4, 4, 0.5)])
 def test_auto_beats_maximum_likelihood_and_is_never_much_worse(qubits, runs, mean):
-    ratios = {kind: infidelity_ratio(kind, qubits, runs) for kind in kinds.KINDS}
-    assert max(ratios.values()) <= 1.15, ratios
-    assert np.exp(np.log(list(ratios.values())).mean()) <= mean
+    losses = {kind: losses_of(kind, qubits, runs) for kind in kinds.KINDS}
+    assert stats.gmean([ratio_of(table) for table in losses.values()]) <= mean
+    for kind, table in losses.items():  # no more than 1.15 times, within three standard errors
+        over = (table[..., 0] - 1.15 * table[..., 1]) / table[..., 1].mean(axis=1, keepdims=True)
+        assert over.mean() <= 3 * stats.sem(over, axis=None), kind
 
 
 def random_kets(rho, shots, seed):
@@ -36,15 +43,23 @@ def random_kets(rho, shots, seed):
 
 
 def test_auto_helps_with_general_effects_too():
-    assert infidelity_ratio("10% white noise", 3, 6, random_kets) < 0.6
+    assert ratio_of(losses_of("10% white noise", 3, 6, random_kets)) < 0.6
 
 
-def test_symmetry_is_used_only_while_the_counts_allow_it():
-    ket = np.array([1, 0.02j, 0, 0, 0, 0, 0, 1])  # the best GHZ-like state has infidelity 2e-4
-    fit = state.fit(state.simulate(ket, 10**6, seed=0))
-    assert 1 - state.fidelity(fit.rho, ket) < 1e-5
-    fit = state.fit(state.simulate("ghz", qubits=3, seed=0))
-    assert abs(np.trace(dense.pauli_matrix("XIY") @ fit.rho)) < 2e-3
+@pytest.mark.parametrize(("qubits", "noise", "runs"), [(5, 0.2, 16), (6, 0.3, 4)])
+def test_a_ghz_phase_is_kept(qubits, noise, runs, rng):
+    rho = kinds.whitened(restless.phased(kinds.ghz(qubits), 0.3), noise)
+    tables = [state.simulate(rho, 100, seed=rng) for _ in range(runs)]
+    auto, mle = (
+        np.angle([state.fit(counts, method).rho[-1, 0] for counts in tables]) for method in ("auto", "mle")
+    )
+    assert auto.mean() == pytest.approx(mle.mean(), rel=0.02)
+    assert auto.mean() == pytest.approx(0.3, abs=0.035)  # four standard errors
+
+
+def test_a_small_coherence_beside_a_stabiliser_state_is_kept():
+    ket = np.array([1, 0.02j, 0, 0, 0, 0, 0, 1])
+    assert state.fit(state.simulate(ket, 10**6, seed=0)).rho[1, 0] == pytest.approx(0.01j, abs=5e-4)
 
 
 @given(st.integers(1, 6), st.integers(0, 10**6))

@@ -111,7 +111,7 @@ def test_only_the_counts_and_the_state_cross_over(method, rng, monkeypatch):
     assert method == "linear" or len(steps) > 20
     assert max(mode.uploads) == counts.observed.size
     assert sum(size >= 4**6 for size in mode.uploads) <= 2  # and the map of the last three qubits
-    assert sum(size >= 4**6 for size in mode.downloads) == 1 + (method == "auto")  # and the clear strings
+    assert sum(size >= 4**6 for size in mode.downloads) == 1
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,14 @@ import pytest
 
 from ketlearn import state
 from tests.oracles import kinds
+from tests.oracles.rates import at_most
 
 
 @pytest.mark.parametrize(("kind", "qubits", "shots"), [("pure", 2, 5), ("noisy GHZ", 3, 100)])
 def test_p_values_are_uniform_even_at_low_counts(kind, qubits, shots, rng):
     rho = kinds.KINDS[kind](qubits, rng)
     values = np.array([state.fit(state.simulate(rho, shots, seed=rng)).p_value for _ in range(60)])
-    assert (values < 0.05).sum() <= 8
+    assert at_most(values < 0.05, 0.05)
     assert 0.35 < values.mean() < 0.65
 
 
@@ -23,7 +24,7 @@ def test_counts_beyond_every_state_are_fitted_and_rejected(method):
 @pytest.mark.parametrize("qubits", [2, 6])
 def test_a_state_that_drifts_between_bases_is_rejected(qubits, rng):
     first, second = (state.simulate(kinds.of_rank(qubits, 1, rng), 300, seed=rng) for _ in range(2))
-    assert not state.fit(first).rejected
+    assert state.fit(first).p_value > 1e-4
     table = np.where(np.arange(3**qubits)[:, None] % 2, first.observed, second.observed)
     assert state.fit(state.Counts.from_table(first.bases, table)).p_value < 1e-6
 
@@ -41,7 +42,7 @@ def test_the_seed_fixes_the_p_value_and_leaves_the_state_alone():
 
 def test_one_flipped_basis_among_many_is_rejected():
     counts = state.simulate("w", 300, qubits=6, noise=0.1, seed=0)
-    assert not state.fit(counts).rejected
+    assert state.fit(counts).p_value > 1e-4
     table, row = counts.observed.copy(), counts.bases.index("ZXYYXX")
     table[row] = np.roll(table[row], 32)  # the left qubit's bit
     assert state.fit(state.Counts.from_table(counts.bases, table)).p_value < 1e-4

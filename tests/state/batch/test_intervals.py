@@ -11,10 +11,8 @@ from ketlearn.state.batch.tangents import concurrence_witness, fidelity_tangent
 from ketlearn.state.batch.witness import fidelity_range, score_matrix
 from ketlearn.state.measurement import PauliBases
 from tests.oracles import dense, kinds
-
-
-def covers(estimate, truth):
-    return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
+from tests.oracles.likelihood import ideal_widths
+from tests.oracles.rates import at_least, at_most, covers
 
 
 @pytest.mark.parametrize(
@@ -29,18 +27,24 @@ def covers(estimate, truth):
 def test_intervals_cover_the_truth_and_are_not_wide(kind, qubits, shots, runs, rng):
     rho = kinds.KINDS[kind](qubits, rng)
     ket, label = np.linalg.eigh(rho)[1][:, -1], "X" * qubits
+    string = dense.pauli_matrix(label)
     figures = [
-        (lambda fit: fit.fidelity(ket), state.fidelity(rho, ket)),
-        (lambda fit: fit.expect(label), np.trace(dense.pauli_matrix(label) @ rho).real),
-        (lambda fit: fit.purity, state.purity(rho)),
-        *[(lambda fit: fit.concurrence, state.concurrence(rho)) for _ in range(qubits == 2)],
+        (lambda fit: fit.fidelity(ket), state.fidelity(rho, ket), kinds.projector(ket)),
+        (lambda fit: fit.expect(label), np.trace(string @ rho).real, string),
+        (lambda fit: fit.purity, state.purity(rho), 2 * rho),
+        *[
+            (lambda fit: fit.concurrence, state.concurrence(rho), concurrence_witness(rho))
+            for _ in range(qubits == 2)
+        ],
     ]
     fits = [state.fit(state.simulate(rho, shots, seed=rng)) for _ in range(runs)]
-    for figure, truth in figures:
+    for figure, truth, gradient in figures:
         estimates = [figure(fit) for fit in fits]
-        assert stats.binomtest(sum(covers(e, truth) for e in estimates), runs, 0.955).pvalue > 0.002
-        lows = np.array([e.low for e in estimates])  # the high ends are often cut off at 1
-        assert truth - lows.mean() < 1.4 * 1.96 * lows.std()
+        covered = [covers(e, truth) for e in estimates]
+        assert at_least(covered, 0.94)
+        if all(0 < abs(e.low) < 1 and e.high < 1 for e in estimates):  # at a limit, an interval covers more
+            assert at_most(covered, 0.97)
+        assert np.mean([e.high - e.low for e in estimates]) < 1.5 * ideal_widths(rho, shots, [gradient])[0]
 
 
 @pytest.mark.parametrize("errors", [0, 3, 40, 500])
@@ -54,14 +58,14 @@ def test_the_interval_of_maximum_likelihood_undoes_its_bias(rng):
     rho = kinds.KINDS["10% white noise"](5, rng)
     ket = np.linalg.eigh(rho)[1][:, -1]
     figures = [state.fit(state.simulate(rho, 100, seed=rng), "mle").fidelity(ket) for _ in range(10)]
-    assert sum(covers(figure, state.fidelity(rho, ket)) for figure in figures) >= 9
+    assert at_least((covers(figure, state.fidelity(rho, ket)) for figure in figures), 0.95)
 
 
 def test_fidelity_to_a_mixed_state_is_covered(rng):
     rho, other = kinds.of_rank(2, 3, rng), kinds.of_rank(2, 4, rng)
     fits = [state.fit(state.simulate(rho, seed=rng)) for _ in range(20)]
-    assert sum(covers(fit.fidelity(other), state.fidelity(rho, other)) for fit in fits) >= 18
-    assert sum(covers(fit.fidelity(rho), 1) for fit in fits) >= 18
+    assert at_least((covers(fit.fidelity(other), state.fidelity(rho, other)) for fit in fits), 0.95)
+    assert at_least((covers(fit.fidelity(rho), 1) for fit in fits), 0.95)
     assert fits[0].fidelity(rho).low > 0.93
 
 
@@ -148,4 +152,4 @@ def test_bounds_cover_a_state_that_sits_on_them(readout, rng):
         state.fit(state.simulate(rho, 500, bases=["XX", "ZZ"], readout=readout, seed=rng), readout=readout)
         for _ in range(30)
     ]
-    assert sum(covers(fit.fidelity("bell"), 0.9) and covers(fit.purity, 0.82) for fit in fits) >= 28
+    assert at_least((covers(fit.fidelity("bell"), 0.9) and covers(fit.purity, 0.82) for fit in fits), 0.95)

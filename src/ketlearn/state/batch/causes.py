@@ -13,6 +13,7 @@ from ketlearn.state.batch.goodness import REJECTION, misfits_of
 from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.batch.mle import Maximum, default_gap, maximise
 from ketlearn.state.batch.noise import Noise
+from ketlearn.state.batch.scatter import Hypothesis, Scatter
 from ketlearn.state.counts import Counts
 from ketlearn.state.labels import to_digits
 from ketlearn.state.measurement import PauliBases
@@ -20,7 +21,7 @@ from ketlearn.state.readout import Readout
 
 _FAR_BETTER = 4.0  # times, in the misfit. Probabilities, whose noise is unknown, must gain its square
 _ROUNDING = 3e-3  # of a probability: a misfit under this needs no cause
-_NAMED = 0.08  # the least posterior weight of a disturbance that is named
+_NAMED = 0.1  # the least posterior weight of a disturbance that is named
 _LEFT = 0.2  # the share of the excess misfit that a cause may leave
 _MOST_REFITTED = 32  # the dimension up to which causes are tried by refitting
 _SUSPECTS, _MOST_FLIPPED, _FLIP_FITS = 3, 0.3, 30
@@ -64,20 +65,35 @@ def find_causes(likelihood: Likelihood, found: Maximum, noise: Noise) -> list[Ca
     """Return what would explain counts that were rejected, the likeliest first."""
     if (reversed_bits := bit_order(likelihood)) is not None:
         return [reversed_bits]
+    refitted = noise.strain is not None and likelihood.dimension <= _MOST_REFITTED
     named = list(_between_sweeps(noise))
-    if noise.strain is not None and likelihood.dimension <= _MOST_REFITTED:
-        named += _against_positivity(likelihood, found)
-    chances: dict[str, float] = {}
-    for hypothesis in noise.scatter.hypotheses:
-        chances[hypothesis.disturbance.cause] = (
-            chances.get(hypothesis.disturbance.cause, 0) + hypothesis.chance
-        )
-    for name in sorted(chances, key=lambda name: -chances[name]):
-        if chances[name] > _NAMED and name not in ("scatter", *(cause.name for cause in named)):
-            alike = [one for one in noise.scatter.hypotheses if one.disturbance.cause == name]
-            places = (one.disturbance.place for one in alike if one.chance > _NAMED * chances[name])
-            named.append(Cause(name, math.sqrt(alike[0].strength), tuple(p for p in places if p is not None)))
+    if refitted and (readout := _misread(likelihood, found)) is not None:
+        return [*named, readout]
+    scatter = noise.scatter
+    if not (scatter or named) and noise.redundancy.freedom >= 1:  # too faint to widen anything, yet rejected
+        scatter = Scatter.measured(noise.redundancy, noise.apparatus)
+    others = list(_disturbances(scatter))
+    if refitted and (setting := _bad_setting(likelihood, found)) is not None:
+        # Leaving a setting out frees the fit in many ways, so it leads only if the others would have to be
+        # wild.
+        wild = all(one.strength > one.disturbance.plausible for one in scatter.hypotheses[:1])
+        rest = [cause for cause in others if cause.name != "setting"]
+        others = [setting, *rest] if wild or others[:1] != rest[:1] else [*rest, setting]
+    for cause in others:
+        named += [cause] * all(cause.name != earlier.name for earlier in named)
     return named
+
+
+def _disturbances(scatter: Scatter) -> Iterator[Cause]:
+    """Yield each kind of disturbance that has weight, the likeliest first."""
+    kinds: dict[str, list[Hypothesis]] = {}
+    for hypothesis in scatter.hypotheses:
+        kinds.setdefault(hypothesis.disturbance.cause, []).append(hypothesis)
+    chances = {name: sum(one.chance for one in alike) for name, alike in kinds.items() if name != "scatter"}
+    for name in sorted(chances, key=lambda name: -chances[name]):
+        if chances[name] > _NAMED:
+            places = (one.disturbance.place for one in kinds[name] if one.chance > _NAMED * chances[name])
+            yield Cause(name, math.sqrt(kinds[name][0].strength), tuple(p for p in places if p is not None))
 
 
 def _between_sweeps(noise: Noise) -> Iterator[Cause]:
@@ -103,28 +119,38 @@ def _between_sweeps(noise: Noise) -> Iterator[Cause]:
             )
 
 
-def _against_positivity(likelihood: Likelihood, found: Maximum) -> Iterator[Cause]:
-    """Yield each change to the model under which a refit loses most of the misfit."""
-    counts, excess = likelihood.counts, _excess(likelihood, found)
-
-    def mends(other: Likelihood) -> bool:
-        return _excess(other, _refit(other)) < _LEFT * excess
-
+def _misread(likelihood: Likelihood, found: Maximum) -> Cause | None:
+    """Return readout error, or its calibration, if a refit with the one or without the other fits."""
+    counts = likelihood.counts
     if likelihood.readout is not None:
-        if mends(Likelihood(counts, None, likelihood.efficiency)):
-            yield Cause("calibration")
-    elif likelihood.plain:
-        flips = _likeliest_flips(counts)
-        if mends(Likelihood(counts, _readout(flips))):
-            yield Cause("readout", float(flips.max()), (int(flips.argmax()) // 2,))
+        return (
+            Cause("calibration")
+            if _mends(Likelihood(counts, None, likelihood.efficiency), likelihood, found)
+            else None
+        )
+    if not likelihood.plain:
+        return None
+    flips = _likeliest_flips(counts)
+    if not _mends(Likelihood(counts, _readout(flips)), likelihood, found):
+        return None
+    return Cause("readout", float(flips.max()), (int(flips.argmax()) // 2,))
+
+
+def _bad_setting(likelihood: Likelihood, found: Maximum) -> Cause | None:
+    """Return those of the worst settings without which a refit mends the misfit."""
+    counts = likelihood.counts
+    if likelihood.directions >= counts.observed.size - len(counts.observed) * likelihood.fixed_totals:
+        return None  # with no setting to spare, any one would do
     means = likelihood.means(likelihood.unwhiten(found.whitened))
     misses = (counts.observed - means) ** 2 / (means + 1)
     worst = np.argsort(-(misses.sum(axis=1) if likelihood.fixed_totals else misses.ravel()), kind="stable")
-    # Among few settings, leaving out any one frees the fit.
-    if likelihood.directions < counts.observed.size - len(counts.observed) * likelihood.fixed_totals:
-        suspects = (int(place) for place in worst[:_SUSPECTS])
-        if bad := tuple(place for place in suspects if mends(_with(likelihood, _without(counts, place)))):
-            yield Cause("setting", places=bad)
+    suspects = worst[:_SUSPECTS].tolist()
+    bad = tuple(k for k in suspects if _mends(_with(likelihood, _without(counts, k)), likelihood, found))
+    return Cause("setting", places=bad) if bad else None
+
+
+def _mends(other: Likelihood, likelihood: Likelihood, found: Maximum) -> bool:
+    return _excess(other, _refit(other)) < _LEFT * _excess(likelihood, found)
 
 
 def _likeliest_flips(counts: Counts) -> Reals:

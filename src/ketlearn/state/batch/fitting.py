@@ -49,7 +49,7 @@ def fit(
 
     >>> result = fit({"X": {"0": 507, "1": 493}, "Y": {"0": 980, "1": 20}, "Z": {"0": 495, "1": 505}})
     >>> print(result.fidelity("+i"))
-    0.9802 [0.9702, 0.9877]
+    0.9800 [0.9702, 0.9877]
     """
     name = str(method).lower()
     if name not in METHODS:

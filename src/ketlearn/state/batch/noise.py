@@ -57,6 +57,7 @@ class Noise:
     def __init__(self, intervals: Intervals, found: Maximum, rejected: Callable[[], bool]) -> None:
         likelihood = intervals.likelihood
         self._variances, self._fixed_totals = intervals.variances, likelihood.fixed_totals
+        self._design = intervals.design
         self.redundancy, self.sweeps = Redundancy(intervals), sweeps_of(likelihood)
         self.apparatus = Apparatus(likelihood, intervals.pilot, intervals.means)
         strain = find_strain(intervals, self.redundancy, found)
@@ -68,7 +69,7 @@ class Noise:
             self.scatter = Scatter.measured(
                 self.redundancy, self.apparatus, partial(strain_evidence, intervals)
             )
-        elif self.redundancy.suspect and (not calibrated or rejected()):
+        elif self.redundancy.suspect and ((self.redundancy.certain and not calibrated) or rejected()):
             self.scatter = Scatter.measured(self.redundancy, self.apparatus)
 
     def __bool__(self) -> bool:
@@ -150,14 +151,19 @@ class Noise:
     def flicker_between_sweeps(self) -> float | None:
         """Return the relative scatter of the rate, if that and not the state differs between sweeps.
 
-        A change of the state leaves no residual in least squares, and a flicker leaves its full share.
+        A change of the state leaves no residual in least squares, and a flicker leaves as much as the same
+        deviations would with random signs.
         """
-        sweeps, redundancy = self.sweeps, self.redundancy
-        if sweeps is None or self._fixed_totals or redundancy.freedom < 1:
+        sweeps = self.sweeps
+        if sweeps is None or self._fixed_totals:
             return None
-        some = sweeps.deviations[:_PROJECTED]
-        within = np.square(redundancy.residuals(some)).sum() / np.sum(some**2 / self._variances)
-        if within < redundancy.share / 2:
+        moves, variances = sweeps.deviations[:_PROJECTED], sweeps.gathered(self._variances[None])
+        scrambled = moves * np.random.default_rng(0).choice([-1, 1], moves.shape)
+        left, if_flicker = (
+            (np.square(tables - sweeps.gathered(self._design.fitted(tables))) / (variances + 1e-300)).sum()
+            for tables in (moves, scrambled)
+        )
+        if not left > max(if_flicker / 2, 1):
             return None
         return math.sqrt(max(sweeps.ratio - 1, 0) * np.count_nonzero(sweeps.expected) / sweeps.expected.sum())
 

@@ -17,6 +17,7 @@ from ketlearn.state.batch.intervals import Intervals
 _MOST_EXACT = 400  # counts whose whole covariance is handled
 _MOST_PROJECTED = 2**17  # counts times patterns, past which a disturbance is judged by its variances alone
 _TOLERANCE = 0.1  # a share of the variance that would widen no interval by over 5%
+_ROUGHNESS = 0.3  # well over the error of the ratio where most counts are zero, which reaches 0.12
 _BINS = 4  # for each factor of e in a disturbance's variance
 
 Evidence = tuple[Reals, Reals, Reals]  # the arguments of `posterior.log_ratios`
@@ -29,7 +30,6 @@ class Redundancy:
         scores: The residual of each count.
         exact: Whether they are few enough for their whole covariance to be handled.
         freedom: Their degrees of freedom.
-        share: That, for each count.
         squares: The sum of their squares.
         ratio: That sum, over what shot noise would give.
     """
@@ -41,13 +41,13 @@ class Redundancy:
         self.exact = self._design.gain is not None and self._means.size <= _MOST_EXACT
         self._watched = np.count_nonzero(np.broadcast_to(likelihood.rates, self._means.shape))
         self.freedom, self.squares, self.ratio = self._count_freedom(), 0.0, 1.0
-        self.share = self.freedom / self._watched
+        self._share = self.freedom / self._watched
         if self.freedom < 0.5:
             return
         self.scores = likelihood.observed - self._means
         self.scores -= likelihood.measurement.probabilities(intervals.correction) * likelihood.rates
         self.scores /= np.sqrt(self._variances)
-        expected = self.share * float((likelihood.observed / self._variances).sum())
+        expected = self._share * float((likelihood.observed / self._variances).sum())
         self.squares = float(np.vdot(self.scores, self.scores))
         self.ratio = self.squares / expected
 
@@ -60,6 +60,11 @@ class Redundancy:
             return True
         misfits = self._misfits
         return chi_squared_tail(float(misfits.max()), self._means.size / len(misfits)) * len(misfits) < 0.01
+
+    @property
+    def certain(self) -> bool:
+        """Whether a suspect `ratio` can be believed with no simulation. That of many counts is only rough."""
+        return self.exact or self.ratio > 1 + _ROUGHNESS
 
     def worst(self, most: int) -> Integers:
         """Return the places of the settings that fit worst."""
@@ -102,7 +107,7 @@ class Redundancy:
     def _by_variances(self, disturbance: Disturbance) -> Evidence:
         """Take the residuals as independent, and pool those on which the disturbance has a like effect."""
         effects = disturbance.diagonal / self._variances
-        shares = (self._likelihood.observed + self._means) / self._variances * (self.share / 2)
+        shares = (self._likelihood.observed + self._means) / self._variances * (self._share / 2)
         if disturbance.cause == "scatter":
             return np.ones(1), shares.sum()[None], np.array([self.squares])
         # One draw shows what share of the disturbance lands in the residuals, and not in the state.

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ketlearn.core import pauli
-from ketlearn.core.arrays import Reals
+from ketlearn.core.arrays import Integers, Reals
 from ketlearn.state.batch import posterior
 from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.measurement import PauliBases
@@ -24,12 +24,17 @@ _KNOWN, _UNKNOWN = (10.0, 0.8, 30.0), (0.5, 1.6, 1.0)
 class Sweeps:
     """Each sweep's `deviations[sweep, ...]` from its share of the pooled counts.
 
+    Args:
+        repeats: The counts of each sweep.
+        homes: For general effects, the place at which `repeats` holds each: that of its first listing.
+
     Attributes:
         ratio: Pearson's statistic of the deviations, over its mean under shot noise.
         freedom: That mean.
     """
 
-    def __init__(self, repeats: Repeats) -> None:
+    def __init__(self, repeats: Repeats, homes: Integers | None = None) -> None:
+        self._homes = homes
         observed, self._shots = repeats.observed, repeats.exposure is None
         self._pooled, axes = observed.sum(axis=0), tuple(range(1, observed.ndim))
         if repeats.exposure is None:
@@ -70,6 +75,12 @@ class Sweeps:
             return 1.0
         freedom = 2 * self.freedom**2 / self._variance
         return float(chdtrc(freedom, self.ratio * freedom))
+
+    def gathered(self, tables: Reals) -> Reals:
+        """Return a stack of tables over the counts, with each effect's listings added up at its first."""
+        if self._homes is None:
+            return tables
+        return np.array([np.bincount(self._homes, table, len(table)) for table in tables])
 
     def along(self, weights: Reals) -> "Series":
         """Return how weights · counts differs between the sweeps."""
@@ -139,12 +150,13 @@ class Series:
 def sweeps_of(likelihood: Likelihood) -> Sweeps | None:
     """Return the sweeps of some counts, if they have several."""
     counts = likelihood.counts
-    repeats = counts.repeats if isinstance(counts.measurement, PauliBases) else _of_effects(likelihood)
-    return None if repeats is None else Sweeps(repeats)
+    if not isinstance(counts.measurement, PauliBases):
+        return _of_effects(likelihood)
+    return None if counts.repeats is None else Sweeps(counts.repeats)
 
 
-def _of_effects(likelihood: Likelihood) -> Repeats | None:
-    """Return the sweeps of effects that were listed again and again, with each at the place of its first."""
+def _of_effects(likelihood: Likelihood) -> Sweeps | None:
+    """Return the sweeps of effects that were listed again and again."""
     counts, dimension = likelihood.counts, likelihood.dimension
     generic = pauli.compose(np.cos(np.arange(dimension**2) ** 2).reshape(dimension, dimension))
     marks = likelihood.measurement.probabilities(generic)
@@ -162,7 +174,7 @@ def _of_effects(likelihood: Likelihood) -> Repeats | None:
         np.add.at(table, (numbers, firsts[kinds]), column)
         return table
 
-    return Repeats(counts.observed, counts.exposure, counts.accidentals).mapped(spread)
+    return Sweeps(Repeats(counts.observed, counts.exposure, counts.accidentals).mapped(spread), firsts[kinds])
 
 
 def _shares(amounts: Reals) -> Reals:
