@@ -9,7 +9,10 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import Linkage
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,9 +27,9 @@ def kernel(function: Function) -> Function:
     A kernel may call a kernel of another module that was imported by name (`from module import name`).
     """
     # No kernel is passed as a C function, and that wrapper takes a tenth of the time to compile.
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH, no_cfunc_wrapper=True)(
-        function
-    )
+    compiled = numba.njit(
+        nogil=True, error_model="numpy", fastmath=_FAST_MATH, no_cfunc_wrapper=True, pipeline_class=_Compiler
+    )(function)
     if numba.config.DISABLE_JIT:
         return function
     try:
@@ -56,6 +59,30 @@ class Compiles(event.Listener):  # type: ignore[misc]
 def watch_compiles() -> AbstractContextManager[Compiles]:
     """Return a context within which compiles are counted."""
     return cast(AbstractContextManager[Compiles], event.install_listener("numba:compile", Compiles()))
+
+
+class _SelfContained(JITCodeLibrary):  # type: ignore[misc]
+    """Machine code that calls only its own copies of other kernels, so that it rounds alike in every run.
+
+    Numba copies each callee into its caller and optimises it again, which may reorder its sums. The copy is
+    a weak symbol, and gives way to any that the process already holds: to the original in the run that
+    compiles both, but not in a run that loads only the caller from the cache.
+    """
+
+    def _finalize_specific(self) -> None:
+        copies = [each for each in self._final_module.functions if each.linkage == Linkage.linkonce_odr]
+        for each in copies:
+            each.linkage = Linkage.internal
+        super()._finalize_specific()  # emits the machine code
+        for each in copies:  # a later caller that reaches one by several paths needs only one copy
+            each.linkage = Linkage.linkonce_odr
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _SelfContained(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 def _expire_with_imports(compiled: Any, function: Callable[..., Any]) -> None:
