@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -110,3 +112,72 @@ def test_bad_input():
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+@qml.transform
+def drop_last_phase(tape):
+    """A user's own transform, which is right for what the circuit returns."""
+    in_z = all(
+        each.samples_computational_basis and "Purity" not in type(each).__name__ for each in tape.measurements
+    )
+    return [tape.copy(operations=tape.operations[:-1]) if in_z else tape], lambda results: results[0]
+
+
+ROUTED = partial(qml.transforms.transpile, coupling_map=[("a", 7), (7, "c")])
+TRANSFORMS = {
+    "transpile": ROUTED,
+    "diagonalize": qml.transforms.diagonalize_measurements,
+    "both": lambda circuit: qml.transforms.diagonalize_measurements(ROUTED(qml.compile(circuit))),
+    "rename": partial(qml.map_wires, wire_map={"a": 7, 7: "c", "c": "a"}),
+    "undo_swaps": lambda circuit: qml.transforms.undo_swaps(ROUTED(circuit)),
+    "split": qml.transforms.split_non_commuting,
+    "own": drop_last_phase,
+}
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+@pytest.mark.parametrize("inside", [False, True])
+@pytest.mark.parametrize("wires", [WIRES, ["c", "a"]])
+def test_a_transform_changes_neither_the_state_nor_the_names(name, inside, wires):
+    def circuit():
+        lopsided()
+        return qml.probs("a") if name == "own" else (qml.expval(qml.X("a")), qml.expval(qml.Y("c")))
+
+    device, change = qml.device("default.qubit", wires=WIRES, seed=0), TRANSFORMS[name]
+    changed = qml.QNode(change(circuit), device) if inside else change(qml.QNode(circuit, device))
+    tapes = bridge.measurement_tapes(changed, wires, shots=3000)
+    results = qml.execute(tapes, device)
+    assert fidelity(bridge.read_counts(results, tapes), node(lambda: qml.density_matrix(wires))()) > 0.985
+    assert bridge.read_shadow(results, tapes).names == tuple(wires)
+
+
+def test_noise_that_a_transform_adds_stays():
+    def damped(measure):
+        return qml.noise.insert(node(measure, device="default.mixed"), qml.AmplitudeDamping, 0.3, "end")
+
+    tapes = bridge.measurement_tapes(damped(lambda: qml.expval(qml.X("a"))), shots=3000)
+    counts = bridge.read_counts(qml.execute(tapes, qml.device("default.mixed", wires=WIRES, seed=0)), tapes)
+    assert fidelity(counts, damped(lambda: qml.density_matrix(WIRES))()) > 0.97
+    assert fidelity(counts, node(qml.state)()) < 0.9
+
+
+def test_a_calibration_must_follow_wires_that_were_moved():
+    tapes = bridge.measurement_tapes(ROUTED(node(qml.state)), bases=["ZZZ"])
+    device, moved = qml.device("default.qubit", wires=WIRES), tapes[0].measurements[0].wires
+    right, wrong = (tapes + bridge.calibration_tapes(wires, shots=5) for wires in (moved, WIRES))
+    assert bridge.read_calibration(qml.execute(right, device), right)["111"] == {"111": 5}
+    with pytest.raises(InputError, match="moved the state"):
+        bridge.read_calibration(qml.execute(wrong, device), wrong)
+
+
+def test_transforms_that_leave_no_one_state_are_refused():
+    circuit = node(lambda: qml.expval(qml.X("a")), 10)
+    folding = {"folding": qml.noise.fold_global, "extrapolate": qml.noise.richardson_extrapolate}
+    for changed in (
+        qml.noise.mitigate_with_zne(circuit, [1, 3], **folding),
+        qml.devices.preprocess.measurements_from_samples(circuit),
+    ):
+        with pytest.raises(InputError, match="without that transform"):
+            bridge.measurement_tapes(changed)
+    with pytest.raises(TypeError):
+        bridge.measurement_tapes(circuit, args=[1, 2])

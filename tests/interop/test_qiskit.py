@@ -18,7 +18,9 @@ from qiskit.quantum_info import (
     Statevector,
     partial_trace,
 )
-from qiskit.transpiler import CouplingMap
+from qiskit.result import marginal_counts
+from qiskit.transpiler import CouplingMap, PassManager
+from qiskit.transpiler.passes import RemoveDiagonalGatesBeforeMeasure
 from qiskit_aer import AerSimulator, noise
 from qiskit_aer.primitives import SamplerV2
 
@@ -278,3 +280,115 @@ def test_circuits_that_cannot_be_made():
     first = bridge.measurement_circuits(plus_i())[0]
     with pytest.raises(InputError, match="same qubits"):
         bridge.calibration_circuits([transpile(first, line(4), initial_layout=at) for at in ([0, 1], [2, 3])])
+
+
+@pytest.mark.parametrize("own", [[1], [2], [3], [2, 2]])
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda data, name: data.data[name].get_counts(),
+        lambda data, name: data.data[name].get_int_counts(),
+        lambda data, name: data.join_data().get_counts(),
+        lambda data, name: data.join_data().get_int_counts(),
+    ],
+)
+def test_the_counts_of_our_register_or_of_all_beside_the_users_own(own, pick):
+    circuit = lopsided()
+    for size in own:
+        circuit.add_register(ClassicalRegister(size))
+    circuit.x(1)
+    circuit.measure(1, 0)  # not a final one, so the user's bits are not all zero
+    circuit.h(1)
+    circuits = bridge.measurement_circuits(circuit, [2, 0])
+    result = SamplerV2(seed=0).run(circuits, shots=50).result()
+    counts = [pick(data, each.cregs[-1].name) for data, each in zip(result, circuits, strict=True)]
+    assert np.array_equal(bridge.read_counts(counts, circuits).observed, bridge.read_counts(result).observed)
+
+
+def test_marginal_counts_and_the_wrong_register():
+    circuit = plus_i()
+    circuit.add_register(ClassicalRegister(3, "spare"))
+    circuit.measure_all()
+    circuits = bridge.measurement_circuits(circuit)
+    result = run(circuits)
+    for marginal in (
+        marginal_counts(result, [5, 6]),
+        [marginal_counts(c, [5, 6]) for c in result.get_counts()],
+    ):
+        assert fidelity(bridge.read_counts(marginal, circuits), state.named_state("0+i")) > 0.99
+    sampled = SamplerV2(seed=0).run(circuits, shots=20).result()
+    for counts, given, message in [
+        ([each.data.meas.get_counts() for each in sampled], circuits, "one of your own registers"),
+        ([each.data.spare.get_counts() for each in sampled], circuits, "have 3 bits"),
+        ([{1: 20}], circuits[:1], "strings of bits"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            bridge.read_counts(counts, given)
+
+
+def with_a_tail():
+    """It ends in what a transpiler drops or moves before a measurement."""
+    circuit = lopsided()
+    circuit.swap(0, 1)
+    circuit.swap(1, 2)
+    circuit.barrier()
+    circuit.cz(0, 1)
+    circuit.s(0)
+    circuit.t(2)
+    return circuit
+
+
+@pytest.mark.parametrize("level", range(4))
+@pytest.mark.parametrize("on_device", [False, True])
+def test_a_transpiled_circuit_gives_its_state_or_is_refused(level, on_device):
+    def compiled(circuits):
+        backend = line(4) if on_device else AerSimulator()
+        return transpile(circuits, backend, optimization_level=level, seed_transpiler=0)
+
+    ket, measured = Statevector(with_a_tail()), with_a_tail()
+    measured.add_register(ClassicalRegister(3))
+    measured.measure(range(3), range(3))
+    everything = with_a_tail().measure_all(inplace=False)
+    right = [
+        bridge.measurement_circuits(compiled(with_a_tail())),
+        compiled(bridge.measurement_circuits(measured)),
+    ]
+    if not compiled(everything).layout:
+        right.append(bridge.measurement_circuits(compiled(everything)))
+    for circuits in right:
+        assert fidelity(bridge.read_counts(run(circuits)), ket) > 0.98
+    for refused in (compiled(measured), compiled(measured).copy()):
+        with pytest.raises(InputError, match="transpiled with its final measurements"):
+            bridge.measurement_circuits(refused)
+
+
+def test_measurements_that_a_single_pass_or_a_schedule_has_seen():
+    circuit = QuantumCircuit(2, 2).compose(plus_i())
+    circuit.measure([0, 1], [0, 1])
+    padded = transpile(circuit, line(2), scheduling_method="asap")
+    for qubit in range(2):
+        padded.delay(16, qubit)
+    for seen in (PassManager(RemoveDiagonalGatesBeforeMeasure()).run(circuit), padded):
+        with pytest.raises(InputError, match="transpiled with its final measurements"):
+            bridge.measurement_circuits(seen)
+
+
+@pytest.mark.parametrize("pair", [[0, 1], [0, 2], [2, 1]])
+def test_a_pair_of_a_shadow_is_the_pair_that_would_be_measured(pair):
+    shadow = bridge.read_shadow(run(bridge.measurement_circuits(lopsided(), [1, 2, 0])))
+    direct = state.fit(bridge.read_counts(run(bridge.measurement_circuits(lopsided(), pair), 4000)), "mle")
+    reduced = partial_trace(Statevector(lopsided()), list({0, 1, 2} - set(pair)))
+    reduced = reduced if pair == sorted(pair) else reduced.reverse_qargs()
+    assert state.fidelity(reduced, reduced.reverse_qargs()) < 0.95
+    assert min(state.fidelity(direct.rho, reduced), fidelity(shadow.counts(pair), reduced)) > 0.985
+    assert np.array_equal(shadow.counts([1, 2, 0]).observed, shadow.counts().observed)
+
+
+def test_repeats_are_handed_on_apart_and_in_order(monkeypatch):
+    circuits = bridge.measurement_circuits(plus_i(), bases=["XX", "XX", "ZY", "XX"])
+    result, tables = SamplerV2(seed=0).run(circuits, shots=30).result(), []
+    monkeypatch.setattr(state.Counts, "from_table", lambda *given: tables.append(given))
+    bridge.read_counts(result)
+    ((bases, table),) = tables
+    assert bases == ["XX", "XX", "ZY", "XX"]
+    assert table.tolist() == [[r.join_data().get_int_counts().get(k, 0) for k in range(4)] for r in result]

@@ -4,6 +4,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from ketlearn import InputError, loader
+from ketlearn.core.circuit import Circuit
 from ketlearn.interop.torch import CircuitLayer, one_thread, probabilities
 
 CIRCUIT = loader.ring(3, 2, entangler="chain")
@@ -42,3 +43,31 @@ def test_the_users_threads_come_back():
     after = torch.get_num_threads()
     torch.set_num_threads(before)
     assert (inside, after) == (1, 2)
+
+
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_second_derivatives_match_finite_differences(batch, rng):
+    angles = torch.tensor(rng.normal(size=(*batch, 3, 3)), requires_grad=True)
+    assert torch.autograd.gradgradcheck(lambda a: probabilities(CIRCUIT, a), angles)
+
+
+def test_a_hessian_a_third_derivative_and_a_gradient_penalty():
+    layer = CircuitLayer(Circuit(1, [("ry", 0)]), [0.7])  # p(1) = (1 - cos a) / 2
+    hessian = torch.autograd.functional.hessian(lambda x: layer(x)[1], torch.zeros(1))
+    assert hessian.item() == pytest.approx(np.cos(0.7) / 2)
+    (first,) = torch.autograd.grad(layer()[1], layer.angles, create_graph=True)
+    (second,) = torch.autograd.grad(first, layer.angles, create_graph=True)
+    (third,) = torch.autograd.grad(second, layer.angles, retain_graph=True)
+    assert third.item() == pytest.approx(-np.sin(0.7) / 2)
+    (layer()[1] + first.square().sum()).backward()
+    assert layer.angles.grad.item() == pytest.approx(np.sin(0.7) / 2 + np.sin(1.4) / 4)
+
+
+@pytest.mark.parametrize("kind", [torch.int64, torch.uint8, torch.bool])
+def test_whole_shifts_are_radians_too(kind, rng):
+    layer = CircuitLayer(CIRCUIT, angles := rng.normal(size=(3, 3)))
+    output = layer(torch.eye(3, dtype=kind))
+    output[5].backward()
+    p, gradient = CIRCUIT.probabilities_and_gradient(angles + np.eye(3), np.eye(8)[5])
+    assert_allclose(output.detach(), p)
+    assert_allclose(layer.angles.grad, gradient)

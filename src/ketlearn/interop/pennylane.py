@@ -12,6 +12,7 @@ import numpy as np
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.interop import runs
+from ketlearn.interop.qnodes import preparation
 from ketlearn.interop.runs import Bases, Run
 from ketlearn.io.cells import TextCells, shown
 from ketlearn.state.counts import Counts
@@ -39,20 +40,20 @@ def measurement_tapes(
 
     `circuit` is a quantum function or a QNode, called with `args`, or a tape. `wires` are those to measure,
     or how many; by default those of a QNode's device. `bases` is None for all 3^n, a list such as
-    ["XZ", "YZ"], or a number of random ones, drawn with `seed`.
+    ["XZ", "YZ"], or a number of random ones, drawn with `seed`. Under a transform, such as `transpile`, the
+    wires are named as in the function.
     """
     qml = require("pennylane")
-    if isinstance(circuit, qml.QNode):
-        tape = qml.workflow.construct_tape(circuit, level="user")(*args)
-        wires = circuit.device.wires if wires is None else wires
-    else:
-        tape = qml.tape.make_qscript(circuit)(*args) if callable(circuit) else circuit
-    if not isinstance(tape, qml.tape.QuantumScript):
+    if not callable(circuit) and not isinstance(circuit, qml.tape.QuantumScript):
         raise InputError(f"The circuit is {shown(circuit)}. Give a quantum function, a QNode or a tape.")
-    listed = _wires(wires)
-    labels = runs.choose_bases(bases, len(listed), seed)
+    names = _wires(circuit.device.wires if wires is None and isinstance(circuit, qml.QNode) else wires)
+    labels = runs.choose_bases(bases, len(names), seed)
     with qml.QueuingManager.stop_recording():
-        return _tapes([*tape.operations, qml.Barrier(listed)], listed, labels, shots)
+        gates, ends = preparation(circuit, args, names) if callable(circuit) else (circuit.operations, names)
+        barrier = qml.Barrier(ends)
+        if ends != names:
+            barrier.names_in_function = names
+        return _tapes([*gates, barrier], ends, labels, shots)
 
 
 def calibration_tapes(wires: Wires, *, shots: int = 1000, correlated: bool = False) -> list[Any]:
@@ -131,16 +132,16 @@ def _tapes(operations: list[Any], wires: list[Hashable], labels: list[str], shot
     return tapes
 
 
-def _identify(tape: Any) -> tuple[str, list[Hashable]]:
-    """Return the basis or the prepared bits, and the wire of each letter."""
+def _identify(tape: Any) -> tuple[str, list[Hashable], list[Hashable]]:
+    """Return the basis or the prepared bits, the wire that each letter is read on, and its name."""
     if not hasattr(tape, "measurements"):
         (label,) = runs.checked_labels([tape])
-        return label, list(range(len(label)))
+        return label, list(range(len(label))), list(range(len(label)))
     wires = list(tape.measurements[0].wires) if len(tape.measurements) == 1 else []
-    letters, blank = {}, "0"
+    letters, blank, names = {}, "0", wires
     for gate in reversed(tape.operations):
         if gate.name == "Barrier":
-            blank = "Z"
+            blank, names = "Z", getattr(gate, "names_in_function", wires)
             break
         if gate.name not in _LETTERS or gate.wires[0] in letters:
             wires = []
@@ -151,7 +152,7 @@ def _identify(tape: Any) -> tuple[str, list[Hashable]]:
         raise InputError(
             "its tape does not say what it measures. Give the tapes as they were made, or bases."
         )
-    return label, wires
+    return label, wires, names
 
 
 def _read(results: Any, tapes: Iterable[Any], *, calibration: bool) -> tuple[list[Run], list[Hashable]]:
@@ -164,19 +165,28 @@ def _read(results: Any, tapes: Iterable[Any], *, calibration: bool) -> tuple[lis
         raise InputError(f"There are {len(tapes)} tapes or bases. Give a list with the result of each.")
     found: list[Run] = []
     first: list[Hashable] = []
+    named: list[Hashable] = []
+    moved: list[Hashable] = []
     for number, (result, tape) in enumerate(zip(results, tapes, strict=True)):
         try:
-            label, wires = _identify(tape)
+            label, wires, names = _identify(tape)
+            moved = wires if names != wires else moved
             if (label[0] in "01") != calibration:
                 continue
             if wires != (first := first or wires):
                 raise InputError(f"it measures the wires {shown(wires)}, but an earlier one {shown(first)}.")
+            named = names
             found.append(_run(label, result))
         except InputError as error:
             raise InputError(f"Result {number}: {error}") from None
     if not found:
         raise InputError(f"None of the tapes is of {'calibration' if calibration else 'measurement'}_tapes.")
-    return found, first
+    if moved and moved != first:
+        raise InputError(
+            f"A transform has moved the state to the wires {shown(moved)}, but these tapes read "
+            f"{shown(first)}. Calibrate with calibration_tapes({shown(moved)})."
+        )
+    return found, named
 
 
 def _run(label: str, result: Any) -> Run:

@@ -25,6 +25,7 @@ Bases: TypeAlias = Iterable[str] | int | None
 MAX_CIRCUITS = 10**6
 _MAX_EVERY = 10  # qubits, for a circuit in every basis or for every string of bits
 _MAX_LETTERS = 10**5
+_MAX_TABLE = 2**24  # runs times outcomes: 128 MiB
 
 
 class Run(NamedTuple):
@@ -83,25 +84,30 @@ def choose_preparations(qubits: int, correlated: bool) -> list[str]:
 
 
 def to_counts(runs: Sequence[Run]) -> Counts:
-    """Pool the runs in Pauli bases."""
+    """Return the counts of runs in Pauli bases. Repeats of a basis are handed on apart, and in order."""
     qubits = check_qubits(len(runs[0].label))
     outcomes, counts, sizes = _joined(runs)
     numbers = outcomes[:, -1].astype(np.int64)
     if qubits > 8:
         numbers += outcomes[:, 0].astype(np.int64) << 8
     numbers &= 2**qubits - 1
-    basis = from_digits(parse_words([run.label for run in runs], AXES, "basis"), 3).repeat(sizes)
+    labels = [run.label for run in runs]
+    if len(set(labels)) < len(runs) <= _MAX_TABLE >> qubits:  # single shots would not show where a run ends
+        cells = (np.arange(len(runs)) << qubits).repeat(sizes) + numbers
+        table = np.bincount(cells, counts, len(runs) << qubits)
+        return Counts.from_table(labels, table.reshape(len(runs), -1))
+    basis = from_digits(parse_words(labels, AXES, "basis"), 3).repeat(sizes)
     counts = np.ones(len(basis)) if counts is None else counts
     return Counts.from_rows([Rows(qubits=qubits, basis=basis, outcome=numbers, count=counts)])
 
 
-def to_shadow(runs: Sequence[Run], names: Iterable[Hashable] | None) -> Shadow:
-    """Keep the shots of the runs in Pauli bases."""
+def to_shadow(runs: Sequence[Run], names: Iterable[Hashable] | None, first: str = "left") -> Shadow:
+    """Keep the shots of the runs in Pauli bases. `first` is as in `Shadow.from_arrays`."""
     qubits = len(runs[0].label)
     outcomes, counts, sizes = _joined(runs)
     axes = np.frombuffer("".join(run.label for run in runs).encode(), np.uint8).reshape(-1, qubits) - ord("X")
     bits = np.unpackbits(outcomes, axis=1)[:, -qubits:]
-    return Shadow.from_arrays(axes.repeat(sizes, axis=0), bits, counts, names=names)
+    return Shadow.from_arrays(axes.repeat(sizes, axis=0), bits, counts, names=names, first=first)
 
 
 def to_calibration(runs: Sequence[Run]) -> dict[str, dict[str, float]]:

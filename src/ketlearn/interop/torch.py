@@ -1,6 +1,7 @@
 """A circuit as a torch layer, with adjoint gradients."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +20,11 @@ else:
 
 
 def probabilities(circuit: Circuit, angles: torch.Tensor) -> torch.Tensor:
-    """Return the probabilities of a circuit's outcomes, differentiable once in the angles.
+    """Return the probabilities of a circuit's outcomes, differentiable to any order in the angles.
 
     Angles of shape (..., *circuit.shape) give (..., 2^n). The simulation is on the CPU, in double
-    precision, and the result has the type and device of the angles.
+    precision, and the result has the type and device of the angles. A gradient takes one adjoint pass, and
+    the derivative of a gradient takes two more for each angle.
     """
     batch = angles.dim() - len(circuit.shape)
     if batch < 0 or angles.shape[batch:] != circuit.shape or not angles.is_floating_point():
@@ -30,8 +32,7 @@ def probabilities(circuit: Circuit, angles: torch.Tensor) -> torch.Tensor:
             f"The angles are {angles.dtype} of shape {tuple(angles.shape)}. "
             f"Give floats whose shape ends in {circuit.shape}."
         )
-    result: torch.Tensor = _Simulation.apply(angles, circuit)  # type: ignore[no-untyped-call]
-    return result
+    return _simulate(angles, circuit)
 
 
 class CircuitLayer(torch.nn.Module):
@@ -49,10 +50,14 @@ class CircuitLayer(torch.nn.Module):
         self.angles = torch.nn.Parameter(torch.tensor(circuit.check_angles(angles)))
 
     def forward(self, shifts: torch.Tensor | None = None) -> torch.Tensor:
-        """Return 2^n probabilities, or a row of them for each of a batch of shifts, in the shifts' type."""
+        """Return 2^n probabilities, or a row of them for each of a batch of shifts.
+
+        The result has the type of the shifts if they are floats, and else that of the angles.
+        """
         if shifts is None:
             return probabilities(self.circuit, self.angles)
-        return probabilities(self.circuit, self.angles + shifts).to(shifts.dtype)
+        found = probabilities(self.circuit, self.angles + shifts)
+        return found.to(shifts.dtype) if shifts.is_floating_point() else found
 
     def extra_repr(self) -> str:
         return repr(self.circuit)
@@ -79,12 +84,47 @@ class _Simulation(torch.autograd.Function):
         return torch.from_numpy(np.array(rows)).reshape(*batch, 1 << circuit.qubits).to(angles)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, weights: torch.Tensor) -> tuple[torch.Tensor, None]:
-        (angles,), circuit = context.saved_tensors, context.circuit
+        return _gradient(context.saved_tensors[0], weights, context.circuit), None
+
+
+class _Gradient(torch.autograd.Function):
+    """g(angles, weights): the gradient of `weights @ p` in the angles.
+
+    Each angle turns one RY, so p and g are sinusoids in it, and the parameter-shift rule is exact:
+    df/da = [f(a + pi/2) - f(a - pi/2)] / 2 (Mitarai et al. 2018). As the Hessian is symmetric, the
+    derivatives of `v @ g` are sum_j v_j dg/da_j in the angles, and sum_j v_j dp/da_j in the weights.
+    """
+
+    @staticmethod
+    def forward(context: Any, angles: torch.Tensor, weights: torch.Tensor, circuit: Circuit) -> torch.Tensor:
+        context.circuit = circuit
+        context.save_for_backward(angles, weights)
         pairs = zip(_rows(angles, circuit.shape), _rows(weights, weights.shape[-1:]), strict=True)
         rows = [circuit.probabilities_and_gradient(*pair)[1] for pair in pairs]
-        return torch.from_numpy(np.array(rows)).reshape(angles.shape).to(angles), None
+        return torch.from_numpy(np.array(rows)).reshape(angles.shape).to(angles)
+
+    @staticmethod
+    def backward(context: Any, direction: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
+        (angles, weights), circuit = context.saved_tensors, context.circuit
+        batch, size = weights.shape[:-1], math.prod(circuit.shape)
+        # Single precision would round the shifted angles.
+        a, w, v = (tensor.to("cpu", torch.float64) for tensor in (angles, weights, direction))
+        v = v.reshape(*batch, size)
+        in_angles, in_weights = torch.zeros_like(v), torch.zeros_like(w)
+        for j, step in enumerate(math.pi / 2 * torch.eye(size, dtype=torch.float64)):
+            above, below = a + step.reshape(circuit.shape), a - step.reshape(circuit.shape)
+            half = v[..., j, None] / 2
+            if context.needs_input_grad[0]:
+                change = _gradient(above, w, circuit) - _gradient(below, w, circuit)
+                in_angles = in_angles + half * change.reshape(v.shape)
+            if context.needs_input_grad[1]:
+                in_weights = in_weights + half * (_simulate(above, circuit) - _simulate(below, circuit))
+        return in_angles.reshape(angles.shape).to(angles), in_weights.to(weights), None
+
+
+_simulate: Callable[..., torch.Tensor] = _Simulation.apply
+_gradient: Callable[..., torch.Tensor] = _Gradient.apply
 
 
 def _rows(tensor: torch.Tensor, shape: tuple[int, ...]) -> Reals:

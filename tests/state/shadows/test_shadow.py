@@ -1,3 +1,4 @@
+import io
 import math
 from contextlib import suppress
 
@@ -92,6 +93,10 @@ def test_spellings_of_a_sum(rng, spelling):
         ({"ZZ": math.nan}, "real, finite"),
         ({"ZZ": "big"}, "not a number"),
         (np.eye(4), "not a sum of Pauli"),
+        ("111", "outcome or a number"),
+        ("00 + 11", "outcome or a number"),
+        ("ZZ - 01", "outcome or a number"),
+        ({"11": 0.5, "ZZ": 1}, "outcome or a number"),
     ],
 )
 def test_bad_observables(observable, message):
@@ -126,6 +131,24 @@ def test_any_text_gives_an_estimate_or_an_input_error(text):
     with suppress(InputError):
         found = Shadow.from_dict({"ZX": {"00": 5, "01": 1}}).expect(text)
         assert found.low <= found.value <= found.high
+
+
+def test_bits_are_a_population():
+    shadow = Shadow.from_dict({"ZZZ": {"000": 50, "011": 30, "111": 20}, "ZZX": {"000": 900}})
+    found = shadow.expect(["000", "111", " |011> ", "110"])
+    assert [(e.value, e.shots) for e in found] == [(pytest.approx(p), 100) for p in (0.5, 0.2, 0.3, 0)]
+    assert (found[0].low, found[0].high) == pytest.approx((0.4038, 0.5962), abs=1e-4)  # Wilson's
+    assert shadow.expect("Z0Z1 + 111").value == pytest.approx(111.94)
+    unseen = Shadow.from_dict({"ZX": {"00": 9}}).expect("00")
+    assert (unseen.low, unseen.high, unseen.unmeasured) == (0, 1, ("Z0Z1",))
+    with pytest.raises(InputError, match="not corrected"):
+        shadow.expect("000", readout=[[0.9, 0.1], [0.1, 0.9]])
+
+
+@pytest.mark.parametrize(("zero", "basis"), [("left", "XY"), ("right", "ZY")])
+def test_a_list_of_qubits_starts_at_the_end_where_qubit_0_lies(zero, basis):
+    shadow = state.read_shadow(io.StringIO("basis,outcome\nXZY,000"), zero=zero)
+    assert shadow.counts([0, 2] if zero == "left" else [0, 1]).bases == [basis]
 
 
 def test_outcomes_as_numbers_or_tuples():

@@ -1,6 +1,7 @@
 """The circuits to run."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
@@ -84,19 +85,33 @@ def _without_final_measurements(circuit: Any) -> Any:
 
     if "measure" not in circuit.count_ops():
         return circuit.copy()
-    graph, measured = circuit_to_dag(circuit), False
+    graph, measured, exposed = circuit_to_dag(circuit), False, False
+    trailing = {"measure", "barrier"} | ({"delay"} if circuit.layout else set())  # a schedule pads the end
     for node in reversed(list(graph.topological_op_nodes())):
-        if node.name in ("measure", "barrier") and not list(graph.op_successors(node)):
-            measured = measured or node.name == "measure"
+        if node.name in trailing and not list(graph.op_successors(node)):
+            if node.name == "measure":
+                measured, exposed = True, exposed or not _is_of_measure_all(graph, node)
             graph.remove_op_node(node)
     if not measured:
         return circuit.copy()
-    if circuit.layout:
+    # A simulator needs no layout. Then this attribute, which every pass manager sets, is the only sign.
+    if circuit.layout or (exposed and hasattr(circuit, "_clbit_write_latency")):
         raise InputError(
             "The circuit was transpiled with its final measurements, which lets the transpiler drop phases "
-            "and so change the state. Remove the measurements, and transpile it again."
+            "and so change the state. Give the circuit from before transpiling, or remove the measurements "
+            "from that one and transpile it again."
         )
     return dag_to_circuit(graph)
+
+
+def _is_of_measure_all(graph: Any, measurement: Any) -> bool:
+    """Say whether `measure_all` made a measurement: its barrier keeps the transpiler off the last gates.
+
+    Another barrier proves nothing, since a gate may have been dropped from behind it.
+    """
+    registers = graph.find_bit(measurement.cargs[0]).registers
+    before = [getattr(node, "name", None) for node in graph.quantum_predecessors(measurement)]
+    return before == ["barrier"] and any(re.fullmatch(r"meas\d*", each.name) for each, _ in registers)
 
 
 def _measured(template: Any, steps: list[dict[str, list[Any]]], targets: list[Any], tag: Tag) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
@@ -19,6 +20,8 @@ from ketlearn.state.shadows import Shadow
 
 Index = int | tuple[int, ...] | None
 
+_TOO_MANY_ZEROS = 30  # shots outside the commonest basis; a qubit gives 0 along X, Y and Z at most 79% each
+
 
 def read_counts(result: Any, bases: Iterable[Any] | None = None, *, index: Index = None) -> Counts:
     """Read a job, a SamplerV2 result, a `Result`, its `get_counts()`, or a list of any of these.
@@ -30,8 +33,11 @@ def read_counts(result: Any, bases: Iterable[Any] | None = None, *, index: Index
 
 
 def read_shadow(result: Any, bases: Iterable[Any] | None = None, *, index: Index = None) -> Shadow:
-    """Read the same results as `read_counts`, on any number of qubits. They keep the circuit's numbers."""
-    return runs.to_shadow(*_read(result, bases, index, calibration=False))
+    """Read the same results as `read_counts`, on any number of qubits. They keep the circuit's numbers.
+
+    Its `counts(qubits)` are those of `measurement_circuits(circuit, qubits)`: the first is rightmost.
+    """
+    return runs.to_shadow(*_read(result, bases, index, calibration=False), first="right")
 
 
 def read_calibration(result: Any, circuits: Iterable[Any] | None = None) -> dict[str, dict[str, float]]:
@@ -73,20 +79,53 @@ class _Sampled:
 
 
 class _Counted:
-    """One circuit's result as `{outcome: count}`, with the bits of all registers in each outcome."""
+    """One circuit's result as `{outcome: count}`, with the bits of all registers or of ours alone."""
 
     def __init__(self, counts: Mapping[Any, Any], registers: Iterable[Any] | None, bits: int | None) -> None:
         self._counts, self._bits = counts, bits
         self.sizes: dict[str, int] = dict(registers or ())
+        self.chosen = False  # whether we had to work out which of several registers it holds
 
-    def assume(self, circuit: Any, size: int) -> None:
-        """Take the registers from the circuit, or else from the spaces in an outcome."""
-        if hasattr(circuit, "cregs"):
-            self.sizes, self._bits = {r.name: r.size for r in circuit.cregs}, circuit.num_clbits
-        else:
+    def assume(self, circuit: Any, tag: Tag, wide: bool | None) -> None:
+        """Take the registers from the circuit, or else from the spaces in an outcome.
+
+        `wide` says whether outcomes that are plain numbers hold all registers, if that is known.
+        """
+        size = len(tag.label)
+        if not hasattr(circuit, "cregs"):
             key = parse_key(next(iter(self._counts), 0))
             sizes = key.registers[::-1] if key and key.registers else [self._bits or size]
             self.sizes = {f"register {number}": size for number, size in enumerate(sizes)}
+            return
+        self.sizes, total = {r.name: r.size for r in circuit.cregs}, circuit.num_clbits
+        self.chosen = total != size
+        if not self.chosen or not self._counts:
+            self._bits = total
+            return
+        self._bits = self._bits or self._width(size, total, wide)
+        if self._bits == size:
+            self.sizes = {tag.name: size}
+        elif self._bits not in (total, sum(self.sizes.values())):  # a sampler leaves out bits in no register
+            raise InputError(
+                f"its outcomes have {self._bits} bits, but the register {tag.name} has {size} and the whole "
+                f"circuit {total}. Give the counts of that register, or of all."
+            )
+
+    def largest(self) -> int:
+        """Return the largest outcome, as a number."""
+        return max(_numbers(self._counts), default=0)
+
+    def _width(self, size: int, total: int, wide: bool | None) -> int:
+        """Return the number of bits that the outcomes spell or, if they are plain numbers, stand for."""
+        widths = {sum(key.registers) for key in map(parse_key, self._counts) if key}
+        if len(widths) == 1 and (width := widths.pop()):
+            return width
+        if wide is None and self.largest() and not str(next(iter(self._counts))).startswith("0x"):
+            raise InputError(
+                "its outcomes are numbers, which do not show whether they hold all of the circuit's "
+                "registers. Give them as strings of bits, as get_counts() does."
+            )
+        return size if wide is False else total  # hex comes from a `Result`, which holds all
 
     def run(self, name: str, label: str) -> Run:
         bits, numbers = self._bits or sum(self.sizes.values()), _numbers(self._counts)
@@ -146,9 +185,10 @@ def _read(
         )
     found: list[Run] = []
     first: Tag | None = None
+    wide = _numbers_are_wide(parts, hints)
     for number, (part, hint) in enumerate(zip(parts, hints, strict=True)):
         try:
-            name, tag = _identify(part, hint)
+            name, tag = _identify(part, hint, wide)
             if tag.calibrates != calibration:
                 continue
             first = first or tag
@@ -163,17 +203,51 @@ def _read(
     if first is None:
         maker = "calibration_circuits" if calibration else "measurement_circuits"
         raise InputError(f"None of the {len(parts)} results is of {maker}. Run those, and give their result.")
+    if any(isinstance(part, _Counted) and part.chosen for part in parts) and _never_written(found):
+        raise InputError(
+            "Every outcome is zero in every basis, which no state gives: these are the counts of one of your "
+            f"own registers. Give those of the register that names the basis, such as {first.name}."
+        )
     return found, first.qubits
 
 
-def _identify(part: _Sampled | _Counted, hint: Any) -> tuple[str, Tag]:
+def _numbers_are_wide(parts: list[_Sampled | _Counted], hints: list[Any]) -> bool | None:
+    """Say by their size whether outcomes hold all registers or only ours, or None if it cannot be told.
+
+    Ours is the last register, so with others below it, a 1 on its leftmost qubit is too large for it alone.
+    A qubit that is measured along two axes gives a 1 along at least one.
+    """
+    axes = set()
+    for part, hint in zip(parts, hints, strict=True):
+        if isinstance(part, _Counted) and not part.sizes and (tag := _tag_of(hint)):
+            if hint.num_clbits == len(tag.label):
+                continue
+            with suppress(InputError):  # it is raised again, with the number of the result
+                if part.largest() >> len(tag.label):
+                    return True
+            axes.add(tag.label[0])
+    return False if len(axes) > 1 else None
+
+
+def _never_written(found: list[Run]) -> bool:
+    """Say whether more shots are all zeros, in bases that differ, than any state could give."""
+    if any(any(run.outcomes) for run in found):
+        return False
+    shots = [sum(row.values()) for row in runs.to_calibration(found).values()]
+    return sum(shots) - max(shots) >= _TOO_MANY_ZEROS
+
+
+def _tag_of(circuit: Any) -> Tag | None:
+    return next(_tags(register.name for register in getattr(circuit, "cregs", ())), None)
+
+
+def _identify(part: _Sampled | _Counted, hint: Any, wide: bool | None) -> tuple[str, Tag]:
     """Return the register to read, and what it measured."""
     told = None
     if hint is not None:
-        told = next(_tags(r.name for r in hint.cregs), None) if hasattr(hint, "cregs") else None
-        told = told or Tag(runs.checked_labels([hint])[0])
+        told = _tag_of(hint) or Tag(runs.checked_labels([hint])[0])
         if isinstance(part, _Counted) and not part.sizes:
-            part.assume(hint, len(told.label))
+            part.assume(hint, told, wide)
     if tag := next(_tags(part.sizes), None):
         if told and told.label != tag.label:
             raise InputError(f"it measured {shown(tag.label)}, not {shown(told.label)}. Leave the bases out.")

@@ -17,6 +17,7 @@ _TERM = re.compile(
     r"(?P<signs>(?:[+-]\s*)*)(?P<weight>(?:\d+\.?\d*|\.\d+)(?:E[+-]?\d+)?)?[ \t*]*\[?"
     rf"(?:(?P<numbered>(?:{_FACTOR}[ \t*@⊗]*)+)|(?P<letters>[IXYZ][IXYZ \t⊗]*))?\]?(?P<gap>\s*)"
 )
+_OUTCOME = re.compile(r"\|?([01]+)[>⟩]?")
 _FORMS = "Write a letter for every qubit, as in ZZI, or number them, as in Z0Z1 or 0.5*Z0Z1 - X2."
 
 
@@ -40,6 +41,11 @@ class Qubits:
         """Return a Pauli string with the names of its qubits."""
         named = ((AXES[axis], self.names[place]) for place, axis in pauli)
         return "".join(f"{a}{name}" if str(name).isdigit() else f"{a}({name!r})" for a, name in named)
+
+    def outcome(self, observable: object) -> list[int] | None:
+        """Return the bits of text such as "001" or "|001>", if it has one for each qubit."""
+        found = _OUTCOME.fullmatch(observable.strip()) if isinstance(observable, str) else None
+        return list(map(int, found[1])) if found and len(found[1]) == len(self.names) else None
 
     def terms(self, observable: Any) -> dict[Pauli, float]:
         """Return the weight of each Pauli string of text, `{text: weight}`, or a framework's operator."""
@@ -92,6 +98,11 @@ class Qubits:
             if not (weight or numbered or letters) or (joined and not signs):
                 line = text[text.rfind("\n", 0, at) + 1 :].partition("\n")[0]
                 raise InputError(f"Cannot read the observable {shown(line)}. {_FORMS}")
+            if not (numbered or letters) and _may_be_bits(weight, text, len(self.names)):
+                raise InputError(
+                    f"{shown(weight)} may be an outcome or a number. For its population, give it alone, with "
+                    f"a bit for each of the {len(self.names)} qubits. A number needs a decimal point."
+                )
             if numbered:
                 factors = re.findall(_FACTOR, numbered)
                 names = [int(bare or bracketed) for _, bare, bracketed in factors]
@@ -110,6 +121,13 @@ class Qubits:
                 f"qubits. {_FORMS}"
             )
         return tuple((found.start(), AXES.index(found[0])) for found in re.finditer("[XYZ]", letters))
+
+
+def _may_be_bits(number: str, text: str, qubits: int) -> bool:
+    """Say whether a term that is only a number may be an outcome: in "00 + 11", but not in "Z0 + 10"."""
+    if number.strip("01") or len(number) < min(qubits, 2):
+        return False
+    return (len(number) > 1 and number[0] == "0") or not re.search("[IXYZ]", text)
 
 
 def _weight(value: Any) -> complex:

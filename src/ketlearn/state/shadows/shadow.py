@@ -15,6 +15,7 @@ from ketlearn.io.cells import RowError, TextCells, shown
 from ketlearn.io.text import Source
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.labels import AXES
 from ketlearn.state.readout import ReadoutLike
 from ketlearn.state.rows import Rows
 from ketlearn.state.shadows.flips import Flips
@@ -55,7 +56,12 @@ class Shadow:
     0.000 [-1.000, 1.000] (no shot measured X0)
     """
 
-    def __init__(self, blocks: Iterable[Shots], names: Iterable[Hashable] | None = None) -> None:
+    def __init__(
+        self, blocks: Iterable[Shots], names: Iterable[Hashable] | None = None, first: str = "left"
+    ) -> None:
+        if first not in ("left", "right"):
+            raise InputError(f"first is {shown(first)}. Give left or right.")
+        self._first = first
         planes, sizes = [], []
         for axes, bits, counts in blocks:
             if counts is not None and not counts.all():
@@ -95,11 +101,13 @@ class Shadow:
         counts: ArrayLike | None = None,
         *,
         names: Iterable[Hashable] | None = None,
+        first: str = "left",
     ) -> Self:
         """Take a basis and an outcome for each row, and its count if a row is not one shot.
 
         Both are either strings, such as "XZ" and "01", or arrays [row, qubit] with 0, 1, 2 for X, Y, Z and
-        with bits. `names` numbers the qubits from left to right. By default the leftmost is 0.
+        with bits. `names` numbers the qubits from left to right. By default the leftmost is 0. `first` is
+        the end at which the method `counts` puts the first qubit of a list: "right" is Qiskit's way.
         """
         labels = LongLabels()
         axes = _digits(bases, "bases", 3, labels)
@@ -121,7 +129,7 @@ class Shadow:
                 )
         if names is None and not labels_are_text:
             names = range(axes.shape[1])
-        return cls([(axes, bits, weights)], names)
+        return cls([(axes, bits, weights)], names, first)
 
     @classmethod
     def from_dict(
@@ -140,8 +148,14 @@ class Shadow:
         )
 
     def counts(self, qubits: Sequence[Hashable] | None = None) -> Counts:
-        """Return the counts of a few qubits, listed from left to right, to fit their reduced state."""
+        """Return the counts of a few qubits, to fit their reduced state.
+
+        The first that is listed becomes the leftmost letter. In a shadow from Qiskit, or one that was read
+        with `zero="right"`, it becomes the rightmost, as it does in Qiskit.
+        """
         places = range(self.qubits) if qubits is None else [self._qubits.place(name) for name in qubits]
+        if qubits is not None and self._first == "right":
+            places = places[::-1]
         if len(set(places)) < check_qubits(len(places)):
             raise InputError(f"The qubits are {shown(qubits)}. List each once.")
         planes = self._planes[:, places]
@@ -167,16 +181,20 @@ class Shadow:
         """Estimate an observable, or each of a list, from the mean of the shots that match each term.
 
         An observable is "ZZI", "Z0Z1", a sum such as "0.5*Z0Z1 - X2" or `{"Z0Z1": 0.5}`, or an operator of
-        Qiskit or PennyLane. `readout` is one 2x2 matrix a qubit, from left to right, or calibration counts.
+        Qiskit or PennyLane. A bit for each qubit, such as "001", is the population of that outcome.
+        `readout` is one 2x2 matrix a qubit, from left to right, or calibration counts.
         """
         flips = None if readout is None else Flips(readout, self.qubits)
         if isinstance(observable, np.ndarray) and observable.ndim == 1:
             observable = observable.tolist()
         if isinstance(observable, list | tuple):
-            return [self._expect(self._qubits.terms(each), flips) for each in observable]
-        return self._expect(self._qubits.terms(observable), flips)
+            return [self._expect(each, flips) for each in observable]
+        return self._expect(observable, flips)
 
-    def _expect(self, terms: dict[Pauli, float], flips: Flips | None) -> Expectation:
+    def _expect(self, observable: object, flips: Flips | None) -> Expectation:
+        if (bits := self._qubits.outcome(observable)) is not None:
+            return self._population(bits, flips)
+        terms = self._qubits.terms(observable)
         constant = terms.pop((), 0.0)
         if len(terms) == 1 and flips is None:
             ((pauli, weight),) = terms.items()
@@ -186,6 +204,19 @@ class Shadow:
                 low, high = sorted(constant + weight * end for end in sign_interval(minus, shots))
                 return Expectation(constant + weight * (1 - 2 * minus / shots), low, high, int(shots))
         return self._sum(constant, terms, flips)
+
+    def _population(self, bits: list[int], flips: Flips | None) -> Expectation:
+        """Return the share of the shots with Z on every qubit that gave these bits."""
+        if flips is not None:
+            raise InputError("A population is not corrected for readout. Fit shadow.counts() with readout=.")
+        every_z = tuple((place, AXES.index("Z")) for place in range(self.qubits))
+        matched = self._match(every_z)[0]
+        if not (shots := self._tally(matched)):
+            return Expectation(0.5**self.qubits, 0.0, 1.0, 0, (self._qubits.spell(every_z),))
+        wanted = 0xFF * np.array(bits, np.uint8)[:, None]
+        others = self._tally(matched & np.bitwise_or.reduce(self._planes[_BIT] ^ wanted))
+        low, high = ((1 + end) / 2 for end in sign_interval(others, shots))
+        return Expectation(1 - others / shots, low, high, int(shots))
 
     def _sum(self, constant: float, terms: dict[Pauli, float], flips: Flips | None) -> Expectation:
         """Terms that share a shot err together, so errors are added shot by shot before they are squared."""
@@ -256,7 +287,7 @@ def read_shadow(source: Source, *, zero: str | None = None) -> Shadow:
     """
     if zero not in (None, "left", "right"):
         raise InputError(f"zero is {shown(zero)}. Give left or right: the end at which qubit 0 lies.")
-    shadow = Shadow(read_shots(source))
+    shadow = Shadow(read_shots(source), first=zero or "left")
     if zero:
         shadow._qubits = Qubits(shadow.qubits, range(shadow.qubits)[:: 1 if zero == "left" else -1])
     return shadow
