@@ -10,9 +10,11 @@ from numpy.testing import assert_allclose
 from ketlearn import InputError, recommend
 from ketlearn.recommend import Ratings, sparse
 from ketlearn.recommend.filter import WEIGHTS, Terms
+from ketlearn.recommend.lowrank import exact_svd
 from ketlearn.recommend.neighbours import closest_pairs
 from ketlearn.recommend.prediction import Factors
 from ketlearn.recommend.shortlist import Shortlist
+from ketlearn.recommend.sparse import as_sparse
 from tests.oracles.ratings import ease_scores, niches, ranking_quality, tastes
 
 
@@ -192,3 +194,13 @@ def test_keys_sort_stably(rng, largest):
 def test_a_chance_lead_over_popularity_is_not_taken():
     train, _ = recommend.split(Ratings.from_sparse(tastes(600, 500, 20, strength=0, seed=3)))
     assert recommend.fit(train).settings["weights"]["popularity"] == 1
+
+
+@pytest.mark.parametrize("block", [(1, 1), (100, 110), (110, 100)])
+def test_tied_singular_values_give_the_same_vectors_every_time(block):
+    matrix = as_sparse(np.kron(np.eye(300 // min(block)), np.ones(block)))
+    (values, vectors), again = exact_svd(matrix, 8), exact_svd(matrix, 8)
+    assert np.array_equal(vectors, again[1])
+    assert values == pytest.approx([np.sqrt(np.prod(block))] * min(8, 300 // min(block)))
+    assert matrix.T @ (matrix @ vectors) == pytest.approx(vectors * values**2)
+    assert vectors.T @ vectors == pytest.approx(np.eye(len(values)))

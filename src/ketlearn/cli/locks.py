@@ -2,20 +2,41 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from ketlearn.core.errors import InputError
+
 
 @contextmanager
 def taking_turns(path: Path) -> Iterator[None]:
-    """Wait until no other command is changing this file, where the system has locks."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
+    """Wait until no other command is changing this file, and keep the others waiting within the block.
 
-            with suppress(OSError):  # the folder is locked, because saving replaces the file
-                folder = os.open(path.resolve().parent, os.O_RDONLY)
-                stack.callback(os.close, folder)
-                fcntl.flock(folder, fcntl.LOCK_EX)
+    The lock is on a hidden file beside it, because saving replaces the file itself. The system lifts the lock
+    when a command is killed, so a lock file that is left behind holds up nobody.
+    """
+    from filelock import FileLock
+
+    target = path.resolve()
+    marker = target.parent / f".ketlearn-{zlib.crc32(os.fsencode(target.name.casefold())):08x}.lock"
+    with ExitStack() as stack:
+        try:
+            if target.parent.is_dir():  # filelock would make it
+                stack.enter_context(FileLock(marker, mode=0o666))  # a folder may be shared by several users
+                stack.callback(_remove, marker)
+        except OSError as error:
+            # Go on in a read-only folder, where nothing can be saved, and on a disk that has no locks.
+            if isinstance(error, PermissionError) and os.path.lexists(marker):
+                raise InputError(
+                    f"Cannot lock {path}: {marker} cannot be written. Delete it, if no command is running."
+                ) from None
         yield
+
+
+def _remove(marker: Path) -> None:
+    """Delete the file while we still hold it: whoever waits on it then finds it gone, and makes another."""
+    if sys.platform != "win32":  # there, filelock does it
+        with suppress(OSError):
+            marker.unlink()

@@ -1,5 +1,6 @@
 """The entry point: the command tree, and how a run ends."""
 
+import errno
 import gc
 import io
 import os
@@ -50,10 +51,16 @@ def _run() -> None:
             sys.stdout.flush()  # while a failure can still be reported
 
 
+def _is_closed_pipe_on_windows(error: OSError) -> bool:
+    return sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+
+
 def main() -> None:
     """Run the command. Bad input ends it with one message and status 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
+            if not stream.isatty():  # a file or a pipe gets the same bytes on every system
+                stream.reconfigure(encoding="utf-8", newline="\n")
             stream.reconfigure(errors="replace")  # not every terminal has √
     try:
         _run()
@@ -67,7 +74,7 @@ def main() -> None:
         sys.exit(130)
     except OSError as error:  # files name themselves in an InputError, so this is the screen or a pipe
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again on its way out
-        if isinstance(error, BrokenPipeError):
+        if isinstance(error, BrokenPipeError) or _is_closed_pipe_on_windows(error):
             sys.exit(141)
         print(
             f"Error: {error.filename or 'Cannot write the output'}: {error.strerror or error}.",

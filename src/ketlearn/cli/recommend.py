@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ketlearn.cli import recommender
+from ketlearn.cli.locks import taking_turns
 from ketlearn.cli.options import Json, Seed
 from ketlearn.cli.outputs import check_outputs
 from ketlearn.cli.ratings import Columns, Count, Encoding, read, show
@@ -61,7 +62,8 @@ def fit(
         model = recommend.fit(ratings, **settings.given())
         if output:
             progress.begin("Saving the model")
-            model.save(output)
+            with taking_turns(output):  # or an `add` that is under way would put the old model back
+                model.save(output)
     show(*describe_model(model), as_json)
 
 

@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
+from os.path import normcase
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -59,7 +60,7 @@ def _is_users_folder(spec: ModuleSpec | None) -> bool:
 def _is_users_file(path: object) -> bool:
     if not isinstance(path, str) or not path.endswith(".py") or "site-packages" in path:
         return False
-    return not any(path.startswith((f"{folder}/", f"{folder}\\")) for folder in _INSTALLED)
+    return not normcase(path).startswith(tuple(normcase(f"{folder}/") for folder in _INSTALLED))
 
 
 def fingerprint(value: object) -> str:

@@ -88,7 +88,7 @@ class Parcel:
 
 @lru_cache(maxsize=4)
 def _read(parcel: Parcel, reader: Callable[[Path], Any]) -> Any:
-    with tempfile.TemporaryDirectory(prefix="ketlearn-") as folder:
+    with tempfile.TemporaryDirectory(prefix="ketlearn-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, parcel.name)
         try:
             path.write_bytes(parcel.content)

@@ -23,15 +23,12 @@ _DENSE_SIDE = 200
 
 def exact_svd(matrix: Sparse, rank: int) -> tuple[Reals, Reals]:
     """Return up to `rank` non-zero singular values, largest first, and their vectors as columns."""
-    from scipy.sparse.linalg import svds
-
     if not matrix.data.any():
         return np.zeros(0), np.zeros((matrix.shape[1], 0))
     if min(matrix.shape) > max(_DENSE_SIDE, 2 * rank):
-        start = np.random.default_rng(0).standard_normal(min(matrix.shape))
-        _, values, vectors = svds(matrix, rank, v0=start, return_singular_vectors="vh")
-        order = np.argsort(-values)[: np.count_nonzero(values > 1e-6 * values.max())]
-        return values[order], vectors[order].T
+        values, vectors = _lanczos(matrix, rank)
+        kept = np.count_nonzero(values > 1e-6 * values[0])
+        return values[:kept], vectors[:, :kept]
     wide = matrix.shape[0] < matrix.shape[1]
     squares, vectors = eigenpairs((matrix @ matrix.T if wide else matrix.T @ matrix).toarray())
     values, vectors = np.sqrt(squares[:rank]), vectors[:, :rank]
@@ -82,6 +79,19 @@ def eigenpairs(gram: Array, floor: float = 1e-12) -> tuple[Reals, Reals]:
     values, vectors = np.linalg.eigh(gram.astype(float))
     keep = np.flatnonzero(values > floor * values.max(initial=0))[::-1]
     return values[keep], vectors[:, keep]
+
+
+def _lanczos(matrix: Sparse, rank: int) -> tuple[Reals, Reals]:
+    """Do as SciPy's `svds`, which cannot seed the random restarts that choose among tied singular values."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    wide = matrix.shape[0] < matrix.shape[1]
+    tall, flat = (matrix.T, matrix) if wide else (matrix, matrix.T)
+    side, rng = tall.shape[1], np.random.default_rng(0)
+    gram = LinearOperator((side, side), lambda vector: flat @ (tall @ vector), dtype=matrix.dtype)
+    basis = np.linalg.qr(eigsh(gram, rank, v0=rng.standard_normal(side), rng=rng)[1])[0]
+    left, values, right = np.linalg.svd(tall @ basis, full_matrices=False)
+    return values, left if wide else basis @ right.T
 
 
 @kernel

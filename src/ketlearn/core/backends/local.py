@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,9 @@ class Local(LokyBackend):  # type: ignore[misc]
         super().__init__(
             nesting_level=0, inner_max_num_threads=1, initializer=_begin, initargs=(os.getpid(), edits)
         )
-        try:
-            self._size, self._folder = workers, tempfile.TemporaryDirectory(prefix="ketlearn-")
+        self._size = workers
+        try:  # Windows cannot delete a file that a cancelled task is still writing
+            self._folder = tempfile.TemporaryDirectory(prefix="ketlearn-", ignore_cleanup_errors=True)
         except OSError as error:
             raise InputError(f"Workers need a temporary folder: {error.strerror}. Set TMPDIR.") from None
 
@@ -56,7 +58,8 @@ class Local(LokyBackend):  # type: ignore[misc]
         results = super().retrieve_result_callback(future)
         if isinstance(results, Path):
             path, results = results, pickle.loads(results.read_bytes())
-            path.unlink()
+            with suppress(OSError):  # a virus scanner may have it open, and the folder goes later
+                path.unlink()
         return results
 
     def close(self) -> None:
@@ -70,15 +73,26 @@ def _begin(parent: int, _edits: float) -> None:
     """Leave Ctrl-C to the parent, and end with it, even if it is killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        _outlast(parent)
         for folder in list(_folders):
             shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _outlast(parent: int) -> None:
+    """Return once the process that started this one has ended."""
+    if sys.platform == "win32":  # there, an orphan goes on naming its dead parent
+        import _winapi
+
+        with suppress(OSError):  # it has gone already
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+            _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.2)
 
 
 def _run_locally(batch: Callable[[], Any], folder: str, directory: Path) -> Any:
