@@ -2,7 +2,6 @@
 
 import errno
 import io
-import json
 import os
 import subprocess
 import sys
@@ -141,25 +140,18 @@ def test_a_checkpoint_that_another_program_has_open_is_still_saved(monkeypatch):
 
 
 KILLED = """
-import json, multiprocessing, os, time
+import multiprocessing, os, time
 from ketlearn.core.parallel import spread
 for _ in spread(time.sleep, [0, 300, 300], workers=2):
-    print(json.dumps([child.pid for child in multiprocessing.active_children()]), flush=True)
+    print(len(multiprocessing.active_children()), flush=True)
     os._exit(9)
 """
 
 
 def test_workers_end_with_their_parent():
     process = python(KILLED, stdout=subprocess.PIPE)
-    workers = json.loads(process.stdout.readline())
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            pool.submit(process.communicate).result(60)  # the workers hold the pipe too
-        except TimeoutError:
-            for worker in workers:
-                os.kill(worker, 9)
-            raise
-    assert len(workers) == 2
+    assert process.stdout.readline().strip() == b"2"
+    assert process.communicate(timeout=60)[0] == b""  # the workers hold the pipe too, until they end
 
 
 def test_on_windows_a_worker_waits_on_its_parents_handle(monkeypatch):

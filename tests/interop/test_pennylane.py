@@ -71,7 +71,7 @@ def test_classical_shadow_data():
     exact = node(lambda: qml.expval(energy))()
     for shadow in (bridge.read_shadow(theirs), bridge.read_shadow(data, wires=order)):
         found = shadow.expect(energy)
-        assert found.low < exact < found.high < found.low + 0.2
+        assert abs(found.value - exact) < found.high - found.low < 0.2  # four standard errors
         assert shadow.expect(["Y7", qml.Y(7)]) == [shadow.expect("IIY")] * 2
     assert fidelity(bridge.read_counts(data), node(lambda: qml.density_matrix(order))()) > 0.97
     with pytest.raises(InputError, match="no qubit 'a'"):

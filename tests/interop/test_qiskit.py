@@ -169,7 +169,7 @@ def test_transpiling_first_with_a_calibration_on_a_noisy_device(correlated):
     assert found.value == pytest.approx(ket.expectation_value(energy).real, abs=0.08)
 
 
-def test_a_noisy_state_lies_in_its_interval():
+def test_a_noisy_state_is_found_within_its_error():
     model = noise.NoiseModel()
     model.add_all_qubit_quantum_error(noise.depolarizing_error(0.1, 2), ["cx"])
     exact = lopsided().decompose("cry")
@@ -179,7 +179,11 @@ def test_a_noisy_state_lies_in_its_interval():
     result = state.fit(bridge.read_counts(run(circuits, 2000, noise_model=model)))
     ket = Statevector(lopsided())
     assert state.fidelity(result.rho, truth) > 0.99
-    assert result.fidelity(ket).low < state.fidelity(truth, ket) < result.fidelity(ket).high < 0.8
+    found = result.fidelity(ket)
+    assert (
+        abs(found.value - state.fidelity(truth, ket)) < found.high - found.low < 0.05
+    )  # four standard errors
+    assert found.high < 0.8
 
 
 def test_random_bases_on_70_qubits():

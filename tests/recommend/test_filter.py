@@ -78,11 +78,14 @@ def test_auto_ranks_with_the_best(make):
     assert ranking_quality(model.scorer.scores(train.matrix).T, train.matrix, test.matrix) > 0.98 * best
 
 
-@pytest.mark.parametrize("users", [12, 300])
-def test_auto_tells_likes_from_dislikes(rng, users):
-    rows = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(users) for i in rng.permutation(20)[:14]]
-    top = recommend.fit(Ratings.from_columns(*zip(*rows, strict=True))).top_all(1)
-    assert np.mean([top[user][0][0] % 2 == user % 2 for user in top]) > 0.9
+@pytest.mark.parametrize(("users", "tables"), [(12, 50), (300, 1)])
+def test_auto_tells_likes_from_dislikes(rng, users, tables):
+    liked = []
+    for _ in range(tables):
+        rows = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(users) for i in rng.permutation(20)[:14]]
+        top = recommend.fit(Ratings.from_columns(*zip(*rows, strict=True))).top_all(1)
+        liked += [top[user][0][0] % 2 == user % 2 for user in top]
+    assert np.mean(liked) > 0.9
 
 
 def test_movielens(movielens):

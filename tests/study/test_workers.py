@@ -85,6 +85,13 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """A busy machine with nothing byte-compiled may take long to start a worker, or to reach it."""
+    monkeypatch.setattr(backends.cluster, "CONNECT_SECONDS", 120)
+    monkeypatch.setattr(backends.cluster, "NO_WORKER_SECONDS", 120)
+
+
 def command(*arguments, status=0):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.output
@@ -210,10 +217,12 @@ def test_one_file_is_fitted_without_joblib():
 
 
 def test_restarts_keep_the_best_on_any_workers(where, rng):
-    target, settings = rng.dirichlet(np.ones(32)), {"gates": 4, "effort": 0.02}
+    settings = {"gates": 4, "effort": 0.02}
     seeds = [5, *np.random.SeedSequence(5).generate_state(3).tolist()]
-    singles = [loader.fit_distribution(target, seed=seed, **settings) for seed in seeds]
-    best = min(singles, key=lambda model: model.kl)
+    for target in rng.dirichlet(np.ones(32), 30):  # until one needs its restarts
+        singles = [loader.fit_distribution(target, seed=seed, **settings) for seed in seeds]
+        if (best := min(singles, key=lambda model: model.kl)).kl < singles[0].kl:
+            break
     assert best.kl < singles[0].kl
     for place in ({"workers": 1}, where):
         model = loader.fit_distribution(target, seed=5, restarts=4, **settings, **place)
@@ -221,11 +230,15 @@ def test_restarts_keep_the_best_on_any_workers(where, rng):
 
 
 def test_the_command_restarts_a_loader(rng):
-    np.savetxt("samples.csv", samples := rng.integers(100, size=200) ** 2 % 31, header="x", comments="")
     given = {"qubits": 5, "gates": 4, "effort": 0.02, "holdout": 0, "restarts": 4, "workers": 1}
+    samples = next(  # the first that needs its restarts
+        each
+        for each in rng.integers(100, size=(30, 200)) ** 2 % 31
+        if loader.fit(each, **given).kl < loader.fit(each, **given | {"restarts": 1}).kl
+    )
+    np.savetxt("samples.csv", samples, header="x", comments="")
     command("loader", "fit", "samples.csv", *options(given), "-o", "model.npz")
     assert loader.load("model.npz").kl == loader.fit(samples, **given).kl
-    assert loader.load("model.npz").kl < loader.fit(samples, **given | {"restarts": 1}).kl
     with pytest.raises(InputError, match="number of restarts"):
         command("loader", "fit", "samples.csv", "--restarts", 0)
 
@@ -279,16 +292,21 @@ def test_a_killed_run_leaves_no_worker_and_resumes(where, tmp_path):
 
 def test_a_cluster_may_lose_a_worker_but_not_all_of_them_or_its_scheduler(tmp_path, monkeypatch):
     def run(output, trials, victim):
+        def kill(done, _):
+            if done == 4:
+                victim.kill()
+                if victim is cluster.scheduler:  # it will not answer the farewell
+                    monkeypatch.setattr(backends.cluster, "CONNECT_SECONDS", 3)
+
         return study.run(
             WALK,
             {"pause": 0.03},
             trials=trials,
             output=output,
             scheduler=cluster.address,
-            progress=lambda done, _: done == 4 and victim.kill(),
+            progress=kill,
         )
 
-    monkeypatch.setattr(backends.cluster, "CONNECT_SECONDS", 3)
     with clustered(tmp_path) as cluster:
         first, second = cluster.add_worker(), cluster.add_worker()
         seen = set()

@@ -23,7 +23,8 @@ _INSTALLED = (
     str(_PACKAGE),
     sysconfig.get_path("stdlib"),
     site.getusersitepackages(),
-    *site.getsitepackages(),
+    # Windows also lists the environment's own folder, which may be the user's project.
+    *(folder for folder in site.getsitepackages() if folder not in (sys.prefix, sys.exec_prefix)),
 )
 # These say where code lies or cache something, and not what it does.
 _INCIDENTAL = {
@@ -136,8 +137,8 @@ def _function(function: FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
         except ValueError:  # not assigned yet
             yield None
-    if not is_users(function.__globals__.get("__name__")):
-        yield from (_library(function.__module__ or ""), function.__code__)
+    if not is_users(home := function.__globals__.get("__name__")):
+        yield from (_library(home), function.__code__)  # a wrapper's `__module__` may be the user's script
         return
     yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
     codes = [function.__code__]

@@ -176,18 +176,19 @@ def test_exact_coverage_of_one_string(shots):
 
 
 @pytest.mark.parametrize(
-    ("observable", "truth", "bases", "repeats", "most"),
+    ("observable", "truth", "bases", "repeats", "stated"),
     [
-        ("Z0 + Z1 + Z2", 0, 150, 1, 0.975),  # terms that err together
-        ("Z0Z1 + Z1Z2 - 0.5*XXX + X0", 1.05, 600, 1, 0.975),
-        ("Z0Z1 + Z1Z2 + Z0", 1.4, 40, 20, 0.98),
-        ("Z0Z1 + Z1Z2 + X0X1", 1.4, 25, 1, 1),
+        ("Z0 + Z1 + Z2", 0, 150, 1, 0.95),  # terms that err together
+        ("Z0Z1 + Z1Z2 - 0.5*XXX + X0", 1.05, 600, 1, 0.945),
+        ("Z0Z1 + Z1Z2 + Z0", 1.4, 40, 20, 0.95),
+        ("Z0Z1 + Z1Z2 + X0X1", 1.4, 25, 1, 0.935),  # three matches a term
     ],
 )
-def test_coverage_of_sums(rng, observable, truth, bases, repeats, most):
-    axes, bits = (np.split(x, 600) for x in sample(rng, noisy("ghz", 0.3, 3), 600 * bases, repeats))
+def test_coverage_of_sums(rng, observable, truth, bases, repeats, stated):
+    runs = 3000  # a standard error of 0.004
+    axes, bits = (np.split(x, runs) for x in sample(rng, noisy("ghz", 0.3, 3), runs * bases, repeats))
     found = [Shadow.from_arrays(*run).expect(observable) for run in zip(axes, bits, strict=True)]
-    assert 0.925 < np.mean([e.low <= truth <= e.high for e in found]) <= most
+    assert np.mean([e.low <= truth <= e.high for e in found]) == pytest.approx(stated, abs=0.018)
 
 
 def test_readout_is_undone_qubit_by_qubit(rng):
@@ -200,13 +201,13 @@ def test_readout_is_undone_qubit_by_qubit(rng):
     def tally(prepared):
         return np.bincount(misread(np.tile(prepared, (200, 1))) @ [2, 1], minlength=4)
 
-    axes, bits = sample(rng, noisy("1+i", 0.3), 400 * 3000)
+    axes, bits = sample(rng, noisy("1+i", 0.3), 1000 * 1500)
     bits = misread(bits)
     shadow = Shadow.from_arrays(axes, bits)
     found = shadow.expect(["ZI", "IY", "ZY", "XI"], readout=matrices)
     assert [e.value for e in found] == pytest.approx([-0.7, 0.7, -0.7, 0], abs=0.01)
     covered = []
-    for run in zip(np.split(axes, 400), np.split(bits, 400), strict=True):
+    for run in zip(np.split(axes, 1000), np.split(bits, 1000), strict=True):
         # The calibration's own noise is the larger part of the error here.
         calibration = {f"{b}{b}": dict(enumerate(tally([b, b]))) for b in (0, 1)}
         estimate = Shadow.from_arrays(*run).expect("IY - ZI", readout=calibration)

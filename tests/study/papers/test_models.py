@@ -52,16 +52,17 @@ def test_the_targets(target, cdf, rng):
 
 
 def test_the_qgan_is_scored_at_its_last_step():
-    settings = {"target": "triangular", "start": "uniform", "depth": 2, "steps": 200, "rate": 0.01}
-    results = study.run("qgan-distributions", settings, trials=1, workers=1)
-    (data,), (learnt,) = results.arrays("data"), results.arrays("learnt")
-    first, last = results.table.row(0, named=True), results.table.row(-1, named=True)
-    assert last["step"] == 200
+    settings = {"target": "triangular", "start": "uniform", "depth": 2, "steps": 400, "rate": 0.01}
+    results = study.run("qgan-distributions", settings, trials=11, workers=1)
+    data, learnt = results.arrays("data")[-1], results.arrays("learnt")[-1]
+    last = results.table.row(-1, named=True)
+    assert last["step"] == 400
     assert (last["ks"], last["kl"]) == pytest.approx(
         (np.abs((data - learnt).cumsum()).max(), stats.entropy(data, learnt))
     )
-    assert last["kl"] < first["kl"] / 3
-    assert results.tables["After the last step"]["worst_kl"].item() == last["kl"]
+    before, after = (results.table.filter(step=step)["kl"] for step in (0, 400))
+    assert (after / before).median() < 1 / 3  # a game swings, so one trial may end anywhere
+    assert results.tables["After the last step"]["worst_kl"].item() == after.max()
     assert len(results.figures) == 3
 
 
