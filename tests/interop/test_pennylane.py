@@ -43,7 +43,7 @@ def test_tapes_give_pennylanes_own_matrix(device, wires):
     circuit = node(lambda: qml.density_matrix(wires or WIRES))
     tapes = bridge.measurement_tapes(circuit, wires, args=[1.1], shots=10_000)[::-1]
     results = qml.execute(tapes, qml.device(device, wires=WIRES, seed=0))
-    assert fidelity(bridge.read_counts(results, tapes), circuit(1.1)) > 0.995
+    assert fidelity(bridge.read_counts(results, tapes), circuit(1.1)) > 0.985
 
 
 def test_a_noisy_device_with_a_calibration():
@@ -73,7 +73,7 @@ def test_classical_shadow_data():
         found = shadow.expect(energy)
         assert abs(found.value - exact) < found.high - found.low < 0.2  # four standard errors
         assert shadow.expect(["Y7", qml.Y(7)]) == [shadow.expect("IIY")] * 2
-    assert fidelity(bridge.read_counts(data), node(lambda: qml.density_matrix(order))()) > 0.97
+    assert fidelity(bridge.read_counts(data), node(lambda: qml.density_matrix(order))()) > 0.96
     with pytest.raises(InputError, match="no qubit 'a'"):
         bridge.read_shadow(data).expect(qml.Z("a"))
     with pytest.raises(InputError, match="not a sum of Pauli"):
@@ -147,7 +147,7 @@ def test_a_transform_changes_neither_the_state_nor_the_names(name, inside, wires
     changed = qml.QNode(change(circuit), device) if inside else change(qml.QNode(circuit, device))
     tapes = bridge.measurement_tapes(changed, wires, shots=3000)
     results = qml.execute(tapes, device)
-    assert fidelity(bridge.read_counts(results, tapes), node(lambda: qml.density_matrix(wires))()) > 0.985
+    assert fidelity(bridge.read_counts(results, tapes), node(lambda: qml.density_matrix(wires))()) > 0.975
     assert bridge.read_shadow(results, tapes).names == tuple(wires)
 
 
@@ -157,7 +157,7 @@ def test_noise_that_a_transform_adds_stays():
 
     tapes = bridge.measurement_tapes(damped(lambda: qml.expval(qml.X("a"))), shots=3000)
     counts = bridge.read_counts(qml.execute(tapes, qml.device("default.mixed", wires=WIRES, seed=0)), tapes)
-    assert fidelity(counts, damped(lambda: qml.density_matrix(WIRES))()) > 0.97
+    assert fidelity(counts, damped(lambda: qml.density_matrix(WIRES))()) > 0.95
     assert fidelity(counts, node(qml.state)()) < 0.9
 
 

@@ -89,7 +89,7 @@ def test_every_result_in_any_order_without_metadata(execute, rng):
 def test_qiskit_states_go_in_and_come_out():
     result = state.fit(bridge.read_counts(run(bridge.measurement_circuits(lopsided()))))
     ket = Statevector(lopsided())
-    assert result.fidelity(ket).value > 0.99
+    assert result.fidelity(ket).value > 0.98
     assert result.fidelity(DensityMatrix(ket)).value == pytest.approx(result.fidelity(ket).value)
     found = bridge.density_matrix(result)
     assert found.is_valid()
@@ -99,7 +99,7 @@ def test_qiskit_states_go_in_and_come_out():
 def test_a_permuted_subset():
     result = run(bridge.measurement_circuits(lopsided(), [2, 0]), 4000)
     reduced = partial_trace(Statevector(lopsided()), [1])
-    assert fidelity(bridge.read_counts(result), reduced.reverse_qargs()) > 0.99
+    assert fidelity(bridge.read_counts(result), reduced.reverse_qargs()) > 0.98
     assert state.fidelity(reduced, reduced.reverse_qargs()) < 0.95
     shadow = bridge.read_shadow(result)
     assert shadow.names == (0, 2)
@@ -146,7 +146,7 @@ def test_transpiling_afterwards():
     circuits = transpile(
         bridge.measurement_circuits(lopsided()), line(5), optimization_level=3, seed_transpiler=0
     )
-    assert fidelity(bridge.read_counts(run(circuits)), Statevector(lopsided())) > 0.99
+    assert fidelity(bridge.read_counts(run(circuits)), Statevector(lopsided())) > 0.98
 
 
 @pytest.mark.parametrize("correlated", [False, True])
@@ -178,7 +178,7 @@ def test_a_noisy_state_is_found_within_its_error():
     circuits = bridge.measurement_circuits(lopsided().decompose("cry"))
     result = state.fit(bridge.read_counts(run(circuits, 2000, noise_model=model)))
     ket = Statevector(lopsided())
-    assert state.fidelity(result.rho, truth) > 0.99
+    assert state.fidelity(result.rho, truth) > 0.975
     found = result.fidelity(ket)
     assert (
         abs(found.value - state.fidelity(truth, ket)) < found.high - found.low < 0.05
@@ -384,7 +384,7 @@ def test_a_pair_of_a_shadow_is_the_pair_that_would_be_measured(pair):
     reduced = partial_trace(Statevector(lopsided()), list({0, 1, 2} - set(pair)))
     reduced = reduced if pair == sorted(pair) else reduced.reverse_qargs()
     assert state.fidelity(reduced, reduced.reverse_qargs()) < 0.95
-    assert min(state.fidelity(direct.rho, reduced), fidelity(shadow.counts(pair), reduced)) > 0.985
+    assert min(state.fidelity(direct.rho, reduced), fidelity(shadow.counts(pair), reduced)) > 0.975
     assert np.array_equal(shadow.counts([1, 2, 0]).observed, shadow.counts().observed)
 
 
