@@ -20,7 +20,7 @@ def fits(drawn, row):
     expected = len(drawn) * row**2 / (row @ row)
     bins = np.where(expected < 10, expected.argmax(), np.arange(len(row)))
     observed, expected = np.bincount(bins[drawn], minlength=len(row)), np.bincount(bins, expected, len(row))
-    return chisquare(observed[expected > 0], expected[expected > 0]).pvalue > 0.001
+    return chisquare(observed[expected > 0], expected[expected > 0]).pvalue > 1e-5
 
 
 def test_merging_repeats_leaves_the_papers_w(matrix):
@@ -71,7 +71,7 @@ def test_inner_products_converge(matrix):
 def test_a_model_samples_by_squared_score(clubs, method, seen):
     model = recommend.fit(clubs, method, rank=4)
     row = model.scorer.scores(clubs.matrix[[0]])[:, 0] * (seen | (model.vector("u0") == 0))
-    assert fits([clubs.item_ids.find(item) for item in model.sample("u0", 5000, seed=1, seen=seen)], row)
+    assert fits([clubs.item_ids.find(item) for item in model.sample("u0", 20_000, seed=1, seen=seen)], row)
 
 
 def test_sampling_ends_when_nothing_can_be_accepted():

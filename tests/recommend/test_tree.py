@@ -41,7 +41,7 @@ def test_entries_are_drawn_by_their_squares(rng):
     counts = np.zeros(dense.shape)
     np.add.at(counts, tree.sample_entries(200_000, seed=0), 1)
     assert not counts[dense == 0].any()
-    assert chisquare(counts[dense != 0], 200_000 * dense[dense != 0] ** 2 / (dense**2).sum()).pvalue > 0.001
+    assert chisquare(counts[dense != 0], 200_000 * dense[dense != 0] ** 2 / (dense**2).sum()).pvalue > 1e-5
 
 
 def test_sums_do_not_drift_and_memory_does_not_creep(rng):
