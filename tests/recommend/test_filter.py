@@ -10,9 +10,11 @@ from numpy.testing import assert_allclose
 from ketlearn import InputError, recommend
 from ketlearn.recommend import Ratings, sparse
 from ketlearn.recommend.filter import WEIGHTS, Terms
+from ketlearn.recommend.lowrank import exact_svd
 from ketlearn.recommend.neighbours import closest_pairs
 from ketlearn.recommend.prediction import Factors
 from ketlearn.recommend.shortlist import Shortlist
+from ketlearn.recommend.sparse import as_sparse
 from tests.oracles.ratings import ease_scores, niches, ranking_quality, tastes
 
 
@@ -76,11 +78,14 @@ def test_auto_ranks_with_the_best(make):
     assert ranking_quality(model.scorer.scores(train.matrix).T, train.matrix, test.matrix) > 0.98 * best
 
 
-@pytest.mark.parametrize("users", [12, 300])
-def test_auto_tells_likes_from_dislikes(rng, users):
-    rows = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(users) for i in rng.permutation(20)[:14]]
-    top = recommend.fit(Ratings.from_columns(*zip(*rows, strict=True))).top_all(1)
-    assert np.mean([top[user][0][0] % 2 == user % 2 for user in top]) > 0.9
+@pytest.mark.parametrize(("users", "tables"), [(12, 50), (300, 1)])
+def test_auto_tells_likes_from_dislikes(rng, users, tables):
+    liked = []
+    for _ in range(tables):
+        rows = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(users) for i in rng.permutation(20)[:14]]
+        top = recommend.fit(Ratings.from_columns(*zip(*rows, strict=True))).top_all(1)
+        liked += [top[user][0][0] % 2 == user % 2 for user in top]
+    assert np.mean(liked) > 0.9
 
 
 def test_movielens(movielens):
@@ -192,3 +197,13 @@ def test_keys_sort_stably(rng, largest):
 def test_a_chance_lead_over_popularity_is_not_taken():
     train, _ = recommend.split(Ratings.from_sparse(tastes(600, 500, 20, strength=0, seed=3)))
     assert recommend.fit(train).settings["weights"]["popularity"] == 1
+
+
+@pytest.mark.parametrize("block", [(1, 1), (100, 110), (110, 100)])
+def test_tied_singular_values_give_the_same_vectors_every_time(block):
+    matrix = as_sparse(np.kron(np.eye(300 // min(block)), np.ones(block)))
+    (values, vectors), again = exact_svd(matrix, 8), exact_svd(matrix, 8)
+    assert np.array_equal(vectors, again[1])
+    assert values == pytest.approx([np.sqrt(np.prod(block))] * min(8, 300 // min(block)))
+    assert matrix.T @ (matrix @ vectors) == pytest.approx(vectors * values**2)
+    assert vectors.T @ vectors == pytest.approx(np.eye(len(values)))

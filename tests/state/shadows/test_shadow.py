@@ -1,3 +1,4 @@
+import io
 import math
 from contextlib import suppress
 
@@ -92,6 +93,10 @@ def test_spellings_of_a_sum(rng, spelling):
         ({"ZZ": math.nan}, "real, finite"),
         ({"ZZ": "big"}, "not a number"),
         (np.eye(4), "not a sum of Pauli"),
+        ("111", "outcome or a number"),
+        ("00 + 11", "outcome or a number"),
+        ("ZZ - 01", "outcome or a number"),
+        ({"11": 0.5, "ZZ": 1}, "outcome or a number"),
     ],
 )
 def test_bad_observables(observable, message):
@@ -128,6 +133,24 @@ def test_any_text_gives_an_estimate_or_an_input_error(text):
         assert found.low <= found.value <= found.high
 
 
+def test_bits_are_a_population():
+    shadow = Shadow.from_dict({"ZZZ": {"000": 50, "011": 30, "111": 20}, "ZZX": {"000": 900}})
+    found = shadow.expect(["000", "111", " |011> ", "110"])
+    assert [(e.value, e.shots) for e in found] == [(pytest.approx(p), 100) for p in (0.5, 0.2, 0.3, 0)]
+    assert (found[0].low, found[0].high) == pytest.approx((0.4038, 0.5962), abs=1e-4)  # Wilson's
+    assert shadow.expect("Z0Z1 + 111").value == pytest.approx(111.94)
+    unseen = Shadow.from_dict({"ZX": {"00": 9}}).expect("00")
+    assert (unseen.low, unseen.high, unseen.unmeasured) == (0, 1, ("Z0Z1",))
+    with pytest.raises(InputError, match="not corrected"):
+        shadow.expect("000", readout=[[0.9, 0.1], [0.1, 0.9]])
+
+
+@pytest.mark.parametrize(("zero", "basis"), [("left", "XY"), ("right", "ZY")])
+def test_a_list_of_qubits_starts_at_the_end_where_qubit_0_lies(zero, basis):
+    shadow = state.read_shadow(io.StringIO("basis,outcome\nXZY,000"), zero=zero)
+    assert shadow.counts([0, 2] if zero == "left" else [0, 1]).bases == [basis]
+
+
 def test_outcomes_as_numbers_or_tuples():
     shadow = Shadow.from_dict({"ZZ": {np.int64(1): 3, (0, 1): 2, "01": 1}})
     assert [(e.value, e.shots) for e in shadow.expect(np.array(["ZI", "IZ"]))] == [(1, 6), (-1, 6)]
@@ -153,18 +176,19 @@ def test_exact_coverage_of_one_string(shots):
 
 
 @pytest.mark.parametrize(
-    ("observable", "truth", "bases", "repeats", "most"),
+    ("observable", "truth", "bases", "repeats", "stated"),
     [
-        ("Z0 + Z1 + Z2", 0, 150, 1, 0.975),  # terms that err together
-        ("Z0Z1 + Z1Z2 - 0.5*XXX + X0", 1.05, 600, 1, 0.975),
-        ("Z0Z1 + Z1Z2 + Z0", 1.4, 40, 20, 0.98),
-        ("Z0Z1 + Z1Z2 + X0X1", 1.4, 25, 1, 1),
+        ("Z0 + Z1 + Z2", 0, 150, 1, 0.95),  # terms that err together
+        ("Z0Z1 + Z1Z2 - 0.5*XXX + X0", 1.05, 600, 1, 0.945),
+        ("Z0Z1 + Z1Z2 + Z0", 1.4, 40, 20, 0.95),
+        ("Z0Z1 + Z1Z2 + X0X1", 1.4, 25, 1, 0.935),  # three matches a term
     ],
 )
-def test_coverage_of_sums(rng, observable, truth, bases, repeats, most):
-    axes, bits = (np.split(x, 600) for x in sample(rng, noisy("ghz", 0.3, 3), 600 * bases, repeats))
+def test_coverage_of_sums(rng, observable, truth, bases, repeats, stated):
+    runs = 3000  # a standard error of 0.004
+    axes, bits = (np.split(x, runs) for x in sample(rng, noisy("ghz", 0.3, 3), runs * bases, repeats))
     found = [Shadow.from_arrays(*run).expect(observable) for run in zip(axes, bits, strict=True)]
-    assert 0.925 < np.mean([e.low <= truth <= e.high for e in found]) <= most
+    assert np.mean([e.low <= truth <= e.high for e in found]) == pytest.approx(stated, abs=0.018)
 
 
 def test_readout_is_undone_qubit_by_qubit(rng):
@@ -177,13 +201,13 @@ def test_readout_is_undone_qubit_by_qubit(rng):
     def tally(prepared):
         return np.bincount(misread(np.tile(prepared, (200, 1))) @ [2, 1], minlength=4)
 
-    axes, bits = sample(rng, noisy("1+i", 0.3), 400 * 3000)
+    axes, bits = sample(rng, noisy("1+i", 0.3), 1000 * 1500)
     bits = misread(bits)
     shadow = Shadow.from_arrays(axes, bits)
     found = shadow.expect(["ZI", "IY", "ZY", "XI"], readout=matrices)
     assert [e.value for e in found] == pytest.approx([-0.7, 0.7, -0.7, 0], abs=0.01)
     covered = []
-    for run in zip(np.split(axes, 400), np.split(bits, 400), strict=True):
+    for run in zip(np.split(axes, 1000), np.split(bits, 1000), strict=True):
         # The calibration's own noise is the larger part of the error here.
         calibration = {f"{b}{b}": dict(enumerate(tally([b, b]))) for b in (0, 1)}
         estimate = Shadow.from_arrays(*run).expect("IY - ZI", readout=calibration)
