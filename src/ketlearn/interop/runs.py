@@ -98,7 +98,7 @@ def to_counts(runs: Sequence[Run]) -> Counts:
         return Counts.from_table(labels, table.reshape(len(runs), -1))
     basis = from_digits(parse_words(labels, AXES, "basis"), 3).repeat(sizes)
     counts = np.ones(len(basis)) if counts is None else counts
-    return Counts.from_rows([Rows(qubits=qubits, basis=basis, outcome=numbers, count=counts)])
+    return Counts.from_rows([Rows(qubits=qubits, basis=basis, outcome=numbers, count=counts, marginal=True)])
 
 
 def to_shadow(runs: Sequence[Run], names: Iterable[Hashable] | None, first: str = "left") -> Shadow:

@@ -80,6 +80,7 @@ def _read_parquet(path: Path, wanted: list[str], weights: str | None) -> tuple[l
             _check_size(
                 pl.scan_parquet(path, glob=False).select(pl.len()).collect().item() * len(chosen), path
             )
+            stream.seek(0)  # on Windows, reading the schema leaves it at the end
             frame = pl.read_parquet(stream, columns=list(dict.fromkeys(chosen)))
         if dated := [name for name in chosen if schema[name].is_temporal()]:
             raise InputError(f"{path}: the column {shown(dated[0])} holds times. Choose one of numbers.")

@@ -12,7 +12,6 @@ from ketlearn.core.arrays import Integers, Reals, as_reals, describe_first
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
 from ketlearn.io.cells import RowError, TextCells, shown
-from ketlearn.io.text import Source
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import AXES
@@ -21,7 +20,7 @@ from ketlearn.state.rows import Rows
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.intervals import PHANTOMS, reaches, sign_interval
 from ketlearn.state.shadows.observables import Pauli, Qubits
-from ketlearn.state.shadows.table import Digits, LongLabels, Shots, read_shots
+from ketlearn.state.shadows.table import Digits, LongLabels, Shots
 
 _BIT = 3  # the plane of the outcomes, after those of the three axes
 _PLANES = np.arange(_BIT, dtype=np.uint8)[:, None, None]
@@ -165,7 +164,8 @@ class Shadow:
             basis, outcome = 3 * basis + (np.unpackbits(y) + 2 * np.unpackbits(z)), 2 * outcome + _unpack(bit)
         basis, outcome = basis[measured], outcome[measured]
         count = np.ones(len(basis)) if self._counts is None else self._counts[measured]
-        return Counts.from_rows([Rows(qubits=len(places), basis=basis, outcome=outcome, count=count)])
+        rows = Rows(qubits=len(places), basis=basis, outcome=outcome, count=count, marginal=True)
+        return Counts.from_rows([rows])
 
     @overload
     def expect(  # type: ignore[overload-overlap]
@@ -274,23 +274,6 @@ class Shadow:
 
     def _bits(self, place: int, rows: Integers) -> NDArray[np.uint8]:
         return np.unpackbits(self._planes[_BIT, place]).take(rows)
-
-
-def read_shadow(source: Source, *, zero: str | None = None) -> Shadow:
-    r"""Read a table `basis,outcome[,count]` from a path, from "-" for standard input, or from an open file.
-
-    `zero` is the end of a basis at which qubit 0 lies: "left", the default, or "right" as in Qiskit.
-
-    >>> import io
-    >>> read_shadow(io.StringIO("basis,outcome\nXZ,01\nYZ,11"), zero="right").expect("Z0").value
-    -1.0
-    """
-    if zero not in (None, "left", "right"):
-        raise InputError(f"zero is {shown(zero)}. Give left or right: the end at which qubit 0 lies.")
-    shadow = Shadow(read_shots(source), first=zero or "left")
-    if zero:
-        shadow._qubits = Qubits(shadow.qubits, range(shadow.qubits)[:: 1 if zero == "left" else -1])
-    return shadow
 
 
 def _pack(axes: Digits, bits: Digits) -> NDArray[np.uint8]:

@@ -34,11 +34,6 @@ def _alphabet(*spellings: str) -> bytes:
 _AXES, _BITS = _alphabet("Xx", "Yy", "Zz", "Ii_-."), _alphabet("0", "1")
 
 
-def read_shots(source: Source) -> Iterator[Shots]:
-    """Yield the blocks of a long table."""
-    return map(shots_of, shot_rows(source, Choice()))
-
-
 def shot_rows(source: Source, choice: Choice, encoding: str | None = None) -> Iterator[Rows]:
     """Yield the blocks of a long table, as rows whose bases and outcomes are digits."""
     with open_text(source, encoding=encoding) as text:
