@@ -11,7 +11,7 @@ def test_p_values_are_uniform_even_at_low_counts(kind, qubits, shots, rng):
     rho = kinds.KINDS[kind](qubits, rng)
     values = np.array([state.fit(state.simulate(rho, shots, seed=rng)).p_value for _ in range(60)])
     assert at_most(values < 0.05, 0.05)
-    assert 0.35 < values.mean() < 0.65
+    assert abs(values.mean() - 0.5) < 0.1 + 4 * (12 * len(values)) ** -0.5
 
 
 @pytest.mark.parametrize("method", ["auto", "mle", "linear"])

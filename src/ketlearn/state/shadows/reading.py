@@ -19,7 +19,7 @@ class ReadShadow(Shadow):
         if zero not in (None, "left", "right"):
             raise InputError(f"zero is {shown(zero)}. Give left or right: the end at which qubit 0 lies.")
         self.notes: tuple[str, ...] = ()
-        super().__init__(self._shots(blocks))
+        super().__init__(self._shots(blocks), first=zero or "left")
         if zero:
             self._qubits = Qubits(self.qubits, range(self.qubits)[:: 1 if zero == "left" else -1])
 
