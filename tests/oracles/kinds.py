@@ -83,3 +83,37 @@ KINDS = {
     "misturned noisy GHZ": lambda n, rng: misturned(depolarised(ghz(n), 0.04), rng),
     "misturned GHZ": lambda n, rng: misturned(ghz(n), rng),
 }
+
+
+def circuit_state(qubits, rng):
+    """Two layers of random turns and CZ gates, with dephasing and damping after each."""
+    bits = np.arange(2**qubits)[:, None] >> np.arange(qubits) & 1
+    rho, signs = projector(np.eye(2**qubits)[0]) + 0j, (-1.0) ** (bits[:, 1:] * bits[:, :-1]).sum(axis=1)
+    for _ in range(2):
+        turns = [np.linalg.qr(rng.normal(size=(2, 2, 2)) @ [1, 1j])[0] for _ in range(qubits)]
+        layer = signs[:, None] * reduce(np.kron, turns)
+        rho = damped(dephased(layer @ rho @ layer.conj().T, 0.01), 0.015)
+    return rho
+
+
+def dephased(rho, chance):
+    return on_each_qubit(rho, [np.sqrt(1 - chance) * PAULI["I"], np.sqrt(chance) * PAULI["Z"]])
+
+
+def dicke(qubits):
+    return projector((np.bitwise_count(np.arange(2**qubits)) == (qubits + 1) // 2) + 0j)
+
+
+def phased_ghz(qubits, rng):
+    return projector(np.array([1, np.exp(1j * rng.normal(0, 0.4))]) @ np.eye(2**qubits)[[0, -1]])
+
+
+# No constant was set on these.
+FRESH_KINDS = {
+    "noisy circuit": circuit_state,
+    "dephased Dicke": lambda n, rng: whitened(dephased(dicke(n), 0.03), 0.02),
+    "GHZ with a phase, 25% white noise": lambda n, rng: whitened(phased_ghz(n, rng), 0.25),
+    "two kets, 80:20": lambda n, rng: 0.8 * of_rank(n, 1, rng) + 0.2 * of_rank(n, 1, rng),
+    "15% coloured noise": lambda n, rng: 0.85 * of_rank(n, 1, rng) + 0.15 * of_rank(n, 2**n, rng),
+    "geometric spectrum": lambda n, rng: with_spectrum(0.3 ** np.arange(2**n), rng),
+}

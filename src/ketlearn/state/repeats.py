@@ -62,7 +62,8 @@ def find_visits(cells: Integers, count: Reals, qubits: int, *, whole: bool, marg
     listings = np.bincount(cells, minlength=(bases.max() + 1) << qubits).reshape(-1, 1 << qubits)
     if whole and not (single or marginal) and (listings == listings[:, :1]).all():
         return Visit.LISTING
-    changes = np.count_nonzero(np.diff(cells[np.argsort(bases, kind="stable")]))
+    by_basis = np.argsort(bases.astype(np.min_scalar_type(len(listings))), kind="stable")  # a radix sort
+    changes = np.count_nonzero(np.diff(cells[by_basis]))
     sorted_by_outcome = changes < np.count_nonzero(listings)
     scattered = not single and np.count_nonzero(np.diff(bases)) > 0.8 * len(cells)
     if sorted_by_outcome or scattered:
