@@ -56,7 +56,7 @@ class Redundancy:
         """Whether the residuals are large enough to be worth a closer look, in all or in one setting."""
         if self.freedom < 0.5:
             return False
-        if self.ratio > 1 + max(math.sqrt(2 / self.freedom), _TOLERANCE):
+        if self.ratio > 1 + min(max(math.sqrt(2 / self.freedom), _TOLERANCE), _ROUGHNESS):
             return True
         misfits = self._misfits
         return chi_squared_tail(float(misfits.max()), self._means.size / len(misfits)) * len(misfits) < 0.01

@@ -26,6 +26,7 @@ _PRIOR, _THRESHOLD = 0.3, 2.0
 # suggest it.
 _FAR_REACHING = 10.0
 _UNSURE_MOST = 2.0  # times the residuals' own ratio of variances: the most by which a doubtful noise widens
+_ENOUGH = 12  # degrees of freedom, as two qubits have in nine bases
 _SUSPECTS = 3  # settings that are each tried as the bad one
 _SURE = 0.99  # the chance at which a noise is beyond doubt
 _RAREST = 100.0  # the greatest strength that is tried, over the plausible one
@@ -84,8 +85,11 @@ class Scatter:
             grids.append(grid)
             ratios.append(posterior.log_ratios(grid, *evidence) + (more(disturbance, grid) if more else 0))
             priors.append(disturbance.prior * posterior.tapered(grid, disturbance.plausible))
-        scale = _PRIOR / max(sum(disturbance.prior for disturbance in tried), 1)
-        thresholds = [_THRESHOLD / one.prior * (1 if one.local else _FAR_REACHING) for one in tried]
+        # A few residuals can never be strong evidence, so less is asked of them.
+        strictness = min(redundancy.freedom / _ENOUGH, 1)
+        scale = _PRIOR / strictness / max(sum(disturbance.prior for disturbance in tried), 1)
+        threshold = _THRESHOLD**strictness
+        thresholds = [threshold / one.prior * (1 if one.local else _FAR_REACHING) for one in tried]
         weights = posterior.weigh(ratios, [scale * prior for prior in priors], thresholds)
         found = zip(tried, grids, weights, strict=True)
         return cls(
