@@ -46,15 +46,11 @@ def test_auto_helps_with_general_effects_too():
     assert ratio_of(losses_of("10% white noise", 3, 6, random_kets)) < 0.6
 
 
-@pytest.mark.parametrize(("qubits", "noise", "runs"), [(5, 0.2, 16), (6, 0.3, 4)])
+@pytest.mark.parametrize(("qubits", "noise", "runs"), [(3, 0.05, 300), (5, 0.2, 40)])
 def test_a_ghz_phase_is_kept(qubits, noise, runs, rng):
     rho = kinds.whitened(restless.phased(kinds.ghz(qubits), 0.3), noise)
-    tables = [state.simulate(rho, 100, seed=rng) for _ in range(runs)]
-    auto, mle = (
-        np.angle([state.fit(counts, method).rho[-1, 0] for counts in tables]) for method in ("auto", "mle")
-    )
-    assert auto.mean() == pytest.approx(mle.mean(), rel=0.02)
-    assert auto.mean() == pytest.approx(0.3, abs=0.035)  # four standard errors
+    phases = np.angle([state.fit(state.simulate(rho, 100, seed=rng)).rho[-1, 0] for _ in range(runs)])
+    assert abs(phases.mean() - 0.3) < 0.006 + 3.5 * stats.sem(phases)
 
 
 def test_a_small_coherence_beside_a_stabiliser_state_is_kept():

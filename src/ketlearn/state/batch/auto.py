@@ -5,17 +5,20 @@ by how much: left-out shots like eigenvalue i less than the fitted ones do, by 2
 for each unit of it (Stein's lemma), where y is the spectrum before positivity clipped it. This module
 maximises that left-out likelihood over monotone spectra, with no folds and so none of their noise.
 
-The eigenvectors are never touched, so a phase or any other coherent error stays as the maximum has it.
+Nothing pulls the eigenvectors towards any state, so a phase or any other coherent error is kept.
 The constants were set on simulated states of many kinds. `benchmarks/accuracy.py` judges a change.
 """
+
+import math
 
 import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
-from ketlearn.core.density import diagonal_in, from_spectrum
+from ketlearn.core.density import diagonal_in, from_spectrum, trace
 from ketlearn.core.devices import Array, beside, identity, namespace
 from ketlearn.core.eigen import Eigen
 from ketlearn.state.batch import few_bases
+from ketlearn.state.batch.ascent import Ascent
 from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.batch.mixture import best_mixture
 from ketlearn.state.batch.mle import Maximum
@@ -26,6 +29,8 @@ _COMPLIANCE = 0.35  # the least depth below zero of a clipped eigenvalue, for ea
 # How much of the weight that leaked in from larger eigenvalues is cleared: inside the maximum's support,
 # where clearing it all would inflate the top eigenvalue, and outside, where the truth is often exactly zero.
 _CLEARED_INSIDE, _CLEARED_OUTSIDE = 0.25, 3.0
+_LEADING = 1 / 3  # the least share of the top eigenvalue by which it must exceed the next, to be turned alone
+_TURNS = 6  # steps, after which a phase no longer moves
 
 
 def regularise(likelihood: Likelihood, found: Maximum) -> Array:
@@ -74,7 +79,27 @@ def _refit_spectrum(likelihood: Likelihood, found: Maximum) -> Array:
     # With few eigenvalues the correction is itself noisy, so a share of the old ones stays.
     refitted = (roots + (np.sqrt(values) - roots) / dimension) ** 2
     refitted *= sums @ values[knots] / (sums @ refitted[knots])
-    return _composed(refitted, vectors)
+    matrix, lead = _composed(refitted, vectors), float(refitted[0] - refitted[1])
+    if lead < _LEADING * refitted[0] or few_bases.apply_to(likelihood):
+        return matrix
+    return _realigned(likelihood, matrix, lead * vectors[:, -1:] @ vectors[:, -1:].conj().T, found.scale)
+
+
+def _realigned(likelihood: Likelihood, matrix: Array, leading: Array, scale: float) -> Array:
+    """Return X with its `leading` part, of rank one, turned to the likeliest direction beside the rest.
+
+    The maximum's small eigenvalues are ragged, and its top eigenvector leans to make up for them: at 100
+    shots a basis, by a twentieth of a GHZ state's phase. Beside a smooth spectrum it has no need to.
+    """
+    ratio, top, rest = likelihood.ratio(), likelihood.scaled(leading), likelihood.scaled(matrix - leading)
+    column = int(top.diagonal().real.argmax())
+    ascent = Ascent(
+        lambda part: ratio(part + rest), top[None, :, column] / float(top[column, column].real) ** 0.5, scale
+    )
+    for step in range(4 * _TURNS):
+        if ascent.step() < math.inf and step >= _TURNS:
+            return likelihood.unwhiten(rest + ascent.state * (trace(top) / trace(ascent.state)))
+    return matrix
 
 
 def _composed(descending: Reals, vectors: Array) -> Array:

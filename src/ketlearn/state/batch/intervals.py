@@ -150,7 +150,10 @@ class Intervals:
         matrix = self.pilot + self.correction
         if self._hidden.any():
             matrix = pauli.compose(pauli.decompose(matrix) * ~self._hidden / len(matrix))
-        return np.asarray(matrix / matrix.trace().real)
+        # Where accidentals drown the signal, the trace may be near zero, and the pilot's makes up the rest.
+        weight = float(matrix.trace().real)
+        missing = max(self._intensity / 2 - weight, 0)
+        return np.asarray((matrix + missing * self.rho) / (weight + missing))
 
     def purity(self) -> Sum:
         """Return the unbiased estimate of tr rho²: that of the unbiased matrix, less what noise adds.
