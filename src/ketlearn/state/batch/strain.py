@@ -71,7 +71,7 @@ def strain_evidence(intervals: Intervals, disturbance: Disturbance, grid: Reals)
     The design must be small enough to have a gain.
     """
     values, vectors = np.linalg.eigh(intervals.unbiased)
-    least, small = values[0], values < _HIDDEN * abs(values[0])
+    least, small = values[0], values <= _HIDDEN * abs(values[0])
     state = from_spectrum(np.where(small, max(values[small].mean(), 0), values), vectors)
     rng, gain, dimension = np.random.default_rng(0), intervals.design.gain, len(values)
     assert gain is not None
