@@ -49,7 +49,44 @@ def test_one_that_leaves_them_out_shows_them_in_the_order_of_time(sweeps, key):
 def test_sorting_that_hides_the_sweeps_makes_up_none(sweeps, key):
     counts = read("basis,outcome,count", long_rows(sweeps, key, zeros=False))
     assert counts.repeats is None
+    assert "hides the sweeps" in counts.notes[0]
     assert_array_equal(counts.observed, sweeps.sum(axis=0))
+
+
+@pytest.mark.parametrize("zeros", [True, False])
+def test_shuffled_rows_show_their_sweeps_only_by_a_column(sweeps, zeros, rng):
+    lines = [(f"run {s + 9}", BASES[b], f"{o:02b}", sweeps[s, b, o]) for s, b, o in np.ndindex(sweeps.shape)]
+    lines = [lines[k] for k in rng.permutation(len(lines)) if zeros or lines[k][-1]]
+    assert_array_equal(read("run,basis,outcome,count", lines).repeats.observed, sweeps)
+    assert read("basis,outcome,count", [line[1:] for line in lines]).repeats is None
+
+
+@pytest.mark.parametrize("rows", [1, 4], ids=["each row", "each visit"])
+def test_a_column_that_numbers_something_else_is_passed_over(sweeps, rows):
+    lines = [(k // rows, *line) for k, line in enumerate(long_rows(sweeps, (0, 1, 2)))]
+    assert_array_equal(read("run,basis,outcome,count", lines).repeats.observed, sweeps)
+
+
+@pytest.mark.parametrize("single", [False, True])
+def test_a_first_sweep_that_fills_the_first_rows_hides_no_later_one(sweeps, single, monkeypatch):
+    monkeypatch.setattr("ketlearn.state.pooling._HEAD", 2000 if single else 10)
+    _, basis, outcome = (
+        np.indices(sweeps.shape).reshape(3, -1).repeat(sweeps.ravel() if single else 1, axis=1)
+    )
+    count = np.ones(len(basis)) if single else sweeps.ravel().astype(float)
+    rows, step = Rows(qubits=2, basis=basis, outcome=outcome, count=count), 1000 if single else 5
+    counts = Counts.from_rows(rows[start : start + step] for start in range(0, len(rows), step))
+    assert_array_equal(counts.repeats.observed, sweeps)
+
+
+def test_a_projector_that_closes_each_sweep_again_stays_in_it():
+    counts = Counts.from_projectors(list("HVDH" * 3), [1, 9, 2, 3, 4, 8, 5, 6, 7, 7, 8, 9])
+    assert counts.repeats.observed[:, 1, 0].tolist() == [4, 10, 16]
+
+
+def test_projectors_that_were_sorted_by_their_counts_make_up_no_drift(rng):
+    settings, observed = np.array(list("HVDARL" * 4)), rng.poisson(1000, 24)
+    assert Counts.from_projectors(settings[observed.argsort()], np.sort(observed)).repeats is None
 
 
 def test_single_shots_are_gathered_by_visit(rng):

@@ -12,6 +12,7 @@ from ketlearn.state.batch.result import Fit
 
 _LISTED_IN_JSON = 4096  # unmeasured Pauli strings
 _NOTICED = 1.05  # a widening that is worth a word
+_ENOUGH_SWEEPS = 5  # for intervals that cover 90% under jitter
 _CAUSES = {
     "readout": "Readout error: misreading qubit {qubit} in {share} of shots would fit. Give --readout.",
     "calibration": "The readout calibration corrects too much: the counts fit without it. Calibrate again.",
@@ -55,14 +56,14 @@ def _model(fit: Fit) -> str:
     if fit.p_value is None or fit.excess is None:
         return "These are probabilities, means or rates. Error bars and a test need the counts themselves."
     if not fit.rejected:
-        sweeps = f", and the {fit.excess.repeats} sweeps agree" * (
-            fit.excess.repeats > 1 and fit.excess.sweeps == 1
-        )
+        sweeps = ", and the repeats agree" * (fit.excess.repeats > 1 and fit.excess.sweeps == 1)
         return f"The state explains the counts{sweeps} (p = {fit.p_value:.2f})."
     chance = f"p = {fit.p_value:.1g}" if fit.p_value >= 1e-4 else "p < 0.0001"
+    if fit.excess.sweeps > 1 and not {"drift", "jitter"} & {cause.name for cause in fit.causes}:
+        return f"REJECTED: the repeats disagree by more than shot noise allows ({chance})."
     if fit.excess.sweeps > 1:
         return (
-            f"REJECTED: the repeats disagree, so no one state gave them ({chance}). The figures "
+            f"REJECTED: the repeats disagree by more than shot noise allows ({chance}). The figures "
             "are those of the mean state. `ketlearn state track` follows it through the sweeps."
         )
     return f"REJECTED: no state explains these counts within shot noise ({chance})."
@@ -72,20 +73,22 @@ def _noise(fit: Fit, widening: Mapping[str, float]) -> str:
     if (excess := fit.excess) is None:
         return ""
     wider = [f"{name} {factor:.1f}x" for name, factor in widening.items() if factor > _NOTICED]
-    scatters = {"settings": excess.settings, f"{excess.repeats} sweeps": excess.sweeps}
+    scatters = {"settings": excess.settings, "sweeps": excess.sweeps}
     said = [
         f"The {name} scatter {ratio:.1f} times as much as shot noise allows."
         for name, ratio in scatters.items()
         if ratio > _NOTICED and (wider or fit.rejected)
     ]
     if wider:
-        measured = said or ["The sweeps scatter a little more than shot noise would."]
-        return " ".join([*measured, f"The intervals are widened for it: {', '.join(wider)}."])
-    if fit.rejected:
-        return " ".join(
-            [*said, "That hardly widens these intervals, which cannot allow for a fault of another kind."]
-        )
-    return "" if excess.checked else "No setting checks another, so the intervals count shot noise alone."
+        said = said or ["The sweeps hint at more than shot noise."]
+        said.append(f"The intervals are widened for it: {', '.join(wider)}.")
+    elif fit.rejected:
+        said.append("That hardly widens these intervals, which cannot allow for a fault of another kind.")
+    if excess.sweeps > 1 and excess.repeats < _ENOUGH_SWEEPS:
+        said.append(f"So few sweeps measure it only roughly: take {_ENOUGH_SWEEPS} or more.")
+    if not (excess.checked or fit.rejected):
+        said.append("No setting checks another, so a fault of one of them would not show in the intervals.")
+    return " ".join(said)
 
 
 def _causes(fit: Fit) -> str:
@@ -103,7 +106,7 @@ def _causes(fit: Fit) -> str:
     if fit.excess is not None and not fit.excess.checked:
         return (
             "A flickering rate, drift or a misaligned setting. These settings are too few to tell which: "
-            "repeat the sweep, or measure every outcome of each basis."
+            "measure every outcome of each basis."
         )
     return "None of those tried fits: bit order, readout error, a flickering rate, one bad setting, drift."
 

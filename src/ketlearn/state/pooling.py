@@ -9,10 +9,15 @@ import numpy as np
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.limits import check_outcomes
 from ketlearn.state.measurement import PauliBases
-from ketlearn.state.repeats import Tally, Visit, find_visits
+from ketlearn.state.repeats import Tally, Visit, by_labels, find_visits, in_turn
 from ketlearn.state.rows import Rows
 
-_HEAD = 2**16  # the first rows, from which the order and the kind of repeats are told
+_HEAD = 2**18  # the first rows, from which the order and the kind of repeats are told
+_FEW = 8  # rows, which may rise or fall by chance
+_HIDDEN = (
+    "Settings are listed more than once, in an order that hides the sweeps, so these are not compared. "
+    "Number them in a column 'sweep'"
+)
 
 
 def pool(blocks: Iterator[Rows]) -> dict[str, Any]:
@@ -22,11 +27,12 @@ def pool(blocks: Iterator[Rows]) -> dict[str, Any]:
         held.append(block)
         length += len(block)
     head, following = held[0] if len(held) == 1 else Rows.join(held), next(blocks, None)
-    table, notes = _Table(head), dict[str, None]()
-    for rows in chain([head], [] if following is None else [following], blocks):
+    table = _Table(head)
+    first = table.add(head)
+    tally, hidden = _tally(head, first, table.size, whole=following is None)
+    notes = dict.fromkeys([*head.notes, *[_HIDDEN] * hidden])
+    for rows in chain([] if following is None else [following], blocks):
         cells = table.add(rows)
-        if rows is head:
-            first, tally = cells, _tally(head, cells, whole=following is None)
         if tally is not None:
             tally.add(cells, _columns(rows), table.size)
         notes.update(dict.fromkeys(rows.notes))
@@ -75,14 +81,27 @@ def _columns(rows: Rows) -> dict[str, Reals]:
     return {name: column for name, column in columns.items() if column is not None}
 
 
-def _tally(head: Rows, cells: Integers, *, whole: bool) -> Tally | None:
-    """Return a tally of the sweeps, unless the first rows show that there are none to tell apart."""
-    if not len(cells) or (whole and len(cells) <= _HEAD and len(np.unique(cells)) == len(cells)):
-        return None
-    if head.exposure is not None:
-        return Tally(head.qubits, Visit.LISTING)
-    visit = find_visits(cells, head.count, head.qubits, whole=whole, marginal=head.marginal)
-    return None if visit is None else Tally(head.qubits, visit)
+def _tally(head: Rows, cells: Integers, size: int, *, whole: bool) -> tuple[Tally | None, bool]:
+    """Return a tally of the sweeps in the first rows, if any, and whether they are hidden."""
+    if not len(cells) or (whole and np.bincount(cells).max() == 1):
+        return None, False
+    projectors, single = head.exposure is not None, head.count.max() <= 1
+    visit: Visit | None = Visit.LISTING
+    if not projectors:
+        visit = find_visits(cells, head.count, head.qubits, whole=whole, marginal=head.marginal)
+    elif len(cells) > _FEW and not ((steps := np.diff(head.count)).min() < 0 < steps.max()) and steps.any():
+        visit = None  # sorted by the counts
+    numbers = None
+    # Among single shots, a column may as well count the shots of each visit.
+    if whole and head.sweep is not None and (visit is None or not single):
+        numbers = by_labels(cells if projectors else cells >> head.qubits, head.sweep)
+    if whole and numbers is None and projectors and visit is not None:
+        numbers = in_turn(cells)
+    if visit is None and numbers is None:
+        return None, not (single or head.marginal)
+    tally = Tally(head.qubits, visit or Visit.LISTING)
+    tally.add(cells, _columns(head), size, numbers)
+    return tally, False
 
 
 def _order(rows: Rows, cells: Integers, size: int) -> Reals:

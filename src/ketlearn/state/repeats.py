@@ -1,13 +1,14 @@
 """The counts of each sweep, where a file went through its settings more than once.
 
-Pooling would hide whether the sweeps agree, so they are kept beside the pooled table. A file does not mark
-its sweeps: the k-th visit to a setting is taken to belong to the k-th. Past `MOST_SWEEPS`, neighbours are
-added in pairs, so that memory does not grow with the rows.
+Pooling would hide whether the sweeps agree, so they are kept beside the pooled table. Without a column that
+numbers them, the k-th visit to a setting is taken to belong to the k-th sweep. Past `MOST_SWEEPS`, neighbours
+are added in pairs, so that memory does not grow with the rows.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import chain
 
 import numpy as np
 
@@ -60,15 +61,45 @@ def find_visits(cells: Integers, count: Reals, qubits: int, *, whole: bool, marg
     """
     bases, single = cells >> qubits, count.max() <= 1
     listings = np.bincount(cells, minlength=(bases.max() + 1) << qubits).reshape(-1, 1 << qubits)
-    if whole and not (single or marginal) and (listings == listings[:, :1]).all():
-        return Visit.LISTING
-    by_basis = np.argsort(bases.astype(np.min_scalar_type(len(listings))), kind="stable")  # a radix sort
-    changes = np.count_nonzero(np.diff(cells[by_basis]))
-    sorted_by_outcome = changes < np.count_nonzero(listings)
-    scattered = not single and np.count_nonzero(np.diff(bases)) > 0.8 * len(cells)
-    if sorted_by_outcome or scattered:
+    if whole and not (single or marginal) and (listings == listings.max()).all():
+        # Sorting a whole table by its columns puts the listings of every outcome the same way apart.
+        places = np.argsort(cells, kind="stable").reshape(listings.size, -1)
+        if not np.ptp(np.diff(places), axis=0).any():
+            return Visit.LISTING
+    runs, outcomes = 1 + np.count_nonzero(np.diff(bases)), np.count_nonzero(listings)
+    if not single and runs > 0.8 * len(cells):  # the outcomes of a visit lie apart
         return None
+    by_basis = np.argsort(bases.astype(np.min_scalar_type(len(listings))), kind="stable")  # a radix sort
+    if np.count_nonzero(np.diff(cells[by_basis])) < outcomes:  # no outcome comes back after another
+        first_sweep = runs == len(listings) < outcomes and (single or marginal or listings.max() == 1)
+        if whole or not first_sweep:
+            return None
     return Visit.RUN if single or marginal else Visit.RECURRENCE
+
+
+def by_labels(settings: Integers, labels: Integers) -> Integers | None:
+    """Return the sweep of each row from a column's numbers, unless those number rows or visits instead."""
+    sweeps = np.unique(labels, return_inverse=True)[1]
+    kinds, visits = len(np.unique(settings)), len(np.unique(settings * (sweeps.max() + 1) + sweeps))
+    return sweeps if sweeps.any() and kinds > 1 and 2 * visits > kinds * (sweeps.max() + 1) else None
+
+
+def in_turn(settings: Integers) -> Integers | None:
+    """Return the sweep of each projector, if sweeps follow one another. Each may list one several times."""
+    order, listing, listings = (
+        np.argsort(settings, kind="stable"),
+        np.empty_like(settings),
+        np.bincount(settings),
+    )
+    listing[order] = np.arange(len(settings)) - np.searchsorted(settings[order], settings[order])
+    common = int(np.gcd.reduce(listings))
+    divided = (
+        listing * sweeps // listings[settings] for sweeps in range(common, 1, -1) if common % sweeps == 0
+    )
+    for numbers in chain([listing], divided):
+        if numbers.any() and (np.diff(numbers) >= 0).all():
+            return numbers
+    return None
 
 
 class Tally:
@@ -81,14 +112,23 @@ class Tally:
         self._tables: dict[str, Reals] = {}  # [sweep, cell]
         self._too_large = False
 
-    def add(self, cells: Integers, columns: Mapping[str, Reals], size: int) -> None:
-        """Take the columns of some rows, whose `cells` are places in a flat table of this size."""
+    def add(
+        self, cells: Integers, columns: Mapping[str, Reals], size: int, numbers: Integers | None = None
+    ) -> None:
+        """Take the columns of some rows, whose `cells` are places in a flat table of this size.
+
+        `numbers` is the sweep of each row, where that is known.
+        """
         most = min(MOST_SWEEPS, _MOST_ENTRIES // size)
         self._too_large = self._too_large or most < 2
         if self._too_large or not len(cells):
             return
-        self._visits, self._listed = _grown(self._visits, size >> self._qubits), _grown(self._listed, size)
-        numbers = _number(cells, self._qubits, int(self._visit), self._basis, self._visits, self._listed)
+        if numbers is None:
+            self._visits, self._listed = (
+                _grown(self._visits, size >> self._qubits),
+                _grown(self._listed, size),
+            )
+            numbers = _number(cells, self._qubits, int(self._visit), self._basis, self._visits, self._listed)
         self._basis, last = int(cells[-1]) >> self._qubits, int(numbers.max())
         if last == 0:  # the first sweep is what the others leave of the pooled table
             return

@@ -29,6 +29,7 @@ class Rows:
     exposure: Reals | None = None
     accidentals: Reals | None = None
     time: Reals | None = None  # seconds
+    sweep: Integers | None = None  # from a column that numbers the sweeps
     has_shots: bool | None = None  # whether `count` is counts and not probabilities, where the source says
     notes: tuple[str, ...] = ()  # what the reader assumed, for the user to see
     marginal: bool = False  # whether bits were dropped, so that rows of one outcome may be of one visit
@@ -42,9 +43,13 @@ class Rows:
 
     @classmethod
     def join(cls, blocks: Iterable[Self]) -> Self:
-        """Concatenate one or more blocks that have the same columns."""
+        """Concatenate one or more blocks with the columns that all of them have."""
         blocks = list(blocks)
-        columns = {name: np.concatenate([getattr(b, name) for b in blocks]) for name in blocks[0]._columns()}
+        parts = {name: [getattr(block, name) for block in blocks] for name in blocks[0]._columns()}
+        columns = {
+            name: None if any(p is None for p in part) else np.concatenate(part)
+            for name, part in parts.items()
+        }
         notes = tuple(dict.fromkeys(note for block in blocks for note in block.notes))
         return replace(blocks[0], notes=notes, **columns)  # type: ignore[arg-type]
 

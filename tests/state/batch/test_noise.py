@@ -105,6 +105,47 @@ def test_a_rate_that_changes_between_sweeps_moves_no_state(rng):
     assert fit.p_value > 1e-4
 
 
+def test_nor_do_its_sweeps_disagree_when_the_last_is_cut_short(rng):
+    settings = (dense.words("HVDARL", 2) * 3)[:-20]
+    counts = restless.coincidences(
+        SKEW, 10**6, rng, settings, lambda size: np.repeat([1, 0.7, 1.2], 36)[:size]
+    )[0]
+    assert state.fit(counts)._inference.noise.repeats_p_value > 1e-4
+
+
+def test_a_falling_rate_is_allowed_for_where_no_setting_could_show_it(rng):
+    found = []
+    for _ in range(20):
+        counts, _ = restless.coincidences(
+            SKEW, 60_000, rng, restless.SIXTEEN * 5, lambda size: np.linspace(1, 0.8, size)
+        )
+        found.append(state.fit(counts).expect("XY"))
+    assert at_least((covers(e, truths(SKEW, SKEW)[2]) for e in found), 0.9)
+
+
+def test_a_jitter_that_no_basis_sees_to_first_order_leaves_a_usable_interval(rng):
+    found = []
+    for _ in range(40):
+        tables = [
+            restless.shots_of(restless.phased(BELL, a), 5000, rng)[[0, 4, 8]] for a in rng.normal(0, 0.2, 6)
+        ]
+        found.append(
+            state.fit(Counts.from_table(["XX", "YY", "ZZ"] * 6, np.concatenate(tables))).fidelity("bell")
+        )
+    assert at_least(
+        (covers(e, state.fidelity(restless.dephased(BELL, 0.2), kinds.ghz(2))) for e in found), 0.9
+    )
+    assert widths(found).mean() < 0.07
+
+
+@pytest.mark.parametrize("accidentals", [3e4, 1e9])
+def test_accidentals_that_swamp_the_counts_say_nothing_of_the_state(accidentals):
+    fit = state.fit(Counts.from_projectors(dense.words("HVDARL", 2), [100] * 36, accidentals=accidentals))
+    assert fit.rejected
+    assert covers(fit.purity, 0.25)
+    assert covers(fit.purity, 1)
+
+
 def test_sweeps_of_any_effects_are_compared(rng):
     kets = rng.normal(size=(30, 4, 2)) @ [1, 1j]
     means = [1000 * np.vecdot(kets, kets @ restless.phased(SKEW, 0.1 * k).T).real for k in range(6)]
@@ -183,6 +224,7 @@ def test_counts_outside_the_states_keep_the_figures_of_the_maximum(rng):
     for _ in range(20):
         fit = state.fit(restless.flicker(rho, 70_000, 0.05, rng, restless.SIXTEEN)[0])
         assert not fit.excess.checked
+        assert not fit.causes  # any one setting could be blamed
         found.append(fit.fidelity("bell"))
     assert at_least((covers(e, 0.985) for e in found), 0.9)
     assert np.median([e.high for e in found]) < 1

@@ -14,7 +14,14 @@ RATES = {
     **dict.fromkeys(["{} (Hz)", "{}_hz", "{}Hz", "{} [cps]", "{}/s", "{} (1/s)", "{} (s⁻¹)"], 5e4),
     **dict.fromkeys(["{} per second", "{}_per_sec", "{} rate", "Rate of {}", "{} (counts/s)"], 5e4),
     **dict.fromkeys(["{} (kHz)", "{}_KHZ", "{} rate, kcps", "{}/ms", "{} in kHz", "{} (kcounts/s)"], 50),
-    **{"{} (MHz)": 0.05, "{} (mHz)": 5e7, "{} per min": 3e6, "{} (cpm)": 3e6, "{}/100ms": 5e3},
+    **{
+        "{} (MHz)": 0.05,
+        "{} (mHz)": 5e7,
+        "{} (mcps)": 5e7,
+        "{} per min": 3e6,
+        "{} (cpm)": 3e6,
+        "{}/100ms": 5e3,
+    },
 }
 DURATIONS = {
     **dict.fromkeys(["{} (ms)", "{}_msec", "{}Ms", "{}ms", "{}/ms", "{} in milliseconds"], 3e3),

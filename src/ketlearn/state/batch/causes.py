@@ -66,14 +66,19 @@ def find_causes(likelihood: Likelihood, found: Maximum, noise: Noise) -> list[Ca
     if (reversed_bits := bit_order(likelihood)) is not None:
         return [reversed_bits]
     refitted = noise.strain is not None and likelihood.dimension <= _MOST_REFITTED
-    named = list(_between_sweeps(noise))
+    named = list(_between_sweeps(likelihood, noise))
     if refitted and (readout := _misread(likelihood, found)) is not None:
         return [*named, readout]
     scatter = noise.scatter
     if not (scatter or named) and noise.redundancy.freedom >= 1:  # too faint to widen anything, yet rejected
         scatter = Scatter.measured(noise.redundancy, noise.apparatus)
     others = list(_disturbances(scatter))
-    if refitted and (setting := _bad_setting(likelihood, found)) is not None:
+    # With no setting to spare, leaving out any one would do.
+    if (
+        refitted
+        and noise.redundancy.freedom >= 1
+        and (setting := _bad_setting(likelihood, found)) is not None
+    ):
         # Leaving a setting out frees the fit in many ways, so it leads only if the others would have to be
         # wild.
         wild = all(one.strength > one.disturbance.plausible for one in scatter.hypotheses[:1])
@@ -96,27 +101,32 @@ def _disturbances(scatter: Scatter) -> Iterator[Cause]:
             yield Cause(name, math.sqrt(kinds[name][0].strength), tuple(p for p in places if p is not None))
 
 
-def _between_sweeps(noise: Noise) -> Iterator[Cause]:
+def _between_sweeps(likelihood: Likelihood, noise: Noise) -> Iterator[Cause]:
     """Yield a flicker if the settings disagree within each sweep too, and else how the state moved."""
     sweeps = noise.sweeps
     if sweeps is None or noise.repeats_p_value >= REJECTION:
         return
     if (flicker := noise.flicker_between_sweeps()) is not None:
         yield Cause("flicker", flicker)
-    elif not noise.turns:
-        yield Cause("jitter")
-    else:
+        return
+    cause = Cause("jitter")
+    if noise.turns:
         largest = int(np.argmax([series.ratio for series in noise.turns]))
         series = noise.turns[largest]
         # Von Neumann's ratio: the steps between neighbours are small beside the whole spread only under
         # drift.
-        steady = len(series.scores) > 3 and np.mean(np.diff(series.scores) ** 2) < 0.7 * series.ratio
-        if largest == len(noise.turns) - 1 or series.p_value > REJECTION:
-            yield Cause("drift" if steady else "jitter")
-        else:
-            yield Cause(
-                "drift" if steady else "jitter", math.sqrt(series.excess), (largest // 3,), "XYZ"[largest % 3]
-            )
+        if len(series.scores) > 3 and np.mean(np.diff(series.scores) ** 2) < 0.7 * series.ratio:
+            cause = Cause("drift")
+        seen = noise.complete and series.p_value < REJECTION
+        if seen and largest < len(noise.turns) - 1:
+            cause = Cause(cause.name, math.sqrt(series.excess), (largest // 3,), "XYZ"[largest % 3])
+    if cause.name == "jitter" and not likelihood.fixed_totals and noise.redundancy.freedom < 1:
+        yield from (
+            Cause("flicker", sweeps.flicker),
+            Cause("jitter"),
+        )  # which these settings cannot tell apart
+    else:
+        yield cause
 
 
 def _misread(likelihood: Likelihood, found: Maximum) -> Cause | None:
@@ -139,8 +149,6 @@ def _misread(likelihood: Likelihood, found: Maximum) -> Cause | None:
 def _bad_setting(likelihood: Likelihood, found: Maximum) -> Cause | None:
     """Return those of the worst settings without which a refit mends the misfit."""
     counts = likelihood.counts
-    if likelihood.directions >= counts.observed.size - len(counts.observed) * likelihood.fixed_totals:
-        return None  # with no setting to spare, any one would do
     means = likelihood.means(likelihood.unwhiten(found.whitened))
     misses = (counts.observed - means) ** 2 / (means + 1)
     worst = np.argsort(-(misses.sum(axis=1) if likelihood.fixed_totals else misses.ravel()), kind="stable")

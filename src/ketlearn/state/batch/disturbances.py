@@ -104,7 +104,7 @@ class Apparatus:
 
     def disturbances(self) -> Iterator[Disturbance]:
         """Yield each that these counts allow, but for a single bad setting."""
-        likelihood, counts = self._likelihood, self._likelihood.counts
+        likelihood = self._likelihood
         yield Disturbance("scatter", np.sqrt(self._means)[None], prior=_UNUSUAL)
         if not self.small:
             return
@@ -122,15 +122,29 @@ class Apparatus:
             yield Disturbance("detectors", signal * (self._bits - 0.5), together, 10 * _TENTH, local=False)
         if likelihood.fixed_totals and 1 < self._qubits <= _MOST_CROSSED:
             yield Disturbance("crosstalk", self._crossed(signal), together, _TENTH / 4, local=False)
-        order = counts.order if isinstance(counts.measurement, PauliBases) else np.arange(len(signal))
-        if order is None or counts.repeats is not None:
+        if (times := self._times) is None:
             return
-        # Settings are taken to have been measured at even times, in the order in which they were listed.
-        times = (np.unique(order, return_inverse=True)[1].reshape(order.shape) + 0.5) / order.size
         yield Disturbance("drift", self.turns * (times - 0.5), together, 12 * _TENTH, local=False)
         if not likelihood.fixed_totals:  # a random walk has amplitudes that fall as 1 / frequency
             waves = np.array([signal * np.cos(np.pi * k * times) / k for k in range(1, _WAVES + 1)])
             yield Disturbance("wander", waves, together, _TENTH, local=False)
+
+    def ramp(self) -> Disturbance | None:
+        """Return a rate that changes steadily through a sweep. Its strength is that change squared."""
+        if self._times is None:
+            return None
+        slopes = self._likelihood.signal(self._matrix) * (self._times - 0.5)
+        return Disturbance("wander", slopes[None], np.zeros(1, np.int64), local=False)
+
+    @cached_property
+    def _times(self) -> Reals | None:
+        """When each setting was measured, from 0 to 1: at even steps, in the order of the list."""
+        counts = self._likelihood.counts
+        order = counts.order if isinstance(counts.measurement, PauliBases) else np.arange(len(self._means))
+        if order is None:
+            return None
+        ranks = np.unique(order, return_inverse=True)[1].reshape(order.shape)
+        return np.asarray((ranks + 0.5) / (ranks.max() + 1))
 
     def bad_setting(self, place: int) -> Disturbance:
         """Return the disturbance of one basis of shots, or of one projector, by any amount."""

@@ -151,9 +151,9 @@ class Intervals:
         if self._hidden.any():
             matrix = pauli.compose(pauli.decompose(matrix) * ~self._hidden / len(matrix))
         # Where accidentals drown the signal, the trace may be near zero, and the pilot's makes up the rest.
-        weight = float(matrix.trace().real)
-        missing = max(self._intensity / 2 - weight, 0)
-        return np.asarray((matrix + missing * self.rho) / (weight + missing))
+        found = float(matrix.trace().real)
+        weight = max(found, self._intensity / 2)
+        return np.asarray((matrix + (weight - found) * self.rho) / weight)
 
     def purity(self) -> Sum:
         """Return the unbiased estimate of tr rho²: that of the unbiased matrix, less what noise adds.

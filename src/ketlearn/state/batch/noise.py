@@ -14,13 +14,14 @@ from ketlearn.state.batch.intervals import Intervals
 from ketlearn.state.batch.mle import Maximum
 from ketlearn.state.batch.posterior import Reach
 from ketlearn.state.batch.redundancy import Redundancy
-from ketlearn.state.batch.scatter import Scatter
+from ketlearn.state.batch.scatter import Hypothesis, Scatter
 from ketlearn.state.batch.strain import find_strain, strain_evidence
-from ketlearn.state.batch.sweeps import Series, sweeps_of
+from ketlearn.state.batch.sweeps import Series, Sweeps, sweeps_of
 
 # The confidence of the bound on a jitter's variance, and the fewest sweeps that it is taken to rest on. They
 # trade a few percent of coverage for an interval that is not many times too wide.
 _UNSEEN, _LEAST_DRAWS = 0.94, 4
+_CLEAR = 6.0  # times its shot noise, for the variance of the rate between sweeps
 _PROJECTED = 8  # sweeps that are enough to tell a flicker from a moving state
 _FEW_DRAWS = (
     2.0  # a measured excess may be this many times too small, as it rests on a few sweeps or settings
@@ -34,8 +35,8 @@ class Excess:
     Attributes:
         settings: That of the settings against each other and against positivity, or 1 if they show no more.
         sweeps: That between the sweeps, where they differ most, or 1 if they agree.
-        repeats: The number of sweeps that were compared, or 1.
-        checked: Whether any count is checked by others. If not, a fault shows only by leaving the states.
+        repeats: How many sweeps, or groups of neighbouring sweeps, were compared.
+        checked: Whether the settings check each other. If not, a fault that all sweeps share may not show.
     """
 
     settings: float
@@ -57,7 +58,7 @@ class Noise:
     def __init__(self, intervals: Intervals, found: Maximum, rejected: Callable[[], bool]) -> None:
         likelihood = intervals.likelihood
         self._variances, self._fixed_totals = intervals.variances, likelihood.fixed_totals
-        self._design = intervals.design
+        self._design, self.complete = intervals.design, likelihood.directions >= likelihood.dimension**2
         self.redundancy, self.sweeps = Redundancy(intervals), sweeps_of(likelihood)
         self.apparatus = Apparatus(likelihood, intervals.pilot, intervals.means)
         strain = find_strain(intervals, self.redundancy, found)
@@ -71,6 +72,17 @@ class Noise:
             )
         elif self.redundancy.suspect and ((self.redundancy.certain and not calibrated) or rejected()):
             self.scatter = Scatter.measured(self.redundancy, self.apparatus)
+        elif self.redundancy.freedom < 1 and self.sweeps is not None and not likelihood.fixed_totals:
+            self.scatter = self._ramp(self.sweeps)
+
+    def _ramp(self, sweeps: Sweeps) -> Scatter:
+        """Take a rate that moves from sweep to sweep as moving within them, where no setting can show it."""
+        steps = np.diff(np.log(sweeps.rates.ravel()))
+        shots = 2 * len(sweeps) / sweeps.expected.sum()
+        strength, ramp = float(np.mean(steps**2)) - shots, self.apparatus.ramp()
+        if ramp is None or strength < _CLEAR * shots:
+            return Scatter()
+        return Scatter([Hypothesis(ramp, np.array([strength]), np.ones(1))])
 
     def __bool__(self) -> bool:
         return bool(self.scatter) or self.sweeps is not None or self.strain is not None
@@ -90,28 +102,32 @@ class Noise:
         (down, up), added = self.scatter.reach(weights, variance) if self.scatter else ((0.0, 0.0), 0.0)
         if self.sweeps is None:
             return down, up
-        between = self.sweeps.along(weights).reach(variance + added, added, disagree=self.moved)
-        fall = self._unseen_jitter(weights) if self.moved and self.turns else 0.0
+        between = (series := self.sweeps.along(weights)).reach(variance + added, added, disagree=self.moved)
+        fall = self._unseen_jitter(weights, series.spread) if self.moved and self.turns else 0.0
         return down + max(between, min(fall, 0) ** 2), up + max(between, max(fall, 0) ** 2)
 
-    def _unseen_jitter(self, weights: Reals) -> float:
+    def _unseen_jitter(self, weights: Reals, spread: float) -> float:
         """Return how much further the sum may move with the square of the largest turn.
 
         A fidelity falls with the square of a jitter, so a few sweeps seldom show its worst, and Student's
-        interval is too short on that side. The variance of the angle has a chi-squared law.
+        interval is too short on that side. The variance of the angle has a chi-squared law. Incomplete
+        settings may not see the turn itself. A square strays by more than its mean, so the sum's own `spread`
+        between the sweeps then limits that mean.
         """
         from scipy.special import chdtri
 
         largest = int(np.argmax([series.ratio for series in self.turns[:-1]]))
         series = self.turns[largest]
-        if series.p_value > REJECTION:
+        if not series.freedom:
             return 0.0
-        draws = max(series.freedom + 1, _LEAST_DRAWS)
-        return float(
-            np.vdot(weights, self.apparatus.blurs[largest])
-            * series.excess
-            * (draws / chdtri(draws, _UNSEEN) - 1)
+        # Shot noise may hide a turn as large as itself.
+        variance = max(series.excess, len(series.scores) / series.variance)
+        mean, most = (
+            np.vdot(weights, self.apparatus.blurs[largest]) * variance,
+            math.inf if self.complete else spread,
         )
+        draws = max(series.freedom + 1, _LEAST_DRAWS)
+        return float(np.clip(mean, -most, most) * (draws / chdtri(draws, _UNSEEN) - 1))
 
     @property
     def excess(self) -> Excess:
@@ -120,7 +136,7 @@ class Noise:
         if sweeps is not None and self.repeats_p_value < REJECTION:
             between = max(sweeps.ratio, *(series.ratio for series in self.turns), 1.0)
         settings = max(self.scatter.ratio, self.strain.ratio if self.strain else 1)
-        checked = sweeps is not None or self.redundancy.freedom >= 0.5
+        checked = self.redundancy.freedom >= 0.5
         return Excess(math.sqrt(settings), math.sqrt(between), 1 if sweeps is None else len(sweeps), checked)
 
     @property
@@ -165,7 +181,7 @@ class Noise:
         )
         if not left > max(if_flicker / 2, 1):
             return None
-        return math.sqrt(max(sweeps.ratio - 1, 0) * np.count_nonzero(sweeps.expected) / sweeps.expected.sum())
+        return sweeps.flicker
 
     @cached_property
     def moved(self) -> bool:

@@ -5,6 +5,7 @@ proportion to their shots or exposures. That needs no estimate of the state. A s
 the settings of a sweep together, so the scatter of a figure is taken over whole sweeps.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -14,11 +15,12 @@ from ketlearn.core.arrays import Integers, Reals
 from ketlearn.state.batch import posterior
 from ketlearn.state.batch.likelihood import Likelihood
 from ketlearn.state.measurement import PauliBases
-from ketlearn.state.repeats import MOST_SWEEPS, Repeats
+from ketlearn.state.repeats import MOST_SWEEPS, Repeats, in_turn
 
 # The prior and the threshold of `posterior.weigh`, and how many times the measured variance is plausible:
 # once the sweeps are known to disagree, and before.
 _KNOWN, _UNKNOWN = (10.0, 0.8, 30.0), (0.5, 1.6, 1.0)
+_BALANCINGS = 12  # rounds of iterative proportional fitting
 
 
 class Sweeps:
@@ -31,20 +33,24 @@ class Sweeps:
     Attributes:
         ratio: Pearson's statistic of the deviations, over its mean under shot noise.
         freedom: That mean.
+        rates: The relative intensity of each sweep of projectors.
     """
 
     def __init__(self, repeats: Repeats, homes: Integers | None = None) -> None:
         self._homes = homes
         observed, self._shots = repeats.observed, repeats.exposure is None
         self._pooled, axes = observed.sum(axis=0), tuple(range(1, observed.ndim))
+        self.rates = np.ones(1)
         if repeats.exposure is None:
             shares = _shares(observed.sum(axis=-1, keepdims=True))
         else:  # each sweep has its own intensity, which no figure depends on
             background = 0 * observed if repeats.accidentals is None else repeats.accidentals
             signal = (self._pooled - background.sum(axis=0)).clip(1e-9)
-            due = (_shares(repeats.exposure) * signal).sum(axis=axes, keepdims=True)
-            intensities = (observed - background).sum(axis=axes, keepdims=True).clip(1e-9) / (due + 1e-300)
-            shares = _shares(_shares(repeats.exposure * intensities) * signal + background)
+            seen = (observed - background).sum(axis=axes, keepdims=True).clip(1e-9)
+            for _ in range(_BALANCINGS):  # one is enough unless the sweeps list different settings
+                shares = _shares(repeats.exposure * self.rates)
+                self.rates = self.rates * seen / ((shares * signal).sum(axis=axes, keepdims=True) + 1e-300)
+            shares = _shares(_shares(repeats.exposure * self.rates) * signal + background)
         self._shares, self.deviations = shares, observed - shares * self._pooled
         self.freedom, self._variance = self._moments()
         self.expected = shares * self._pooled
@@ -75,6 +81,11 @@ class Sweeps:
             return 1.0
         freedom = 2 * self.freedom**2 / self._variance
         return float(chdtrc(freedom, self.ratio * freedom))
+
+    @property
+    def flicker(self) -> float:
+        """The relative scatter of the rate from setting to setting that would give this `ratio`."""
+        return math.sqrt(max(self.ratio - 1, 0) * np.count_nonzero(self.expected) / self.expected.sum())
 
     def gathered(self, tables: Reals) -> Reals:
         """Return a stack of tables over the counts, with each effect's listings added up at its first."""
@@ -120,6 +131,11 @@ class Series:
         return float(chdtrc(self.freedom, self.ratio * self.freedom)) if self.freedom else 1.0
 
     @property
+    def spread(self) -> float:
+        """The standard deviation of the sum from one sweep to the next, less what shots add."""
+        return math.sqrt(max(self.ratio - 1, 0) * len(self.scores) * self.variance)
+
+    @property
     def excess(self) -> float:
         """The variance between the sweeps of the parameter whose score the sum is, less what shots add."""
         # A score is the parameter times its own variance, which is the Fisher information.
@@ -161,11 +177,8 @@ def _of_effects(likelihood: Likelihood) -> Sweeps | None:
     generic = pauli.compose(np.cos(np.arange(dimension**2) ** 2).reshape(dimension, dimension))
     marks = likelihood.measurement.probabilities(generic)
     _, firsts, kinds = np.unique((marks / np.abs(marks).max()).round(11), True, True)
-    order, numbers = np.argsort(kinds, kind="stable"), np.empty_like(kinds)
-    numbers[order] = np.arange(len(kinds)) - np.searchsorted(kinds[order], kinds[order])
-    # Effects that coincide here and there are no sweeps, and are checked against each other as any settings
-    # are.
-    if not numbers.any() or (np.diff(numbers) < 0).any():
+    # Effects that coincide here and there are no sweeps, and check each other as any settings do.
+    if (numbers := in_turn(kinds)) is None:
         return None
     numbers //= numbers.max() // MOST_SWEEPS + 1
 

@@ -18,7 +18,7 @@ from ketlearn.io.tables import column_key
 from ketlearn.io.text import NAME_ENCODING, Text
 from ketlearn.state.formats.columns import role_of
 from ketlearn.state.formats.outcomes import Labels
-from ketlearn.state.formats.spare import Places, Watch, counts_repeats, is_tally
+from ketlearn.state.formats.spare import Places, Watch, counts_repeats, is_tally, numbers_sweeps
 from ketlearn.state.labels import from_digits
 from ketlearn.state.rows import Rows
 
@@ -34,6 +34,7 @@ _OR_COLUMNS = ", or the columns 'mean counts' and 'repeats', or 'counts (Hz)' an
 _AS_COUNTS = "The counts are not whole, but the tracker weighs them as counts, so its bands are only a guide"
 _ROUNDING = 1e-3  # of a count that was worked out from a probability
 _NAMED = 20  # columns in one note
+_NUMBER = re.compile(r"([0-9]{1,18})(\.0)?\s*$")
 _SAME_IN_EVERY_CODE_PAGE = re.compile("[\0-\x7f°±µ]*")
 
 
@@ -79,6 +80,7 @@ class Groups:
         self._watches: dict[str | None, dict[str, Watch]] = defaultdict(dict)
         self._notes: dict[str, None] = {}
         self._numbered = False
+        self._sweeps: str | None = None  # the column that numbers them
         self._bases = np.zeros(3**MAX_QUBITS, np.bool_)
         self._complete = False
 
@@ -86,6 +88,7 @@ class Groups:
         """Yield the rows of each part: in one block, or in one for each of its labels."""
         for part in parts:
             self._meet(part)
+            part = self._with_sweeps(part)
             if self._labels.count_padded(part.rows):
                 self._notes["Outcomes with too few bits are taken to have lost their leading zeros"] = None
             blocks = self._split(part) if part.spare or self._choice.by else [part.rows]
@@ -104,6 +107,9 @@ class Groups:
             self._watched[name] = not (repeats or chosen or is_tally(name))
             if any(is_named(name, wanted) for wanted in self._choice.pool):
                 pooled.append(name)
+            elif repeats and not (chosen or self._live or self._sweeps) and numbers_sweeps(name):
+                self._sweeps = name
+                self._notes[f"The repeats in {shown(name)} are pooled"] = None
             elif not chosen and name != INDEX:
                 self._check_unit(name, first)
                 unused.append(name)
@@ -113,6 +119,16 @@ class Groups:
             self._notes |= {f"{what}: {listed}{more}": None} if names else {}
             if self._text.legacy and not _SAME_IN_EVERY_CODE_PAGE.fullmatch(listed):
                 self._notes["The names are read as Windows-1252. If they look wrong, give --encoding"] = None
+
+    def _with_sweeps(self, part: Part) -> Part:
+        """Give the rows the last number in each cell of the column of sweeps."""
+        if self._sweeps is None or self._sweeps not in part.spare:
+            return part
+        texts, codes = part.spare[self._sweeps].distinct()
+        numbers = np.array(
+            [int(found[1]) if (found := _NUMBER.search(text)) else -1 for text in texts], np.int64
+        )
+        return replace(part, rows=replace(part.rows, sweep=numbers[codes].repeat(part.sizes)))
 
     def _check_unit(self, name: str, value: str) -> None:
         """Refuse a unit that has a column or a key of its own, as it would be dropped."""

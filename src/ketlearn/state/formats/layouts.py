@@ -108,7 +108,7 @@ class _Table(Layout[Part]):
         if math.isnan(column.unit or 0):
             raise InputError(
                 f"the unit of the column {column.name!r} is not understood. Give it in "
-                f"{_UNITS.get(column.role, 'plain numbers')}, or remove the column."
+                f"{_UNITS.get(column.role, 'plain numbers')}, or leave the unit out if it is none."
             )
         # 2.500 may well be thousands of milliseconds, and is hardly thousands of kHz.
         whole = (column.unit or 1) < 1 if what == "exposure" else whole and (column.unit or 1) <= 1

@@ -21,7 +21,7 @@ _STATES = re.compile(
 )
 _REPEATS = re.compile(
     "(sweep|run|repeat|repetition|rep|replicate|shot|trial|batch|round|cycle|iteration|iter|scan|loop|frame"
-    "|row)(id|no|nr|num|number|index|idx|count|counter)?"
+    "|row|pass|block|seed)(id|no|nr|num|number|index|idx|count|counter)?"
 )
 _STAMPS = re.compile("job(id)?|(run|batch)id|(start|end|stop|wall)(time|stamp)m?s?")
 _REMARKS = re.compile("(remark|note|comment|description|info|message|warning|operator|user|who)s?")
@@ -53,8 +53,14 @@ def counts_repeats(name: str, value: str) -> bool:
     repeat = _REPEATS.fullmatch(key)
     if repeat and re.fullmatch(rf"(?i)({repeat[1]}|{key[0]})?[ _#-]*\d+(\.0)?", value):
         return True
-    stamped = _STAMPS.fullmatch(key) and re.search(r"\d", value)
+    stamped = key == "jobid" or (_STAMPS.fullmatch(key) and re.search(r"\d", value))
     return bool(stamped or (_MOMENT.fullmatch(value) and not _STATES.fullmatch(key)))
+
+
+def numbers_sweeps(name: str) -> bool:
+    """Say whether a column that counts repeats may number whole sweeps."""
+    repeat = _REPEATS.fullmatch(_key(name))
+    return bool(repeat and repeat[1] not in ("shot", "row"))
 
 
 def is_tally(name: str) -> bool:

@@ -18,7 +18,8 @@ _RATES = [
 _EACH = re.compile(r"each|(/|per)(repeat|repetition|rep|run|sweep|trial)")
 # What may stand in brackets in the place of a unit, and changes nothing.
 _REMARKS = {
-    "amount": rf"(in)?({_COUNTS})|raw|total|sum|measured|n|[a-d]{{2}}|(ch)?1(ch)?2",
+    "amount": rf"(in)?({_COUNTS})|raw|total|sum|measured|calc(ulated)?|est(imated)?|n|[a-d]{{2}}"
+    r"|\dfold|(ch)?1(ch)?2|ch\dch\d",
     "time": "utc|gmt|local|unix|posix|epoch|iso(8601)?|excel|serial|h+m+s*",
     "shots": "total|(/|per)(basis|setting|circuit)",
     "efficiency": "rel|relative|au|arbu?|arbunits|fraction",
@@ -43,7 +44,7 @@ def words(name: str) -> list[str]:
     >>> words("singlesA2 [mHz]")
     ['singles', 'a', '2', '(', 'millihz']
     """
-    text = re.sub("(?<![A-Za-z])mHz", "millihz", tidy(name))
+    text = re.sub("(?<![A-Za-z])m(Hz|cps)", "millihz", tidy(name))
     text = re.sub("(?<=[a-z])(?=[A-Z])", " ", re.sub(r"(?<=\d),(?=\d)", ".", text)).lower()
     return re.findall(r"[^\W\d_]+|\d+(?:\.\d+)?|[/%(]", re.sub(r"[\[{]", "(", text))
 
