@@ -10,7 +10,7 @@ from ketlearn.cli import recommender
 from ketlearn.cli.locks import taking_turns
 from ketlearn.cli.options import Json, Seed
 from ketlearn.cli.outputs import check_outputs
-from ketlearn.cli.ratings import Columns, Count, Encoding, read, show
+from ketlearn.cli.ratings import Columns, Count, Encoding, Kind, Repeats, read, show
 
 if TYPE_CHECKING:
     from ketlearn.io.archive import Archive
@@ -22,9 +22,7 @@ app = typer.Typer(
 Source = Annotated[
     str, typer.Argument(metavar="RATINGS", help="A text, xlsx or Parquet file, or - for standard input.")
 ]
-Rank = Annotated[
-    int | None, typer.Option(help="The singular values to keep. auto then skips its validation.")
-]
+Rank = Annotated[int | None, typer.Option(help="The singular values to keep.")]
 Threshold = Annotated[float | None, typer.Option(help="tang, quantum: keep the singular values above this.")]
 Samples = Annotated[int | None, typer.Option(help="tang: the rows and columns to draw, q. Default: 2000.")]
 Kappa = Annotated[float | None, typer.Option(help="quantum: the threshold's relative slack. Default: 1/3.")]
@@ -44,6 +42,8 @@ def fit(
     kappa: Kappa = None,
     phase_bits: PhaseBits = None,
     columns: Columns = None,
+    kind: Kind = None,
+    repeats: Repeats = None,
     encoding: Encoding = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -57,7 +57,7 @@ def fit(
     check_outputs([], [source, titles], archives=[output])
     settings = Settings(method, seed, rank, None, threshold, samples, kappa, phase_bits).checked()
     with Progress("Reading the ratings") as progress:
-        ratings = read(source, columns, encoding, titles)
+        ratings = read(source, columns, encoding, titles=titles, kind=kind, repeats=repeats)
         progress.begin(f"Fitting {len(ratings):,} ratings")
         model = recommend.fit(ratings, **settings.given())
         if output:
@@ -73,6 +73,9 @@ def evaluate(
         list[str] | None,
         typer.Option("--method", "--methods", help="The methods, such as auto,tang. Default: all."),
     ] = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Score on these ratings, and fit all of RATINGS.")
+    ] = None,
     split: Annotated[
         str,
         typer.Option(
@@ -81,6 +84,12 @@ def evaluate(
         ),
     ] = "random",
     train: Annotated[float, typer.Option(help="The share of the ratings to fit.")] = 0.8,
+    liked: Annotated[
+        float | None,
+        typer.Option(
+            help="The least value that counts as liked. Default: the top 30% of the scale, as 4 of 5."
+        ),
+    ] = None,
     n: Count = 10,
     users: Annotated[int, typer.Option(min=0, help="The most users to score, or 0 for all.")] = 1000,
     rank: Rank = None,
@@ -89,21 +98,25 @@ def evaluate(
     kappa: Kappa = None,
     phase_bits: PhaseBits = None,
     columns: Columns = None,
+    kind: Kind = None,
+    repeats: Repeats = None,
     encoding: Encoding = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Compare the methods on held-out ratings, beside popularity and the biases alone."""
+    """Compare the methods on held-out likes, beside popularity and the biases alone."""
     from ketlearn.cli.progress import Progress
     from ketlearn.recommend import evaluation
     from ketlearn.report.recommendations import describe_evaluation
 
     with Progress("Reading the ratings") as progress:
         result = evaluation.evaluate(
-            read(source, columns, encoding),
+            read(source, columns, encoding, kind=kind, repeats=repeats),
             " ".join(method or evaluation.METHODS).replace(",", " ").split(),
+            test=read(test, columns, encoding, kind=kind, repeats=repeats) if test else None,
             by=split,
             train=train,
+            liked=liked,
             n=n,
             users=users or None,
             seed=seed,
@@ -128,6 +141,7 @@ def describe_saved(archive: "Archive") -> tuple[str, dict[str, Any]]:
 for command in (
     fit,
     recommender.top,
+    recommender.similar,
     recommender.sample,
     recommender.predict,
     recommender.add,

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -13,21 +12,26 @@ import typer
 from ketlearn.cli.locks import taking_turns
 from ketlearn.cli.options import Json, Seed
 from ketlearn.cli.outputs import check_outputs
-from ketlearn.cli.ratings import Columns, Count, Encoding, read, show
+from ketlearn.cli.ratings import Allow, Columns, Count, Encoding, Exclude, Session, choices, read, show
 from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
-    from ketlearn.recommend import Model
+    from ketlearn.recommend import Model, Recommendations
 
 Saved = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `recommend fit` saved.")]
 User = Annotated[str, typer.Option(help="The user's id.")]
+AnyUser = Annotated[str | None, typer.Option(help="The user's id.")]
+Item = Annotated[str, typer.Option(help="The item's id.")]
 
 
 def top(
     path: Saved,
-    user: Annotated[str | None, typer.Option(help="The user's id.")] = None,
+    user: AnyUser = None,
     everyone: Annotated[bool, typer.Option("--all", help="List every user's items, as CSV.")] = False,
     n: Count = 10,
+    allow: Allow = None,
+    exclude: Exclude = None,
+    session: Session = None,
     as_json: Json = False,
 ) -> None:
     """List the best items that a user has not rated."""
@@ -35,30 +39,51 @@ def top(
     from ketlearn.cli.progress import Progress
     from ketlearn.report.recommendations import csv_lines, describe_list
 
-    if everyone == (user is not None):
-        raise InputError("Say whom to recommend for: either --user ID, or --all.")
+    if everyone == (user is not None or bool(session)):
+        raise InputError("Say whom to recommend for: either --user ID or --session ITEMS, or else --all.")
     with Progress("Ranking the items"):
         model = recommend.load(path)
-        rankings = model.top_all(n, None if everyone else [user])
-    if everyone and not as_json:
-        sys.stdout.writelines(csv_lines(model, rankings))
-        return
-    lists = [
-        _listed(model, name, best.fallback, ({"item": item, "score": score} for item, score in best))
-        for name, best in rankings.items()
-    ]
-    if everyone:
-        print(json.dumps({"users": lists}))
+        asked = choices(model, allow=allow, exclude=exclude, session=session)
+        if everyone:
+            rankings = model.top_all(n, **asked)
+        else:
+            listed = _listed(model, user, model.top(user, n, **asked)) | _resources(model, user, **asked)
+    if not everyone:
+        show(describe_list(listed), listed, as_json)
+    elif as_json:
+        print(json.dumps({"users": [_listed(model, name, best) for name, best in rankings.items()]}))
     else:
-        lists[0] |= _resources(model, user)
-        show(describe_list(lists[0]), lists[0], as_json)
+        sys.stdout.writelines(csv_lines(model, rankings))
+
+
+def similar(
+    path: Saved,
+    item: Item,
+    n: Count = 10,
+    allow: Allow = None,
+    exclude: Exclude = None,
+    as_json: Json = False,
+) -> None:
+    """List the items that are liked by the same people as this one."""
+    from ketlearn import recommend
+    from ketlearn.cli.progress import Progress
+    from ketlearn.report.recommendations import describe_similar
+
+    with Progress("Comparing the items"):
+        model = recommend.load(path)
+        closest = model.similar(item, n, **choices(model, allow=allow, exclude=exclude))
+    listed = {"item": item, "title": model.title(item), "items": _listed(model, None, closest)["items"]}
+    show(describe_similar(listed), listed, as_json)
 
 
 def sample(
     path: Saved,
-    user: User,
+    user: AnyUser = None,
     n: Count = 10,
     seen: Annotated[bool, typer.Option("--seen", help="Draw the user's own items too.")] = False,
+    allow: Allow = None,
+    exclude: Exclude = None,
+    session: Session = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -67,17 +92,17 @@ def sample(
     from ketlearn.cli.progress import Progress
     from ketlearn.report.recommendations import describe_list
 
+    if user is None and not session:
+        raise InputError("Say whom to draw for: --user ID, --session ITEMS, or both.")
     with Progress("Drawing items"):
         model = recommend.load(path)
-        drawn = model.sample(user, n, seed=seed, seen=seen)
-        listed = _listed(model, user, drawn.fallback, ({"item": item} for item in drawn))
-        listed |= _resources(model, user)
+        asked = choices(model, allow=allow, exclude=exclude, session=session)
+        drawn = model.sample(user, n, seed=seed, seen=seen, **asked)
+        listed = _listed(model, user, drawn, scored=False) | _resources(model, user, seen=seen, **asked)
     show(describe_list(listed), listed, as_json)
 
 
-def predict(
-    path: Saved, user: User, item: Annotated[str, typer.Option(help="The item's id.")], as_json: Json = False
-) -> None:
+def predict(path: Saved, user: User, item: Item, as_json: Json = False) -> None:
     """Predict a user's rating of an item."""
     from ketlearn import recommend
     from ketlearn.cli.progress import Progress
@@ -113,7 +138,9 @@ def add(
     if (user, item, value) != (None, None, None) if source else user is None or item is None:
         raise InputError("Give either a file of ratings, or --user and --item, with --value if there is one.")
     with Progress("Adding the ratings"):
-        given = read(source, columns, encoding) if source else None
+        # The model says whether repeated rows add up. They are read before the turn, as a pipe may be slow.
+        repeats = recommend.load(path).ratings.repeats if source else None
+        given = read(source, columns, encoding, repeats=repeats) if source else None
         with taking_turns(path):
             model = recommend.load(path)
             before = len(model.ratings)
@@ -124,7 +151,8 @@ def add(
             model.save(path)
     total = len(model.ratings)
     replaced = (1 if given is None else len(given) + given.duplicates) - (total - before)
-    text = f"Added {total - before:,} and replaced {replaced:,}. The model now holds {total:,} ratings."
+    verb = "repeated" if model.ratings.repeats == "sum" else "replaced"
+    text = f"Added {total - before:,} and {verb} {replaced:,}. The model now holds {total:,} ratings."
     show(text, {"added": total - before, "replaced": replaced, "ratings": total}, as_json)
 
 
@@ -155,14 +183,15 @@ def export(
 
 
 def _listed(
-    model: "Model", user: object, fallback: bool, entries: Iterable[dict[str, Any]]
+    model: "Model", user: object, best: "Recommendations[Any]", scored: bool = True
 ) -> dict[str, Any]:
+    entries = ({"item": entry[0], "score": entry[1]} if scored else {"item": entry} for entry in best)
     items = [entry | {"title": model.title(entry["item"])} for entry in entries]
-    return {"user": user, "fallback": fallback, "simulated": model.method == "quantum", "items": items}
+    return {"user": user, "fallback": best.fallback, "simulated": model.method == "quantum", "items": items}
 
 
-def _resources(model: "Model", user: object) -> dict[str, Any]:
+def _resources(model: "Model", user: object, **asked: Any) -> dict[str, Any]:
     with suppress(InputError):  # another method, or a user with no state to project
-        needs = model.resources(user)
+        needs = model.resources(user, **asked)
         return {"resources": asdict(needs) | ({} if needs.success_probability else {"repetitions": None})}
     return {}

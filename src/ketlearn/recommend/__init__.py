@@ -2,8 +2,9 @@
 
 from ketlearn.recommend import quantum
 from ketlearn.recommend.evaluation import Evaluation, Score, evaluate, split
+from ketlearn.recommend.fitting import fit, load
 from ketlearn.recommend.lowrank import sketch_svd
-from ketlearn.recommend.model import Model, fit, load
+from ketlearn.recommend.model import Model
 from ketlearn.recommend.ratings import Ratings
 from ketlearn.recommend.reading import read_ratings, read_titles
 from ketlearn.recommend.results import Rankings, Recommendations

@@ -47,6 +47,10 @@ _OVER_NUMBERS = re.compile(
     "|bewertung|sterne|not[ae]|[eé]valuation|[eé]toiles|(calific|puntu|valor)aci[oó]n|avaliação|voto"
     "|valutazione|beoordeling|betyg|ocena|puan|оценка|рейтинг|评分|評分|評価|평점"
 )
+_STRENGTHS = re.compile(
+    r"\w*(counts?|plays|clicks|views|listens|visits|purchases|quantity)|freq(uency)?|interactions?|confidence"
+    r"|hours|minutes|seconds|duration|playtime"
+)
 _MOST_UNNAMED = 4
 _LEAST_COUNTED = 5  # rows, below which users may count up by chance
 
@@ -61,6 +65,16 @@ def named(header: Sequence[str], roles: Sequence[str] = ROLES) -> Roles:
     if "user" in roles and "user" not in found and "item" in found and keys[found["item"]] == "name":
         del found["item"]  # it may as well be the user's name, so the order decides
     return found
+
+
+def kind_of(name: str, largest: float) -> str | None:
+    """Return what the name of the values' column says that they are, if anything.
+
+    Counts are often put under `rating` to suit a tool, so that name decides only on a scale up to ten.
+    """
+    if _STRENGTHS.fullmatch(column_key(name)):
+        return "strengths"
+    return "ratings" if re.search("rating|star", column_key(name)) and 1 < largest <= 10 else None
 
 
 def chosen(header: Sequence[str], columns: Sequence[str | int]) -> Roles:

@@ -1,8 +1,8 @@
 """Compare methods on held-out ratings."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,14 +12,16 @@ from numba.core.event import install_recorder
 from ketlearn.core.checks import generator, number, whole
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
+from ketlearn.recommend.fitting import fit
+from ketlearn.recommend.frames import Tabular
 from ketlearn.recommend.methods import TAKES, Settings
-from ketlearn.recommend.model import fit
 from ketlearn.recommend.prediction import Biases
 from ketlearn.recommend.ranking import Popularity
 from ketlearn.recommend.ratings import Ratings
 from ketlearn.recommend.reading import read_ratings
-from ketlearn.recommend.sparse import Array, row_counts, row_of_entries
-from ketlearn.recommend.splits import hits, last_of_each_row, ndcg
+from ketlearn.recommend.settings import MAX_VALUE
+from ketlearn.recommend.sparse import Array, Sparse, entries, row_counts, row_of_entries
+from ketlearn.recommend.splits import hits, holds, last_of_each_row, ndcg
 
 METHODS = ("auto", "svd", "tang", "quantum")
 USERS = 1000
@@ -28,30 +30,44 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Score:
-    """How one method did. `mae` is None without values, and for popularity. Times are by the clock."""
+    """How one method ranks the liked items of known users, and of new ones. Times are by the clock.
+
+    A figure is None if it has no users. `mae` is over all held-out ratings, liked or not. It is None without
+    values, and for popularity.
+    """
 
     method: str
-    ndcg: float
-    ndcg_error: float  # the standard error over users
-    recall: float
+    ndcg: float | None
+    ndcg_error: float | None  # the standard error over users
+    recall: float | None
     mae: float | None
     fit_seconds: float
     top_seconds: float
+    new_ndcg: float | None
+    new_ndcg_error: float | None
+    new_recall: float | None
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """The scores of some methods on one split."""
+class Evaluation(Tabular):
+    """The scores of some methods on one split. As a frame, it has a row for each."""
 
-    split: str
+    split: str  # "given" for a test set of the user's own
     n: int
     train: int  # ratings fitted
-    test: int  # held-out ratings of the users scored
-    users: int
+    test: int  # held-out ratings of the users drawn
+    users: int  # known users scored: they have a rating in the fit, and a liked one held out
     scores: list[Score]
+    new_users: int  # users scored who have none in the fit, and so get popular items
+    liked: float | None  # the least value that counts as liked, if there are values
+    likes: int  # held-out ratings that are liked
+    overlap: int  # ratings of a given test set that were left out, as their pairs are in the fit
 
     def __getitem__(self, method: str) -> Score:
         return {score.method: score for score in self.scores}[method]
+
+    def _columns(self) -> dict[str, Any]:
+        return {field.name: [getattr(score, field.name) for score in self.scores] for field in fields(Score)}
 
 
 def split(
@@ -90,50 +106,107 @@ def evaluate(
     ratings: Any,
     methods: Sequence[str] = METHODS,
     *,
+    test: Any = None,
     by: str = "random",
     train: float = 0.8,
+    liked: float | None = None,
     n: int = 10,
     users: int | None = USERS,
     seed: int | None = 0,
     progress: Callable[[str], None] | None = None,
     **settings: Any,
 ) -> Evaluation:
-    """Score methods on a `split`, beside popularity and the biases alone.
+    """Score methods by how high they rank held-out items that were liked, beside popularity and the biases.
 
-    Every held-out rating counts as a hit. At most `users` users are scored, drawn at random; None scores all.
-    Each of `settings` goes to those of the methods that take it.
+    Args:
+        test: What to score on, with all of `ratings` fitted. Without it, `by` and `train` give a `split`.
+        liked: The least value that counts as liked. By default, that is the top 30% of a scale of ratings,
+            such as 4 of 5 stars, and any strength above zero.
+        users: The most users to score, drawn at random. None scores all.
+        settings: Each goes to those of the methods that take it.
     """
+    if not isinstance(methods, Iterable) or hasattr(methods, "shape"):
+        raise InputError("After the ratings come the methods, such as 'auto'. Give a test set as test=.")
     names = list(dict.fromkeys(["popularity", "bias", *([methods] if isinstance(methods, str) else methods)]))
     plans = _plans([name for name in names if name != "bias"], settings, seed)
     n, most = whole(n, "n"), None if users is None else whole(users, "The number of users")
-    fitted, test = split(ratings, by, train=train, seed=seed)
-    places = np.sort(generator(seed).permutation(np.flatnonzero(row_counts(test.matrix)))[:most])
-    wanted, rows, scored = test.matrix[places], fitted.matrix[places], [test.users[place] for place in places]
-    owners, scores = row_of_entries(wanted).astype(np.int64), []
+    ratings = read_ratings(ratings)
+    if test is None:
+        (fitted, held), overlap = split(ratings, by, train=train, seed=seed), 0
+    elif (by, train) != ("random", 0.8):
+        raise InputError("With a test set, all of the ratings are fitted. Leave out the split and its share.")
+    else:
+        (fitted, held, overlap), by = _given(ratings, read_ratings(test)), "given"
+    likes, liked = _likes(held, ratings, liked)
+    # Users with no like held out are drawn too: their ratings count for the error of predictions.
+    places = generator(seed).permutation(np.flatnonzero(row_counts(held.matrix)))
+    places = np.sort(places[np.cumsum(row_counts(likes)[places] > 0) <= (most or len(places))])
+    asked, scored = held.matrix[places], places[row_counts(likes)[places] > 0]
+    wanted, owners = likes[scored], places[row_of_entries(asked)]
+    # A given test set may have more users and items than the fit.
+    rows = fitted.matrix.copy()
+    rows.resize(held.matrix.shape[0], rows.shape[1])
+    known, rated, scores = row_counts(rows)[scored] > 0, fitted.explicit and held.explicit, []
     for name in names:
         if progress:
             progress(name)
         predicted: Array | None = None
         if name == "bias":
             biases, fit_time = _timed(partial(Biases.fit, fitted.matrix))
-            (top, _), top_time = _timed(partial(Popularity(biases.items).best, rows, min(n, rows.shape[1])))
-            predicted = biases.predict(rows, owners, wanted.indices, None)
+            rank = partial(Popularity(biases.items).best, rows[scored], min(n, rows.shape[1]))
+            (top, _), top_time = _timed(rank)
+            items = np.where(asked.indices < rows.shape[1], asked.indices, -1)
+            predicted = biases.predict(rows, owners, items, None)
         else:
             model, fit_time = _timed(partial(fit, fitted, **plans[name]))
-            rankings, top_time = _timed(partial(model.top_all, n, scored))
+            rankings, top_time = _timed(partial(model.top_all, n, [held.users[place] for place in scored]))
             top = rankings.columns
-            if test.explicit and name != "popularity":
+            if rated and name != "popularity":
                 predicted = model.predict_many(
-                    [scored[o] for o in owners], [test.items[i] for i in wanted.indices]
+                    [held.users[o] for o in owners], [held.items[i] for i in asked.indices]
                 )
         found = hits(top, wanted)
         gains, recall = ndcg(found, wanted), found.sum(1) / row_counts(wanted)
-        error = (
-            float(np.abs(predicted - wanted.data).mean()) if test.explicit and predicted is not None else None
+        error = float(np.abs(predicted - asked.data).mean()) if rated and predicted is not None else None
+        old, new = (_means(gains[group], recall[group]) for group in (known, ~known))
+        scores.append(Score(name, *old, error, fit_time, top_time, *new))
+    sizes = len(fitted), int(asked.nnz), int(known.sum())
+    return Evaluation(by, n, *sizes, scores, int((~known).sum()), liked, int(wanted.nnz), overlap)
+
+
+def _given(fitted: Ratings, test: Ratings) -> tuple[Ratings, Ratings, int]:
+    """Return the ratings, the test's other pairs with their ids numbered alike, and how many both have."""
+    none = fitted.subset(np.zeros(len(fitted), bool))
+    held = replace(replace(none, times=None).extended(test), explicit=test.explicit, declared=test.declared)
+    both = holds(fitted.matrix, row_of_entries(held.matrix), held.matrix.indices)
+    if both.all():
+        raise InputError("Every pair of the test set is among the ratings to fit. Take them out of those.")
+    return fitted, held.subset(~both), int(both.sum())
+
+
+def _likes(held: Ratings, ratings: Ratings, least: float | None) -> tuple[Sparse, float | None]:
+    """Return the held-out ratings that are liked, and the least value that is."""
+    values = held.matrix.data
+    if least is not None:
+        least = number(least, "liked", -MAX_VALUE, MAX_VALUE)
+        if not held.explicit and values.max() == 1:
+            raise InputError("The held-out rows have no values, so each counts as liked. Leave liked out.")
+    elif held.explicit:
+        scale, every = (ratings if ratings.explicit else held).scale, np.r_[ratings.matrix.data, values]
+        least = float(np.min(every[scale.liked(every)], initial=scale.like))
+    if least is None:
+        return held.matrix, None
+    if not (values >= least).any():
+        raise InputError(
+            f"No held-out rating is {least:g} or more, so none is liked. Give a lower liked (--liked)."
         )
-        figures = float(gains.mean()), float(gains.std() / len(gains) ** 0.5), float(recall.mean())
-        scores.append(Score(name, *figures, error, fit_time, top_time))
-    return Evaluation(by, n, len(fitted), int(wanted.nnz), len(places), scores)
+    return entries(held.matrix, values >= least), least
+
+
+def _means(gains: Array, recall: Array) -> tuple[float | None, float | None, float | None]:
+    if not len(gains):
+        return None, None, None
+    return float(gains.mean()), float(gains.std() / len(gains) ** 0.5), float(recall.mean())
 
 
 def _timed(call: Callable[[], Result]) -> tuple[Result, float]:

@@ -1,14 +1,17 @@
 """The default method: a filter on the spectrum of the item-item matrix, as a weighted sum of terms.
 
-With X the pattern of the ratings, A = Du^-a X Di^-b, and A^T A = V diag(e) V^T + R, a row x scores
+X has an entry near 1 for each rating, less for one that is low for its user. With the degrees D, let
+A = Du^-a X Di^-b, and A^T A = V diag(e) V^T + R. A user's weights x, which are negative for dislikes, score
 
-    x Di^-b (V g(e) V^T + c R) Di^b + popularity + taste.
+    x Di^-b (V g(e) V^T + c R) Di^b + popularity + quality + taste.
 
 The remainder R stands for every small eigenvalue at once: there, ridge filters such as EASE are linear in e.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,16 +19,19 @@ from ketlearn.core.arrays import Reals
 from ketlearn.core.jit import kernel
 from ketlearn.recommend.lowrank import subspace
 from ketlearn.recommend.neighbours import closest_pairs
-from ketlearn.recommend.ranking import Scorer
+from ketlearn.recommend.ranking import BLOCK, Scorer
+from ketlearn.recommend.scales import Scale
 from ketlearn.recommend.sparse import (
     Array,
     Arrays,
+    Rows,
     Sparse,
     column_counts,
     packed,
     parts,
     row_counts,
     row_of_entries,
+    row_slice,
     spread,
     times,
     unpacked,
@@ -33,9 +39,8 @@ from ketlearn.recommend.sparse import (
 )
 
 TASTE_RANK = 8
-_USER_POWER = 0.25
-# The weights that serve when there is nothing to validate on. The first are the filters g, of `_gains`.
-WEIGHTS = {
+# The terms, with the weights that serve when there is nothing to validate on. The first are the filters g.
+TERMS = {
     "first": -0.05,
     "leading 4": 0.0,
     "leading 10": 0.0,
@@ -48,23 +53,19 @@ WEIGHTS = {
     "remainder": 0.15,
     "neighbours": 0.0,
     "popularity": 0.06,
+    "quality": 0.02,
     "popularity by activity": -0.06,
     "log popularity by activity": 0.2,
-    "quality": 0.02,
     "taste": 0.1,
 }
 FILTERS = 9
-
-
-def opinions(values: Array, mean: float, deviation: float) -> Array:
-    """Return ratings in standard deviations from their mean, and no further than two."""
-    return np.clip((values - mean) / (deviation or np.inf), -2, 2).astype(np.float32)
-
-
-def liked(values: Array) -> Array:
-    """Say which ratings are not dislikes: well below the mean, or zero or less where others are positive."""
-    low = opinions(values, values.mean(), values.std()) < -0.9
-    return np.asarray(~(low | ((values <= 0) & (values.max() > 0))))
+# The softmax does not learn the last two. Flops sink for everyone, even for a user whose dislikes push all
+# else down. Each of a user's weights gains `interest` times their mean, in which a dislike counts as zero.
+WEIGHTS = TERMS | {"flops": -5.0, "interest": 0.0}
+_FLOP = 0.2  # an item with under this share of the good ratings that are usual for so many
+# The entry of X, by a rating's opinion less its user's generosity. Even a dislike shows who meets what.
+_LINKS = [-1, -0.2, 0.1, 1], [0.3, 0.5, 0.85, 1.15]
+_GENEROSITY_PRIOR = 3  # ratings at the mean, by which a user's mean opinion is shrunk
 
 
 @dataclass
@@ -74,31 +75,41 @@ class Filter(Scorer):
     left: Array
     taste: Array
     right: Array
-    scale: Array  # the mean and the standard deviation of the ratings
+    curves: Array  # the values, weights and tastes of a `Scale`, as rows
+    habits: Array  # the activity below which the constant terms fade, and the interest
     chain: list[Sparse]
     least_amplitude = 0.0  # a negative score speaks against an item, so it is never drawn
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Filter":
+        if "scale" in arrays:  # format 1, in which every rating has the weight 1
+            mean, deviation = arrays["scale"]
+            curves = np.array([[mean - 2 * deviation, mean + 2 * deviation], [1, 1], [-2, 2]])
+            arrays = {**arrays, "curves": curves, "habits": np.array([1.0, 0])}
         chain = [unpacked(name, arrays) for name in ("first", "second") if f"{name}.shape" in arrays]
-        left, taste, right, scale = (arrays[name] for name in ("left", "taste", "right", "scale"))
+        left, taste, right, curves, habits = (arrays[name] for name in _DENSE_PARTS)
         items, via = chain[0].shape[0], chain[0].shape[1 if len(chain) > 1 else 0]
-        found = len(left), len(taste), right.shape, scale.shape, chain[-1].shape
-        if found != (items, items, (items, 2 + left.shape[1] + taste.shape[1]), (2,), (items, via)):
+        found = len(left), len(taste), right.shape, curves[:, 1].shape, habits.shape, chain[-1].shape
+        if found != (items, items, (items, 2 + left.shape[1] + taste.shape[1]), (3,), (2,), (items, via)):
             raise ValueError("the parts do not fit together")  # and kernels trust them
-        return cls(left, taste, right, scale, chain)
+        return cls(left, taste, right, curves, habits, chain)
 
     def arrays(self) -> Arrays:
-        arrays = {"left": self.left, "taste": self.taste, "right": self.right, "scale": self.scale}
+        arrays = {name: getattr(self, name) for name in _DENSE_PARTS}
         for name, matrix in zip(("first", "second"), self.chain, strict=False):
             arrays |= packed(name, matrix)
         return arrays
 
-    def profiles(self, rows: Sparse) -> Array:
+    def weigh(self, rows: Sparse) -> tuple[Sparse, Array]:
+        weights = np.empty(rows.nnz, np.float32)
         out = np.zeros((rows.shape[0], 2 + self.left.shape[1] + self.taste.shape[1]), np.float32)
         starts, columns, values = parts(rows)
-        _profiles(starts, columns, np.asarray(values, float), self.left, self.taste, self.scale, out)
-        return out
+        given = starts, columns, np.asarray(values, float)
+        _weigh(*given, self.left, self.taste, self.curves, self.habits, weights, out)
+        return Rows(weights, rows.indices, rows.indptr, rows.shape), out
+
+    def profiles(self, rows: Sparse) -> Array:
+        return self.weigh(rows)[1]
 
     def direct(self, rows: Sparse) -> Array:
         if self.side_by_side(rows.shape[0]):
@@ -116,43 +127,100 @@ class Filter(Scorer):
 
     @cached_property
     def _links(self) -> list[Sparse]:
-        if len(self.chain) == 1:
-            return self.chain
-        # The second has one value for each user. Moved into the first, it leaves less to read.
-        first, second = self.chain
-        weights = np.zeros(second.shape[1], np.float32)
-        weights[second.indices] = second.data
-        return [with_values(first, first.data * weights[first.indices]), second.T.tocsr()]
+        return [self.chain[0], *(second.T.tocsr() for second in self.chain[1:])]
+
+
+_DENSE_PARTS = "left", "taste", "right", "curves", "habits"
 
 
 @kernel
-def _profiles(
-    starts: Array, columns: Array, values: Array, left: Array, taste: Array, scale: Array, out: Array
+def _on_curve(curves: Array, which: int, value: float) -> np.float32:
+    """Do as np.interp(value, curves[0], curves[which]) does."""
+    if value >= curves[0, -1]:
+        return np.float32(curves[which, -1])
+    above = 1
+    while above < curves.shape[1] - 1 and curves[0, above] <= value:
+        above += 1
+    start, level = curves[0, above - 1], curves[which, above - 1]
+    share = (value - start) / (curves[0, above] - start) if value > start else 0.0
+    return np.float32(level + share * (curves[which, above] - level))
+
+
+@kernel
+def _weigh(
+    starts: Array,
+    columns: Array,
+    values: Array,
+    left: Array,
+    taste: Array,
+    curves: Array,
+    habits: Array,
+    weights: Array,
+    out: Array,
 ) -> None:
-    """Fill zeroed rows with 1, the number of ratings, the sum of `left`, and that of `taste` by opinion."""
+    """Fill the weights, and zeroed profiles: 1 or less, the activity, and the sums of `left` and `taste`."""
     rank = left.shape[1]
     for row in range(len(out)):
-        out[row, 0], out[row, 1] = 1, starts[row + 1] - starts[row]
-        sums, felt = out[row, 2:], out[row, 2 + rank :]
-        for at in range(starts[row], starts[row + 1]):
-            item, opinion = columns[at], np.float32(max(-2.0, min((values[at] - scale[0]) / scale[1], 2.0)))
+        first, end = starts[row], starts[row + 1]
+        sums, felt, liking, activity = out[row, 2:], out[row, 2 + rank :], 0.0, 0.0
+        for at in range(first, end):
+            weights[at] = _on_curve(curves, 1, values[at])
+            liking += max(weights[at], 0)
+        for at in range(first, end):
+            item, weight = columns[at], np.float32(weights[at] + habits[1] * liking / (end - first))
+            weights[at], activity = weight, activity + abs(weight)
             for k in range(rank):
-                sums[k] += left[item, k]
+                sums[k] += weight * left[item, k]
+            opinion = _on_curve(curves, 2, values[at]) if taste.shape[1] else np.float32(0)
             for k in range(taste.shape[1]):
                 felt[k] += opinion * taste[item, k]
+        out[row, 0], out[row, 1] = min(1.0, (activity + 0.02) / habits[0]), activity
+
+
+class Recipe(NamedTuple):
+    """How the terms are made. The numbers were chosen on real and simulated sets of many shapes."""
+
+    rank: int
+    passes: int  # of the subspace iteration
+    user_power: float  # a
+    item_power: float  # b
+    exact: bool  # whether the remainder is cheap enough to apply through A itself
+    light: bool  # whether most users have only a few ratings
+
+    @classmethod
+    def of(cls, ratings: Sparse, rated: bool, rank: int | None) -> "Recipe":
+        users, items = ratings.shape
+        cost = ratings.nnz + 2 * (users + items)  # of scoring one user
+        exact, light = cost <= 250_000 and (users <= 1500 or cost <= 16 * items), ratings.nnz < 10 * users
+        if rated and light:  # the few busy users hold most of what links the items, and are damped less
+            return cls(rank or 80, 3, 0.15, 0.2, exact, light)
+        # More eigenvectors pay where each rests on many ratings. The later eigenvalues then lie close
+        # together, and more of them belong to rare items.
+        rank = rank or (96 if ratings.nnz > 30 * (users + items) else 64)
+        passes, item_power = (5, 0.25) if rank > 64 else (3, 0.18)
+        return cls(rank, passes, 0.25, item_power - 0.06 * rated, exact, light)
 
 
 class Terms:
     """The terms of the filter for some ratings. Each is in a unit that changes little with their number."""
 
-    def __init__(self, ratings: Sparse, rank: int, rng: np.random.Generator, exact: bool) -> None:
-        users, items = ratings.shape
-        counts = column_counts(ratings).astype(np.float32)
-        # At a high rank the later eigenvalues lie close together, and more of them belong to rare items.
-        passes, item_power = (5, 0.25) if rank > 64 else (3, 0.18)
-        self.up = np.maximum(counts, 1) ** item_power
-        activity = np.maximum(row_counts(ratings), 1).astype(np.float32) ** _USER_POWER
-        matrix = with_values(ratings, 1 / (activity[row_of_entries(ratings)] * self.up[ratings.indices]))
+    def __init__(self, ratings: Sparse, scale: Scale, recipe: Recipe, rng: np.random.Generator) -> None:
+        (users, items), (rank, passes, user_power, item_power, exact, _) = ratings.shape, recipe
+        counts, sizes = column_counts(ratings).astype(np.float32), row_counts(ratings)
+        owners = row_of_entries(ratings)
+        links: Array = np.ones(ratings.nnz, np.float32)
+        usual = 1.0
+        if scale.rated:
+            opinions = scale.opinion(ratings.data)
+            generosity = np.bincount(owners, opinions - opinions.mean(), users) / (sizes + _GENEROSITY_PRIOR)
+            links[:] = np.interp(opinions - generosity[owners], *_LINKS)
+            links = links / links.mean()
+            # The constant terms suit the users that were validated on, and would drown a first rating.
+            usual = float(np.quantile(sizes[sizes >= min(3, sizes.max())], 0.25))
+        self.curves, self.usual = np.array([scale.values, scale.weights, scale.tastes]), usual
+        self.up: Array = np.maximum(counts, 1) ** item_power
+        activity = np.maximum(sizes, 1).astype(np.float32) ** user_power
+        matrix = with_values(ratings, links / (activity[owners] * self.up[ratings.indices]))
         eigenvalues, vectors = subspace(matrix, max(1, min(rank, users // 2, items // 2)), passes, rng)
         self.left, self.right = vectors / self.up[:, None], vectors * self.up[:, None]
         self.gains = _gains(eigenvalues)
@@ -178,62 +246,54 @@ class Terms:
         # What the chain holds besides R, for each eigenvector.
         self.overlap = (eigenvalues / unit * exact).astype(np.float32)
 
-        self.scale = np.array([ratings.data.mean(), ratings.data.std() * (np.ptp(ratings.data) > 0)])
-        quality, self.taste = np.zeros(items, np.float32), np.zeros((items, 0), np.float32)
-        if self.scale[1]:
-            felt = opinions(ratings.data, *self.scale)
+        (quality, self.flops), self.taste = np.zeros((2, items), np.float32), np.zeros((items, 0), np.float32)
+        if scale.rated:
+            good = np.bincount(ratings.indices, opinions > 0, items)
+            self.flops[:] = np.maximum(_FLOP - (good + 1) / (1 + counts * good.sum() / ratings.nnz), 0)
+            felt = np.interp(ratings.data, scale.values, scale.tastes).astype(np.float32)
             quality = np.bincount(ratings.indices, felt, items).astype(np.float32)
             size = max(1, min(TASTE_RANK, users // 4, items // 4))
-            strengths, self.taste = subspace(with_values(matrix, matrix.data * felt), size, 2, rng)
+            strengths, self.taste = subspace(with_values(matrix, matrix.data / links * felt), size, 2, rng)
             self.taste *= (strengths / strengths[:1]).astype(np.float32) ** 0.5
-        self.shared = np.c_[counts / users, counts / ratings.nnz, np.log1p(counts) / items, quality / users]
+        likes = scale.likes(ratings).astype(np.float32)
+        # The terms that are the same for all users, and then those that grow with a user's activity.
+        self.shared = np.c_[likes / users, quality / users, likes / ratings.nnz, np.log1p(likes) / items]
 
-    def combine(self, weights: Reals) -> Filter:
-        """Return the sum of the terms with these weights, which are in the order of `WEIGHTS`."""
-        single = weights.astype(np.float32)
-        remainder, neighbours, popularity, activity, logarithm, quality, taste = single[FILTERS:]
+    def combine(self, weights: Mapping[str, float]) -> Filter:
+        """Return the sum of the terms with these weights, which are named as in `WEIGHTS`."""
+        single = np.array([weights.get(name, 0) for name in TERMS], np.float32)
+        remainder, neighbours = single[FILTERS : FILTERS + 2]
+        shared, flops = single[FILTERS + 2 : -1], self.flops * weights.get("flops", 0)
         right = [
-            self.shared
-            @ np.array([[popularity, 0], [0, activity], [0, logarithm], [quality, 0]], np.float32),
+            np.c_[self.shared[:, :2] @ shared[:2], self.shared[:, 2:] @ shared[2:] + flops],
             self.right * (self.boosts @ (self.gains * single[:FILTERS]).T - remainder * self.overlap),
-            self.taste * (taste * self.up[:, None]),
+            self.taste * (single[-1] * self.up[:, None]),
         ]
         first = self.chain[0].data * remainder + (
             0 if self.explained is None else self.explained.data * neighbours
         )
         chain = [with_values(self.chain[0], first), *self.chain[1:]]
-        return Filter(self.left, self.taste / self.up[:, None], np.hstack(right), self.scale, chain)
+        return self._filter(np.hstack(right), chain, weights.get("interest", 0))
 
-    @cached_property
-    def _plain(self) -> Filter:
-        return Filter(self.left, self.taste / self.up[:, None], self.right, self.scale, self.chain)
-
-    def values(self, rows: Sparse, items: Array) -> Array:
+    def values(self, rows: Sparse, items: Array, interest: float = 0) -> Array:
         """Return every term of items[row, place], as values[row, place, term]."""
-        plain = self._plain
-        profiles, rank = plain.profiles(rows), self.left.shape[1]
-        out = np.zeros((*items.shape, len(WEIGHTS)), np.float32)
-        low_rank = self.right[items] @ (profiles[:, 2 : rank + 2, None] * np.c_[self.gains, self.overlap])
-        out[..., :FILTERS] = low_rank[..., :-1] * self.boosts[items]
-        out[..., FILTERS] = np.take_along_axis(plain.direct(rows).T, items, 1) - low_rank[..., -1]
-        if self.explained is not None:
-            out[..., FILTERS + 1] = np.take_along_axis(spread(rows, self.explained), items, 1)
-        out[..., FILTERS + 2 : -1] = self.shared[items]
-        out[..., FILTERS + 3 : FILTERS + 5] *= row_counts(rows)[:, None, None]
-        out[..., -1] = (self.taste[items] @ profiles[:, rank + 2 :, None])[..., 0] * self.up[items]
-        return out
+        plain, rank = self._filter(self.right, self.chain, interest), self.left.shape[1]
+        values = np.zeros((*items.shape, len(TERMS)), np.float32)
+        for start in range(0, len(items), BLOCK):
+            weights, profiles = plain.weigh(row_slice(rows, start, start + BLOCK))
+            some, out = items[start : start + BLOCK], values[start : start + BLOCK]
+            low_rank = self.right[some] @ (profiles[:, 2 : rank + 2, None] * np.c_[self.gains, self.overlap])
+            out[..., :FILTERS] = low_rank[..., :-1] * self.boosts[some]
+            out[..., FILTERS] = np.take_along_axis(plain.direct(weights).T, some, 1) - low_rank[..., -1]
+            if self.explained is not None:
+                out[..., FILTERS + 1] = np.take_along_axis(spread(weights, self.explained), some, 1)
+            out[..., FILTERS + 2 : -1] = self.shared[some] * profiles[:, None, [0, 0, 1, 1]]
+            out[..., -1] = (self.taste[some] @ profiles[:, rank + 2 :, None])[..., 0] * self.up[some]
+        return values
 
-
-def is_small(ratings: Sparse) -> bool:
-    """Say whether the remainder is cheap enough to apply exactly, through A itself."""
-    users, items = ratings.shape
-    cost = ratings.nnz + 2 * (users + items)  # of scoring one user
-    return bool(cost <= 250_000 and (users <= 1500 or cost <= 16 * items))
-
-
-def usual_rank(ratings: Sparse) -> int:
-    """Return the eigenvectors worth keeping: more where each rests on many ratings."""
-    return 96 if ratings.nnz > 30 * sum(ratings.shape) else 64
+    def _filter(self, right: Array, chain: list[Sparse], interest: float) -> Filter:
+        habits = np.array([self.usual, interest])
+        return Filter(self.left, self.taste / self.up[:, None], right, self.curves, habits, chain)
 
 
 def _gains(eigenvalues: Reals) -> Array:

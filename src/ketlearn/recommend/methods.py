@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.threads import taken_from_blas
 from ketlearn.io.cells import shown
 from ketlearn.recommend import quantum, tang
-from ketlearn.recommend.filter import WEIGHTS, Filter, Terms, is_small, usual_rank
+from ketlearn.recommend.filter import WEIGHTS, Filter, Recipe, Terms
 from ketlearn.recommend.lowrank import exact_svd
 from ketlearn.recommend.prediction import Factors
 from ketlearn.recommend.ranking import Popularity, Projection, Scorer
+from ketlearn.recommend.scales import Scale
 from ketlearn.recommend.selection import choose_weights
 from ketlearn.recommend.settings import LEAST_SCALE, MAX_RANK, MAX_SAMPLES
-from ketlearn.recommend.sparse import Arrays, Sparse, column_counts
+from ketlearn.recommend.sparse import Arrays, Sparse
 from ketlearn.recommend.tree import SampleTree
 
 RANK = 20
@@ -74,41 +76,43 @@ class Settings:
 
 
 @taken_from_blas()
-def fit_scorer(matrix: Sparse, settings: Settings) -> tuple[Scorer, Settings]:
-    """Return a method's scorer, and settings that give it again with nothing left to choose."""
-    method, rank, threshold = settings.method, settings.rank, settings.threshold
-    if method == "auto":
-        return _fit_filter(matrix, settings)
-    if method == "popularity":
-        return Popularity(column_counts(matrix)), settings
-    if np.abs(matrix.data).max() < LEAST_SCALE:
-        raise InputError(
-            f"Every rating is zero, or within ±{LEAST_SCALE:g}, which leaves {method} nothing to work on. "
-            "Rescale them, or use the method auto."
-        )
-    if rank is None and threshold is None:  # at full rank, a projection would give each row back
-        rank = max(1, min(RANK, min(matrix.shape) // 4))
-    settings = replace(settings, rank=rank)
-    if method == "svd":
-        return Projection(exact_svd(matrix, rank or RANK)[1]), settings
-    scorer: Scorer
-    if method == "tang":
-        samples = settings.samples or tang.SAMPLES
-        tree = SampleTree.from_sparse(matrix)
-        scorer = tang.modfkv(tree, samples=samples, rank=rank, threshold=threshold, seed=settings.seed)
-        settings, empty = replace(settings, samples=samples), not len(scorer.singular_values)
+def fit_filter(matrix: Sparse, scale: Scale, settings: Settings) -> tuple[Scorer, Settings]:
+    """Return the scorer of the method auto, and settings that give it again with nothing left to choose."""
+    recipe = Recipe.of(matrix, scale.rated, settings.rank)
+    weights = settings.weights or choose_weights(matrix, scale, recipe, generator(settings.seed))
+    scorer = Terms(matrix, scale, recipe, generator(settings.seed)).combine(weights)
+    return scorer, replace(settings, rank=recipe.rank, weights=dict(weights))
+
+
+@taken_from_blas()
+def fit_projection(matrix: Sparse, settings: Settings) -> tuple[Scorer, Settings]:
+    """Do as `fit_filter` does for svd, tang or quantum."""
+    _check_scale(np.abs(matrix.data).max(), settings.method)
+    if settings.method == "tang":
+        return fit_sketch(SampleTree.from_sparse(matrix), settings)
+    settings = _with_rank(settings, matrix.shape)
+    if settings.method == "svd":
+        return Projection(exact_svd(matrix, settings.rank or RANK)[1]), settings
+    kappa, bits = quantum.KAPPA if settings.kappa is None else settings.kappa, settings.phase_bits
+    if settings.threshold is None:
+        scorer = quantum.Projector.for_rank(matrix, settings.rank or RANK, kappa, bits)
     else:
-        sigma = exact_svd(matrix, rank or RANK)[0][-1] if threshold is None else threshold
-        kappa = quantum.KAPPA if settings.kappa is None else settings.kappa
-        scorer = quantum.Projector.for_singular_value(matrix, sigma, kappa, settings.phase_bits)
-        settings = replace(settings, kappa=kappa, phase_bits=scorer.phase_bits)
-        empty = not scorer.accepted.any()
-    if empty:
-        largest = exact_svd(matrix, 1)[0][0]
-        raise InputError(
-            f"No singular value passes the threshold. The largest is {largest:.4g}: give a lower one."
-        )
-    return scorer, settings
+        scorer = quantum.Projector.for_singular_value(matrix, settings.threshold, kappa, bits)
+    if not scorer.accepted.any():
+        raise _none_passes(exact_svd(matrix, 1)[0][0])
+    return scorer, replace(settings, kappa=kappa, phase_bits=scorer.phase_bits)
+
+
+@taken_from_blas()
+def fit_sketch(tree: SampleTree, settings: Settings) -> tuple[tang.Sketch, Settings]:
+    """Do as `fit_filter` does for tang, reading only the rows that it draws."""
+    _check_scale(tree.norm, settings.method)
+    settings = replace(_with_rank(settings, tree.shape), samples=settings.samples or tang.SAMPLES)
+    run = partial(tang.modfkv, tree, samples=settings.samples or tang.SAMPLES, seed=settings.seed)
+    sketch = run(rank=settings.rank, threshold=settings.threshold)
+    if not len(sketch.singular_values):
+        raise _none_passes(run(rank=1).singular_values[0])
+    return sketch, settings
 
 
 @taken_from_blas()
@@ -119,17 +123,27 @@ def fit_residual(residuals: Sparse, settings: Settings) -> Scorer | None:
     if settings.method == "auto":
         return Factors.fit(residuals, generator(settings.seed))
     # A threshold is in the unit of the ratings, and does not carry over.
-    return fit_scorer(residuals, replace(settings, threshold=None))[0]
+    return fit_projection(residuals, replace(settings, threshold=None))[0]
 
 
-def _fit_filter(matrix: Sparse, settings: Settings) -> tuple[Scorer, Settings]:
-    weights = settings.weights or WEIGHTS
-    if settings.rank is None and settings.weights is None:
-        weights = dict(zip(WEIGHTS, choose_weights(matrix, generator(settings.seed)).tolist(), strict=True))
-    rank = settings.rank or usual_rank(matrix)
-    terms = Terms(matrix, rank, generator(settings.seed), is_small(matrix))
-    scorer = terms.combine(np.array([weights.get(name, 0.0) for name in WEIGHTS]))
-    return scorer, replace(settings, rank=rank, weights=dict(weights))
+def _with_rank(settings: Settings, shape: tuple[int, int]) -> Settings:
+    if settings.rank is None and settings.threshold is None:  # at full rank, each row would come back
+        return replace(settings, rank=max(1, min(RANK, min(shape) // 4)))
+    return settings
+
+
+def _check_scale(largest: float, method: str) -> None:
+    if largest < LEAST_SCALE:
+        raise InputError(
+            f"Every rating is zero, or within ±{LEAST_SCALE:g}, which leaves {method} nothing to work on. "
+            "Rescale them, or use the method auto."
+        )
+
+
+def _none_passes(largest: float) -> InputError:
+    return InputError(
+        f"No singular value passes the threshold. The largest is {largest:.4g}: give a lower one."
+    )
 
 
 def _checked_weights(weights: object) -> dict[str, float]:

@@ -1,81 +1,42 @@
 """A fitted recommender."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ketlearn.core.arrays import Reals
-from ketlearn.core.checks import generator, number, whole
+from ketlearn.core.checks import generator, whole
 from ketlearn.core.errors import InputError
 from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.cells import shown
 from ketlearn.recommend.ids import Id, Ids, key
-from ketlearn.recommend.methods import SCORERS, Settings, fit_residual, fit_scorer
+from ketlearn.recommend.methods import SCORERS, Settings, fit_residual
 from ketlearn.recommend.prediction import Biases
 from ketlearn.recommend.quantum import Projector, Resources
 from ketlearn.recommend.ranking import Popularity, Scorer
 from ketlearn.recommend.ratings import Ratings, as_column
 from ketlearn.recommend.reading import read_ratings
+from ketlearn.recommend.requests import Items, Session, checked_rating, listed_items, session_ratings
 from ketlearn.recommend.results import Rankings, Recommendations, listed
-from ketlearn.recommend.settings import MAX_SAMPLES, MAX_VALUE
-from ketlearn.recommend.sparse import (
-    Array,
-    Arrays,
-    Rows,
-    Sparse,
-    build,
-    column_counts,
-    entries,
-    in_scipy,
-    row_counts,
-)
+from ketlearn.recommend.settings import MAX_SAMPLES
+from ketlearn.recommend.similarity import Cosines
+from ketlearn.recommend.sparse import Array, Arrays, Rows, Sparse, build, entries, in_scipy, row_counts
 
 KIND = "recommender"
 _KEPT_RATERS = 50_000
 
 
-def fit(
-    ratings: Any,
-    method: str = "auto",
-    *,
-    rank: int | None = None,
-    weights: Mapping[str, float] | None = None,
-    threshold: float | None = None,
-    samples: int | None = None,
-    kappa: float | None = None,
-    phase_bits: int | None = None,
-    seed: int | None = 0,
-) -> "Model":
-    """Fit `Ratings`, or whatever `read_ratings` takes, by auto, svd, tang, quantum or popularity.
-
-    auto chooses its `weights` on a validation split, unless they or a `rank` are given. tang and quantum keep
-    the singular values above `threshold`, or the `rank` largest. `samples` is Tang's q. `kappa` and
-    `phase_bits` are the quantum method's.
-
-    >>> model = fit(Ratings.from_columns(["ann", "ann", "bo", "cy"], ["tea", "jam", "tea", "ale"]))
-    >>> [item for item, score in model.top("bo")]
-    ['jam', 'ale']
-    """
-    settings = Settings(method, seed, rank, weights, threshold, samples, kappa, phase_bits).checked()
-    given = read_ratings(ratings)
-    return Model(given, *fit_scorer(given.matrix, settings), column_counts(given.matrix))
-
-
-def load(path: PathLike) -> "Model":
-    """Return the model that `save` wrote. Nothing in the file is executed."""
-    return archive.load(path, {KIND: Model.from_archive})
-
-
 class Model:
     """What was learnt about the items, and every user's ratings. Make one with `fit` or `load`."""
 
-    def __init__(self, ratings: Ratings, scorer: Scorer, settings: Settings, counts: Array) -> None:
-        self.scorer, self._settings, self._popularity = scorer, settings, Popularity(counts)
-        self._fitted: Sparse = ratings.matrix  # what predictions are learnt from, when first asked for
+    def __init__(self, ratings: Ratings, scorer: Scorer, settings: Settings, likes: Array) -> None:
+        self.scorer, self._settings, self._popularity = scorer, settings, Popularity(likes)
+        self._fitted = ratings  # what predictions and similar items are learnt from, when first asked for
         self._predictor: tuple[Biases, Scorer | None] | None = None
-        self._ratings, self._width = ratings, len(counts)
+        self._ratings, self._width = ratings, len(likes)
         self._projects = settings.method not in ("auto", "popularity")  # then a row of zeros gives nothing
         # Single additions wait here, by user and item, so that each takes constant time.
         self._pending: dict[str, dict[str, tuple[Id, Id, float]]] = {}
@@ -96,48 +57,82 @@ class Model:
     @property
     def ratings(self) -> Ratings:
         """The ratings, with those added since the fit."""
-        if self._pending:
-            added = [rating for items in self._pending.values() for rating in items.values()]
-            self._ratings = self._ratings.extended(Ratings.from_columns(*zip(*added, strict=True)))
-            self._pending = {}
+        self._ratings, self._pending = self._with_pending(self._ratings), {}
         return self._ratings
 
     def title(self, item: Id) -> str | None:
         """Return an item's title, if one was given."""
         return self._ratings.titles.get(key(item))
 
-    def top(self, user: Id, n: int = 10) -> Recommendations[tuple[Id, float]]:
-        """Return up to n (item, score) pairs that the user has not rated, best first."""
-        row, size = self._row(user), min(whole(n, "n", 0), self._width)
-        fallback = not row.nnz or (self._projects and not row.data.any())
-        columns, scores = (self._popularity if fallback else self.scorer).best(row, size)
-        return listed(self._ratings.items, columns[0], scores[0], fallback)
+    def top(
+        self,
+        user: Id = None,
+        n: int = 10,
+        *,
+        allow: Items = None,
+        exclude: Items = None,
+        session: Session = None,
+    ) -> Recommendations[tuple[Id, float]]:
+        """Return up to n (item, score) pairs that the user has not rated, best first.
 
-    def top_all(self, n: int = 10, users: Iterable[Id] | None = None) -> Rankings:
+        Args:
+            allow: The only items that may be listed. Ids that the fit did not know are passed over.
+            exclude: Items that may not be listed.
+            session: Ratings that count for this call alone, with the user's own if a user is given: a mapping
+                from item to value, a list of liked items, or a frame of items and perhaps their values.
+        """
+        row, size = self._row(user, session), min(whole(n, "n", 0), self._width)
+        fallback = not row.nnz or (self._projects and not row.data.any())
+        scorer = self._popularity if fallback else self.scorer
+        columns, scores = scorer.best(row, size, self._allowed(allow, exclude))
+        return listed(self._ratings, columns[0], scores[0], fallback)
+
+    def top_all(
+        self, n: int = 10, users: Iterable[Id] | None = None, *, allow: Items = None, exclude: Items = None
+    ) -> Rankings:
         """Do as `top` does for every user, or for those listed."""
         names = None if users is None else list(as_column(users, "users"))
         size, rows = min(whole(n, "n", 0), self._width), self._rows(names)
-        columns, scores = self.scorer.best(rows, size)
+        columns, scores = self.scorer.best(rows, size, allowed := self._allowed(allow, exclude))
         fallback = row_counts(entries(rows, rows.data != 0) if self._projects else rows) == 0
         if fallback.any():
-            columns[fallback], scores[fallback] = self._popularity.best(rows[fallback], size)
+            columns[fallback], scores[fallback] = self._popularity.best(rows[fallback], size, allowed)
         users = self.ratings.users if names is None else names
-        return Rankings(users, self._ratings.items, columns, scores, fallback)
+        return Rankings(users, self._ratings, columns, scores, fallback)
+
+    def similar(
+        self, item: Id, n: int = 10, *, allow: Items = None, exclude: Items = None
+    ) -> Recommendations[tuple[Id, float]]:
+        """Return up to n items that the same people like, each with its cosine, closest first."""
+        if not 0 <= (column := self._ratings.item_ids.find(item)) < self._width:
+            raise InputError(
+                f"The fit knew no item {shown(item)}. Give the id of one that it knew, or refit."
+            )
+        allowed = self._allowed(allow, exclude)
+        return listed(self._ratings, *self._cosines.closest(column, whole(n, "n", 0), allowed), False)
 
     def sample(
-        self, user: Id, n: int = 10, *, seed: int | None = None, seen: bool = False
+        self,
+        user: Id = None,
+        n: int = 10,
+        *,
+        seed: int | None = None,
+        seen: bool = False,
+        allow: Items = None,
+        exclude: Items = None,
+        session: Session = None,
     ) -> Recommendations[Id]:
         """Draw n items independently by squared score, as the papers do. Items may repeat.
 
-        The user's own items are left out, unless `seen` is true.
+        The user's own items are left out, unless `seen` is true. The other settings are those of `top`.
         """
-        size, rng, row = whole(n, "n", 0, MAX_SAMPLES), generator(seed), self._row(user)
-        allowed = np.ones(self._width, bool)
-        allowed[row.indices] = seen
+        size, rng, row = whole(n, "n", 0, MAX_SAMPLES), generator(seed), self._row(user, session)
+        allowed = self._drawable(row, seen, allow, exclude)
         drawn = self.scorer.draw(row, size, allowed, rng) if row.nnz else np.zeros(0, np.int64)
         if fallback := len(drawn) < size or not row.nnz:
             drawn = self._popularity.draw(row, size, allowed, rng)
-        return Recommendations([self._ratings.items[column] for column in drawn], fallback)
+        items = self._ratings.items
+        return Recommendations([items[column] for column in drawn], None, fallback, self._ratings.titles)
 
     def predict(self, user: Id, item: Id) -> float:
         """Return the expected rating: the biases, plus the method's estimate of the residual."""
@@ -168,26 +163,38 @@ class Model:
     def add(self, user: Id, item: Id, value: float | None = None) -> None:
         """Note a rating, which counts for this user at once. A new item is recommended only after a refit."""
         self._check_added(value is not None)
-        rating = user, item, 1.0 if value is None else number(value, "The rating", -MAX_VALUE, MAX_VALUE)
-        user_key, item_key = key(user), key(item)
-        self._pending.setdefault(user_key, {})[item_key] = rating
+        given, user_key, item_key = 1.0 if value is None else checked_rating(value), key(user), key(item)
+        own = self._pending.setdefault(user_key, {})
+        own[item_key] = user, item, self._repeated(own[item_key][2] if item_key in own else 0, given)
         self._raters.pop(user_key, None)
 
     def add_many(self, ratings: Any) -> None:
         """Do as `add` does for `Ratings`, or whatever `read_ratings` takes: for all of them, or for none."""
-        given = read_ratings(ratings)
+        given = read_ratings(ratings, repeats=self._ratings.repeats)
         self._check_added(given.explicit)
         self._ratings, self._raters = self.ratings.extended(given), {}
 
-    def resources(self, user: Id) -> Resources:
-        """Return what a quantum computer would need to draw one item for this user."""
+    def resources(
+        self,
+        user: Id = None,
+        *,
+        seen: bool = False,
+        allow: Items = None,
+        exclude: Items = None,
+        session: Session = None,
+    ) -> Resources:
+        """Return what a quantum computer would need for one item of `sample`, with the same settings.
+
+        An attempt that gives an item which is left out, such as one of the user's own, has failed.
+        """
         if not isinstance(self.scorer, Projector):
             raise InputError(f"This model was fitted by {self.method}. Fit one by the method quantum.")
-        return self.scorer.resources(self.vector(user))
+        allowed = self._drawable(self._row(user, session), seen, allow, exclude)
+        return self.scorer.resources(self.vector(user, session=session), allowed)
 
-    def vector(self, user: Id) -> Reals:
+    def vector(self, user: Id = None, *, session: Session = None) -> Reals:
         """Return a user's ratings of the items that the fit knew, with zero for the rest."""
-        row = self._row(user)
+        row = self._row(user, session)
         if not row.data.any():
             raise InputError(
                 f"The user {shown(user)} has no rating other than zero. Add one, or choose another."
@@ -237,24 +244,63 @@ class Model:
         if not self._ratings.explicit:
             raise InputError("These ratings have no values, so there is none to predict. Use top for scores.")
         if self._predictor is None:
-            biases = Biases.fit(self._fitted)
-            self._predictor = biases, fit_residual(biases.split(self._fitted)[1], self._settings)
+            biases = Biases.fit(self._fitted.matrix)
+            self._predictor = biases, fit_residual(biases.split(self._fitted.matrix)[1], self._settings)
         return self._predictor
 
-    def _row(self, user: Id) -> Sparse:
-        """Return a user's ratings of the items that the fit knew."""
-        matrix, place = self._ratings.matrix, self._ratings.user_ids.find(user)
+    @cached_property
+    def _cosines(self) -> Cosines:
+        matrix = self._fitted.matrix
+        return Cosines(matrix[:, : self._width], self._fitted.scale)
+
+    def _allowed(self, allow: Items, exclude: Items) -> Array | None:
+        """Return a mask of the items, unless all are allowed."""
+        if allow is None and exclude is None:
+            return None
+        mask = np.full(len(self._ratings.item_ids) + 1, allow is None)  # the last place takes unknown ids
+        for items, mark in (allow, True), (exclude, False):
+            if items is not None:
+                mask[list(map(self._ratings.item_ids.find, listed_items(items)))] = mark
+        return mask[: self._width]
+
+    def _drawable(self, row: Sparse, seen: bool, allow: Items, exclude: Items) -> Array:
+        allowed = np.ones(self._width, bool) if (mask := self._allowed(allow, exclude)) is None else mask
+        allowed[row.indices] &= bool(seen)
+        return allowed
+
+    def _repeated(self, earlier: float, later: float) -> float:
+        return checked_rating(earlier + later) if self._ratings.repeats == "sum" else later
+
+    def _with_pending(self, ratings: Ratings) -> Ratings:
+        added = [rating for items in self._pending.values() for rating in items.values()]
+        return ratings.extended(Ratings.from_columns(*zip(*added, strict=True))) if added else ratings
+
+    def _stored(self, user: str) -> tuple[Array, Array]:
+        """Return the columns and values of a user's ratings, without those that are pending."""
+        matrix, place = self._ratings.matrix, self._ratings.user_ids.places.get(user, -1)
         span = slice(matrix.indptr[place], matrix.indptr[place + 1]) if place >= 0 else slice(0)
-        columns, values = matrix.indices[span], matrix.data[span]
-        if added := self._pending.get(key(user)):
+        return matrix.indices[span], matrix.data[span]
+
+    def _row(self, user: Id, session: Session = None) -> Sparse:
+        """Return a user's ratings of the items that the fit knew, with those of a session."""
+        if user is None and session is None:
+            raise InputError("Say whom to recommend for: give a user, a session, or both.")
+        name = "" if user is None else key(user)  # no user has an empty id
+        columns, values = self._stored(name)
+        added = [rating[1:] for rating in self._pending.get(name, {}).values()]
+        if session is not None:
+            added += session_ratings(session, self._fitted)
+        if added:
             merged = dict(zip(columns.tolist(), values.tolist(), strict=True))
-            merged |= {self._ratings.item_ids.find(item): value for _, item, value in added.values()}
+            for item, value in added:
+                if (column := self._ratings.item_ids.find(item)) >= 0:
+                    merged[column] = self._repeated(merged.get(column, 0), value)
             order = sorted(merged)
-            columns, values = np.array(order), np.array([merged[column] for column in order])
-        if added or len(self._ratings.item_ids) > self._width:
-            known = (columns >= 0) & (columns < self._width)
-            columns, values = columns[known], values[known]
-        return Rows(values, columns, np.array([0, len(columns)], np.int32), (1, self._width))
+            columns, values = np.array(order, np.int32), np.array([merged[column] for column in order], float)
+        if len(self._ratings.item_ids) > self._width:
+            columns, values = columns[columns < self._width], values[columns < self._width]
+        row = Rows(values, columns, np.array([0, len(columns)], np.int32), (1, self._width))
+        return self._ratings.projected(row) if self._projects else row
 
     def _rows(self, users: list[Id] | None) -> Sparse:
         """Do as `_row` does for some users, or for all."""
@@ -267,4 +313,5 @@ class Model:
             )
         if rows.shape[1] > self._width:
             rows = entries(rows, rows.indices < self._width)
-        return build(rows.data, rows.indices, rows.indptr, self._width)
+        rows = build(rows.data, rows.indices, rows.indptr, self._width)
+        return self._ratings.projected(rows) if self._projects else rows

@@ -1,4 +1,4 @@
-"""Kerenidis and Prakash's quantum projection with threshold, simulated in closed form.
+"""Kerenidis and Prakash's singular value estimation and projection with threshold, simulated in closed form.
 
 The walk turns singular vector i by theta_i, where cos(theta_i / 2) = sigma_i / |A|. Reading y from t phase
 bits estimates sigma_i as |A| |cos(pi y / 2^t)|. With a_i the probability of an estimate at or above the
@@ -7,18 +7,19 @@ The Fejer kernel makes a_i a polynomial in sigma_i^2, so the result is a polynom
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ketlearn.core.arrays import Reals, as_reals
-from ketlearn.core.checks import number, whole
+from ketlearn.core.arrays import Integers, Reals, as_reals
+from ketlearn.core.checks import Seed, generator, number, whole
 from ketlearn.core.errors import InputError
 from ketlearn.core.jit import kernel
 from ketlearn.recommend.lowrank import eigenpairs, exact_svd
 from ketlearn.recommend.ranking import Scorer
+from ketlearn.recommend.settings import MAX_SAMPLES
 from ketlearn.recommend.sparse import (
     Array,
     Arrays,
@@ -33,6 +34,7 @@ from ketlearn.recommend.sparse import (
 
 KAPPA = 1 / 3
 MAX_PHASE_BITS = 16
+_MOST_EXTRA_BITS = 3  # to part the singular values at a rank: tied ones cannot be parted at all
 # Up to this side, its eigenvectors cost less than the recurrence: for one vector, and for many.
 _DENSE_SIDE, _DENSE_SIDE_FOR_MANY = 256, 2048
 
@@ -44,8 +46,66 @@ class Resources:
     qubits: int
     phase_bits: int
     walk_steps: int  # in one attempt: phase estimation, and its inverse
-    success_probability: float  # of reading the flag with clean ancillas
+    success_probability: float  # of reading the flag with clean ancillas, and an item that is wanted
     repetitions: float  # the mean number of attempts
+
+
+@dataclass(frozen=True, eq=False)
+class SingularValues:
+    """The state that singular value estimation leaves, which is sum_i alpha_i |v_i> |estimate of sigma_i>."""
+
+    values: Reals  # the estimates that the register can hold, from |A| down to 0
+    probabilities: Reals  # of reading each
+    walk_steps: int  # in the phase estimation. Uncomputing it takes as many again.
+    _matrix: Sparse = field(repr=False)
+    _state: Reals = field(repr=False)
+
+    def sample(self, size: int = 1, *, seed: Seed = None) -> Reals:
+        """Return the estimates that so many runs would read."""
+        return generator(seed).choice(
+            self.values, whole(size, "The size", 0, MAX_SAMPLES), p=self.probabilities
+        )
+
+    def amplitudes(self, place: int) -> Reals:
+        """Return the items' amplitudes beside the estimate `values[place]`, with the ancillas clean again."""
+        projector = Projector(self._matrix, 0, self.walk_steps.bit_length())
+        projector.accepted = projector.places == whole(place, "The place", 0, len(self.values) - 1)
+        return projector.apply(self._state[:, None])[:, 0]
+
+
+def estimate_singular_values(matrix: object, vector: ArrayLike, *, phase_bits: int) -> SingularValues:
+    """Estimate the singular values along a vector (Jain and Dasgupta, Figure 2).
+
+    With x = sum_i alpha_i v_i normalised, sigma_i is estimated with probability alpha_i^2, and then most
+    likely to within pi |A| / 2^t. With N = 2^t, the phase register reads y with probability
+
+        sum over |d| < N of (N - |d|) / N^2 cos(2 pi d y / N) m_d,
+
+    where m_d = sum_i alpha_i^2 cos(d theta_i) = <x| T_d(2 A^T A / |A|^2 - 1) |x>. So no SVD is needed.
+
+    Args:
+        matrix: A, dense or sparse, of shape (rows, columns).
+        vector: x, of shape (columns,).
+        phase_bits: t. Each further bit halves the error, and doubles the cost.
+
+    >>> estimates = estimate_singular_values([[4, 0], [0, 3]], [0, 1], phase_bits=8)
+    >>> float(estimates.values[estimates.probabilities.argmax()].round(1))
+    3.0
+    """
+    walk = Projector(as_sparse(matrix), 0, phase_bits)
+    x, size = walk.checked(vector), 1 << walk.phase_bits
+    if not x.any():
+        raise InputError("The vector is zero, so it has no quantum state. Give a non-zero entry.")
+    x, unit = x / np.linalg.norm(x), walk.matrix / walk.norm
+    moments, back, earlier, last = np.empty(size), unit.T, x, x
+    for degree in range(size):
+        moments[degree] = x @ last
+        image = 2 * (back @ (unit @ last)) - last
+        earlier, last = last, 2 * image - earlier if degree else image
+    chances = 2 * np.fft.fft(moments * (size - np.arange(size)) / size**2).real - 1 / size
+    probabilities = np.bincount(walk.places, np.maximum(chances, 0))
+    values = walk.norm * np.cos(np.pi * np.arange(size // 2 + 1) / size)
+    return SingularValues(values, probabilities / probabilities.sum(), size - 1, walk.matrix, x)
 
 
 def project(matrix: object, vector: ArrayLike, *, threshold: float, phase_bits: int) -> Reals:
@@ -87,10 +147,21 @@ class Projector(Scorer):
         cls, matrix: Sparse, sigma: float, kappa: float, phase_bits: int | None
     ) -> "Projector":
         """Keep singular values from sigma on, drop those below (1 - kappa) sigma, and do either between."""
-        if phase_bits is None:  # enough to round each estimate by at most kappa sigma / 2
-            steps = math.pi * float(np.linalg.norm(matrix.data)) / max(kappa * sigma, 1e-150)
-            phase_bits = min(max(math.ceil(math.log2(max(steps, 2))), 1), MAX_PHASE_BITS)
-        return cls(matrix, sigma * (1 - kappa / 2), phase_bits)
+        return cls(matrix, sigma * (1 - kappa / 2), phase_bits or _bits_for(matrix, kappa * sigma))
+
+    @classmethod
+    def for_rank(cls, matrix: Sparse, rank: int, kappa: float, phase_bits: int | None) -> "Projector":
+        """Keep the `rank` largest singular values, to within a tenth of their number."""
+        slack = rank // 10
+        found = exact_svd(matrix, rank + slack + 1)[0]
+        rank, sigma = min(rank, len(found)), np.pad(found, (0, slack + 1))
+        cut = (sigma[rank - 1] + sigma[rank]) / 2
+        if phase_bits is None:
+            # The readings' steps move the cut by up to half a step, which must not take it past the slack.
+            room = min(sigma[max(rank - 1 - slack, 0)] - cut, cut - sigma[rank + slack])
+            least = _bits_for(matrix, kappa * sigma[rank - 1])
+            phase_bits = int(np.clip(_bits_for(matrix, 2 * room), least, least + _MOST_EXTRA_BITS))
+        return cls(matrix, cut, phase_bits)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Projector":
@@ -119,11 +190,15 @@ class Projector(Scorer):
         return x
 
     @property
+    def places(self) -> Integers:
+        """The place of each reading's estimate among all estimates, largest first: y and -y give the same."""
+        readings = np.arange(1 << self.phase_bits)
+        return np.minimum(readings, len(readings) - readings)
+
+    @cached_property
     def accepted(self) -> NDArray[np.bool_]:
         """Whether each reading of the phase register sets the flag."""
-        size = 1 << self.phase_bits
-        folded = np.minimum(np.arange(size), size - np.arange(size))
-        return np.asarray(self.norm * np.cos(np.pi * folded / size) >= self.threshold)
+        return np.asarray(self.norm * np.cos(np.pi * self.places / 2**self.phase_bits) >= self.threshold)
 
     def gain(self, sigma: Reals) -> Reals:
         """Return a(sigma), the probability that a singular value's estimate sets the flag."""
@@ -148,10 +223,10 @@ class Projector(Scorer):
             later, last = last, later
         return np.asarray(last)
 
-    def resources(self, vector: Reals) -> Resources:
-        """Return what projecting a vector would need."""
+    def resources(self, vector: Reals, allowed: Array | slice = slice(None)) -> Resources:
+        """Return what it would need to project a vector, and to read one of the allowed items."""
         size = float(np.linalg.norm(vector))
-        chance = float(np.sum(self.apply(vector[:, None] / size) ** 2)) if size else 0.0
+        chance = float(np.sum(self.apply(vector[:, None] / size)[allowed] ** 2)) if size else 0.0
         qubits = sum(map(register_size, self.matrix.shape)) + self.phase_bits + 1
         steps = 2 * (2**self.phase_bits - 1)
         return Resources(qubits, self.phase_bits, steps, chance, 1 / chance if chance else math.inf)
@@ -179,6 +254,12 @@ class Projector(Scorer):
         series = dct(self.gain(bound * np.cos(np.pi * (np.arange(points) + 0.5) / (2 * points)))) / points
         series[0] /= 2
         return bound, series[: np.flatnonzero(np.abs(series) > 1e-14).max(initial=0) + 1]
+
+
+def _bits_for(matrix: Sparse, step: float) -> int:
+    """Return the fewest phase bits whose estimates lie at most a step apart."""
+    steps = math.pi * float(np.linalg.norm(matrix.data)) / max(step, 1e-150)
+    return min(math.ceil(math.log2(max(steps, 2))), MAX_PHASE_BITS)
 
 
 @kernel

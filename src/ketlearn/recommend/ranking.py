@@ -16,7 +16,7 @@ BLOCK = 64  # users scored side by side
 
 
 class Scorer(ABC):
-    """Scores every item for rows of ratings, as right @ profiles(rows).T + direct(rows).
+    """Scores every item for rows of ratings, as right @ profiles.T + direct(weights), given by `weigh`.
 
     It holds nothing about a user, so that new ratings count at once.
     """
@@ -32,6 +32,10 @@ class Scorer(ABC):
     def arrays(self) -> Arrays:
         """Return what an archive must hold."""
 
+    def weigh(self, rows: Sparse) -> tuple[Sparse, Array]:
+        """Return what the ratings count for, and the rows' `profiles`."""
+        return rows, self.profiles(rows)
+
     def direct(self, rows: Sparse) -> Array | None:
         """Return the part of scores[item, row] that is not of low rank, if there is one."""
         return None
@@ -46,7 +50,8 @@ class Scorer(ABC):
 
     def scores(self, rows: Sparse) -> Array:
         """Return scores[item, row]."""
-        low_rank, direct = self.right @ self.profiles(rows).T, self.direct(rows)
+        weights, profiles = self.weigh(rows)
+        low_rank, direct = self.right @ profiles.T, self.direct(weights)
         return np.asarray(low_rank if direct is None else low_rank + direct)
 
     def draw(self, row: Sparse, size: int, allowed: Array, rng: np.random.Generator) -> Integers:
@@ -57,8 +62,8 @@ class Scorer(ABC):
             return np.zeros(0, np.int64)
         return draw(sums, size, rng)
 
-    def best(self, rows: Sparse, n: int) -> tuple[Integers, Array]:
-        """Return each row's n best unseen items, padded with -1, and their scores."""
+    def best(self, rows: Sparse, n: int, allowed: Array | None = None) -> tuple[Integers, Array]:
+        """Return each row's n best unseen items, padded with -1, and their scores. `allowed` is a mask."""
         size = rows.shape[0]
         items, scores = np.empty((size, n), np.int64), np.empty((size, n), np.float32)
         shortlist, dense = self._shortlist, self.side_by_side(size)
@@ -67,9 +72,9 @@ class Scorer(ABC):
         def fill(share: slice) -> None:
             for start in range(share.start, share.stop, block):
                 part = slice(start, min(start + block, share.stop))
-                some = row_slice(rows, part.start, part.stop)
+                some, profiles = self.weigh(row_slice(rows, part.start, part.stop))
                 given = self.direct(some) if dense else None
-                shortlist.fill(some, self.profiles(some), given, items[part], scores[part])
+                shortlist.fill(some, profiles, given, items[part], scores[part], allowed)
 
         if n:  # a user costs about as much as some passes over the items, whatever the ratings
             in_shares(fill, np.arange(size + 1), 16 * size * len(self.right))

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals, as_reals, describe_first
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import RowError, TextCells
+from ketlearn.io.cells import RowError, TextCells, shown
 from ketlearn.io.numbers import Numbers
 from ketlearn.io.times import Times
 from ketlearn.recommend import columns as roles
+from ketlearn.recommend.frames import Tabular
 from ketlearn.recommend.ids import Id, Ids, is_pandas_text, key, pack, unpack
+from ketlearn.recommend.scales import KINDS, Scale, guess_kind
 from ketlearn.recommend.settings import MAX_VALUE
 from ketlearn.recommend.sparse import (
     Array,
@@ -25,11 +28,14 @@ from ketlearn.recommend.sparse import (
     row_of_entries,
     sort_stably,
     unpacked,
+    with_values,
 )
+
+REPEATS = ("latest", "sum")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ratings:
+class Ratings(Tabular):
     """At most one rating for each user and item. Row u of `matrix` is `users[u]`, and column i is `items[i]`.
 
     >>> Ratings.from_columns(["007", "7", 7], ["a", "a", "a"], [5, 1, 2])
@@ -39,10 +45,21 @@ class Ratings:
     user_ids: Ids
     item_ids: Ids
     matrix: Sparse  # SciPy CSR. A stored zero is a rating.
-    explicit: bool  # false if no values were given, and each is 1
+    explicit: bool  # false if no values were given, and each is the number of the pair's rows
     times: Reals | None = None  # in seconds, one for each stored entry
-    duplicates: int = 0  # ratings that a later one replaced
+    duplicates: int = 0  # rows that repeated a pair
     titles: Mapping[str, str] = field(default_factory=dict)
+    repeats: str = "latest"  # what a repeated pair has: the latest of its values, or their sum
+    declared: str | None = None  # the `kind`, if the user or a column's name gave it
+
+    @cached_property
+    def kind(self) -> str:
+        """What the values are: "ratings", of which low ones are dislikes, or "strengths", such as plays."""
+        return self.declared or (guess_kind(self.matrix.data) if self.explicit else "strengths")
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale.of(self.matrix.data, self.kind)
 
     @property
     def users(self) -> list[Id]:
@@ -60,8 +77,13 @@ class Ratings:
         return f"Ratings({sizes}, {self.duplicates:,} duplicates)"
 
     @classmethod
-    def from_columns(cls, users: Any, items: Any, values: Any = None, times: Any = None) -> "Ratings":
-        """Take one rating a row. Of a pair rated twice, the latest counts: by time, and then by order."""
+    def from_columns(
+        cls, users: Any, items: Any, values: Any = None, times: Any = None, *, repeats: str | None = None
+    ) -> "Ratings":
+        """Take one rating a row. Of a pair rated twice, the latest counts: by time, and then by order.
+
+        Rows without values are events, and add up. `repeats`, "latest" or "sum", chooses for either.
+        """
         given = {"users": users, "items": items, "values": values, "times": times}
         columns = {
             name: column if name in ("users", "items") and is_pandas_text(column) else as_column(column, name)
@@ -88,11 +110,13 @@ class Ratings:
             except RowError as error:
                 raise InputError(f"In the {name}, at index {error.row}: {error}") from None
         return cls.from_codes(
-            *ids, columns["users"], columns["items"], columns.get("values"), columns.get("times")
+            *ids, columns["users"], columns["items"], columns.get("values"), columns.get("times"), repeats
         )
 
     @classmethod
-    def from_frame(cls, frame: Any, columns: Sequence[str | int] | None = None) -> "Ratings":
+    def from_frame(
+        cls, frame: Any, columns: Sequence[str | int] | None = None, *, repeats: str | None = None
+    ) -> "Ratings":
         """Take a pandas or Polars frame. `columns` lists its user, item, rating and time, if names do not."""
         header = [str(name) for name in frame.columns]
         data = [frame[name] for name in frame.columns]
@@ -106,7 +130,9 @@ class Ratings:
                 found = roles.completed(roles.named(header), header, sample)
             except InputError as error:
                 raise InputError(f"In the frame: {error}") from None
-        return cls.from_columns(*(data[found[role]] if role in found else None for role in roles.ROLES))
+        given = (data[found[role]] if role in found else None for role in roles.ROLES)
+        ratings = cls.from_columns(*given, repeats=repeats)
+        return ratings.named(header[found["rating"]]) if "rating" in found else ratings
 
     @classmethod
     def from_sparse(cls, matrix: object, users: Any = None, items: Any = None) -> "Ratings":
@@ -120,7 +146,8 @@ class Ratings:
                 raise InputError(f"The matrix has {size:,} {name}. Give that many distinct ids.")
         if not rows.nnz:
             raise InputError("The matrix stores no ratings. Give at least one.")
-        return cls(ids[0], ids[1], rows, bool((check_values(rows.data) != 1).any()))
+        explicit = bool((check_values(rows.data) != 1).any())
+        return cls(ids[0], ids[1], rows, explicit, repeats=REPEATS[not explicit])
 
     @classmethod
     def from_codes(
@@ -131,8 +158,10 @@ class Ratings:
         items: Integers,
         values: Reals | None,
         times: Reals | None,
+        repeats: str | None,
     ) -> "Ratings":
         """Take ratings whose ids have been numbered."""
+        repeats = REPEATS[values is None] if repeats is None else check_choice(repeats, REPEATS, "repeats")
         pairs = users.astype(np.int64) * len(item_ids) + items
         order, ascending = sort_stably(pairs)
         last = np.diff(ascending, append=-1) != 0
@@ -140,12 +169,29 @@ class Ratings:
             repeated = np.flatnonzero(~last | ~np.roll(last, 1))
             some = order[repeated]
             order[repeated] = some[np.lexsort((times[some], pairs[some]))]
-        order = order[last]
+        every, order = order, order[last]
         starts = np.searchsorted(ascending[last], np.arange(len(user_ids) + 1) * len(item_ids))
-        data = np.ones(len(order)) if values is None else check_values(values)[order]
+        data = np.ones(len(pairs)) if values is None else check_values(values)
+        if repeats == "sum" and len(order) < len(pairs):
+            data = check_values(np.bincount(last.cumsum() - last, data[every]).astype(float))
+        else:
+            data = data[order]
         matrix = build(data, items[order], starts, len(item_ids))
         kept = None if times is None else times[order]
-        return cls(user_ids, item_ids, matrix, values is not None, kept, len(pairs) - len(order))
+        return cls(user_ids, item_ids, matrix, values is not None, kept, len(pairs) - len(order), {}, repeats)
+
+    def with_kind(self, kind: str) -> "Ratings":
+        """Return these values as "ratings" or as "strengths", whatever they look like."""
+        if check_choice(kind, KINDS, "The kind") == "ratings" and not self.explicit:
+            raise InputError("These rows have no values, so they cannot be ratings. Give a rating column.")
+        return replace(self, declared=kind)
+
+    def named(self, column: str) -> "Ratings":
+        return replace(self, declared=roles.kind_of(column, self.matrix.data.max()))
+
+    def projected(self, rows: Sparse) -> Sparse:
+        # svd, tang and quantum are linear in the values, so one much-repeated event would drown the rest.
+        return rows if self.explicit else with_values(rows, np.sign(rows.data))
 
     def with_titles(self, titles: Mapping[Id, str]) -> "Ratings":
         """Return these ratings with titles for their items."""
@@ -154,10 +200,10 @@ class Ratings:
     def subset(self, keep: Array) -> "Ratings":
         """Return the stored entries that a mask keeps, with every id."""
         times = None if self.times is None else self.times[keep]
-        return replace(self, matrix=entries(self.matrix, keep), times=times, duplicates=0)
+        return replace(self, matrix=entries(self.matrix, keep), times=times, duplicates=0, declared=self.kind)
 
     def extended(self, newer: "Ratings") -> "Ratings":
-        """Return these ratings with others, which replace any of the same pair. Ids keep their numbers."""
+        """Return these ratings with others, which count as `repeats` says. Ids keep their numbers."""
         users, items = self.user_ids.copy(), self.item_ids.copy()
         rows = np.r_[row_of_entries(self.matrix), users.number(newer.users)[row_of_entries(newer.matrix)]]
         columns = np.r_[self.matrix.indices, items.number(newer.items)[newer.matrix.indices]]
@@ -167,14 +213,21 @@ class Ratings:
                 self.times, np.full(len(newer), self.times.max()) if newer.times is None else newer.times
             ]
         values = np.r_[self.matrix.data, newer.matrix.data]
-        merged = Ratings.from_codes(users, items, rows, columns, values, times)
+        merged = Ratings.from_codes(users, items, rows, columns, values, times, self.repeats)
         duplicates = self.duplicates + newer.duplicates + merged.duplicates
         titles = {**self.titles, **newer.titles}
-        return replace(merged, explicit=self.explicit, duplicates=duplicates, titles=titles)
+        return replace(
+            merged, explicit=self.explicit, duplicates=duplicates, titles=titles, declared=self.declared
+        )
 
     def arrays(self) -> Arrays:
         """Return what an archive must hold."""
-        facts = pack({"explicit": self.explicit, "duplicates": self.duplicates, "titles": self.titles})
+        facts = pack(
+            {
+                name: getattr(self, name)
+                for name in ("explicit", "duplicates", "titles", "repeats", "declared")
+            }
+        )
         arrays = {"users": self.user_ids.packed(), "items": self.item_ids.packed(), "facts": facts}
         return arrays | packed("matrix", self.matrix) | ({} if self.times is None else {"times": self.times})
 
@@ -186,6 +239,21 @@ class Ratings:
         if matrix.shape != (len(users), len(items)):
             raise ValueError("the ids do not fit the matrix")
         return cls(users, items, matrix, times=arrays.get("times"), **unpack(arrays["facts"]))
+
+    def _columns(self) -> dict[str, Any]:
+        columns: dict[str, Any] = {
+            "user": [self.users[row] for row in row_of_entries(self.matrix).tolist()],
+            "item": [self.items[column] for column in self.matrix.indices.tolist()],
+            "rating" if self.kind == "ratings" else "count": self.matrix.data.copy(),
+        }
+        return columns | ({} if self.times is None else {"time": self.times.copy()})
+
+
+def check_choice(given: object, choices: Sequence[str], what: str) -> str:
+    """Return one of some words, or refuse it."""
+    if not isinstance(given, str) or given not in choices:
+        raise InputError(f"{what} must be {' or '.join(map(repr, choices))}, not {shown(given)}.")
+    return given
 
 
 def as_column(column: Any, name: str) -> Any:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
@@ -31,9 +32,10 @@ from ketlearn.io.text import Source, Text, open_text, reading
 from ketlearn.io.times import Times
 from ketlearn.recommend import columns as roles
 from ketlearn.recommend.ids import Id, Ids
-from ketlearn.recommend.ratings import Ratings
+from ketlearn.recommend.ratings import REPEATS, Ratings, check_choice
 from ketlearn.recommend.settings import MAX_VALUE
 from ketlearn.recommend.sparse import Array
+from ketlearn.recommend.tree import SampleTree
 
 _SAMPLE_LINES, _JUDGED = 200, 50
 # An error or a rounded number stands for many ids, which must not pass for one.
@@ -46,28 +48,37 @@ def read_ratings(
     titles: Source | Mapping[Id, str] | None = None,
     columns: Sequence[str | int] | None = None,
     encoding: str | None = None,
+    kind: str | None = None,
+    repeats: str | None = None,
 ) -> Ratings:
-    """Read ratings from a text, xlsx or Parquet file, "-" for standard input, a data frame or a SciPy matrix.
+    """Read ratings from a text, xlsx or Parquet file, "-" for standard input, a frame, a matrix or a tree.
 
     A table has a user, an item, and perhaps a rating and a time. They are found by name, or else taken in
     that order. `columns` overrides both, with names or places from 0. `titles` is a file or a mapping.
+
+    `kind` is "ratings", of which low ones are dislikes, or "strengths", such as plays. By default, the name
+    of the column and the spread of its values decide. `repeats` says whether a pair that comes twice has the
+    "latest" of its values, which is the default, or their "sum", the default for events without values.
     """
     if isinstance(source, Ratings):
         ratings = source
-    elif sp.issparse(source):
-        ratings = Ratings.from_sparse(source)
+    elif sp.issparse(source) or isinstance(source, SampleTree):
+        ratings = Ratings.from_sparse(source.to_sparse() if isinstance(source, SampleTree) else source)
     elif hasattr(type(source), "columns"):
-        ratings = Ratings.from_frame(
-            source.collect() if hasattr(type(source), "collect") else source, columns
-        )
+        frame = source.collect() if hasattr(type(source), "collect") else source
+        ratings = Ratings.from_frame(frame, columns, repeats=repeats)
     elif (frame := _parquet(source)) is not None:
         try:
-            ratings = Ratings.from_frame(frame, columns)
+            ratings = Ratings.from_frame(frame, columns, repeats=repeats)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
     else:
         with open_text(source, exact=True, encoding=encoding) as text:
-            ratings = _read_rows(text, columns)
+            ratings = _read_rows(text, columns, repeats)
+    if repeats not in (None, ratings.repeats):  # it then holds for what is added
+        ratings = replace(ratings, repeats=check_choice(repeats, REPEATS, "repeats"))
+    if kind is not None:
+        ratings = ratings.with_kind(kind)
     if titles is None:
         return ratings
     return ratings.with_titles(
@@ -222,7 +233,7 @@ def _is_number(cell: str) -> bool:
     return bool(readings(cell))
 
 
-def _read_rows(text: Text, columns: Sequence[str | int] | None) -> Ratings:
+def _read_rows(text: Text, columns: Sequence[str | int] | None, repeats: str | None) -> Ratings:
     expected = "Give a user, an item and perhaps a rating on each line, under the header user,item,rating."
     separator, rows = _peek(text, expected)
     place = _header_place(rows, columns)
@@ -254,7 +265,8 @@ def _read_rows(text: Text, columns: Sequence[str | int] | None) -> Ratings:
     user_ids, item_ids = (column.ids for column in layout.columns.values())
     assert users is not None
     assert items is not None
-    return Ratings.from_codes(user_ids, item_ids, users, items, values, times)
+    ratings = Ratings.from_codes(user_ids, item_ids, users, items, values, times, repeats)
+    return ratings.named(rows[0][found["rating"]]) if headed and "rating" in found else ratings
 
 
 def _check_size(rows: int, name: object) -> None:

@@ -2,44 +2,62 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from ketlearn.core.arrays import Integers
+from ketlearn.recommend.frames import Tabular
 from ketlearn.recommend.ids import Id, key
+from ketlearn.recommend.ratings import Ratings
 from ketlearn.recommend.sparse import Array
 
 Entry = TypeVar("Entry")
 
 
-class Recommendations(list[Entry]):
-    """A list. `fallback` is true if it comes from popularity, because nothing is known of the user."""
+class Recommendations(list[Entry], Tabular):
+    """A list. `fallback` is true if it comes from popularity, because nothing is known of the user.
 
-    def __init__(self, entries: Iterable[Entry], fallback: bool) -> None:
+    As a frame, it has the columns item, score (unless the items were drawn), and title if there are titles.
+    """
+
+    def __init__(
+        self, items: list[Id], scores: list[float] | None, fallback: bool, titles: Mapping[str, str]
+    ) -> None:
+        entries: Iterable[Any] = items if scores is None else zip(items, scores, strict=False)
         super().__init__(entries)
-        self.fallback = fallback
+        self.fallback, self._scored, self._titles = fallback, scores is not None, titles
 
     def __repr__(self) -> str:
         return super().__repr__() + " (fallback: popular items)" * self.fallback
 
+    def _columns(self) -> dict[str, Any]:
+        entries: list[Any] = list(self)
+        items = [item for item, _ in entries] if self._scored else entries
+        scores = {"score": np.array([score for _, score in entries])} if self._scored else {}
+        return {"item": items, **scores, **_title_column(items, self._titles)}
+
 
 def listed(
-    ids: list[Id], columns: Integers, scores: Array, fallback: bool
+    ratings: Ratings, columns: Integers, scores: Array, fallback: bool
 ) -> Recommendations[tuple[Id, float]]:
-    """Return one user's items and scores, without the padding."""
-    pairs = zip(columns.tolist(), scores.tolist(), strict=True)
-    return Recommendations([(ids[column], score) for column, score in pairs if column >= 0], fallback)
+    """Return one user's items and scores, without the padding at their end."""
+    ids = ratings.items
+    items = [ids[column] for column in columns.tolist() if column >= 0]
+    return Recommendations(items, scores.tolist(), fallback, ratings.titles)
 
 
-class Rankings(Mapping[Id, Recommendations[tuple[Id, float]]]):
+class Rankings(Mapping[Id, Recommendations[tuple[Id, float]]], Tabular):
     """Many users' recommendations: a mapping from user to list, over arrays with a row for each of `users`.
 
     `columns[row]` holds places in `item_ids`, best first and padded with -1, and `scores[row]` their scores.
+    As a frame, it has the columns user, rank, item, score, title if there are titles, and fallback.
     """
 
     def __init__(
-        self, users: list[Id], item_ids: list[Id], columns: Integers, scores: Array, fallback: Array
+        self, users: list[Id], ratings: Ratings, columns: Integers, scores: Array, fallback: Array
     ) -> None:
-        self.users, self.item_ids = users, item_ids
+        self.users, self.item_ids, self._ratings = users, ratings.items, ratings
         self.columns, self.scores, self.fallback = columns, scores, fallback
 
     def __len__(self) -> int:
@@ -53,8 +71,24 @@ class Rankings(Mapping[Id, Recommendations[tuple[Id, float]]]):
 
     def row(self, row: int) -> Recommendations[tuple[Id, float]]:
         """Return the list of `users[row]`."""
-        return listed(self.item_ids, self.columns[row], self.scores[row], bool(self.fallback[row]))
+        return listed(self._ratings, self.columns[row], self.scores[row], bool(self.fallback[row]))
 
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {key(user): row for row, user in enumerate(self.users)}
+
+    def _columns(self) -> dict[str, Any]:
+        rows, places = np.nonzero(self.columns >= 0)
+        items = [self.item_ids[column] for column in self.columns[rows, places].tolist()]
+        return {
+            "user": [self.users[row] for row in rows.tolist()],
+            "rank": places + 1,
+            "item": items,
+            "score": self.scores[rows, places].astype(float),
+            **_title_column(items, self._ratings.titles),
+            "fallback": self.fallback[rows],
+        }
+
+
+def _title_column(items: list[Id], titles: Mapping[str, str]) -> dict[str, Any]:
+    return {"title": [titles.get(key(item)) for item in items]} if titles else {}

@@ -3,35 +3,36 @@
 import numpy as np
 
 from ketlearn.core.arrays import Reals
-from ketlearn.recommend.filter import WEIGHTS, Terms, is_small, liked, usual_rank
-from ketlearn.recommend.ranking import BLOCK, Popularity
+from ketlearn.recommend.filter import TERMS, WEIGHTS, Recipe, Terms
+from ketlearn.recommend.ranking import Popularity, Scorer
+from ketlearn.recommend.scales import Scale
 from ketlearn.recommend.sparse import (
     Array,
     Sparse,
-    column_counts,
     entries,
     row_counts,
-    row_slice,
     with_values,
 )
 from ketlearn.recommend.splits import hits, last_of_each_row, ndcg
 
 _FEWEST_HELD = 100
 _BEST, _POPULAR, _RANDOM = 70, 20, 10  # a user's candidates
-_RIDGE = 3.0
+_RIDGE = 20.0
 _CLEAR = 3.5  # standard errors
+_INTEREST = 2.0  # then with as many thumbs down as up, each down counts half as much as an up
 
 
-def choose_weights(ratings: Sparse, rng: np.random.Generator) -> Reals:
+def choose_weights(
+    ratings: Sparse, scale: Scale, recipe: Recipe, rng: np.random.Generator
+) -> dict[str, float]:
     """Hold out a fifth of some users' ratings, and return the weights that rank the liked ones best."""
-    default = np.array(list(WEIGHTS.values()))
-    train, rows, wanted = _hold_out(ratings, rng)
+    train, rows, wanted = _hold_out(ratings, scale, rng)
     if wanted.nnz < _FEWEST_HELD:
-        return default
-    terms = Terms(train, usual_rank(ratings), rng, is_small(ratings))
+        return WEIGHTS
+    terms = Terms(train, scale, recipe, rng)
 
-    best = terms.combine(default).best(rows, _BEST)[0]
-    popular = Popularity(column_counts(train)).best(rows, _POPULAR)[0]
+    best = terms.combine(WEIGHTS).best(rows, _BEST)[0]
+    popular = Popularity(scale.likes(train)).best(rows, _POPULAR)[0]
     # Random items keep the weights from lifting what no candidate resembles.
     random = rng.integers(ratings.shape[1], size=(len(best), _RANDOM))
     items = np.sort(np.hstack([best, popular, np.where(hits(random, rows), -1, random)]))
@@ -39,37 +40,43 @@ def choose_weights(ratings: Sparse, rng: np.random.Generator) -> Reals:
     found = hits(items, wanted) & valid
     useful = np.flatnonzero(found.any(1))
     if not len(useful):
-        return default
-    some, items = rows[useful], items[useful]
-    values = [
-        terms.values(row_slice(some, s, s + BLOCK), items[s : s + BLOCK]) for s in range(0, len(items), BLOCK)
-    ]
-    learnt = _fit_softmax(np.concatenate(values), valid[useful], found[useful], default)
+        return WEIGHTS
 
-    ours, usual, plain = (
-        ndcg(hits(ranking[:, :_POPULAR], wanted), wanted)
-        for ranking in (terms.combine(learnt).best(rows, _POPULAR)[0], best, popular)
-    )
+    def learn(interest: float) -> tuple[dict[str, float], Reals]:
+        values = terms.values(rows[useful], items[useful], interest)
+        fitted = _fit_softmax(values, valid[useful], found[useful], np.array(list(TERMS.values())))
+        weights = WEIGHTS | dict(zip(TERMS, fitted.tolist(), strict=True), interest=interest)
+        return weights, _gains(terms.combine(weights), rows, wanted)
+
+    learnt, ours = learn(0.0)
+    # Of users with a few thumbs each, those that point down may be most of what is known.
+    if scale.softened and recipe.light:
+        keen, gains = learn(_INTEREST)
+        if _lead(gains, ours) > 0:
+            learnt, ours = keen, gains
+    usual, plain = (ndcg(hits(ranking[:, :_POPULAR], wanted), wanted) for ranking in (best, popular))
     if _lead(usual, ours) > 0:
-        learnt, ours = default, usual
+        learnt, ours = WEIGHTS, usual
     # Where tastes do not show, weights that were fitted to these ratings can lead popularity by chance.
     # So a narrow lead must show again, on other ratings.
     ahead = _lead(ours, plain) > 0
     if ahead and _lead(ours, plain, _CLEAR) <= 0:
-        train, rows, wanted = _hold_out(ratings, rng)
-        again = Terms(train, usual_rank(ratings), rng, is_small(ratings)).combine(learnt)
-        ours, plain = (
-            ndcg(hits(scorer.best(rows, _POPULAR)[0], wanted), wanted)
-            for scorer in (again, Popularity(column_counts(train)))
-        )
+        train, rows, wanted = _hold_out(ratings, scale, rng)
+        again = Terms(train, scale, recipe, rng).combine(learnt)
+        ours, plain = (_gains(scorer, rows, wanted) for scorer in (again, Popularity(scale.likes(train))))
         ahead = _lead(ours, plain, 0.5) > 0
     if ahead:
         return learnt
-    return np.where([name == "popularity" for name in WEIGHTS], 1, 1e-3 * default)  # which breaks ties
+    return {name: 1e-3 * weight for name, weight in WEIGHTS.items()} | {
+        "popularity": 1.0
+    }  # others break ties
 
 
-def _hold_out(ratings: Sparse, rng: np.random.Generator) -> tuple[Sparse, Sparse, Sparse]:
-    """Return the ratings to fit; and, of the users with a liked one held out, their rows and those."""
+def _hold_out(ratings: Sparse, scale: Scale, rng: np.random.Generator) -> tuple[Sparse, Sparse, Sparse]:
+    """Return the ratings to fit; and, of the users with a good one held out, their rows and those.
+
+    Any rating above the middle of the scale is good, so that the weights suit every bar for a like.
+    """
     counts = row_counts(ratings)
     budget = int(np.clip((ratings.nnz + 10 * sum(ratings.shape)) // 150, 600, 4000))
     users = rng.permutation(np.flatnonzero(counts >= 3))
@@ -80,9 +87,13 @@ def _hold_out(ratings: Sparse, rng: np.random.Generator) -> tuple[Sparse, Sparse
     held[chosen.data] = last_of_each_row(
         chosen, rng.permutation(chosen.nnz), np.maximum(counts[users] // 5, 1)
     )
-    train, wanted = entries(ratings, ~held), entries(ratings, held & liked(ratings.data))
+    train, wanted = entries(ratings, ~held), entries(ratings, held & (scale.opinion(ratings.data) > 0))
     users = np.flatnonzero(row_counts(wanted))
     return train, train[users], wanted[users]
+
+
+def _gains(scorer: Scorer, rows: Sparse, wanted: Sparse) -> Reals:
+    return ndcg(hits(scorer.best(rows, _POPULAR)[0], wanted), wanted)
 
 
 def _lead(gains: Reals, others: Reals, errors: float = 1.5) -> float:
@@ -100,9 +111,7 @@ def _polish(values: Array, masked: Array, found: Array, weights: Reals, units: A
         ranks = np.count_nonzero(logits[users] >= logits[users, places, None], axis=1) - 1
         return np.bincount(users, shares * gains[ranks]).astype(float)
 
-    pairs = np.array([name in ("remainder", "neighbours") for name in WEIGHTS]) * np.nan_to_num(
-        units, posinf=0
-    )
+    pairs = np.array([name in ("remainder", "neighbours") for name in TERMS]) * np.nan_to_num(units, posinf=0)
     logits, lean = values @ weights.astype(np.float32), values @ pairs.astype(np.float32)
     steps = np.array([0, 0.25, 0.5, 1, 2, 4, 16], np.float32) * logits.std() / (lean.std() or 1)
     tried = [quality(logits + step * lean + masked) for step in steps]

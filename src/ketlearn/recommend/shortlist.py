@@ -11,7 +11,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers
 from ketlearn.core.jit import kernel
-from ketlearn.recommend.sparse import Array, Parts, Sparse, add_paths, as_chain, parts
+from ketlearn.recommend.sparse import Array, Parts, Sparse, add_paths, as_chain, single_parts
 
 _PAGE, _STEP = 256, 8  # items, and factors
 _FEW = 12  # finishing so many items costs about as much as another step for the whole page
@@ -20,7 +20,7 @@ _SLACK = 1.0001  # on each bound, for rounding
 
 
 class Shortlist:
-    """Items that score right @ profile + pattern @ chain, laid out for `fill`."""
+    """Items that score right @ profile + row @ chain, laid out for `fill`."""
 
     def __init__(self, right: Array, chain: Sequence[Sparse]) -> None:
         size, rank = right.shape
@@ -53,25 +53,31 @@ class Shortlist:
         self._chain = as_chain(chain, places)
 
     def fill(
-        self, rows: Sparse, profiles: Array, given: Array | None, items: Integers, scores: Array
+        self,
+        rows: Sparse,
+        profiles: Array,
+        given: Array | None,
+        items: Integers,
+        scores: Array,
+        allowed: Array | None = None,
     ) -> None:
         """Fill in each row's best unseen items and their scores, best first and padded with -1.
 
-        `given[item, row]` takes the place of the chain's part.
+        `given[item, row]` takes the place of the chain's part. `allowed` is a mask of the items.
         """
-        starts, columns, _ = parts(rows)
         given = _NOTHING if given is None else np.ascontiguousarray(given, np.float32)
         profiles = np.ascontiguousarray(profiles, np.float32)
-        _fill(starts, columns, profiles, given, *self._chain, *self._layout, items, scores)
+        barred = _NONE if allowed is None else self._layout[1][~allowed]
+        _fill(single_parts(rows), barred, profiles, given, *self._chain, *self._layout, items, scores)
 
 
-_NOTHING = np.zeros((0, 0), np.float32)
+_NOTHING, _NONE = np.zeros((0, 0), np.float32), np.zeros(0, np.uint32)
 
 
 @kernel
 def _fill(
-    starts: Array,
-    columns: Array,
+    rows: Parts,
+    barred: Array,
     profiles: Array,
     given: Array,
     first: Parts,
@@ -86,6 +92,7 @@ def _fill(
     items: Integers,
     scores: Array,
 ) -> None:
+    starts, columns, _ = rows
     steps, n = lengths.shape[1], items.shape[1]
     together = _TOGETHER if len(given) else 1
     space, middle = np.empty(together * len(by_item), np.float32), np.empty(len(second[0]) - 1, np.float32)
@@ -97,7 +104,7 @@ def _fill(
         if not len(given):
             for place in range(len(sums)):
                 sums[place] = 0
-            add_paths(columns[starts[user] : starts[user + 1]], first, second, middle, sums)
+            add_paths(rows, user, first, second, middle, sums)
         elif user % together == 0:
             for place in range(len(order)):
                 for k in range(min(together, len(items) - user)):
@@ -108,6 +115,8 @@ def _fill(
             sums[place] = -np.inf
         for at in range(starts[user], starts[user + 1]):
             sums[places[columns[at]]] = -np.inf
+        for place in barred:
+            sums[place] = -np.inf
         later = 0.0
         for k in range(len(profile) - 1, -1, -1):
             if k % _STEP == _STEP - 1:

@@ -114,6 +114,12 @@ def parts(matrix: Sparse) -> Parts:
     return starts.view(np.uint32), columns.view(np.uint32), matrix.data
 
 
+def single_parts(matrix: Sparse) -> Parts:
+    """Do as `parts` does, in single precision."""
+    starts, columns, values = parts(matrix)
+    return starts, columns, np.asarray(values, np.float32)
+
+
 def times(matrix: Sparse, block: Array) -> Array:
     """Return matrix @ block, in the matrix's precision."""
     if matrix.shape[1] != len(block):
@@ -153,9 +159,7 @@ def gram_times(matrix: Sparse, block: Array) -> Array:
 
 def as_chain(chain: Sequence[Sparse], places: Array | None = None) -> tuple[Parts, Parts]:
     """Return up to two matrices as `add_paths` takes them, with the last one's columns moved to `places`."""
-    links = [
-        (starts, columns, np.asarray(values, np.float32)) for starts, columns, values in map(parts, chain)
-    ]
+    links = list(map(single_parts, chain))
     if links and places is not None:
         starts, columns, values = links[-1]
         links[-1] = starts, places[columns], values
@@ -165,10 +169,10 @@ def as_chain(chain: Sequence[Sparse], places: Array | None = None) -> tuple[Part
 
 
 def spread(rows: Sparse, *chain: Sparse) -> Array:
-    """Return pattern(rows) @ first, or that times pattern(second). A pattern has 1 for each entry."""
+    """Return rows @ first, or rows @ first @ second, as a dense array."""
     out = np.zeros((rows.shape[0], chain[-1].shape[1]), np.float32)
     first, second = as_chain(chain)
-    _spread(*parts(rows)[:2], first, second, np.zeros(len(second[0]) - 1, np.float32), out)
+    _spread(single_parts(rows), first, second, np.zeros(len(second[0]) - 1, np.float32), out)
     return out
 
 
@@ -246,17 +250,19 @@ def _gram_times(starts: Array, columns: Array, values: Array, block: Array, inne
 
 
 @kernel
-def add_paths(rows: Array, first: Parts, second: Parts, middle: Array, sums: Array) -> None:
-    """Add some rows of first @ pattern(second) to the sums, or of `first` if `second` has no rows.
+def add_paths(given: Parts, row: int, first: Parts, second: Parts, middle: Array, sums: Array) -> None:
+    """Add a row of given @ first @ second to the sums, or of given @ first if `second` has no rows.
 
     `middle` has a zero for each row of `second`, and is left so.
     """
     starts, columns, values = first
-    next_starts, next_columns, _ = second
+    next_starts, next_columns, next_values = second
+    rows, weights = given[1][given[0][row] : given[0][row + 1]], given[2][given[0][row] :]
     target = middle if len(middle) else sums
     for entry in range(len(rows) if len(columns) else 0):
+        weight = weights[entry]
         for at in range(starts[rows[entry]], starts[rows[entry] + 1]):
-            target[columns[at]] += values[at]
+            target[columns[at]] += weight * values[at]
     for entry in range(len(rows) if len(middle) else 0):
         for via in range(starts[rows[entry]], starts[rows[entry] + 1]):
             weight = middle[columns[via]]
@@ -265,13 +271,13 @@ def add_paths(rows: Array, first: Parts, second: Parts, middle: Array, sums: Arr
                 place, end = np.uint64(next_starts[columns[via]]), np.uint64(next_starts[columns[via] + 1])
                 while place + _FOUR <= end:  # the compiler does not unroll it
                     for k in range(_FOUR):
-                        sums[next_columns[place + np.uint64(k)]] += weight
+                        sums[next_columns[place + np.uint64(k)]] += weight * next_values[place + np.uint64(k)]
                     place += _FOUR
                 for k in range(place, end):
-                    sums[next_columns[k]] += weight
+                    sums[next_columns[k]] += weight * next_values[k]
 
 
 @kernel
-def _spread(starts: Array, columns: Array, first: Parts, second: Parts, middle: Array, out: Array) -> None:
+def _spread(rows: Parts, first: Parts, second: Parts, middle: Array, out: Array) -> None:
     for row in range(len(out)):
-        add_paths(columns[starts[row] : starts[row + 1]], first, second, middle, out[row])
+        add_paths(rows, row, first, second, middle, out[row])

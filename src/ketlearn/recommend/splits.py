@@ -17,10 +17,15 @@ def last_of_each_row(matrix: Sparse, order: Integers, counts: Array) -> Array:
 
 def hits(items: Integers, wanted: Sparse) -> Array:
     """Say whether items[row, place] is an entry of that row of `wanted`, whose columns are sorted."""
-    width = np.int64(wanted.shape[1])
-    keys = np.r_[row_of_entries(wanted) * width + wanted.indices, np.iinfo(np.int64).max]
-    asked = np.arange(len(items))[:, None] * width + items
-    return np.asarray((keys[np.searchsorted(keys, asked)] == asked) & (items >= 0))
+    return holds(wanted, np.arange(len(items))[:, None], items)
+
+
+def holds(matrix: Sparse, rows: Array, columns: Array) -> Array:
+    """Say whether a matrix with sorted columns stores these places, which may lie outside it."""
+    width = np.int64(matrix.shape[1])
+    keys = np.r_[row_of_entries(matrix) * width + matrix.indices, np.iinfo(np.int64).max]
+    asked = rows * width + columns
+    return np.asarray((keys[np.searchsorted(keys, asked)] == asked) & (columns >= 0) & (columns < width))
 
 
 def ndcg(found: Array, wanted: Sparse) -> Reals:

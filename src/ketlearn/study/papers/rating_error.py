@@ -9,6 +9,7 @@ import numpy as np
 from ketlearn import recommend
 from ketlearn.core.arrays import Reals
 from ketlearn.core.errors import InputError
+from ketlearn.recommend.filter import WEIGHTS
 from ketlearn.recommend.prediction import Biases
 from ketlearn.recommend.settings import MAX_RANK, MAX_SAMPLES
 from ketlearn.recommend.sparse import row_of_entries
@@ -51,7 +52,8 @@ def score(trial: Trial) -> Rows:
             return Biases.fit(fitted.matrix).predict(fitted.matrix, users, items, None)
         name = method.removesuffix("-raw")
         samples = trial["samples"] if name == "tang" else None
-        model = recommend.fit(fitted, name, rank=trial["rank"], samples=samples, seed=seed)
+        weights = WEIGHTS if name == "auto" else None  # they only rank, so none need be chosen
+        model = recommend.fit(fitted, name, rank=trial["rank"], samples=samples, weights=weights, seed=seed)
         if method == RAW:
             return np.asarray(
                 np.vecdot(model.scorer.profiles(fitted.matrix)[users], model.scorer.right[items])
