@@ -1,6 +1,7 @@
 """Recommendation beside implicit, EASE, Surprise, scikit-learn, pandas and plain NumPy.
 
-python benchmarks/recommend.py [ranking] [calls] [commands] [scale] [errors] [tree] [tang] [sketch]
+python benchmarks/recommend.py [ranking] [likes] [calls] [commands] [scale] [errors] [tree] [tang] [quantum]
+[sketch]
 """
 
 import harness  # noqa: F401  # isort: skip
@@ -39,6 +40,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from ketlearn import recommend
 from ketlearn.recommend import Ratings, SampleTree, modfkv
+from ketlearn.recommend.lowrank import exact_svd
+from ketlearn.recommend.sparse import entries, with_values
 from ketlearn.recommend.splits import hits, ndcg
 from tests.oracles.ratings import PythonTree, niches, places, tastes
 
@@ -71,9 +74,9 @@ def sets():
 def ranking():
     say("""
         The default method beside popularity, implicit's ALS with 64 factors, and EASE, on two real sets and
-        nine made from them or simulated. Two exponents of the filter were chosen on such sets. The fits'
-        times are shares of one ALS fit's. Top ten is the times as fast as implicit's `recommend`, for all
-        users at once and for one at a time.
+        nine made from them or simulated, all without values. Two exponents of the filter were chosen on such
+        sets. The fits' times are shares of one ALS fit's. Top ten is the times as fast as implicit's
+        `recommend`, for all users at once and for one at a time.
     """)
     peers = peer("recommenders")
     columns = ["Popularity", "ALS-64", "EASE", "auto", "auto / best", "ALS fit"]
@@ -102,6 +105,96 @@ def ranking():
         alone = seconds(each(lambda u, a=als, x=single: a.recommend(u, x[u]), some), 0.1)
         alone /= seconds(each(model.top, some), 0.1)
         row(name, "{:,} x {:,}".format(*train.shape), *scores, duration(als_time), *fits, together, alone)
+
+
+def likes():
+    say("""
+        nDCG@10 of the held-out items that were liked. The peers are popularity, ALS-64, and EASE with ridges
+        of 100 and 300, each trained on the likes and on all ratings. `auto` is not told the bar for a like,
+        and its weights for stars were chosen on other splits of these two sets. As thumbs, it is given only
+        whether each rating reaches the bar. As plays, it is given random counts, and every item is a hit.
+    """)
+    header("Set", "Liked from", "Best peer", "Its nDCG", "auto", "auto / best", "As thumbs / best")
+    peers, later = peer("recommenders"), []
+    for (name, path), bars in zip(FILES.items(), [(3.5, 4, 4.5), (7, 8, 9)], strict=True):
+        train, test = (part.matrix for part in recommend.split(path, seed=SEED))
+        seen, model = marked(train, 0), recommend.fit(train)
+        on_all = rivals(peers, seen, "all")
+        for bar in bars:
+            wanted = marked(test, bar)
+            scorers = on_all | rivals(peers, marked(train, bar), "likes")
+            best, label = max((peers.evaluate(scorer, seen, wanted)[0], k) for k, scorer in scorers.items())
+            thumbs = recommend.fit(with_values(train, 1.0 * (train.data >= bar)))
+            ours = quality(model, wanted)
+            row(name, bar, label, f"{best:.4f}", f"{ours:.4f}", *ratios(best, ours, quality(thumbs, wanted)))
+            if bar == bars[1]:
+                later.append((name, model, thumbs, seen, marked(test, 0)))
+    say("""
+        The items that two users with opposite ratings share in their top tens, as the mean and the most of
+        100 pairs. The items are among the 200 most rated, and a mirrored user is a real one turned over.
+    """)
+    header("Shared of ten", "One item", "Ten items", "Twenty, half each way", "A mirrored user")
+    for name, model, thumbs, *_ in later:
+        row(name, *opposites(model))
+        row(f"{name}, as thumbs", *opposites(thumbs))
+    header("With values", "Fit / ALS", "Top ten, all", "Top ten, one", "nDCG as plays / without values")
+    for name, model, _, seen, test in later:
+        als, users = ALS(), np.flatnonzero(test.getnnz(1))
+        als_time, some = (
+            once(partial(als.fit, seen, show_progress=False))[1],
+            users[:: len(users) // 100].tolist(),
+        )
+        together = seconds(partial(als.recommend, np.arange(seen.shape[0]), seen)) / seconds(model.top_all)
+        alone = seconds(each(lambda u, a=als, x=seen: a.recommend(u, x[u]), some)) / seconds(
+            each(model.top, some)
+        )
+        plays = with_values(seen, np.ceil(np.random.default_rng(SEED).lognormal(1, 1.5, seen.nnz)))
+        plain, played = (quality(recommend.fit(matrix), test) for matrix in (seen, plays))
+        fit_time = seconds(partial(recommend.fit, model.ratings))
+        row(name, fit_time / als_time, together, alone, *ratios(plain, played))
+
+
+def marked(matrix, bar):
+    """Return a 1 for each rating that reaches a bar."""
+    kept = entries(matrix, matrix.data >= bar)
+    return sp.csr_matrix(with_values(kept, np.ones(kept.nnz, np.float32)))
+
+
+def rivals(peers, matrix, trained):
+    # Items with one rating hardly touch EASE's lists, and would make it ten times as slow.
+    head = np.flatnonzero(matrix.getnnz(0) > 1)
+    narrow, spread = matrix[:, head], sp.eye(matrix.shape[1], format="csr")[:, head]
+    scorers = {"popularity": peers.popularity(matrix), "ALS": peers.als(matrix, 64, 30.0, 5.0)}
+    for ridge in 100, 300:
+        ease = peers.ease(narrow, ridge)
+        scorers[f"EASE {ridge}"] = lambda user, _, ease=ease: spread @ ease(user, narrow[user].indices)
+    return {f"{name}, on {trained}": scorer for name, scorer in scorers.items()}
+
+
+def quality(model, wanted):
+    users = np.flatnonzero(wanted.getnnz(1))
+    return ndcg(hits(model.top_all(10, users).columns, wanted[users]), wanted[users]).mean()
+
+
+def ratios(base, *figures):
+    return [f"{figure / base:.3f}" for figure in figures]
+
+
+def opposites(model):
+    matrix, rng = model.ratings.matrix, np.random.default_rng(SEED)
+    low, high, head = matrix.data.min(), matrix.data.max(), np.argsort(-np.bincount(matrix.indices))[:200]
+    kinds = [
+        [(rng.permutation(head)[: len(marks)], np.array(marks)) for _ in range(100)]
+        for marks in ([high], [high] * 10, [high, low] * 10)
+    ]
+    rows = [matrix[[user]] for user in rng.permutation(np.flatnonzero(np.diff(matrix.indptr) >= 5))[:100]]
+
+    def top(items, values):
+        return dict(model.top(session=dict(zip(items, values, strict=True)))).keys()
+
+    for pairs in *kinds, [(each.indices, each.data) for each in rows]:
+        shared = [len(top(items, values) & top(items, low + high - values)) for items, values in pairs]
+        yield f"{np.mean(shared):.1f}, {max(shared)}"
 
 
 def each(call, *columns):
@@ -148,6 +241,10 @@ def calls():
     race("`predict`", size, each(model.predict, users, items), "Surprise", guesses, **brief)
     anew = each(lambda user, item: (model.add(user, item, 4), model.predict(user, item)), users, items)
     race("`add`, then `predict`", size, anew, **brief)
+    session = each(lambda item: model.top(session={item: 4}), items)
+    race("`top` for a session", size, session, **brief)
+    alike = each(als.similar_items, columns)
+    race("`similar`", size, each(model.similar, items), "implicit", alike, **brief)
     race("`add`", size, each(partial(model.add, value=4), users, items), **brief)
     race("`add`, then `top`", size, each(add_top, users, items), "implicit", each(refold, rows, columns))
     pairs = frame.userId.to_numpy(), frame.movieId.to_numpy()
@@ -321,15 +418,42 @@ def clustered(rows, columns, each, groups=10):
 
 
 def tang():
-    say("Tang's algorithm at rank 10 from 1,000 samples, as the matrix grows:")
-    header("Tang, given the tree: rows", "fit (ms)", "fit and one sample (ms)", "a further sample (ms)")
-    for rows in 5_000, 500_000:
-        stored = SampleTree.from_sparse(clustered(rows, 2000, 30))
-        fit = partial(modfkv, stored, samples=1000, rank=10)
-        again = partial(fit().sample, stored, 0, seed=0)
-        again()
-        calls = fit, lambda fit=fit, stored=stored: fit().sample(stored, 0, seed=0), again
-        row(f"{rows:,}", *(1e3 * seconds(call) for call in calls))
+    say("""
+        Tang's algorithm through `recommend.fit` on a tree of 2,000 items, with its default rank and samples.
+        A tree with fewer users than samples costs less, as the rows that are drawn twice are merged.
+    """)
+    header(
+        "Users", "fit (ms)", "fit, top and a sample (ms)", "100x the users: fit", "100x the users: all three"
+    )
+
+    def costs(users):
+        fit = partial(recommend.fit, SampleTree.from_sparse(clustered(users, 2000, 30)), "tang")
+
+        def serve():
+            model = fit()
+            return model.top(0), model.sample(0, 1, seed=0)
+
+        serve()
+        return np.array([seconds(fit), seconds(serve)])
+
+    for users in 1000, 5000:
+        few, many = costs(users), costs(100 * users)
+        row(f"{users:,}", *(1e3 * few).tolist(), *(many / few).tolist())
+
+
+def quantum():
+    say("""
+        The quantum method on ml-latest-small: the singular values that more likely pass than not, the items
+        that its top ten shares with that of `svd`, and the attempts for one film for user 414.
+    """)
+    header("Rank", "Phase bits", "Pass", "Shared with svd", "Attempts, unseen film", "Attempts, any film")
+    ratings = recommend.read_ratings(FILES["ml-latest-small"])
+    values = exact_svd(ratings.matrix, 610)[0]
+    for rank in 5, 20, 50:
+        model, exact = (recommend.fit(ratings, method, rank=rank) for method in ("quantum", "svd"))
+        shared = (model.top_all().columns[:, :, None] == exact.top_all().columns[:, None]).sum((1, 2)).mean()
+        attempts = (model.resources(414, seen=seen).repetitions for seen in (False, True))
+        row(rank, model.settings["phase_bits"], (model.scorer.gain(values) > 0.5).sum(), shared, *attempts)
 
 
 def sketch():
@@ -362,7 +486,10 @@ def sketch():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (ranking, calls, commands, scale, errors, tree, tang, sketch)}
+    parts = {
+        part.__name__: part
+        for part in (ranking, likes, calls, commands, scale, errors, tree, tang, quantum, sketch)
+    }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         say("## Recommendation")

@@ -41,6 +41,16 @@ def places(users, items, mean_degree, reach=0.04, skew=0.5, seed=0):
     )
 
 
+def stars(users, items, mean_degree, rank=5, lean=1.0, seed=0):
+    """Ratings from 1 to 5, by taste and quality. With no `lean`, users meet items whatever their taste."""
+    rng = np.random.default_rng(seed)
+    taste = rng.normal(size=(users, rank)) @ rng.normal(size=(rank, items)) / rank**0.5
+    keys = rng.gumbel(size=taste.shape) + lean * taste - 0.7 * np.log(rng.permutation(items) + 10.0)
+    degrees = np.clip(rng.lognormal(np.log(mean_degree) - 0.18, 0.6, (users, 1)), 3, items // 2)
+    marks = np.round(3 + taste + rng.normal(0, 0.5, items) + rng.normal(0, 0.4, taste.shape)).clip(1, 5)
+    return sp.csr_array(marks * (np.argsort(np.argsort(-keys)) < degrees))
+
+
 class PythonTree:
     """The papers' structure as they draw it: a binary tree of squares for each row, and one over the rows."""
 

@@ -76,6 +76,11 @@ def test_additions_side_by_side_are_all_kept():
         "fit - -o m.npz",
         "fit r.csv -o r.csv",
         "top m.npz",
+        "top m.npz --all --session a",
+        "top m.npz --session a=good",
+        "top m.npz --user 7 --exclude missing.txt",
+        "similar m.npz --item z",
+        "sample m.npz",
         "top r.csv --user 7",
         "export m.npz --user 7 -o c.qasm",
     ],
@@ -91,6 +96,9 @@ def test_quantum_results_are_labelled_and_exported():
     pytest.importorskip("qiskit")
     assert "simulated" in run("fit r.csv --method quantum --phase-bits 2 -o q.npz")
     assert "Walk steps" in run("sample q.npz --user 9")
+    for option, seen in ("", False), ("--seen", True):
+        attempts = run(f"sample q.npz --user 9 {option} --json")["resources"]["repetitions"]
+        assert attempts == recommend.load("q.npz").resources(9, seen=seen).repetitions
     assert run("export q.npz --user 9 -o c.qasm --json")["resources"]["qubits"] == 7
     assert Path("c.qasm").read_text().startswith("OPENQASM 3")
 
@@ -99,3 +107,38 @@ def test_evaluate():
     scores = run("evaluate r.csv --train 0.5 --json")["scores"]
     assert [score["method"] for score in scores] == ["popularity", "bias", "auto", "svd", "tang", "quantum"]
     assert "nDCG@3" in run("evaluate r.csv --split global --method svd,tang --samples 20 -n 3")
+
+
+def test_evaluate_on_a_test_set():
+    Path("test.csv").write_text("user,item,rating\n9,b,5\n8,b,3\nnew,a,4\n9,a,5\n")
+    text = run("evaluate r.csv --test test.csv --method svd")
+    assert all(
+        words in text for words in ("1 known users", "1 new users", "4 or more", "1 more were left out")
+    )
+    assert run("evaluate r.csv --test test.csv --method svd --liked 3 --json")["users"] == 2
+
+
+def test_chosen_items_sessions_and_similar_items():
+    def items(line):
+        return [entry["item"] for entry in run(f"{line} --json")["items"]]
+
+    Path("stock.txt").write_text("b\n\ngone\n")
+    assert (
+        items("top m.npz --user 9 --allow stock.txt") == items("top m.npz --user 9 --exclude a,=c") == ["b"]
+    )
+    assert items("sample m.npz --user 9 -n 2 --exclude b") == ["=c", "=c"]
+    assert {row[2] for row in csv.reader(run("top m.npz --all --allow a").splitlines())} == {"item", "a"}
+    assert items("top m.npz --session =c --session a=1") == items("top m.npz --session =c=2,a") == ["b"]
+    listed = run("top m.npz --session a=1 --json")["items"]
+    assert [(e["item"], e["score"]) for e in listed] == recommend.load("m.npz").top(session={"a": 1})
+    assert items("similar m.npz --item b -n 1") == ["a"]
+    assert "Alien" in run("similar m.npz --item b")
+
+
+def test_events_and_strengths():
+    assert "added to the strength" in run("fit - -o e.npz", "user,item\n1,a\n1,a\n2,b\n")
+    assert "repeated 2" in run("add e.npz -", "user,item\n1,a\n1,a\n")
+    assert recommend.load("e.npz").vector(1).tolist() == [4, 0]
+    assert "strengths" in run("fit r.csv --kind strengths --repeats sum -o s.npz")
+    assert recommend.load("s.npz").vector(9).tolist() == [9, 0, 0]
+    assert "under 2.6 is a dislike" in run("fit r.csv")

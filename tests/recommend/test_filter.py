@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from ketlearn import InputError, recommend
 from ketlearn.recommend import Ratings, sparse
-from ketlearn.recommend.filter import WEIGHTS, Terms
+from ketlearn.recommend.filter import TERMS, Recipe, Terms
 from ketlearn.recommend.lowrank import exact_svd
 from ketlearn.recommend.neighbours import closest_pairs
 from ketlearn.recommend.prediction import Factors
@@ -28,7 +28,7 @@ def test_products_match_dense_ones(matrix, rng, width):
     block, dense = rng.normal(size=(50, width)), matrix.toarray()
     assert_allclose(sparse.times(matrix, block), dense @ block, atol=1e-5)
     assert_allclose(sparse.gram_times(matrix, block), dense.T @ dense @ block, atol=1e-4)
-    assert_allclose(sparse.spread(matrix, matrix.T.tocsr()), (dense != 0) @ dense.T, atol=1e-5)
+    assert_allclose(sparse.spread(matrix, matrix.T.tocsr()), dense @ dense.T, atol=1e-5)
 
 
 def test_closest_pairs_are_the_closest(matrix, rng):
@@ -45,9 +45,11 @@ def test_closest_pairs_are_the_closest(matrix, rng):
 
 @pytest.mark.parametrize("exact", [True, False])
 def test_the_terms_add_up_to_the_scores(clubs, rng, exact):
-    terms, weights = Terms(clubs.matrix, 8, rng, exact), rng.normal(size=len(WEIGHTS))
-    values = terms.values(clubs.matrix, np.tile(np.arange(60), (120, 1)))
-    assert_allclose(values @ weights, terms.combine(weights).scores(clubs.matrix).T, atol=1e-4)
+    recipe = Recipe.of(clubs.matrix, True, 8)._replace(exact=exact)
+    terms, weights = Terms(clubs.matrix, clubs.scale, recipe, rng), rng.normal(size=len(TERMS))
+    values = terms.values(clubs.matrix, np.tile(np.arange(60), (120, 1)), {"interest": 0.5})
+    scorer = terms.combine(dict(zip(TERMS, weights, strict=True), interest=0.5))
+    assert_allclose(values @ weights, scorer.scores(clubs.matrix).T, atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["auto", "svd"])
@@ -89,7 +91,7 @@ def test_auto_tells_likes_from_dislikes(rng, users, tables):
 
 
 def test_movielens(movielens):
-    assert recommend.evaluate(movielens, "auto")["auto"].ndcg > 0.35
+    assert recommend.evaluate(movielens.to_polars().select("user", "item"), "auto")["auto"].ndcg > 0.35
     scores = recommend.evaluate(movielens, "auto", by="global", rank=8)
     assert scores["auto"].mae < min(0.665, scores["bias"].mae - 0.005)
 
@@ -104,45 +106,21 @@ def test_the_sketch_is_near_the_truncated_svd(scale):
     assert np.linalg.norm(matrix @ vectors @ vectors.T - best) < 0.02 * np.linalg.norm(best)
 
 
-def test_splits_by_time():
-    ratings = Ratings.from_columns([*"aaaaabbbbb"], [*"vwxyzvwxyz"], times=[5, 1, 2, 3, 4, 6, 7, 10, 9, 8])
-    assert recommend.split(ratings, "latest")[1].times.tolist() == [5, 10]
-    assert recommend.split(ratings, "time")[1].times.tolist() == [10, 9]
-    with pytest.raises(InputError, match="no rating to test"):
-        recommend.split(ratings, train=1)
-
-
-def test_evaluate_matches_a_plain_count(clubs):
-    result = recommend.evaluate(clubs, ["svd"], rank=4, train=0.7)
-    assert [score.method for score in result.scores] == ["popularity", "bias", "svd"]
-    train, test = recommend.split(clubs, train=0.7)
-    model, held = recommend.fit(train, "svd", rank=4), test.matrix.tocoo()
-    scores = model.scorer.scores(train.matrix).T
-    assert result["svd"].ndcg == pytest.approx(ranking_quality(scores, train.matrix, test.matrix))
-    pairs = [(clubs.users[u], clubs.items[i]) for u, i in zip(*held.coords, strict=True)]
-    assert result["svd"].recall == pytest.approx(np.mean([i in dict(model.top(u)) for u, i in pairs]))
-    assert result["svd"].mae == pytest.approx(
-        abs([model.predict(*pair) for pair in pairs] - held.data).mean()
-    )
-    for options, message in ({"by": "time"}, "needs a time"), ({"kappa": 0.1}, "takes kappa"):
-        with pytest.raises(InputError, match=message):
-            recommend.evaluate(clubs, "svd", **options)
-
-
 @given(st.integers(1, 700), st.integers(0, 20), st.integers(1, 30), st.integers(0, 2), st.integers(0, 2**32))
 def test_the_shortlist_is_that_of_a_full_sort(items, rank, n, links, seed):
     rng = np.random.default_rng(seed)
     right = rng.normal(size=(items, rank)) * rng.random((items, 1)) ** 4 / np.arange(1, rank + 1)
-    profiles, rows = rng.normal(size=(5, rank)), sp.csr_array(rng.random((5, items)) < 0.1, dtype=float)
+    profiles, rows = rng.normal(size=(5, rank)), sp.random_array((5, items), density=0.1, rng=rng).tocsr()
     shapes = [[], [(items, items)], [(items, 9), (9, items)]][links]
-    chain = [(rng.random(shape) < 0.1) * 1.0 for shape in shapes]
+    chain = [(rng.random(shape) < 0.1) * rng.normal(0, 0.3, shape) for shape in shapes]
+    allowed = rng.random(items) < 0.8
     expected = profiles @ right.T
     if chain:
-        chain[0] *= rng.normal(0, 0.1, shapes[0])
         expected += reduce(np.matmul, chain, rows.toarray())
-    expected = np.pad(np.where(rows.toarray(), -np.inf, expected), [(0, 0), (0, n)], constant_values=-np.inf)
+    expected[(rows.toarray() != 0) | ~allowed] = -np.inf
+    expected = np.pad(expected, [(0, 0), (0, n)], constant_values=-np.inf)
     found, scores = np.empty((5, n), np.int64), np.empty((5, n), np.float32)
-    Shortlist(right, list(map(sp.csr_array, chain))).fill(rows, profiles, None, found, scores)
+    Shortlist(right, list(map(sp.csr_array, chain))).fill(rows, profiles, None, found, scores, allowed)
     assert_allclose(scores, -np.sort(-expected)[:, :n], atol=1e-4)
     assert_allclose(scores, np.take_along_axis(expected, found, 1), atol=1e-4)
 
@@ -176,7 +154,7 @@ def test_threads_change_no_result(monkeypatch):
 
     def results(count):
         monkeypatch.setattr("ketlearn.core.threads.available", lambda: count)
-        model = recommend.fit(ratings, rank=16)
+        model = recommend.fit(ratings, rank=16, weights=TERMS)
         return np.r_[model.top_all().scores.ravel(), model.predict_many(range(100), range(100))]
 
     whole = results(1)

@@ -42,10 +42,10 @@ def test_all_at_once_equals_one_at_a_time(model):
     assert some.fallback.tolist() == [False, True, False]
 
 
-def test_an_unknown_user_gets_popular_items(model, clubs):
+def test_an_unknown_user_gets_the_most_liked_items(model, clubs):
     top = model.top("nobody", 3)
     assert top.fallback
-    assert [score for _, score in top] == sorted(np.bincount(clubs.matrix.indices))[:-4:-1]
+    assert [score for _, score in top] == sorted((clubs.matrix >= 4).sum(0))[:-4:-1]
     assert model.sample("nobody", 3, seed=0).fallback
     assert model.predict("nobody", "nothing") == pytest.approx(clubs.matrix.data.mean())
 

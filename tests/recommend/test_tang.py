@@ -85,3 +85,62 @@ def test_bad_arguments(matrix):
     for call in lambda: modfkv(matrix, rank=1), lambda: modfkv(tree), lambda: modfkv(tree, samples=0, rank=1):
         with pytest.raises(InputError):
             call()
+
+
+def test_a_model_of_a_tree_is_that_of_its_matrix(matrix):
+    ours, usual = (
+        recommend.fit(given, "tang", rank=3)
+        for given in (SampleTree.from_sparse(matrix), sp.csr_array(matrix))
+    )
+    assert ours.settings == usual.settings
+    assert ours.top("7") == usual.top(7)
+    assert ours.sample(7, seed=0) == usual.sample(7, seed=0)
+    assert dict(ours.top_all(3)) == dict(usual.top_all(3))
+    assert ours.top_all(3, [7, "007", 150, -1]).fallback.tolist() == [False, True, True, True]
+    assert recommend.fit(SampleTree.from_sparse(matrix), "svd").top(7) == recommend.fit(
+        usual.ratings, "svd"
+    ).top(7)
+
+
+def test_a_model_reads_only_some_rows_of_a_tree(rng, monkeypatch):
+    tree, read, to_sparse = SampleTree((2**20, 30)), [], SampleTree.to_sparse
+    tree.update(
+        rng.integers(2**12, size=30_000) << 8, rng.integers(30, size=30_000), rng.integers(1, 6, 30_000)
+    )
+    monkeypatch.setattr(
+        SampleTree, "to_sparse", lambda self, rows: read.append(len(rows)) or to_sparse(self, rows)
+    )
+    model = recommend.fit(tree, "tang", rank=3, samples=50)
+    assert not model.top(256).fallback
+    assert model.top(1).fallback
+    assert len(model.sample(256, 3) + model.similar(0, 3) + model.top_all(3, [256])[256]) == 9
+    assert 1 <= model.predict(256, 0) <= 5
+    assert sum(read) < 200
+
+
+def test_a_model_follows_its_tree_and_saves_it_whole(matrix, tmp_path):
+    tree = SampleTree.from_sparse(matrix * (np.arange(40) % 3 == np.arange(150)[:, None] % 3))
+    model, size = recommend.fit(tree, "tang", rank=3, samples=30), tree.entries
+    first, second, third = dict(model.top(0, 3))
+    tree.update(0, first, 1.0)
+    model.add(0, second, 1)
+    model.add_many(recommend.Ratings.from_columns([0, "new"], [third, 1], [1, 2]))
+    assert not {first, second, third} & dict(model.top(0, 40)).keys()
+    model.save(tmp_path / "m.npz")
+    again = recommend.load(tmp_path / "m.npz")
+    assert (len(again.ratings), tree.entries) == (size + 4, size + 1)
+    assert (again.top(0), again.top("new"), again.top("x")) == (
+        model.top(0),
+        model.top("new"),
+        model.top("x"),
+    )
+    assert again.predict(0, 5) == pytest.approx(model.predict(0, 5))
+
+
+def test_trees_that_no_model_can_be_fitted_on():
+    wide = SampleTree((2, 2**30))
+    with pytest.raises(InputError, match="Every rating is zero"):
+        recommend.fit(wide, "tang")
+    wide.update(0, 5, 1.0)
+    with pytest.raises(InputError, match="Use modfkv"):
+        recommend.fit(wide, "tang")

@@ -59,9 +59,12 @@ TERMS = {
     "taste": 0.1,
 }
 FILTERS = 9
-# The softmax does not learn the last two. Flops sink for everyone, even for a user whose dislikes push all
-# else down. Each of a user's weights gains `interest` times their mean, in which a dislike counts as zero.
-WEIGHTS = TERMS | {"flops": -5.0, "interest": 0.0}
+# The softmax does not learn the rest.
+WEIGHTS = TERMS | {
+    "flops": -5.0,  # so that they sink even for a user whose dislikes push all else down
+    "interest": 0.0,  # a user's weights each gain this times their mean, with dislikes taken as zero
+    "evenness": 0.0,  # the weights are raised to the power 1 - evenness
+}
 _FLOP = 0.2  # an item with under this share of the good ratings that are usual for so many
 # The entry of X, by a rating's opinion less its user's generosity. Even a dislike shows who meets what.
 _LINKS = [-1, -0.2, 0.1, 1], [0.3, 0.5, 0.85, 1.15]
@@ -168,7 +171,7 @@ def _weigh(
             liking += max(weights[at], 0)
         for at in range(first, end):
             item, weight = columns[at], np.float32(weights[at] + habits[1] * liking / (end - first))
-            weights[at], activity = weight, activity + abs(weight)
+            weights[at], activity = weight, activity + abs(np.float64(weight))
             for k in range(rank):
                 sums[k] += weight * left[item, k]
             opinion = _on_curve(curves, 2, values[at]) if taste.shape[1] else np.float32(0)
@@ -215,9 +218,9 @@ class Terms:
             generosity = np.bincount(owners, opinions - opinions.mean(), users) / (sizes + _GENEROSITY_PRIOR)
             links[:] = np.interp(opinions - generosity[owners], *_LINKS)
             links = links / links.mean()
-            # The constant terms suit the users that were validated on, and would drown a first rating.
+        if np.ptp(ratings.data):  # the constant terms suit the usual user, and would drown a first few values
             usual = float(np.quantile(sizes[sizes >= min(3, sizes.max())], 0.25))
-        self.curves, self.usual = np.array([scale.values, scale.weights, scale.tastes]), usual
+        self.scale, self.usual = scale, usual
         self.up: Array = np.maximum(counts, 1) ** item_power
         activity = np.maximum(sizes, 1).astype(np.float32) ** user_power
         matrix = with_values(ratings, links / (activity[owners] * self.up[ratings.indices]))
@@ -273,11 +276,11 @@ class Terms:
             0 if self.explained is None else self.explained.data * neighbours
         )
         chain = [with_values(self.chain[0], first), *self.chain[1:]]
-        return self._filter(np.hstack(right), chain, weights.get("interest", 0))
+        return self._filter(np.hstack(right), chain, weights)
 
-    def values(self, rows: Sparse, items: Array, interest: float = 0) -> Array:
-        """Return every term of items[row, place], as values[row, place, term]."""
-        plain, rank = self._filter(self.right, self.chain, interest), self.left.shape[1]
+    def values(self, rows: Sparse, items: Array, given: Mapping[str, float]) -> Array:
+        """Return every term of items[row, place], as values[row, place, term], given the other weights."""
+        plain, rank = self._filter(self.right, self.chain, given), self.left.shape[1]
         values = np.zeros((*items.shape, len(TERMS)), np.float32)
         for start in range(0, len(items), BLOCK):
             weights, profiles = plain.weigh(row_slice(rows, start, start + BLOCK))
@@ -291,9 +294,13 @@ class Terms:
             out[..., -1] = (self.taste[some] @ profiles[:, rank + 2 :, None])[..., 0] * self.up[some]
         return values
 
-    def _filter(self, right: Array, chain: list[Sparse], interest: float) -> Filter:
-        habits = np.array([self.usual, interest])
-        return Filter(self.left, self.taste / self.up[:, None], right, self.curves, habits, chain)
+    def _filter(self, right: Array, chain: list[Sparse], weights: Mapping[str, float]) -> Filter:
+        scale, habits = self.scale, np.array([self.usual, weights.get("interest", 0)])
+        evened = np.sign(scale.weights) * np.abs(scale.weights) ** np.clip(
+            1 - weights.get("evenness", 0), 0, 1
+        )
+        curves = np.array([scale.values, evened, scale.tastes])
+        return Filter(self.left, self.taste / self.up[:, None], right, curves, habits, chain)
 
 
 def _gains(eigenvalues: Reals) -> Array:

@@ -47,10 +47,8 @@ def fit(
         counts = column_counts(given.matrix)
         return Model(given, Popularity(counts), settings, counts)
     if method == "auto":
-        fitted = fit_filter(given.matrix, given.scale, settings)
-    else:
-        fitted = fit_projection(given.projected(given.matrix), settings)
-    return Model(given, *fitted, given.scale.likes(given.matrix))
+        return Model(given, *fit_filter(given.matrix, given.scale, settings))
+    return Model(given, *fit_projection(given.projected(given.matrix), settings))
 
 
 def load(path: PathLike) -> Model:

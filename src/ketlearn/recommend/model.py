@@ -32,11 +32,13 @@ _KEPT_RATERS = 50_000
 class Model:
     """What was learnt about the items, and every user's ratings. Make one with `fit` or `load`."""
 
-    def __init__(self, ratings: Ratings, scorer: Scorer, settings: Settings, likes: Array) -> None:
-        self.scorer, self._settings, self._popularity = scorer, settings, Popularity(likes)
-        self._fitted = ratings  # what predictions and similar items are learnt from, when first asked for
+    def __init__(
+        self, ratings: Ratings, scorer: Scorer, settings: Settings, popular: Array | None = None
+    ) -> None:
+        self.scorer, self._settings, self._popular = scorer, settings, popular
+        self._fitted = ratings  # what the fallback, predictions and similar items come from, when needed
         self._predictor: tuple[Biases, Scorer | None] | None = None
-        self._ratings, self._width = ratings, len(likes)
+        self._ratings, self._width = ratings, len(ratings.items if popular is None else popular)
         self._projects = settings.method not in ("auto", "popularity")  # then a row of zeros gives nothing
         # Single additions wait here, by user and item, so that each takes constant time.
         self._pending: dict[str, dict[str, tuple[Id, Id, float]]] = {}
@@ -249,9 +251,13 @@ class Model:
         return self._predictor
 
     @cached_property
+    def _popularity(self) -> Popularity:
+        fitted = self._fitted
+        return Popularity(fitted.scale.likes(fitted.matrix) if self._popular is None else self._popular)
+
+    @cached_property
     def _cosines(self) -> Cosines:
-        matrix = self._fitted.matrix
-        return Cosines(matrix[:, : self._width], self._fitted.scale)
+        return Cosines(self._fitted.matrix[:, : self._width], self._fitted.scale)
 
     def _allowed(self, allow: Items, exclude: Items) -> Array | None:
         """Return a mask of the items, unless all are allowed."""

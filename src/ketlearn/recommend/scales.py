@@ -20,8 +20,8 @@ _WEIGHTS = np.array([-0.6, -0.25, -0.03, 0.3, 0.8, 1, 1.1])
 # People choose what they expect to like, so a dislike that is common says little against the item's
 # neighbours. All dislikes together weigh no more than this share of the rest.
 _MOST_AGAINST = 0.08
-# A strength counts as a low power of its ratio to the median: 50 plays outweigh one, but not fifty times.
-_RATIOS, _STRENGTH_POWER = 4.0 ** np.arange(-3, 6), 0.2
+# A strength counts as a low power of its ratio to the median: 40 plays weigh three times as much as one.
+_RATIOS, _STRENGTH_POWER = 4.0 ** np.arange(-3, 6), 0.3
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def guess_kind(values: Reals) -> str:
     elif high > 10:
         strengths = some.mean() < 0.4 * high or (high % 5 != 0 and counts[-1] < 0.01 * len(some))
     else:  # counts that were cut off at the top have a heap there
-        falling = (np.diff(np.r_[counts[:-1], counts[-1] / 2]) < 0).all() and counts[0] >= 3 * counts[-1]
+        falling = (np.diff(np.r_[counts[:-1], counts[-1] / 2]) < 0).all() and counts[0] >= 2 * counts[-1]
         thin = counts[-1] < 0.01 * len(some) and some.mean() < 0.6 * high
         strengths = high == 1 == low or thin or (falling and low <= 1 and (np.diff(steps[:3]) == 1).all())
     return KINDS[bool(strengths)]

@@ -17,9 +17,10 @@ from ketlearn.recommend.splits import hits, last_of_each_row, ndcg
 
 _FEWEST_HELD = 100
 _BEST, _POPULAR, _RANDOM = 70, 20, 10  # a user's candidates
-_RIDGE = 20.0
+_RIDGE, _RIDGE_IF_RATED = 3.0, 20.0  # ratings have more terms to weigh, and fewer hits to weigh them on
 _CLEAR = 3.5  # standard errors
 _INTEREST = 2.0  # then with as many thumbs down as up, each down counts half as much as an up
+_EVENNESS = 0.75
 
 
 def choose_weights(
@@ -42,18 +43,24 @@ def choose_weights(
     if not len(useful):
         return WEIGHTS
 
-    def learn(interest: float) -> tuple[dict[str, float], Reals]:
-        values = terms.values(rows[useful], items[useful], interest)
-        fitted = _fit_softmax(values, valid[useful], found[useful], np.array(list(TERMS.values())))
-        weights = WEIGHTS | dict(zip(TERMS, fitted.tolist(), strict=True), interest=interest)
+    def learn(given: dict[str, float]) -> tuple[dict[str, float], Reals]:
+        values = terms.values(rows[useful], items[useful], given)
+        ridge = _RIDGE_IF_RATED if scale.rated else _RIDGE
+        fitted = _fit_softmax(values, valid[useful], found[useful], ridge)
+        weights = given | dict(zip(TERMS, fitted.tolist(), strict=True))
         return weights, _gains(terms.combine(weights), rows, wanted)
 
-    learnt, ours = learn(0.0)
+    strengths = bool(not scale.rated and np.ptp(ratings.data))
+    learnt, ours = learn(WEIGHTS | {"evenness": _EVENNESS * strengths})
     # Of users with a few thumbs each, those that point down may be most of what is known.
     if scale.softened and recipe.light:
-        keen, gains = learn(_INTEREST)
+        keen, gains = learn(WEIGHTS | {"interest": _INTEREST})
         if _lead(gains, ours) > 0:
             learnt, ours = keen, gains
+    if strengths:  # they count in full, unless they prove to be chance
+        gains = _gains(terms.combine(full := learnt | {"evenness": 0.0}), rows, wanted)
+        if _lead(ours, gains, 0) <= 0:
+            learnt, ours = full, gains
     usual, plain = (ndcg(hits(ranking[:, :_POPULAR], wanted), wanted) for ranking in (best, popular))
     if _lead(usual, ours) > 0:
         learnt, ours = WEIGHTS, usual
@@ -119,11 +126,11 @@ def _polish(values: Array, masked: Array, found: Array, weights: Reals, units: A
     return np.asarray(weights + steps[best] * pairs)
 
 
-def _fit_softmax(values: Array, valid: Array, found: Array, default: Reals) -> Reals:
+def _fit_softmax(values: Array, valid: Array, found: Array, ridge: float) -> Reals:
     """Maximise the likelihood that a softmax of values[user, candidate] @ weights picks those found."""
     size = values.shape[2]
     values -= values.mean(1, keepdims=True)
-    spreads = (values @ default.astype(np.float32)).std(1)
+    spreads = (values @ np.array(list(TERMS.values()), np.float32)).std(1)
     values /= (spreads + 0.2 * spreads.mean() + 1e-30)[:, None, None]
     flat = values.reshape(-1, size)
     units = np.sqrt(np.einsum("it,it->t", flat, flat) / len(flat))
@@ -139,8 +146,8 @@ def _fit_softmax(values: Array, valid: Array, found: Array, default: Reals) -> R
         chances /= chances.sum(1, keepdims=True)
         means = (chances[:, None, :] @ values)[:, 0]
         rooted = flat * np.sqrt(chances * mass).reshape(-1, 1)
-        curvature = rooted.T @ rooted - (means * mass).T @ means + _RIDGE * np.eye(size)
-        step = np.linalg.solve(curvature, pull - (means * mass).sum(0) - _RIDGE * weights)
+        curvature = rooted.T @ rooted - (means * mass).T @ means + ridge * np.eye(size)
+        step = np.linalg.solve(curvature, pull - (means * mass).sum(0) - ridge * weights)
         move = (flat @ step.astype(np.float32)).std()
         weights += step / max(1, move / 0.4)
         if move < 0.02:

@@ -31,8 +31,8 @@ class TreeModel(Model):
                 f"The tree has {tree.shape[1]:,} columns, past a model's limit of {MAX_TREE_ITEMS:,}. "
                 "Use modfkv, which draws from a tree of any width."
             )
-        drawn = Ratings.from_sparse(tree.to_sparse(sketch.rows), sketch.rows)
-        super().__init__(drawn, sketch, settings, drawn.scale.likes(drawn.matrix))
+        drawn = Ratings.from_sparse(tree.to_sparse(sketch.rows), sketch.rows.tolist())
+        super().__init__(drawn, sketch, settings)
         self._tree = tree
 
     def __repr__(self) -> str:
@@ -41,10 +41,11 @@ class TreeModel(Model):
     @property
     def ratings(self) -> Ratings:
         """All of the tree, as it is now, with the ratings that were added."""
-        return self._with_pending(replace(read_ratings(self._tree), explicit=self._ratings.explicit))
+        whole = read_ratings(self._tree, repeats=self._ratings.repeats)
+        return self._with_pending(replace(whole, explicit=self._ratings.explicit))
 
     def add_many(self, ratings: Any) -> None:
-        given = read_ratings(ratings)
+        given = read_ratings(ratings, repeats=self._ratings.repeats)
         self._check_added(given.explicit)
         matrix = given.matrix
         for row, column, value in zip(row_of_entries(matrix), matrix.indices, matrix.data, strict=True):
