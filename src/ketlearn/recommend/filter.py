@@ -66,8 +66,9 @@ WEIGHTS = TERMS | {
     "evenness": 0.0,  # the weights are raised to the power 1 - evenness
 }
 _FLOP = 0.2  # an item with under this share of the good ratings that are usual for so many
-# The entry of X, by a rating's opinion less its user's generosity. Even a dislike shows who meets what.
-_LINKS = [-1, -0.2, 0.1, 1], [0.3, 0.5, 0.85, 1.15]
+# The entry of X, by a rating's opinion less its user's generosity. Even a dislike shows who meets what,
+# and light users have none to spare.
+_LINK_OPINIONS, _LINKS, _LIGHT_LINKS = [-1, -0.2, 0.1, 1], [0.3, 0.5, 0.85, 1.15], [0.7, 0.75, 0.9, 1.1]
 _GENEROSITY_PRIOR = 3  # ratings at the mean, by which a user's mean opinion is shrunk
 
 
@@ -208,7 +209,7 @@ class Terms:
     """The terms of the filter for some ratings. Each is in a unit that changes little with their number."""
 
     def __init__(self, ratings: Sparse, scale: Scale, recipe: Recipe, rng: np.random.Generator) -> None:
-        (users, items), (rank, passes, user_power, item_power, exact, _) = ratings.shape, recipe
+        (users, items), (rank, passes, user_power, item_power, exact, light) = ratings.shape, recipe
         counts, sizes = column_counts(ratings).astype(np.float32), row_counts(ratings)
         owners = row_of_entries(ratings)
         links: Array = np.ones(ratings.nnz, np.float32)
@@ -216,7 +217,9 @@ class Terms:
         if scale.rated:
             opinions = scale.opinion(ratings.data)
             generosity = np.bincount(owners, opinions - opinions.mean(), users) / (sizes + _GENEROSITY_PRIOR)
-            links[:] = np.interp(opinions - generosity[owners], *_LINKS)
+            links[:] = np.interp(
+                opinions - generosity[owners], _LINK_OPINIONS, _LIGHT_LINKS if light else _LINKS
+            )
             links = links / links.mean()
         if np.ptp(ratings.data):  # the constant terms suit the usual user, and would drown a first few values
             usual = float(np.quantile(sizes[sizes >= min(3, sizes.max())], 0.25))

@@ -35,8 +35,9 @@ from ketlearn.recommend.sparse import (
 KAPPA = 1 / 3
 MAX_PHASE_BITS = 16
 _MOST_EXTRA_BITS = 3  # to part the singular values at a rank: tied ones cannot be parted at all
-# Up to this side, its eigenvectors cost less than the recurrence: for one vector, and for many.
+# Up to this side, its eigenvectors cost less than the recurrence: for a few steps of the walk, and for many.
 _DENSE_SIDE, _DENSE_SIDE_FOR_MANY = 256, 2048
+_MANY_STEPS = 2**12  # over all of the vectors
 
 
 @dataclass(frozen=True)
@@ -209,7 +210,8 @@ class Projector(Scorer):
 
     def apply(self, block: Reals) -> Reals:
         """Project each column of a block."""
-        if min(self.matrix.shape) <= (_DENSE_SIDE if block.shape[1] < 32 else _DENSE_SIDE_FOR_MANY):
+        many = block.shape[1] << self.phase_bits >= _MANY_STEPS
+        if min(self.matrix.shape) <= (_DENSE_SIDE_FOR_MANY if many else _DENSE_SIDE):
             least, vectors, gains = self._spectrum
             wide = len(vectors) < self.matrix.shape[1]
             inner = vectors @ (gains[:, None] * (vectors.T @ (times(self.matrix, block) if wide else block)))

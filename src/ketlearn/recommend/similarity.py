@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.arrays import Integers
 from ketlearn.recommend.scales import Scale
-from ketlearn.recommend.sparse import Array, Sparse, with_values
+from ketlearn.recommend.shortlist import Shortlist
+from ketlearn.recommend.sparse import Array, Rows, Sparse, with_values
 
 _SHRINK = 5.0  # ratings added to each item's own, so that one chance meeting of two rare items is no match
 
@@ -13,16 +14,17 @@ class Cosines:
     """The shrunk cosines between the items' columns, in which a dislike counts as no rating."""
 
     def __init__(self, ratings: Sparse, scale: Scale) -> None:
+        self._size = ratings.shape[1]
         weights = np.maximum(np.interp(ratings.data, scale.values, scale.weights), 0)
-        lengths = np.sqrt(np.bincount(ratings.indices, weights**2, ratings.shape[1]) + _SHRINK)
-        self._by_user = with_values(ratings, weights / lengths[ratings.indices])
-        self._by_item = self._by_user.T.tocsr()
+        lengths = np.sqrt(np.bincount(ratings.indices, weights**2, self._size) + _SHRINK)
+        unit = with_values(ratings, weights / lengths[ratings.indices])
+        self._shortlist = Shortlist(np.zeros((self._size, 0)), [unit.T.tocsr(), unit])
 
-    def closest(self, item: int, n: int, allowed: Array | None) -> tuple[Integers, Reals]:
+    def closest(self, item: int, n: int, allowed: Array | None) -> tuple[Integers, Array]:
         """Return up to n other items whose cosine with this one is positive, and those, largest first."""
-        column = self._by_item[item : item + 1]
-        cosines = column.data @ self._by_user[column.indices]
-        cosines[item] = 0
-        others = np.flatnonzero(cosines > 0 if allowed is None else cosines * allowed[: len(cosines)] > 0)
-        best = others[np.argsort(-cosines[others], kind="stable")[:n]]
-        return best, cosines[best]
+        row = Rows(np.ones(1), np.array([item]), np.arange(2), (1, self._size))
+        items = np.empty((1, min(n, self._size)), np.int64)
+        cosines = np.empty(items.shape, np.float32)
+        if n:
+            self._shortlist.fill(row, np.zeros((1, 0)), None, items, cosines, allowed)
+        return items[cosines > 0], cosines[cosines > 0]
