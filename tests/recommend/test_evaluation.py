@@ -34,7 +34,7 @@ def test_evaluate_matches_a_plain_count(clubs, liked, least):
 
 def test_a_given_test_set_scores_known_and_new_users_apart(clubs):
     model = recommend.fit(clubs, "svd", rank=4)
-    (first, _), (second, _), (third, _) = model.top("u0", 3)
+    first, second = dict(model.top("u0", 2))
     rated = clubs.items[clubs.matrix.indices[0]]
     test = pl.DataFrame(
         [
@@ -43,7 +43,7 @@ def test_a_given_test_set_scores_known_and_new_users_apart(clubs):
             ("u0", second, 4),
             ("u0", "brand new", 5),
             ("u0", rated, 5),
-            ("u1", third, 2),
+            ("u1", model.top("u1")[0][0], 2),
         ],
         ["user", "item", "rating"],
         orient="row",

@@ -49,7 +49,8 @@ def test_the_export_is_the_same_circuit():
 
 @pytest.mark.parametrize("bits", [1, 5, 10])
 @pytest.mark.parametrize("shape", [(6, 9), (30, 7), (260, 300)])
-def test_the_polynomial_equals_the_filter_on_a_dense_svd(rng, shape, bits):
+def test_the_polynomial_equals_the_filter_on_a_dense_svd(rng, shape, bits, monkeypatch):
+    monkeypatch.setattr(quantum, "_DENSE_SIDE_FOR_MANY", 0)
     matrix, vector = sp.random_array(shape, density=0.2, rng=rng).toarray(), rng.normal(size=shape[1])
     threshold = np.linalg.svd(matrix, compute_uv=False)[3]
     expected = by_dense_svd(matrix, vector, threshold, bits)

@@ -35,9 +35,9 @@ from ketlearn.recommend.sparse import (
 KAPPA = 1 / 3
 MAX_PHASE_BITS = 16
 _MOST_EXTRA_BITS = 3  # to part the singular values at a rank: tied ones cannot be parted at all
-# Up to this side, its eigenvectors cost less than the recurrence: for a few steps of the walk, and for many.
-_DENSE_SIDE, _DENSE_SIDE_FOR_MANY = 256, 2048
-_MANY_STEPS = 2**12  # over all of the vectors
+# Up to the first side, its eigenvectors cost less than the recurrence. Up to the second, they do once the
+# walk's steps for all vectors reach this share of the side's square.
+_DENSE_SIDE, _DENSE_SIDE_FOR_MANY, _MANY_STEPS = 256, 2048, 1 / 1024
 
 
 @dataclass(frozen=True)
@@ -210,8 +210,8 @@ class Projector(Scorer):
 
     def apply(self, block: Reals) -> Reals:
         """Project each column of a block."""
-        many = block.shape[1] << self.phase_bits >= _MANY_STEPS
-        if min(self.matrix.shape) <= (_DENSE_SIDE_FOR_MANY if many else _DENSE_SIDE):
+        side, steps = min(self.matrix.shape), block.shape[1] << self.phase_bits
+        if side <= _DENSE_SIDE or (side <= _DENSE_SIDE_FOR_MANY and steps >= _MANY_STEPS * side**2):
             least, vectors, gains = self._spectrum
             wide = len(vectors) < self.matrix.shape[1]
             inner = vectors @ (gains[:, None] * (vectors.T @ (times(self.matrix, block) if wide else block)))

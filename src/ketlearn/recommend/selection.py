@@ -20,7 +20,7 @@ _BEST, _POPULAR, _RANDOM = 70, 20, 10  # a user's candidates
 _RIDGE, _RIDGE_IF_RATED = 3.0, 20.0  # ratings have more terms to weigh, and fewer hits to weigh them on
 _CLEAR = 3.5  # standard errors
 _INTEREST = 2.0  # then with as many thumbs down as up, each down counts half as much as an up
-_EVENNESS = 0.75
+_EVENNESS = 0.75  # then 40 plays weigh a third more than one
 
 
 def choose_weights(
@@ -74,9 +74,8 @@ def choose_weights(
         ahead = _lead(ours, plain, 0.5) > 0
     if ahead:
         return learnt
-    return {name: 1e-3 * weight for name, weight in WEIGHTS.items()} | {
-        "popularity": 1.0
-    }  # others break ties
+    tie_breakers = {name: 1e-3 * weight for name, weight in WEIGHTS.items()}
+    return tie_breakers | {"popularity": 1.0}
 
 
 def _hold_out(ratings: Sparse, scale: Scale, rng: np.random.Generator) -> tuple[Sparse, Sparse, Sparse]:
