@@ -69,11 +69,34 @@ def fit(
         list[str] | None,
         typer.Option(metavar="LOW HIGH", help="The grid's first and last points, once or for each column."),
     ] = None,
-    gates: Annotated[int | None, typer.Option(help="The most two-qubit gates. Default: 3(n - 1).")] = None,
+    spacing: Annotated[
+        str | None, typer.Option(help="auto (the default), which is uneven for heavy tails, or even.")
+    ] = None,
+    tails: Annotated[
+        str | None, typer.Option(help="What lies beyond --bounds: drop (the default), or clip to the ends.")
+    ] = None,
+    gates: Annotated[
+        int | None,
+        typer.Option(help="The most two-qubit gates. Default: 3(n - 1), or more if the data needs."),
+    ] = None,
+    loss: Annotated[
+        str | None,
+        typer.Option(help="moments (the default) keeps means, spreads, correlations and tails. Or kl alone."),
+    ] = None,
     tolerance: Annotated[float | None, typer.Option(help="Find the shortest circuit within this KL.")] = None,
     coupling: Annotated[
         str | None,
         typer.Option(help="The qubits that may share a gate: line, ring, or pairs such as 0-1,1-2."),
+    ] = None,
+    error_rate: Annotated[
+        float | None,
+        typer.Option(help="The error of a two-qubit gate, such as 0.005. The circuit is chosen for it."),
+    ] = None,
+    backend: Annotated[
+        str | None,
+        typer.Option(
+            help="An IBM device to choose qubits and circuit for, or a snapshot such as fake_torino."
+        ),
     ] = None,
     effort: Annotated[float | None, typer.Option(help="Scales the time of the search. Default: 1.")] = None,
     method: Annotated[str | None, typer.Option(help="grow (the default) or qgan.")] = None,
@@ -87,6 +110,7 @@ def fit(
         float | None,
         typer.Option(help="The share that a second fit is tested on, or 0 for none. Default: 0.2."),
     ] = None,
+    encoding: options.Encoding = None,
     restarts: Annotated[int, typer.Option(help="Train from this many seeds, and keep the best.")] = 1,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -106,6 +130,7 @@ def fit(
     if plot:
         kind_of(plot, PLOTS)
     training = _given(gates=gates, tolerance=tolerance, coupling=_parse_coupling(coupling), effort=effort)
+    training |= _given(loss=loss, error_rate=error_rate, backend=backend)
     training |= _given(depth=depth, steps=steps, preset=preset, entangler=entangler, init=init, shots=shots)
     training |= _given(restarts=restarts, workers=workers, scheduler=scheduler)
     counts = _parse_list(qubits, int, "--qubits", "4,3")
@@ -115,6 +140,8 @@ def fit(
     data = _given(
         qubits=counts and (counts[0] if len(counts) == 1 else counts),
         bounds=limits and [limits[k : k + 2] for k in range(0, len(limits), 2)],
+        spacing=spacing,
+        tails=tails,
         method=method,
         holdout=holdout,
     )
@@ -125,12 +152,12 @@ def fit(
             progress.detail = f": KL {step.kl:.3g} with {step.circuit.two_qubit_gates} two-qubit gates"
 
         if is_archive(source):
-            if fixed := [*data, *_given(column=column, weights=weights)]:
+            if fixed := [*data, *_given(column=column, weights=weights, encoding=encoding)]:
                 raise InputError(f"A saved model keeps its data and method. Leave --{fixed[0]} out.")
             model = loader.resume(loader.load(source), seed=seed, callback=show, **training)
         else:
             names = [name.strip() for names in column or () for name in names.split(",")]
-            samples = loader.read_samples(source, names, weights=weights)
+            samples = loader.read_samples(source, names, weights=weights, encoding=encoding)
             if not names and 1 < len(samples.names) != len(counts or ()):
                 raise InputError(
                     f"{source} has several columns of numbers: {', '.join(samples.names)}. "
@@ -151,8 +178,14 @@ def fit(
 @app.command()
 def export(
     path: Saved,
-    version: Annotated[int, typer.Option(help="The version of OpenQASM: 2 or 3.")] = 2,
+    version: Annotated[
+        str,
+        typer.Option("--version", "--format", help="The version of OpenQASM: 2, 3, or braket for Amazon's."),
+    ] = "2",
     measure: Annotated[bool, typer.Option("--measure", help="End by measuring every qubit.")] = False,
+    physical: Annotated[
+        bool, typer.Option("--physical", help="Write it on the device's qubits that it was fitted for.")
+    ] = False,
     as_json: options.Json = False,
     output: Output = None,
 ) -> None:
@@ -162,7 +195,9 @@ def export(
 
     check_outputs([output], [path])
     model = loader.load(path)
-    program = model.to_qasm(version, measure=measure)
+    program = model.to_qasm(
+        int(version) if version.isdecimal() else version, measure=measure, physical=physical
+    )
     if output:
         with replacing(output) as stream:
             stream.write(program.encode())

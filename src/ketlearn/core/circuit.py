@@ -67,6 +67,11 @@ class Circuit:
             reached[a] = reached[b] = max(reached[a], reached[b]) + 1
         return max(reached)
 
+    @property
+    def idle(self) -> list[int]:
+        """The qubits that no gate touches."""
+        return sorted(set(range(self.qubits)).difference(*(gate.qubits for gate in self.gates)))
+
     def probabilities(self, angles: ArrayLike) -> Reals:
         """Return the probability of each of the 2^n outcomes."""
         return self._program.run(self.check_angles(angles))[0]

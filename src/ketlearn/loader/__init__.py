@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ketlearn.core.circuit import Circuit
 from ketlearn.loader.ansatz import ring
+from ketlearn.loader.figures import Figures
 from ketlearn.loader.fitting import fit, fit_distribution, resume
 from ketlearn.loader.grid import Axis, Grid
 from ketlearn.loader.model import Model, Step, load
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Axis",
     "Circuit",
+    "Figures",
     "Grid",
     "Model",
     "Samples",

@@ -15,9 +15,10 @@ from ketlearn.core.checks import check_seed
 from ketlearn.core.errors import InputError
 from ketlearn.loader.distances import EXACT, Distances, HeldOut
 from ketlearn.loader.model import Callback, Model
+from ketlearn.loader.outliers import screened
 from ketlearn.loader.restarts import restarted
 from ketlearn.loader.samples import Samples
-from ketlearn.loader.targets import Qubits, from_distribution, grid_for
+from ketlearn.loader.targets import Binning, Qubits, Target, from_distribution, from_samples
 
 # The module of each method, imported when first used.
 METHODS = {"grow": "ketlearn.loader.grow", "qgan": "ketlearn.loader.qgan"}
@@ -29,6 +30,8 @@ def fit(
     qubits: Qubits = None,
     *,
     bounds: ArrayLike | None = None,
+    spacing: str = "auto",
+    tails: str | None = None,
     weights: Any = None,
     holdout: float = 0.2,
     method: str = "grow",
@@ -41,40 +44,42 @@ def fit(
 ) -> Model:
     """Return a circuit that loads samples: a vector, rows of columns, a data frame, or `read_samples`'.
 
-    `qubits` is a number for every column, or one for each. `bounds` are the first and last points of the
-    grid, which by default covers all the samples. The model is fitted to all of them; a second, quicker fit
-    leaves out the share `holdout`, and is scored on that. The other options are the method's: for "grow",
-    `gates`, `tolerance`, `coupling` and `effort`.
+    The grid and the loss keep the samples' means, spreads, correlations and tails: see `Model.figures`.
+
+    Args:
+        qubits: a number for every column, or one for each.
+        bounds: the first and last points of an even grid. By default the grid is made to suit the samples.
+        spacing: "auto", which spaces the points unevenly for heavy tails, or "even".
+        tails: whether to "drop" what lies beyond `bounds`, which is the default, or "clip" it to the ends.
+        holdout: the share that a second, quicker fit leaves out and is scored on. The model sees all.
+        options: the method's. For "grow", they are `gates`, `tolerance`, `loss`, `coupling`, `error_rate`,
+            `backend` and `effort`.
 
     With `restarts`, the best of so many runs is kept, and `callback` gets the best so far after each. They go
     side by side on `workers` local processes, by default one a core, or on the Dask cluster at `scheduler`.
     """
-    from ketlearn.loader.binning import tally  # it loads Numba, which a saved model does without
-
     train = _trainer(method, seed, options)
     best = restarted(train, restarts, workers, scheduler)
     if not isinstance(holdout, Real) or not 0 <= holdout < 1:
         raise InputError(f"The share held out must be at least 0 and below 1, not {holdout!r}.")
-    data = Samples.of(samples, weights)
-    grid = grid_for(data, qubits, bounds)
-    scaled = None if data.weights is None else data.weights / data.weights.max()
-    mass, beyond = tally(grid, data.values, scaled)
-    if not mass.any():
-        raise InputError("The bounds exclude every row. Widen them, or leave them out.")
-    outside = beyond / (beyond + float(mass.sum()))
-    model = best(mass / mass.sum(), grid, seed=seed, callback=callback, **options)
+    asked = Binning(qubits, bounds, spacing, tails)
+    data, raw, outliers = screened(Samples.of(samples, weights), keep=bounds is not None)
+    target = from_samples(data, raw, asked)
+    options = _keeping_moments(method, options)
+    model = best(target.probabilities, target.grid, seed=seed, callback=callback, **options)
     if method == "grow":
-        options = {"gates": model.gates, "coupling": model.settings["coupling"]}
-        options["effort"] = model.settings["effort"] / 4
+        options = {name: model.settings[name] for name in ("coupling", "loss")}
+        options |= {"gates": model.gates, "effort": model.settings["effort"] / 4}
 
     def refit(kept: Reals) -> Reals:
         # An exact circuit with an angle for each probability would learn the kept samples by heart too.
         if method == "grow" and model.kl <= EXACT and model.qubits + 2 * model.gates >= len(kept) - 1:
             return kept
-        return train(kept, grid, seed=seed, **options).probabilities
+        return train(kept, target.grid, seed=seed, **options).probabilities
 
-    held_out = _hold_out(model, data, mass, holdout, seed, refit)
-    return replace(model, rows=len(data.values), skipped=data.skipped, outside=outside, held_out=held_out)
+    held_out = _hold_out(target, data, holdout, seed, refit, clip=asked.clip)
+    model = replace(model, rows=len(data.values), skipped=data.skipped, outliers=outliers, held_out=held_out)
+    return _with_source(model, target)
 
 
 def fit_distribution(
@@ -82,6 +87,8 @@ def fit_distribution(
     qubits: Qubits = None,
     *,
     bounds: ArrayLike | None = None,
+    spacing: str = "auto",
+    tails: str | None = None,
     method: str = "grow",
     seed: int = 0,
     restarts: int = 1,
@@ -93,7 +100,8 @@ def fit_distribution(
     """Return a circuit that loads probabilities, or a SciPy distribution on `qubits` between `bounds`.
 
     Probabilities have one axis a column. They are normalised, and padded with zeros to a power of two.
-    `callback` is given a `Step` after each step of training. The other options are as for `fit`.
+    Their loss is the KL alone, unless `loss="moments"`. `callback` is given a `Step` after each step of
+    training. The other options are as for `fit`.
 
     A method is a module in `METHODS` with a function
 
@@ -107,8 +115,11 @@ def fit_distribution(
     array([0.125, 0.   , 0.875, 0.   ])
     """
     train = restarted(_trainer(method, seed, options), restarts, workers, scheduler)
-    grid, target, outside = from_distribution(distribution, qubits, bounds)
-    return replace(train(target, grid, seed=seed, callback=callback, **options), outside=outside)
+    target = from_distribution(distribution, Binning(qubits, bounds, spacing, tails))
+    options = _keeping_moments(method, options) if target.raw else options
+    return _with_source(
+        train(target.probabilities, target.grid, seed=seed, callback=callback, **options), target
+    )
 
 
 def resume(
@@ -129,7 +140,17 @@ def resume(
         raise InputError("This model was built without a target, so there is nothing to train it on.")
     train = restarted(_trainer(model.method, seed, options), restarts, workers, scheduler)
     resumed = train(model.target, model.bins, seed=seed, callback=callback, start=model, **options)
-    return replace(resumed, rows=model.rows, skipped=model.skipped, outside=model.outside)
+    return _with_source(
+        replace(resumed, rows=model.rows, skipped=model.skipped, outliers=model.outliers), model
+    )
+
+
+def _keeping_moments(method: str, options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"loss": options.get("loss") or "moments"} if method == "grow" else options
+
+
+def _with_source(model: Model, source: Target | Model) -> Model:
+    return replace(model, raw=source.raw, outside=source.outside, clipped=source.clipped)
 
 
 def _trainer(method: str, seed: int, options: dict[str, Any]) -> Callable[..., Model]:
@@ -147,18 +168,21 @@ def _trainer(method: str, seed: int, options: dict[str, Any]) -> Callable[..., M
 
 
 def _hold_out(
-    model: Model, data: Samples, mass: Reals, share: float, seed: int, refit: Callable[[Reals], Reals]
+    target: Target, data: Samples, share: float, seed: int, refit: Callable[[Reals], Reals], *, clip: bool
 ) -> HeldOut | None:
-    from ketlearn.loader.binning import split
+    from ketlearn.loader.binning import split  # it loads Numba, which a saved model does without
 
     rng = np.random.default_rng(seed)
-    kept, held, rows, worth = split(model.bins, data, mass, share, rng)
+    kept, held, rows, worth = split(target.grid, data, target.mass, share, rng, clip=clip)
     if rows < _LEAST_HELD_OUT or not kept.any():
         return None
-    kept = kept / kept.sum()
-    p, shape = refit(kept), model.bins.shape
+    tilt = target.probabilities / np.where(
+        target.mass > 0, target.mass, 1
+    )  # both parts are weighted as the whole
+    kept, held = kept * tilt / (kept @ tilt), held * tilt
+    p, shape = refit(kept), target.grid.shape
     p = p / p.sum()
     unseen, size = Distances.between(held / held.sum(), p, shape), max(round(worth), 1)
-    draws = [rng.multinomial(size, p) / size for _ in range(20 if model.qubits <= 16 else 1)]
+    draws = [rng.multinomial(size, p) / size for _ in range(20 if target.grid.qubits <= 16 else 1)]
     noise = np.mean([astuple(Distances.between(draw, p, shape)) for draw in draws], axis=0)
     return HeldOut(rows, Distances.between(kept, p, shape), unseen, Distances(*noise.tolist()))

@@ -1,6 +1,6 @@
 """The values that a circuit's outcomes stand for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,33 +9,87 @@ from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.circuit import check_circuit_qubits
 from ketlearn.core.errors import InputError
 
+_PICTURE_QUBITS = 6
+
 
 @dataclass(frozen=True)
 class Axis:
-    """A column's 2^qubits evenly spaced points, from `low` to `high`. A value belongs to the nearest."""
+    """A column's 2^qubits ascending points, from `low` to `high`. A value belongs to the nearest.
+
+    Without a `scale` they are evenly spaced. With one, asinh((x - centre) / scale) is evenly spaced: the
+    points are dense within `scale` of the centre, and spread out geometrically beyond. If `whole`, those
+    points are rounded to whole numbers.
+
+    >>> Axis("claims", 3, 0, 100, centre=0, scale=2, whole=True).points.tolist()
+    [0.0, 1.0, 3.0, 7.0, 14.0, 27.0, 52.0, 100.0]
+    """
 
     name: str
     qubits: int
     low: float
     high: float
+    centre: float = 0.0
+    scale: float | None = None
+    whole: bool = False
 
     def __post_init__(self) -> None:
         check_circuit_qubits(self.qubits)
-        if not 0 < self.step < np.inf:
+        if not 0 < (self.high - self.low) / self._last < np.inf:
             raise InputError(
                 f"The bounds of {self.name} are {self.low:g} and {self.high:g}. "
                 "Give two finite numbers, the lower first."
             )
+        if self.scale is not None and not (0 < self.scale < np.inf and self.low <= self.centre <= self.high):
+            raise InputError(f"Give {self.name} a scale above 0, and a centre between its bounds.")
+
+    @property
+    def even(self) -> bool:
+        """Whether the points are evenly spaced, so that a value is linear in its outcome."""
+        return self.scale is None
 
     @property
     def step(self) -> float:
-        """The distance between points."""
-        return (self.high - self.low) / ((1 << self.qubits) - 1)
+        """The distance between evenly spaced points."""
+        if not self.even:
+            raise InputError(
+                f"The points of {self.name} are unevenly spaced, to suit its tails, so it has no step. "
+                'Use its `points`, or fit with spacing="even".'
+            )
+        return (self.high - self.low) / self._last
 
     @property
     def points(self) -> Reals:
         """The points, in order."""
-        return np.linspace(self.low, self.high, 1 << self.qubits)
+        if self.scale is None:
+            return np.linspace(self.low, self.high, self._last + 1)
+        points = self.centre + self.scale * np.sinh(np.linspace(*self._warped_ends, self._last + 1))
+        points[[0, -1]] = self.low, self.high
+        return points.round() if self.whole else points
+
+    @property
+    def edges(self) -> Reals:
+        """The ends of the points' cells: halfway between them, and as far beyond the first and the last."""
+        points = self.points
+        halves = np.diff(points) / 2
+        return np.concatenate([[self.low - halves[0]], points[:-1] + halves, [self.high + halves[-1]]])
+
+    def formula(self) -> str:
+        """Return the value of point k."""
+        if self.scale is None:
+            return f"{self.low:.12g} + {self.step:.12g} k"
+        first, last = self._warped_ends
+        inner = f"{first:.12g} + {(last - first) / self._last:.12g} k"
+        value = f"{self.centre:.12g} + {self.scale:.12g} sinh({inner})"
+        return f"round({value})" if self.whole else value
+
+    @property
+    def _last(self) -> int:
+        return (1 << self.qubits) - 1
+
+    @property
+    def _warped_ends(self) -> tuple[float, float]:
+        first, last = np.arcsinh((np.array([self.low, self.high]) - self.centre) / (self.scale or 1.0))
+        return first, last
 
 
 @dataclass(frozen=True)
@@ -89,10 +143,21 @@ class Grid:
         columns = [axis.points[place] for axis, place in zip(self.axes, places, strict=True)]
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=-1)
 
+    def marginal(self, probabilities: Reals, *columns: int) -> Reals:
+        """Return the joint probabilities of some columns, in ascending order, with one axis each."""
+        others = tuple(k for k in range(len(self.axes)) if k not in columns)
+        table = probabilities.reshape(self.shape)
+        return np.asarray(table.sum(others)) if others else table
+
+    @property
+    def picture(self) -> "Grid":
+        """The first two columns over the same ranges, with as many points as a plot can show."""
+        return Grid(tuple(replace(axis, qubits=_PICTURE_QUBITS, whole=False) for axis in self.axes[:2]))
+
     def layout(self) -> list[str]:
         """Say, for each column, which qubits hold it and what they stand for."""
         return [
-            f"{axis.name} = {axis.low:.12g} + {axis.step:.12g} k, with k on "
+            f"{axis.name} = {axis.formula()}, with k on "
             + (f"qubits {bits[0]} (least significant) to {bits[-1]}" if len(bits) > 1 else f"qubit {bits[0]}")
             for axis, bits in zip(self.axes, self.registers, strict=True)
         ]

@@ -1,6 +1,6 @@
 """A fitted circuit, with what its outcomes mean and how good it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -16,7 +16,9 @@ from ketlearn.core.errors import InputError
 from ketlearn.io import archive, qasm
 from ketlearn.io.atomic import PathLike
 from ketlearn.loader.distances import Distances, HeldOut
+from ketlearn.loader.figures import Figures, Marginal
 from ketlearn.loader.grid import Axis, Grid
+from ketlearn.loader.outliers import Outlier
 
 KIND = "loader"
 MAX_SAMPLES = 10**9
@@ -61,6 +63,9 @@ class Model:
     skipped: int = 0  # the rows with a missing value
     outside: float = 0.0  # the share of the data that the grid leaves out
     held_out: HeldOut | None = None
+    clipped: float = 0.0  # the share of the data that lay beyond the grid, and went to its ends
+    raw: Figures | None = None  # of the samples or the distribution, before they met the grid
+    outliers: tuple[Outlier, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "angles", self.circuit.check_angles(self.angles).copy())
@@ -69,9 +74,14 @@ class Model:
             raise InputError(f"The grid has {self.bins.qubits} qubits, but the circuit has {self.qubits}.")
         if self.target is not None and as_reals(self.target, "The target").shape != (1 << self.qubits,):
             raise InputError(f"The target must be a vector of {1 << self.qubits} probabilities.")
+        if self.noisy is not None and as_reals(self.noisy, "The noisy outcomes").shape != (1 << self.qubits,):
+            raise InputError(f"The noisy outcomes must be a vector of {1 << self.qubits} probabilities.")
+        if len({whole(qubit, "A qubit of the layout", 0) for qubit in self.layout}) != self.qubits:
+            raise InputError(f"The layout must have {self.qubits} different qubits.")
 
     def __repr__(self) -> str:
         error = "" if self.target is None else f", KL {self.kl:.3g}"
+        error += "".join(f", outlier {o.value:g} {'kept' if o.kept else 'skipped'}" for o in self.outliers)
         return f"<Model of {self.qubits} qubits by {self.method}: {self.gates} two-qubit gates{error}>"
 
     @property
@@ -111,6 +121,33 @@ class Model:
         """KL(data||model), in nats."""
         return self.distances.kl
 
+    @property
+    def noisy(self) -> Reals | None:
+        """The probability of each outcome under the noise that the circuit was chosen for, if any."""
+        return self.arrays.get("noisy")
+
+    @property
+    def noisy_distances(self) -> Distances:
+        """The `distances` of the outcomes under noise."""
+        if self.target is None or self.noisy is None:
+            raise InputError("This model was not fitted for noise. Give an error rate or a backend.")
+        return Distances.between(self.target, self.noisy, self.bins.shape)
+
+    @property
+    def layout(self) -> list[int]:
+        """The device's qubit for each of the circuit's, as Qiskit's `initial_layout` takes them."""
+        return list(self.settings.get("layout") or range(self.qubits))
+
+    @cached_property
+    def figures(self) -> dict[str, Figures]:
+        """The figures of the raw "data", of its target on the "grid", of the "circuit", and of that "noisy".
+
+        Those that the model lacks are left out.
+        """
+        tables = {"grid": self.target, "circuit": self.probabilities, "noisy": self.noisy}
+        found = {name: Figures.on_grid(self.bins, p) for name, p in tables.items() if p is not None}
+        return ({"data": self.raw} if self.raw else {}) | found
+
     def sample(self, n: int, seed: int | None = None) -> Reals:
         """Return the values of `n` simulated shots: shape (n,) for one column, and (n, columns) for more."""
         size, rng = whole(n, "The number of samples", 0, MAX_SAMPLES), generator(seed)
@@ -120,15 +157,37 @@ class Model:
     def _sums(self) -> Reals:
         return self.probabilities.cumsum()
 
-    def to_qasm(self, version: int = 2, *, measure: bool = False) -> str:
-        """Return the circuit in OpenQASM 2 or 3, with the layout of its bits as comments."""
-        return qasm.dumps(self.circuit, self.angles, version, measure=measure, comments=self.bins.layout())
+    def to_qasm(self, version: int | str = 2, *, measure: bool = False, physical: bool = False) -> str:
+        """Return the circuit in OpenQASM 2, 3 or "braket", with the layout of its bits as comments.
 
-    def to_qiskit(self) -> Any:
-        """Return a `QuantumCircuit`, without measurements."""
+        With `physical`, it is written on the device's qubits, those of `layout`.
+        """
+        comments = self.bins.layout()
+        if not physical and self.layout != list(range(self.qubits)):
+            comments.append(f"Qubits 0 to {self.qubits - 1} belong on the device's qubits {self.layout}")
+        places = self.layout if physical else None
+        return qasm.dumps(
+            self.circuit, self.angles, version, measure=measure, comments=comments, places=places
+        )
+
+    def to_qiskit(self, backend: Any = None, *, measure: bool = False) -> Any:
+        """Return a `QuantumCircuit`. With a backend, it is transpiled onto the qubits of `layout`."""
         from ketlearn.interop.circuits import to_qiskit
 
-        return to_qiskit(self.circuit, self.angles)
+        placed = self.settings.get("coupling") or self.layout != list(range(self.qubits))
+        return to_qiskit(self.circuit, self.angles, backend, self.layout if placed else None, measure=measure)
+
+    def to_cirq(self, qubits: Sequence[Any] | None = None, *, measure: bool = False) -> Any:
+        """Return a `cirq.Circuit` on `qubits`, by default a line. The first is the most significant."""
+        from ketlearn.interop.circuits import to_cirq
+
+        return to_cirq(self.circuit, self.angles, qubits, measure=measure)
+
+    def to_braket(self, *, measure: bool = False, physical: bool = False) -> Any:
+        """Return a Braket `Circuit`, whose bit strings are the outcomes. It needs Braket's SDK."""
+        from ketlearn.interop.circuits import to_braket
+
+        return to_braket(self.to_qasm("braket", measure=measure, physical=physical))
 
     def to_pennylane(self) -> Callable[..., None]:
         """Return a quantum function of `wires`, by default 0 to n - 1. The first is the most significant."""
@@ -146,13 +205,18 @@ class Model:
         }
         arrays |= {} if self.target is None else {"target": self.target}
         arrays |= {f"method.{name}": array for name, array in self.arrays.items()}
+        if self.raw:
+            arrays |= {f"raw.{k}": np.array([m.values, m.weights]) for k, m in enumerate(self.raw.marginals)}
+            arrays["raw.correlation"] = self.raw.correlation
+            arrays |= {} if self.raw.joint is None else {"raw.joint": self.raw.joint}
         settings = {name: getattr(self, name) for name in _PLAIN}
         settings["axes"] = [asdict(axis) for axis in self.bins.axes]
+        settings["outliers"] = [asdict(outlier) for outlier in self.outliers]
         settings["held_out"] = self.held_out and asdict(self.held_out)
         archive.Archive(KIND, settings, arrays).save(path)
 
 
-_PLAIN = ("method", "settings", "rows", "skipped", "outside")
+_PLAIN = ("method", "settings", "rows", "skipped", "outside", "clipped")
 
 
 def load(path: PathLike) -> Model:
@@ -162,7 +226,9 @@ def load(path: PathLike) -> Model:
 
 def from_archive(saved: archive.Archive) -> Model:
     """Return the model that an archive holds."""
-    settings, arrays = saved.settings, saved.arrays
+    # Format 1 has no raw figures, and its grids left nothing to clip.
+    settings: dict[str, Any] = {"clipped": 0.0, "outliers": []} | saved.settings
+    arrays = saved.arrays
     bins = Grid(tuple(Axis(**axis) for axis in settings["axes"]))
     gates = [(_GATES[kind], a, b)[: 3 if kind else 2] for kind, a, b in arrays["gates"].tolist()]
     held = settings["held_out"]
@@ -174,5 +240,17 @@ def from_archive(saved: archive.Archive) -> Model:
         history=arrays["history"],
         arrays={name.removeprefix("method."): a for name, a in arrays.items() if name.startswith("method.")},
         held_out=held and HeldOut(held["rows"], *(Distances(**held[k]) for k in ("seen", "unseen", "noise"))),
+        raw=_raw(arrays, bins) if "raw.correlation" in arrays else None,
+        outliers=tuple(Outlier(**outlier) for outlier in settings["outliers"]),
         **{name: settings[name] for name in _PLAIN},
+    )
+
+
+def _raw(arrays: dict[str, NDArray[Any]], bins: Grid) -> Figures:
+    columns, joint = len(bins.axes), arrays.get("raw.joint")
+    tables = [as_reals(arrays[f"raw.{k}"], "The raw data") for k in range(columns)]
+    return Figures(
+        tuple(Marginal(*table.reshape(2, table.shape[1] or 1)) for table in tables),
+        arrays["raw.correlation"].reshape(columns, columns),
+        None if joint is None else joint.reshape(bins.picture.shape),
     )

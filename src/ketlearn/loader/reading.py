@@ -12,7 +12,7 @@ from ketlearn.core.limits import MAX_READ_SAMPLES
 from ketlearn.io.cells import RowError, refuse, shown, tidy
 from ketlearn.io.numbers import Numbers, readings
 from ketlearn.io.tables import Block, Layout, column_key, read_known_table
-from ketlearn.io.text import CHUNK_BYTES, Source, Text, open_text
+from ketlearn.io.text import CHUNK_BYTES, NAME_ENCODING, Source, Text, open_text
 from ketlearn.loader.samples import Samples, is_missing
 from ketlearn.loader.survey import COMMENT, Shape, survey
 
@@ -21,18 +21,23 @@ _FOOTER = 10  # the last rows, among which a total may be followed by other stat
 
 
 def read_samples(
-    source: Source, columns: str | Sequence[str] | None = None, *, weights: str | None = None
+    source: Source,
+    columns: str | Sequence[str] | None = None,
+    *,
+    weights: str | None = None,
+    encoding: str | None = None,
 ) -> Samples:
     """Read the named columns of a CSV, xlsx or Parquet file, or by default all that hold numbers.
 
     `weights` names a column of weights. Without a header, the columns are named 1, 2, ... A row with a
-    missing value in a column that is read is skipped, and counted.
+    missing value in a column that is read is skipped, and counted. `encoding` is needed if those columns'
+    names are not Unicode.
     """
     wanted = [columns] if isinstance(columns, str) else [str(name) for name in columns or ()]
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in (".parquet", ".pq"):
         name, (names, values) = str(source), _read_parquet(Path(source).expanduser(), wanted, weights)
     else:
-        with open_text(source) as text:
+        with open_text(source, encoding=encoding) as text:
             name, (names, values) = text.name, _read_text(text, wanted, weights)
     try:
         if weights is None:
@@ -98,7 +103,16 @@ def _read_text(text: Text, wanted: list[str], weights: str | None) -> tuple[list
             f"{text.name}: it is ambiguous whether column 1 holds samples, or the row numbers that pandas "
             "writes. Choose the columns by their places, from 1."
         )
-    chosen = _choose(text.name, names, shape.numeric, wanted, weights)
+    unsure = [name for name in names if text.legacy and not name.isascii()]
+    try:
+        chosen = _choose(text.name, names, shape.numeric, wanted, weights)
+    except InputError:
+        _refuse_encoding(text, unsure)  # which is then the likely cause
+        raise
+    # A name that was typed, and matches, was read rightly.
+    _refuse_encoding(
+        text, [names[k] for k in chosen if names[k] in unsure and names[k] not in (*wanted, weights)]
+    )
     if not shape.separator:
         text.chunks = _without_empty_end(text.chunks)
     layout = _Columns(chosen, names, shape, weights is not None)
@@ -109,6 +123,12 @@ def _read_text(text: Text, wanted: list[str], weights: str | None) -> tuple[list
     if not blocks:
         raise InputError(f"{text.name} has a header but no rows.")
     return [names[k] if shape.header else f"x{k + 1}" for k in chosen], np.concatenate(blocks)
+
+
+def _refuse_encoding(text: Text, names: list[str]) -> None:
+    if names:
+        near = "".join(letter if letter.isascii() else "?" for letter in names[0])
+        raise InputError(f"{text.name}: the name of the column {shown(near)} is not Unicode. {NAME_ENCODING}")
 
 
 def _check_size(values: int, name: object) -> None:

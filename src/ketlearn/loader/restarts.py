@@ -52,6 +52,6 @@ def _attempt(train: Callable[..., Model], seed: int) -> Model | InputError:
 
 
 def _cost(model: Model) -> tuple[float, float]:
-    """Rank the circuits that meet the tolerance by their gates, and the rest, after them, by their KL."""
-    met = model.kl <= (model.settings.get("tolerance") or EXACT)
-    return model.gates if met else np.inf, model.kl
+    """Rank the circuits that meet the tolerance by their gates, and the rest, after them, by their loss."""
+    met = model.noisy is None and model.kl <= (model.settings.get("tolerance") or EXACT)
+    return model.gates if met else np.inf, model.settings.get("cost", model.kl)

@@ -23,6 +23,11 @@ class Samples:
     weights: Reals | None = None
     skipped: int = 0
 
+    @property
+    def shares(self) -> Reals | None:
+        """The weights, if any, scaled so that the largest is 1."""
+        return None if self.weights is None else self.weights / self.weights.max()
+
     @classmethod
     def of(cls, data: Any, weights: Any = None, names: Sequence[str] | None = None) -> "Samples":
         """Take a vector, rows of columns, a dict of columns, or a series or data frame. NaN is missing."""

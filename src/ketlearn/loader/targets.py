@@ -1,6 +1,7 @@
 """From samples or a distribution to a grid and the probabilities on it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,25 +10,78 @@ from numpy.typing import ArrayLike
 from ketlearn.core.arrays import Reals, as_reals, describe_first
 from ketlearn.core.circuit import check_circuit_qubits
 from ketlearn.core.errors import InputError
+from ketlearn.loader.axes import choose_axis, even_qubits, lattice_unit
+from ketlearn.loader.figures import Figures, Marginal
 from ketlearn.loader.grid import Axis, Grid, default_names
+from ketlearn.loader.laws import Law, joint_mass
+from ketlearn.loader.moments import tilted
 from ketlearn.loader.samples import Samples
 
 Qubits: TypeAlias = int | Sequence[int] | None
 
-TAIL = 1e-4  # left out on each unbounded side of a distribution, by default
-_COMB = 16  # with fewer distinct values than this to a bin, unequal shares of them would show
-_PIECE = 2**14  # values tested at a time, so that those on no lattice are soon seen
+
+@dataclass(frozen=True)
+class Binning:
+    """What the user asks of a grid."""
+
+    qubits: Qubits = None
+    bounds: ArrayLike | None = None
+    spacing: str = "auto"
+    tails: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.spacing not in ("auto", "even"):
+            raise InputError(f"There is no spacing {self.spacing!r}. Choose auto or even.")
+        if self.tails not in (None, "clip", "drop"):
+            raise InputError(f"The tails cannot be {self.tails!r}. Choose clip or drop.")
+        if self.tails == "drop" and self.bounds is None:
+            raise InputError("Give the bounds beyond which the tails are to be dropped.")
+
+    @property
+    def clip(self) -> bool:
+        """Whether what lies beyond the grid goes to its ends."""
+        return self.bounds is None or self.tails == "clip"
+
+    def axis(self, name: str, column: Marginal, unit: float, qubits: int, *, alone: bool) -> Axis:
+        """Return the points for a column without bounds. `alone`, it may take more qubits to be even."""
+        even, exact = self.spacing == "even", self.qubits is not None
+        qubits = even_qubits(column, unit, qubits) if even and alone and not exact else qubits
+        return choose_axis(name, column, unit, qubits, exact=exact, even=even)
 
 
-def grid_for(samples: Samples, qubits: Qubits, bounds: ArrayLike | None) -> Grid:
-    """Return the grid between the bounds, or else one that covers all the samples."""
-    counts = _each(qubits, len(samples.names))
-    limits = _limits(bounds, len(counts))
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The `probabilities` that a circuit should have, from the `mass` in each cell of a grid."""
+
+    grid: Grid
+    mass: Reals
+    probabilities: Reals
+    raw: Figures | None = None
+    outside: float = 0.0
+    clipped: float = 0.0
+
+    @classmethod
+    def of(cls, grid: Grid, mass: Reals, beyond: float, raw: Figures, asked: Binning) -> "Target":
+        """Take the mass in each cell, and that `beyond` the grid. Without bounds, tilt it to `raw`."""
+        total = float(mass.sum())
+        p = tilted(mass / total, grid, raw) if asked.bounds is None else mass / total
+        if asked.clip:
+            return cls(grid, mass, p, raw, clipped=beyond / total)
+        return cls(grid, mass, p, raw, outside=beyond / (beyond + total))
+
+
+def from_samples(samples: Samples, raw: Figures, asked: Binning) -> Target:
+    """Return the target for samples, whose figures are `raw`."""
+    from ketlearn.loader.binning import tally  # it loads Numba, which a saved model does without
+
+    counts = _each(asked.qubits, len(samples.names))
+    limits = _limits(asked.bounds, len(counts))
     columns = samples.values.T if samples.weights is None else samples.values[samples.weights > 0].T
     axes = []
     for k, (name, column, count) in enumerate(zip(samples.names, columns, counts, strict=True)):
         if limits is None:
-            axes.append(_covering(name, column, count, exact=qubits is not None))
+            unit = lattice_unit(column, raw.marginals[k], count, exact=asked.qubits is not None)
+            axes.append(asked.axis(name, raw.marginals[k], unit, count, alone=len(counts) == 1))
             continue
         axes.append(Axis(name, count, *limits[k]))
         if not ((column >= limits[k][0]) & (column <= limits[k][1])).any():
@@ -35,23 +89,30 @@ def grid_for(samples: Samples, qubits: Qubits, bounds: ArrayLike | None) -> Grid
                 f"The bounds {limits[k][0]:g} and {limits[k][1]:g} exclude every value of {name}, which runs "
                 f"from {column.min():g} to {column.max():g}. Widen them, or leave them out."
             )
-    return Grid(tuple(axes))
+    grid = Grid(tuple(axes))
+    mass, beyond = tally(grid, samples.values, samples.shares, clip=asked.clip)
+    if not mass.any():
+        raise InputError("The bounds exclude every row. Widen them, or leave them out.")
+    if len(axes) > 1:
+        joint, rest = tally(grid.picture, samples.values[:, :2], samples.shares)
+        raw = replace(raw, joint=joint.reshape(grid.picture.shape) / (joint.sum() + rest))
+    return Target.of(grid, mass, beyond, raw, asked)
 
 
-def from_distribution(
-    distribution: Any, qubits: Qubits, bounds: ArrayLike | None
-) -> tuple[Grid, Reals, float]:
-    """Return the grid of a table of probabilities or a SciPy distribution, its mass there, and the rest."""
-    if hasattr(distribution, "cdf") or hasattr(distribution, "pdf"):
-        try:
-            one = hasattr(distribution, "support")
-            grid, mass = (_from_cdf if one else _from_pdf)(distribution, qubits, bounds)
-        except TypeError as error:
-            raise InputError(f"Give the distribution its parameters, as in lognorm(0.5): {error}.") from None
-        if not mass.sum() > 0:
-            raise InputError("The bounds exclude all of the distribution. Widen them, or leave them out.")
-        return grid, mass / mass.sum(), max(1 - float(mass.sum()), 0.0)
-    return *_from_table(distribution, qubits, bounds), 0.0
+def from_distribution(distribution: Any, asked: Binning) -> Target:
+    """Return the target for a table of probabilities or a SciPy distribution."""
+    if not (hasattr(distribution, "cdf") or hasattr(distribution, "pdf")):
+        grid, p = _from_table(distribution, asked.qubits, asked.bounds)
+        return Target(grid, p, p)
+    try:
+        grid, mass, beyond, raw = (_from_cdf if hasattr(distribution, "support") else _from_pdf)(
+            distribution, asked
+        )
+    except TypeError as error:
+        raise InputError(f"Give the distribution its parameters, as in lognorm(0.5): {error}.") from None
+    if beyond >= 1 or not mass.sum() > 0:
+        raise InputError("The bounds exclude all of the distribution. Widen them, or leave them out.")
+    return Target.of(grid, mass, beyond, raw, asked)
 
 
 def _from_table(values: ArrayLike, qubits: Qubits, bounds: ArrayLike | None) -> tuple[Grid, Reals]:
@@ -83,77 +144,34 @@ def _from_table(values: ArrayLike, qubits: Qubits, bounds: ArrayLike | None) -> 
     return grid, padded.ravel() / padded.sum()
 
 
-def _from_cdf(distribution: Any, qubits: Qubits, bounds: ArrayLike | None) -> tuple[Grid, Reals]:
-    (count,), limits = _each(qubits, 1), _limits(bounds, 1)
-    if limits:
-        axis = Axis("x", count, *limits[0])
-    else:
-        quantile = getattr(distribution, "ppf", None) or distribution.icdf
-        tails = quantile(np.array([TAIL, 1 - TAIL]))
-        support = np.array(distribution.support(), float)
-        low, high = as_reals(np.where(np.isfinite(support), support, tails), "The distribution's range")
-        discrete = hasattr(distribution, "pmf") and distribution.pmf(tails[0]) > 0
-        if discrete and high - low < _COMB << count:
-            axis = _stepped("x", count, low, high, 1.0, qubits is not None)
-        else:
-            axis = Axis("x", count, float(low), float(high))
-    edges = np.append(axis.points - axis.step / 2, axis.high + axis.step / 2)
-    below = as_reals(distribution.cdf(edges), "The distribution")
-    # Past the median, differences of the upper tail keep their digits.
-    above = (getattr(distribution, "sf", None) or distribution.ccdf)(edges)
-    return Grid((axis,)), np.maximum(np.where(below[1:] < 0.5, np.diff(below), -np.diff(above)), 0)
+def _from_cdf(distribution: Any, asked: Binning) -> tuple[Grid, Reals, float, Figures]:
+    (count,), limits = _each(asked.qubits, 1), _limits(asked.bounds, 1)
+    law = Law(distribution, 1 << count)
+    axis = (
+        Axis("x", count, *limits[0]) if limits else asked.axis("x", law.column, law.unit, count, alone=True)
+    )
+    return Grid((axis,)), *law.between(axis.edges, clip=asked.clip), Figures((law.column,), np.ones((1, 1)))
 
 
-def _from_pdf(distribution: Any, qubits: Qubits, bounds: ArrayLike | None) -> tuple[Grid, Reals]:
+def _from_pdf(distribution: Any, asked: Binning) -> tuple[Grid, Reals, float, Figures]:
     columns = getattr(distribution, "dim", None) or getattr(distribution, "d", 1)
-    counts, limits = _each(qubits, columns), _limits(bounds, columns)
+    counts, limits = _each(asked.qubits, columns), _limits(asked.bounds, columns)
     if limits is None:
         raise InputError("Give bounds for this distribution: a pair (low, high), or one for each column.")
+    if asked.clip:
+        raise InputError(
+            "The tails of a joint density cannot be clipped. Fit its samples, or widen the bounds."
+        )
     names = default_names(columns)
     grid = Grid(tuple(Axis(names[k], counts[k], *limits[k]) for k in range(columns)))
-    # Each cell is the mean over a finer grid, so that a narrow ridge between the points is not missed.
-    extra = min(max(18 - grid.qubits, 0) // columns, 4)
-    margins = [axis.step * (1 - 0.5**extra) / 2 for axis in grid.axes]
-    fine = Grid(
-        tuple(
-            Axis(a.name, a.qubits + extra, a.low - m, a.high + m)
-            for a, m in zip(grid.axes, margins, strict=True)
-        )
-    )
-    points = fine.points.T if hasattr(distribution, "dataset") else fine.points  # gaussian_kde takes columns
-    density = as_reals(distribution.pdf(points), "The density")
-    cells = density.reshape([n for size in grid.shape for n in (size, 1 << extra)])
-    return grid, cells.mean(tuple(range(1, 2 * columns, 2))).ravel() * np.prod([a.step for a in grid.axes])
-
-
-def _covering(name: str, column: Reals, qubits: int, *, exact: bool) -> Axis:
-    """Return an axis over all the values: on their own lattice, if they have one. It may use fewer qubits."""
-    low, high = float(column.min()), float(column.max())
-    if low == high:
-        qubits = qubits if exact else 1
-        return Axis(name, qubits, low, low + max(1.0, abs(low) * 1e-6) * (2**qubits - 1))
-    span, gap = high - low, float(np.diff(np.unique(column[:100_000])).min(initial=high - low))
-    for unit in (1.0, gap) if exact and span < 2**qubits else (gap, 1.0):
-        if unit / 2 < span < unit * (_COMB << qubits):
-            unit = unit if unit == 1 else span / round(span / unit)
-            pieces = ((column[k : k + _PIECE] - low) / unit for k in range(0, len(column), _PIECE))
-            if all(np.abs(multiples - multiples.round()).max() < 1e-6 for multiples in pieces):
-                return _stepped(name, qubits, low, high, unit, exact)
-    return Axis(name, qubits, low, high)
-
-
-def _stepped(name: str, qubits: int, low: float, high: float, unit: float, exact: bool) -> Axis:
-    """Return an axis for values that are `unit` apart, with the same number of them in each bin."""
-    steps = max(round((high - low) / unit), 1)
-    qubits = qubits if exact else min(qubits, steps.bit_length())
-    last = (1 << qubits) - 1
-    return Axis(name, qubits, float(low), float(low + unit * -(-steps // last) * last))
+    mass, raw = joint_mass(distribution, grid)
+    return grid, mass, max(1 - float(mass.sum()), 0.0), raw
 
 
 def _each(qubits: Qubits, columns: int) -> list[int]:
     """Return the qubits of each column."""
     if qubits is None:
-        qubits = 6 if columns == 1 else min(max(10 // columns, 1), 4)
+        qubits = 6 if columns == 1 else min(max(12 // columns, 1), 4)
     counts: list[Any] = list(qubits) if isinstance(qubits, tuple | list | np.ndarray) else [qubits] * columns
     if len(counts) != columns:
         raise InputError(

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from matplotlib import style
+import numpy as np
+from matplotlib import style, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -90,6 +91,16 @@ def render(figure: Figure, kind: str, dpi: int = DPI) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(stream, format=kind, dpi=dpi, metadata=undated)
     return stream.getvalue()
+
+
+def logarithmic(axes: Axes) -> None:
+    """Give axes that are drawn a logarithmic y scale in plain numbers, as our plots parse no mathematics."""
+    axes.set_yscale("log")
+    decades = np.ptp(np.log10(axes.get_ylim()))
+    steps: Any = (1,) if decades >= 2 else (1, 2, 5) if decades >= 0.7 else "all"
+    axes.yaxis.set_major_locator(ticker.LogLocator(subs=steps, numticks=9))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_locator(ticker.NullLocator())
 
 
 def shorten(text: str, most: int) -> str:

@@ -60,11 +60,21 @@ class Draft:
             gates += [("ry", qubit)] if angle else []
         return Circuit(self.qubits, gates), self.angles[self.angles != 0]
 
+    def probabilities(self) -> Reals:
+        """Return the probability of each outcome."""
+        circuit, angles = self.circuit()
+        return circuit.probabilities(angles)
+
     def placed(self, places: Sequence[int], background: Reals) -> "Draft":
         """Return the draft on ascending `places` among more qubits, the others turned by `background`."""
         first = background.copy()
         first[list(places)] = self.angles[: self.qubits]
         return Draft(np.array(places)[self.pairs], np.concatenate([first, self.angles[self.qubits :]]))
+
+    def within(self, places: Sequence[int]) -> "Draft":
+        """Return the draft on ascending `places` alone, which hold all of its pairs."""
+        angles = np.concatenate([self.angles[list(places)], self.angles[self.qubits :]])
+        return Draft(np.searchsorted(places, self.pairs), angles)
 
     def inserted(self, step: int, a: int, b: int, copies: int, turns: Sequence[float]) -> "Draft":
         """Return the draft with one or two CZ on a and b after `step` gates, seen in a turned basis."""

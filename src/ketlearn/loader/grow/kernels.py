@@ -8,6 +8,7 @@ from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.core.simulator.kernels import (
     ANGLE,
+    LEAST_QUBITS,
     MASK,
     NO_OUTER,
     REACH,
@@ -19,8 +20,11 @@ from ketlearn.core.simulator.kernels import (
     prepare,
 )
 from ketlearn.loader.distances import FLOOR
+from ketlearn.loader.moments import PRICE
 
 EXACT = 1e-14  # a KL that rounding hides
+KL, PADE, VARIATION = range(3)
+_SOME_KL, _CORNER = 0.1, 0.01  # the second is a share of the mean probability
 _WINDOW = 10  # steps over which progress is judged
 
 
@@ -70,14 +74,26 @@ def inherit(parent: Reals, at: int, added: int, inverse: Reals) -> None:
 
 @kernel
 def descend(
-    sweeps: Integers, roots: Reals, angles: Reals, inverse: Reals, runs: int, stall: float, true_kl: bool
+    sweeps: Integers,
+    roots: Reals,
+    misses: Reals,
+    angles: Reals,
+    inverse: Reals,
+    runs: int,
+    stall: float,
+    kind: int,
 ) -> tuple[float, int]:
     """Lower the loss by BFGS, in at most so many runs of the circuit. Return the loss and the runs made.
 
     `roots` are those of the target. The angles and the `inverse` Hessian change in place. It stops once the
-    loss has fallen by less than the share `stall` over some steps. Unless `true_kl`, the logarithm is
-    replaced by its Padé approximant, which is quicker, and puts no infinite wall where an amplitude
-    changes sign.
+    loss has fallen by less than the share `stall` over some steps. The `kind` of loss is one of:
+
+    - KL.
+    - PADE: the KL with a Padé approximant of the logarithm, which is quicker, and puts no infinite wall
+      where an amplitude changes sign.
+    - VARIATION: twice the total variation, with its corners rounded, and a little KL to keep the tails.
+
+    Each row of `misses` gives a moment's miss from the probabilities, and its cost is added.
     """
     size, count = len(roots), len(angles)
     space = aligned(2 * size + 6 * len(sweeps) + 6 * count)
@@ -103,7 +119,7 @@ def descend(
         state[0], value = 1.0, 0.0
         prepare(sweeps, trial, work)
         scale = forward(sweeps, work, NO_OUTER, state)
-        if true_kl:
+        if kind != PADE:
             for i in range(size):
                 x, p = state[i] * scale, roots[i] * roots[i]
                 q = x * x + FLOOR
@@ -115,6 +131,22 @@ def descend(
                 share = r / (abs(x) + r + 1e-300)
                 value += (abs(x) - r) ** 2 * (1 + 2 * share)
                 state[i], adjoint[i] = x, x - math.copysign(4 * r * share * share, x)
+        if kind == VARIATION:
+            value *= _SOME_KL
+            for i in range(size):
+                gap, corner = state[i] ** 2 - roots[i] ** 2, _CORNER / size
+                root = math.sqrt(gap * gap + corner * corner)
+                value += gap * gap / (root + corner)
+                adjoint[i] = _SOME_KL * adjoint[i] + state[i] * gap / root
+        for j in range(len(misses)):
+            miss = 0.0
+            for i in range(size):
+                miss += misses[j, i] * state[i] * state[i]
+            root = math.sqrt(1 + miss * miss)
+            value += 2 * PRICE * miss * miss / (1 + root)
+            pull = 2 * PRICE * miss / root
+            for i in range(size):
+                adjoint[i] += pull * misses[j, i] * state[i]
         if not value <= loss + 1e-4 * length * promise:
             # The minimum of the parabola through what is known, within limits.
             length *= max(0.1, min(0.5, -length * promise / (2 * (value - loss - length * promise))))
@@ -151,6 +183,21 @@ def descend(
                 break
             earlier = loss
     return loss, made
+
+
+@kernel
+def averaged(qubits: int, pairs: Integers, angles: Reals, p: Reals) -> None:
+    """Add to `p` the mean of a draft's probabilities over rows of `angles`."""
+    sweeps = np.zeros((angles.shape[1] + 1, 2, 5), np.int64)
+    sweeps = sweeps[: lay_out(qubits, pairs, np.zeros(qubits + LEAST_QUBITS, np.int64), sweeps)]
+    state, work = aligned(max(len(p), 1 << LEAST_QUBITS)), aligned(6 * len(sweeps))
+    for run in range(len(angles)):
+        for i in range(len(state)):
+            state[i] = 1.0 if i == 0 else 0.0
+        prepare(sweeps, angles[run], work)
+        weight = forward(sweeps, work, NO_OUTER, state) ** 2 / len(angles)
+        for i in range(len(p)):
+            p[i] += weight * state[i] * state[i]
 
 
 @kernel

@@ -28,7 +28,11 @@ _LARGE = 64  # gates, past which a search spares memory and prunes a sample
 
 
 class Search:
-    """The best few drafts of each size, for a target, with at most `gates` or until KL is `tolerance`."""
+    """The best few drafts of each size, for a target, with at most `gates` or until KL is `tolerance`.
+
+    The `kind` of loss is one of `kernels.descend`'s. With `misses`, the matrix that gives the misses
+    of some moments, their cost is part of the loss.
+    """
 
     def __init__(
         self,
@@ -37,10 +41,15 @@ class Search:
         gates: int,
         tolerance: float,
         rng: np.random.Generator,
-        notify: Callable[["Search"], None],
+        notify: Callable[["Search"], object] = lambda _: None,
+        misses: Reals | None = None,
+        kind: int = kernels.KL,
     ) -> None:
         self._qubits, self._wiring, self._rng, self._notify = len(wiring), wiring, rng, notify
         self._roots = np.pad(np.sqrt(target), (0, max((1 << LEAST_QUBITS) - len(target), 0)))
+        misses = np.empty((0, len(target))) if misses is None else misses
+        self._misses = np.pad(misses, [(0, 0), (0, len(self._roots) - len(target))])
+        self._kind = kind
         self._gates, self._tolerance = gates, max(tolerance, 100 * kernels.EXACT)
         self._beams: dict[int, list[Draft]] = defaultdict(list)
         self._sweeps, self._masks = (
@@ -61,9 +70,13 @@ class Search:
                 front.append(best)
         return front
 
+    def kept(self) -> list[Draft]:
+        """Return all the drafts that are kept within the budget, the shortest first."""
+        return [draft for size in range(self._gates + 1) for draft in self._beams.get(size, ())]
+
     def offer(self, draft: Draft, runs: int = 300) -> None:
-        """Optimise a draft on the KL itself, and keep it if it is among the best of its size."""
-        self._descend(draft, runs, _STALL, true_kl=True)
+        """Optimise a draft on the true loss, and keep it if it is among the best of its size."""
+        self._descend(draft, runs, _STALL, true=True)
         beam = self._beams[len(draft.pairs)]
         if not beam or draft.loss < (1 - _GAIN) * beam[0].loss - kernels.EXACT:
             self._gained = self.work
@@ -71,6 +84,13 @@ class Search:
         twins = [other for other in beam if abs(other.loss - draft.loss) < 1e-3 * draft.loss]
         if all(draft.loss < twin.loss for twin in twins):
             beam[:] = sorted([d for d in beam if d not in twins] + [draft], key=lambda d: d.loss)[:_BEAM]
+
+    def settle(self, draft: Draft) -> None:
+        """Offer a draft that was made for another loss. Its amplitudes may first change their signs."""
+        moved = deepcopy(draft)
+        self._descend(moved, 5 * _FINAL, _STALL / 10)
+        self.offer(moved)
+        self.offer(draft)
 
     def run(self, work: float, lost: float = 0.0) -> None:
         """Search with at most about this much work. `lost` is a loss that no gate here can lower.
@@ -81,7 +101,7 @@ class Search:
             return
         start, self._negligible = self._beams, max(self._tolerance, _GAIN * lost)
         if work < _WORTH_SCOUTING:
-            self._improve(work, _CLIMB)
+            self.refine(work)
             return
         scouts: list[tuple[tuple[int, float], dict[int, list[Draft]]]] = []
         while not scouts or (self._pace() == 1 and self.work * (1 + 1 / len(scouts)) < _SCOUTING * work):
@@ -95,6 +115,10 @@ class Search:
                 self._beams[size] = sorted(
                     dict.fromkeys(self._beams[size] + beam), key=lambda draft: draft.loss
                 )
+
+    def refine(self, work: float) -> None:
+        """Search on from the drafts that were offered, with no fresh starts."""
+        self._improve(work, _CLIMB)
 
     def _improve(self, work: float, climb: float, *, finish: bool = True) -> None:
         """Climb to the full size on a share of the work, then go down and up until that stops gaining.
@@ -134,7 +158,7 @@ class Search:
 
     def polish(self, runs: int) -> None:
         """Optimise the best draft to the end."""
-        self._descend(self.front()[-1], runs, 1e-7, true_kl=True)
+        self._descend(self.front()[-1], runs, 1e-7, true=True)
 
     def _goal(self) -> int:
         """Return the size that is worth improving: the budget, or one less than the least that is enough."""
@@ -193,7 +217,7 @@ class Search:
             self._descend(draft, _FINAL, _STALL)
             self.offer(draft, _FINAL)
 
-    def _descend(self, draft: Draft, runs: int, stall: float, *, true_kl: bool = False) -> None:
+    def _descend(self, draft: Draft, runs: int, stall: float, *, true: bool = False) -> None:
         count = len(draft.angles)
         if len(self._sweeps) <= count:
             self._sweeps = np.zeros((2 * count + 1, 2, 5), np.int64)
@@ -203,12 +227,12 @@ class Search:
         elif draft.added:
             parent, draft.inverse = draft.inverse, np.zeros((count, count))
             kernels.inherit(parent, *draft.added, draft.inverse)
-        draft.added = None
+        draft.added, kind = None, self._kind if true else kernels.PADE
         draft.loss, made = kernels.descend(
-            sweeps, self._roots, draft.angles, draft.inverse, runs, stall, true_kl
+            sweeps, self._roots, self._misses, draft.angles, draft.inverse, runs, stall, kind
         )
         self.work += 2e-5 + made * self._cost(draft)
 
     def _cost(self, draft: Draft) -> float:
         count = len(draft.angles)
-        return 1e-6 + count * (8e-8 + 4e-10 * len(self._roots) + 4e-10 * count)
+        return 1e-6 + count * (8e-8 + 4e-10 * len(self._roots) + 4e-10 * count) + 5e-10 * self._misses.size

@@ -1,7 +1,6 @@
-"""`method="grow"`: search on the qubits that matter, and turn the others on their own."""
+"""`method="grow"`: its options, and the choice among the circuits that it finds."""
 
 import math
-from itertools import count
 from numbers import Real
 from typing import Any
 
@@ -14,14 +13,14 @@ from ketlearn.loader.distances import EXACT, kl
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.grow import starts
 from ketlearn.loader.grow.draft import Draft
-from ketlearn.loader.grow.search import Search
-from ketlearn.loader.grow.wiring import Wiring, removable, wiring_of
-from ketlearn.loader.model import Callback, Model, Step
+from ketlearn.loader.grow.lengths import lengths
+from ketlearn.loader.grow.placement import Placement, place
+from ketlearn.loader.grow.problem import MAX_SEARCHED, Problem
+from ketlearn.loader.grow.wiring import Wiring
+from ketlearn.loader.model import Callback, Model
 
 MAX_GATES = 500  # that a search may reach
-MAX_SEARCHED = 14  # qubits, for a search and for exact preparation
-_FIRST_CORE = 7
-_NEGLIGIBLE = 0.05  # the share of the KL that may come from qubits that were left out
+_EXTENSIONS = 4  # times that the default budget may grow by a gate a qubit, for the moments or under noise
 
 
 def train(
@@ -33,25 +32,80 @@ def train(
     start: Model | None = None,
     gates: int | None = None,
     tolerance: float | None = None,
+    loss: str | None = None,
     coupling: Any = None,
+    error_rate: float | None = None,
+    backend: Any = None,
     effort: float = 1.0,
 ) -> Model:
     """Return the best circuit found of at most `gates` two-qubit gates, or the shortest within `tolerance`.
 
     With both, the shortest within the tolerance, or else the best within the budget. With neither, the
-    budget is 3(n - 1). `coupling` is "line", "ring", or the pairs of qubits that may share a gate. `effort`
-    scales the time spent.
+    budget is 3(n - 1), and grows if the moments need it.
+
+    Args:
+        loss: "kl", or "moments", which also keeps the target's means, spreads, correlations and tails.
+        coupling: "line", "ring", or the pairs of a device's qubits that may share a gate.
+        error_rate: the average infidelity of a two-qubit gate. The circuit is then the one, of any length
+            within the budget, whose outcomes under that noise are nearest to the target in total variation.
+        backend: a Qiskit backend, whose coupling and errors are used in the same way.
+        effort: scales the time spent.
     """
     gates = None if gates is None else whole(gates, "The budget of gates", 0)
-    _check(tolerance, effort)
-    qubits = grid.qubits
-    if start is not None:
-        coupling = start.settings.get("coupling") if coupling is None else coupling
-        if gates is None and tolerance is None:
-            gates, tolerance = start.settings.get("gates"), start.settings.get("tolerance")
+    qubits, earlier = grid.qubits, start.settings if start else {}
+    loss = earlier.get("loss", "kl") if loss is None else loss
+    _check(tolerance, effort, loss)
     if gates is None and tolerance is None:
-        gates = 3 * (qubits - 1)
-    wiring, enough = wiring_of(coupling, qubits), max(tolerance or 0.0, EXACT)
+        gates, tolerance = earlier.get("gates"), earlier.get("tolerance")
+    if start and coupling is None and error_rate is None and backend is None:
+        placement = Placement.of(earlier, qubits)
+    else:
+        coupling = earlier.get("coupling") if coupling is None and backend is None else coupling
+        placement = place(target, grid, coupling, error_rate, backend)
+    wiring, enough, default = placement.wiring, max(tolerance or 0.0, EXACT), 3 * (qubits - 1)
+    # The budgets that the search may go on to. Under noise they are the same whatever `gates`, which only
+    # limits the choice at the end, so that a greater budget never gives a worse circuit.
+    grows = tolerance is None and (gates is None or placement.noise is not None)
+    budgets = [default + k * qubits for k in range(_EXTENSIONS + 1)] if grows else [gates]
+    first = Draft.of(qubits, start.circuit.bound(start.angles)) if start else None
+    if first and not (wiring[tuple(first.pairs.T)].all() and len(first.pairs) <= MAX_GATES):
+        first = None
+    problem = Problem(target, wiring, np.random.default_rng(seed), callback, first)
+    front = _front(problem, target, wiring, budgets[0], tolerance, effort)
+    best, history, arrays = front[-1], [(len(draft.pairs), draft.loss) for draft in front], {}
+    if placement.noise:
+        most = max(budgets[-1] or 0, gates or 0) if grows else len(best.pairs)
+        found = lengths(
+            problem,
+            target,
+            [first, *front] if first else front,
+            placement.noise,
+            min(most, MAX_GATES),
+            effort,
+        )
+        found = {size: trial for size, trial in found.items() if gates is None or size <= gates}
+        cost, best, arrays["noisy"] = min(found.values(), key=lambda trial: trial.distance)
+        arrays["lengths"] = np.array([(size, trial.distance) for size, trial in found.items()])
+    elif loss == "moments" and best.loss > EXACT:
+        met, size = best.loss <= enough, len(best.pairs)
+        rounds = [size] if met else [min(k or 0, MAX_GATES) for k in (budgets[0], *budgets)]
+        kept = problem.keep_moments(front, grid, rounds, effort)
+        best = kept if not met or kl(target, kept.probabilities()) <= enough else best
+    size, error = len(best.pairs), kl(target, best.probabilities())
+    history = [row for row in history if row[0] < size] + [(size, error)]
+    gates = max(default, size) if grows and not placement.noise else gates
+    settings: dict[str, Any] = {"gates": gates, "tolerance": tolerance and float(tolerance), "loss": loss}
+    settings |= {"effort": float(effort), "cost": cost if placement.noise else max(best.loss, error)}
+    return Model(
+        *best.circuit(), grid, target, "grow", np.array(history), settings | placement.settings(), arrays
+    )
+
+
+def _front(
+    problem: Problem, target: Reals, wiring: Wiring, gates: int | None, tolerance: float | None, effort: float
+) -> list[Draft]:
+    """Return the draft of least KL at each size, up to `gates` or the first within the tolerance."""
+    qubits, enough = len(wiring), max(tolerance or 0.0, EXACT)
     exact_gates = (1 << qubits) - qubits - 1
     can_be_exact = qubits <= MAX_SEARCHED and wiring.sum() == qubits * (qubits - 1)
     can_be_exact = can_be_exact and (gates is None or gates >= exact_gates)
@@ -63,8 +117,6 @@ def train(
         raise InputError(
             f"A budget of {gates:,} gates is past the search's limit of {MAX_GATES}. Give fewer."
         )
-
-    problem = _Problem(target, wiring, np.random.default_rng(seed), callback, start)
     front = problem.solve(min(budget, MAX_GATES), enough, effort, promised=tolerance is not None)
     if front[-1].loss > enough and can_be_exact:
         front.append(starts.exact(target))
@@ -73,134 +125,13 @@ def train(
             f"The tolerance {tolerance:g} was not met: the best found is KL {front[-1].loss:.3g}, with "
             f"{len(front[-1].pairs)} gates. Raise it, or give gates too and take the best within them."
         )
-    circuit, angles = front[-1].circuit()
-    front[-1].loss = kl(target, circuit.probabilities(angles))
-    edges = None if coupling is None else np.argwhere(np.triu(wiring)).tolist()
-    settings: dict[str, Any] = {"gates": gates, "tolerance": tolerance and float(tolerance)}
-    settings |= {"coupling": edges, "effort": float(effort)}
-    history = np.array([(len(draft.pairs), draft.loss) for draft in front])
-    return Model(circuit, angles, grid, target, "grow", history, settings)
+    front[-1].loss = kl(target, front[-1].probabilities())
+    return front
 
 
-def _check(tolerance: object, effort: object) -> None:
+def _check(tolerance: object, effort: object, loss: object) -> None:
     for name, value in (("tolerance", 1 if tolerance is None else tolerance), ("effort", effort)):
         if not (isinstance(value, Real) and 0 < float(value) < math.inf):
             raise InputError(f"The {name} must be a number above 0, not {value!r}.")
-
-
-class _Problem:
-    """A target, with its qubits in the order in which they can be left out of the search.
-
-    A qubit that shares no gate is independent of the rest, and best matches its own marginal. The KL is
-    then that of the others, the core, plus a known loss. On a smooth density the low bits lose little.
-    """
-
-    def __init__(
-        self,
-        target: Reals,
-        wiring: Wiring,
-        rng: np.random.Generator,
-        callback: Callback | None,
-        start: Model | None,
-    ) -> None:
-        self._wiring, self._rng, self._callback, self._steps = wiring, rng, callback, count()
-        qubits = len(wiring)
-        halves = np.array([_halves(target, q) for q in range(qubits)])
-        self._alone = 2 * np.arctan2(np.sqrt(halves[:, 1]), np.sqrt(halves[:, 0]))
-        self._start = None if start is None else Draft.of(qubits, start.circuit.bound(start.angles))
-        if self._start and not (
-            wiring[tuple(self._start.pairs.T)].all() and len(self._start.pairs) <= MAX_GATES
-        ):
-            self._start = None
-        needed = set(self._start.pairs.ravel().tolist()) if self._start else set()
-        core, lost = list(range(qubits)), 0.0
-        self._cores = {qubits: (core, target, lost)}  # by size: the qubits, their marginal, and the loss
-        while len(core) > _FIRST_CORE and (free := [q for q in removable(wiring, core) if q not in needed]):
-            # What is lost is the mutual information.
-            joint = _entropy(target)
-            losses = {
-                q: _entropy(_without(target, core.index(q))) + _entropy(halves[q]) - joint for q in free
-            }
-            dropped = min(free, key=losses.__getitem__)
-            target, lost = _without(target, core.index(dropped)), lost + max(losses[dropped], 0.0)
-            core = [q for q in core if q != dropped]
-            self._cores[len(core)] = core, target, lost
-
-    def solve(self, gates: int, enough: float, effort: float, *, promised: bool) -> list[Draft]:
-        """Return the best draft of each size, on all the qubits. The last is the answer.
-
-        It searches a small core first, and then, from what it found, one that loses little beside the KL
-        that is in reach, or that was `promised`.
-        """
-        front, size = [self._start] if self._start else [], min(self._cores)
-        glance = size == _FIRST_CORE and self._cores[size][2] > EXACT  # it may only supply starts
-        while True:
-            lost = self._cores[size][2]
-            # A core that loses too much to meet a tolerance only supplies starts for the next.
-            short = promised and lost > enough * (3 * _NEGLIGIBLE if size < MAX_SEARCHED else 1)
-            share = 0.06 if glance else 0.4 if size == _FIRST_CORE and lost > EXACT else 1.0
-            front = self._search(
-                size, front, min(gates, 3 * size) if short else gates, enough, effort * share
-            )
-            allowed = max(3 * enough if promised else front[-1].loss - lost, EXACT) * _NEGLIGIBLE
-            wanted = min(k for k, (_, _, loss) in self._cores.items() if loss <= allowed)
-            done, glanced, glance = wanted <= size or (front[-1].loss <= enough and not short), glance, False
-            if done and glanced:
-                continue
-            if done:
-                return front
-            if size >= MAX_SEARCHED:
-                break
-            size = min(wanted, MAX_SEARCHED)
-        size = max((k for k in self._cores if k <= wanted and 2 * k - 3 <= gates), default=0)
-        if (
-            size > MAX_SEARCHED
-            and (last := self._search(size, [], gates, enough, 0)[-1]).loss < front[-1].loss
-        ):
-            return [draft for draft in front if len(draft.pairs) < len(last.pairs)] + [last]
-        return front
-
-    def _search(
-        self, size: int, earlier: list[Draft], gates: int, enough: float, effort: float
-    ) -> list[Draft]:
-        """Search a core, starting from earlier drafts and from trees. A core too large only polishes them."""
-        core, target, lost = self._cores[size]
-        wiring = self._wiring[np.ix_(core, core)]
-
-        def lifted(draft: Draft) -> Draft:
-            placed = draft.placed(core, self._alone)
-            placed.loss = max(draft.loss, 0.0) + lost
-            return placed
-
-        def notify(search: Search) -> None:
-            if self._callback:
-                best = lifted(search.front()[-1])
-                self._callback(Step(next(self._steps), best.loss, *best.circuit()))
-
-        search = Search(target, wiring, gates, enough - lost, self._rng, notify)
-        runs = max(300 >> max(size - MAX_SEARCHED, 0), 10)
-        search.offer(Draft(np.empty((0, 2), np.int64), self._alone[core]), 1)
-        for draft in earlier:  # they are at their best already
-            angles = np.concatenate([draft.angles[core], draft.angles[draft.qubits :]])
-            search.offer(Draft(np.searchsorted(core, draft.pairs), angles), 1)
-        for greedy in (False, True)[: (size > 1) + (2 < size <= MAX_SEARCHED)]:
-            search.offer(starts.tree(np.sqrt(target), wiring, greedy=greedy), runs)
-        if size <= MAX_SEARCHED:
-            search.run(effort * min(0.02 * 2**size, 0.5 * size), lost)
-        search.polish(7 * runs if size <= MAX_SEARCHED else runs)
-        if effort:  # otherwise the result may be worse than what was last shown
-            notify(search)
-        return [lifted(draft) for draft in search.front()]
-
-
-def _halves(table: Reals, bit: int) -> list[float]:
-    return [float(table.reshape(-1, 2, 1 << bit)[:, value].sum()) for value in range(2)]
-
-
-def _without(table: Reals, bit: int) -> Reals:
-    split = table.reshape(-1, 2, 1 << bit)
-    return (split[:, 0] + split[:, 1]).ravel()
-
-
-def _entropy(p: Reals) -> float:
-    return -float(p @ np.log(p + 1e-300))
+    if loss not in ("kl", "moments"):
+        raise InputError(f"There is no loss {loss!r}. Choose kl or moments.")

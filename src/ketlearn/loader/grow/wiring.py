@@ -1,6 +1,8 @@
 """Which qubits may share a gate, as a symmetric matrix of booleans."""
 
 from collections.abc import Sequence
+from itertools import combinations, pairwise
+from operator import index
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,40 +14,31 @@ from ketlearn.io.cells import shown
 Wiring: TypeAlias = NDArray[np.bool_]
 
 
-def wiring_of(coupling: Any, qubits: int) -> Wiring:
-    """Read "line", "ring", pairs of qubits or Qiskit's `CouplingMap`. With None, every pair is allowed."""
+def edges_of(coupling: Any, qubits: Sequence[int]) -> list[tuple[int, int]]:
+    """Return the pairs (a < b) of a list or a `CouplingMap`, or among some qubits: "line", "ring" or None."""
     if coupling is None:
-        return ~np.eye(qubits, dtype=bool)
-    if isinstance(coupling, str) and coupling in ("line", "ring"):
-        coupling = [(q, (q + 1) % qubits) for q in range(qubits - (coupling == "line"))]
+        coupling = combinations(qubits, 2)
+    elif isinstance(coupling, str) and coupling in ("line", "ring"):
+        coupling = pairwise([*qubits, *qubits[: coupling == "ring"]])
     try:
-        edges = np.array([(a, b) for a, b in coupling] or np.empty((0, 2), int)).astype(
-            int, casting="same_kind"
-        )
+        edges = [(index(a), index(b)) for a, b in coupling]
     except (TypeError, ValueError):
-        edges = np.array([[-1, -1]])
-    if (edges < 0).any():
+        edges = [(-1, -1)]
+    if any(min(edge) < 0 for edge in edges):
         raise InputError(
             f"The coupling is {shown(coupling)}. Give 'line', 'ring', or pairs such as [(0, 1), (1, 2)]."
         )
-    a, b = edges[(edges < qubits).all(axis=1)].T
-    wiring = np.zeros((qubits, qubits), bool)
-    wiring[a, b] = wiring[b, a] = a != b
-    if apart := sorted(set(range(qubits)) - _reached(wiring, range(qubits))):
-        raise InputError(
-            f"The coupling does not join qubit {apart[0]} to qubit 0 within qubits 0 to {qubits - 1}. "
-            "Number the device's qubits that you mean to use from 0."
-        )
-    return wiring
+    return [(min(a, b), max(a, b)) for a, b in edges if a != b]
+
+
+def joined(wiring: Wiring, among: Sequence[int]) -> bool:
+    """Say whether gates lead from each of some qubits to all the others, without leaving them."""
+    reached, rows = list(among[:1]), wiring.tolist()
+    for qubit in reached:
+        reached += [q for q in among if rows[qubit][q] and q not in reached]
+    return len(reached) == len(among)
 
 
 def removable(wiring: Wiring, among: Sequence[int]) -> list[int]:
     """Return those of some joined qubits that can be left out without cutting the others apart."""
-    return [q for q in among if len(_reached(wiring, [k for k in among if k != q])) == len(among) - 1]
-
-
-def _reached(wiring: Wiring, among: Sequence[int]) -> set[int]:
-    reached, rows = list(among[:1]), wiring.tolist()
-    for qubit in reached:
-        reached += [q for q in among if rows[qubit][q] and q not in reached]
-    return set(reached)
+    return [q for q in among if joined(wiring, [k for k in among if k != q])]

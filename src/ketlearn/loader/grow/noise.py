@@ -1,0 +1,70 @@
+"""A draft's outcomes on a noisy device.
+
+Each gate is followed by depolarising noise, which is a random Pauli error, and each bit may flip at readout.
+An error needs no gate of its own. Up to a phase, Y is RY(pi) and X is YZ; and Z commutes with CZ and reverses
+every later RY of its qubit. So a run with errors is the same circuit at other angles.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ketlearn.core.arrays import Reals
+from ketlearn.loader.grow.draft import Draft
+from ketlearn.loader.grow.kernels import averaged
+
+_MOST_RUNS, _LEAST_RUNS, _AMPLITUDES = 4096, 64, 2**22  # runs with errors, and their amplitudes in all
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """The average infidelity of the gate on each pair of qubits and of each one's RY, and readout errors."""
+
+    pairs: Reals  # (n, n)
+    turns: Reals  # (n,)
+    readout: Reals  # (n,)
+
+    def probabilities(self, draft: Draft) -> Reals:
+        """Return the probability of each outcome.
+
+        The run without errors is exact. The others are sampled: their first error evenly over all that can
+        come first, and the later ones at random, from a fixed seed.
+        """
+        clean, faulty = np.cumprod(np.append(1, 1 - self._chances(draft))), np.zeros(1 << draft.qubits)
+        if clean[-1] < 1:
+            runs = min(max(_AMPLITUDES >> draft.qubits, _LEAST_RUNS), _MOST_RUNS)
+            angles = _faulty(draft, self._chances(draft), (1 - clean) / (1 - clean[-1]), runs)
+            averaged(draft.qubits, draft.pairs, angles, faulty)
+        p: Reals = clean[-1] * draft.probabilities() + (1 - clean[-1]) * faulty
+        for qubit, error in enumerate(self.readout):
+            p += error * (flipped(p, qubit) - p)
+        return p
+
+    def survival(self, draft: Draft) -> float:
+        """Return the chance of a run without any error."""
+        return float(np.prod(1 - self._chances(draft)) * np.prod(1 - self.readout))
+
+    def _chances(self, draft: Draft) -> Reals:
+        """Return the chance of an error at each RY, and then at each CZ: 1 + 1/d times the infidelity."""
+        return np.append(1.5 * self.turns[draft.wires], 1.25 * self.pairs[tuple(draft.pairs.T)])
+
+
+def flipped(p: Reals, qubit: int) -> Reals:
+    """Return the probabilities with one bit of every outcome flipped."""
+    return p.reshape(-1, 2, 1 << qubit)[:, ::-1].ravel()
+
+
+def _faulty(draft: Draft, chances: Reals, before: Reals, runs: int) -> Reals:
+    """Return the angles of runs with an error. In a share `before[k]` of them, it comes before place k."""
+    rng, turns = np.random.default_rng(0), len(draft.angles)
+    first = np.interp((np.arange(runs) + 0.5) / runs, before, np.arange(len(before)))[:, None]
+    places, draws = np.arange(len(chances)), rng.random((runs, len(chances)))
+    # Where there is an error, `kinds` is below 1, and picks one of 3 or 15 Paulis: two bits for each qubit.
+    kinds = np.where(places > first, draws / np.maximum(chances, 1e-300), first - places)
+    codes = np.where(kinds < 1, 1 + kinds.clip(max=1) * np.where(places < turns, 3, 15), 0).astype(int)
+    paulis, joint = codes[:, :turns], codes[:, turns:]
+    paulis[:, draft.qubits :: 2] ^= joint & 3
+    paulis[:, draft.qubits + 1 :: 2] ^= joint >> 2
+    wires = np.array(draft.wires)
+    reversals = (paulis >> 1).astype(float) @ np.triu(wires[:, None] == wires) % 2
+    return np.asarray((draft.angles + np.pi * (paulis & 1)) * (1 - 2 * reversals))
