@@ -1,6 +1,6 @@
-"""The loader: its simulator beside other simulators, and `grow` beside mps-to-circuit and exact preparation.
+"""The loader: its simulator and `grow` beside other tools, and its circuits beside raw data and under noise.
 
-python benchmarks/loader.py [simulator] [grow] [calls] [commands]
+python benchmarks/loader.py [simulator] [grow] [returns] [laws] [noise] [calls] [commands]
 
 A simulator that is not installed is left out.
 """
@@ -56,10 +56,10 @@ def simulator():
 def targets():
     from arch.data import nasdaq, sp500
 
-    returns = np.diff(np.log([data.load()["Adj Close"] for data in (sp500, nasdaq)])).T
+    both = np.diff(np.log([data.load()["Adj Close"] for data in (sp500, nasdaq)])).T
 
     def histogram(*qubits):
-        data = returns[:, : len(qubits)]
+        data = both[:, : len(qubits)]
         return np.histogramdd(data, [1 << n for n in qubits], np.quantile(data, [0.005, 0.995], axis=0).T)[0]
 
     for n in (6, 8, 10, 12):
@@ -128,6 +128,123 @@ def grow():
         ours, theirs = partial(loader.fit_distribution, p, seed=SEED), partial(exact_circuit, p)
         model, times = ours(), [duration(seconds(call, 0.1)) for call in (theirs, ours)]
         row(name, theirs().count_ops()["cx"], model.gates, model.kl, *times)
+
+
+def daily_returns():
+    """Return the daily log returns of the S&P 500, NASDAQ and WTI, on the days that have all three."""
+    import pandas as pd
+    from arch.data import nasdaq, sp500, wti
+
+    prices = [sp500.load()["Adj Close"], nasdaq.load()["Adj Close"], wti.load()["DCOILWTICO"]]
+    return np.diff(np.log(pd.concat(prices, axis=1, sort=True).dropna().to_numpy()), axis=0)
+
+
+def figures(values, weights):
+    """Return the means, spreads, correlations and both 99% CVaRs of weighted rows."""
+    values = values.reshape(len(weights), -1)
+    covariance = np.atleast_2d(np.cov(values.T, aweights=weights, bias=True))
+    spreads = np.sqrt(covariance.diagonal())
+    cvars = [
+        np.diff(np.minimum(weights[x.argsort()].cumsum(), 0.01), prepend=0) @ np.sort(x) / 0.01
+        for x in (*values.T, *-values.T)
+    ]
+    return weights @ values, spreads, covariance / np.outer(spreads, spreads), np.array(cvars)
+
+
+def returns():
+    say("""
+        Default fits to daily returns of the S&P 500, NASDAQ and WTI, against the raw data. Each row is the
+        worst of the whole series and of random spans of 250 to 2,500 days, with the columns in random order.
+    """)
+    header(
+        "Columns", "Fits", "Mean, in sd", "Spread, %", "Correlation", "99% CVaR, %", "Gates", "Median time"
+    )
+    data, rng = daily_returns(), np.random.default_rng(SEED)
+    for columns in 1, 2, 3:
+        errors, gates, times = [], [], []
+        for days in len(data), 2500, 1000, 500, 250:
+            raw = data[rng.integers(len(data) - days + 1) :][:days, rng.permutation(3)[:columns]]
+            model, spent = timed(partial(loader.fit, raw, seed=SEED))
+            ours, true = figures(model.grid, model.probabilities), figures(raw, np.full(days, 1 / days))
+            scales = true[1], true[1] / 100, 1, true[3] / 100
+            errors.append([np.abs((a - b) / s).max() for a, b, s in zip(ours, true, scales, strict=True)])
+            gates, times = [*gates, model.gates], [*times, spent]
+        row(columns, len(times), *np.max(errors, 0), f"{min(gates)}-{max(gates)}", duration(np.median(times)))
+
+
+def laws():
+    say("""
+        Default fits to SciPy's laws, and to 100,000 samples of each against those samples. A log-normal's
+        error is the worst of the calls and puts struck at its mean and at its median.
+    """)
+    header("Law", "Figure", "Spacing", "Error from the law, %", "From samples, %")
+    rng = np.random.default_rng(SEED)
+
+    def errors(law, payoffs, exact):
+        raw = law.rvs(100_000, rng)
+        models = loader.fit_distribution(law, seed=SEED), loader.fit(raw, holdout=0, seed=SEED)
+        pairs = zip(models, (exact, payoffs(raw).mean(-1)), strict=True)
+        found = [100 * np.abs(payoffs(m.grid) @ m.probabilities / right - 1).max() for m, right in pairs]
+        return "even" if models[0].bins.axes[0].even else "uneven", *found
+
+    for width in 0.1, 0.4, 0.7, 1.0, 1.39, 1.5:
+        law = stats.lognorm(width, scale=100 * np.exp(-(width**2) / 2))
+        strikes = np.array([100, law.median()])
+        d = np.log(100 / strikes) / width + width / 2
+        calls = 100 * stats.norm.cdf(d) - strikes * stats.norm.cdf(d - width)
+        payoffs = lambda x, k=strikes[:, None]: np.maximum([x - k, k - x], 0)  # noqa: E731
+        row(f"log-normal({width})", "options", *errors(law, payoffs, [calls, calls - 100 + strikes]))
+    for law in stats.poisson(50), stats.poisson(700), stats.binom(999, 0.3), stats.geom(0.02), stats.zipf(3):
+        row(f"{law.dist.name}({', '.join(map(str, law.args))})", "mean", *errors(law, np.asarray, law.mean()))
+
+
+def noise():
+    from qiskit_aer import AerSimulator
+    from qiskit_aer.noise import NoiseModel, depolarizing_error
+    from qiskit_ibm_runtime.fake_provider import FakeTorino
+
+    say("""
+        The S&P 500 on 6 qubits under noise, simulated by Aer. The circuit chosen for the noise stands beside
+        the best of plain fits of 4 to 18 gates, and beside the default fit. On the backend, those are fitted
+        to a line, and Qiskit's transpiler chooses their qubits. TV is the total variation from the target.
+    """)
+    raw = daily_returns()[:, 0]
+    fit = partial(loader.fit, raw, holdout=0, seed=SEED)
+    cvar = f"99% CVaR, % (the data: {-100 * figures(raw, np.full(len(raw), 1 / len(raw)))[3][0]:.2f})"
+    header("Noise", "Gates", "TV", "Best length", "Its TV", "Ratio", cvar, "The default's", "Time")
+
+    def compare(name, options, plain, outcomes):
+        model, spent = timed(partial(fit, **options))
+        seen = {each: outcomes(each) for each in (model, *plain.values())}
+        tv = {each: np.abs(p - each.target).sum() / 2 for each, p in seen.items()}
+        best = min(plain.values(), key=tv.get)
+        cvars = (-100 * figures(each.grid, seen[each])[3][0] for each in (model, plain[15]))
+        row(name, model.gates, tv[model], best.gates, tv[best], tv[model] / tv[best], *cvars, duration(spent))
+
+    def depolarised(rate, model):
+        errors, circuit = NoiseModel(), model.to_qiskit()
+        errors.add_all_qubit_quantum_error(depolarizing_error(4 / 3 * rate, 2), "cz")
+        circuit.save_probabilities()
+        return (
+            AerSimulator(method="density_matrix", noise_model=errors)
+            .run(circuit)
+            .result()
+            .data()["probabilities"]
+        )
+
+    def measured(model):
+        circuit = model.to_qiskit(backend, measure=True)
+        if model.noisy is None:
+            circuit = transpile(model.to_qiskit(measure=True), backend, seed_transpiler=0)
+        counts = simulator.run(circuit, shots=400_000).result().get_counts().int_outcomes()
+        return np.bincount(list(counts), list(counts.values()), 64) / 400_000
+
+    plain = {gates: fit(gates=gates) for gates in range(4, 19)}
+    for rate in 0.001, 0.005, 0.02:
+        compare(f"{rate:.1%} a gate", {"error_rate": rate}, plain, partial(depolarised, rate))
+    backend, plain = FakeTorino(), {gates: fit(gates=gates, coupling="line") for gates in range(4, 19)}
+    simulator = AerSimulator.from_backend(backend, method="density_matrix")
+    compare("FakeTorino", {"backend": backend}, plain, measured)
 
 
 def from_samples(samples):
@@ -199,7 +316,7 @@ def commands():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (simulator, grow, calls, commands)}
+    parts = {part.__name__: part for part in (simulator, grow, returns, laws, noise, calls, commands)}
     loader.fit_distribution(np.arange(16), gates=3)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -62,6 +62,29 @@ def test_two_columns_from_a_pipe_on_a_line():
     assert np.shape(json.loads(run("sample a.npz -n 2 --json"))["samples"]) == (2, 2)
 
 
+def test_the_summary_sets_the_circuit_beside_the_raw_data():
+    raw = loader.read_samples("data.csv", "spx").values
+    text = run("fit data.csv --column spx --qubits 3 --bounds -1 1 --tails clip --loss kl -o a.npz")
+    model, (row,) = loader.load("a.npz"), [line for line in text.splitlines() if "spx, spread" in line]
+    spread = np.cov(model.grid, aweights=model.probabilities, bias=True) ** 0.5
+    assert list(map(float, row.split()[2:])) == pytest.approx([raw.std(), spread, spread], abs=1e-3)
+    assert spread < 0.8 * raw.std()
+    assert (
+        f"{100 * np.mean(abs(raw) > 8 / 7):.3g}% of the mass is beyond the grid, and went to its ends" in text
+    )
+    figures = json.loads(run("export a.npz --json"))["figures"]
+    assert figures["data"]["mean"] == pytest.approx([raw.mean()])
+
+
+def test_a_fit_for_a_part_of_a_noisy_device():
+    line = "fit data.csv --column spx --qubits 3 --coupling 14-18,13-14 --error-rate .01 --holdout 0 -o a.npz"
+    text, model = run(line), loader.load("a.npz")
+    assert sorted(model.layout) == [13, 14, 18]
+    assert f"belong on {model.layout[0]}, 14, {model.layout[2]}." in text
+    assert f"total variation {np.abs(model.noisy - model.target).sum() / 2:.3g}" in text
+    assert run("export a.npz --format braket --physical") == model.to_qasm("braket", physical=True)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -9,7 +9,7 @@ from scipy import stats
 
 from ketlearn import InputError, loader
 from ketlearn.loader.binning import split, tally
-from ketlearn.loader.targets import from_distribution, grid_for
+from ketlearn.loader.targets import Binning, from_distribution, from_samples
 
 CLEAN = "date,spx,ndx\n2020-01-02,0.5,-1.25\n2020-01-03,-0.015,2\n2020-01-06,3e-2,4.5\n"
 VALUES = [[0.5, -1.25], [-0.015, 2], [0.03, 4.5]]
@@ -107,6 +107,16 @@ def test_bad_tables_are_named(text, columns, message):
         read(text, *columns)
 
 
+def test_a_name_that_is_not_unicode_is_never_garbled():
+    content = "Dług,x\n1.5,3\n2.5,4\n".encode("cp1250")
+    for columns in (), ("Dług",):
+        with pytest.raises(InputError, match=r"'D\?ug' is not Unicode.*--encoding"):
+            read(content, *columns)
+    assert read(content, encoding="cp1250").names == ("Dług", "x")
+    assert read(content, "x").values.tolist() == [[3], [4]]
+    assert read("Größe\n1.5\n2\n".encode("cp1252"), "Größe").names == ("Größe",)
+
+
 def test_weights_from_a_file():
     samples = read("w,x\n1,0\n7,2\n,3\n", weights="w")
     assert (samples.values.tolist(), samples.weights.tolist(), samples.skipped) == ([[0], [2]], [1, 7], 1)
@@ -125,6 +135,15 @@ def test_parquet_and_frames(tmp_path):
         )
     with pytest.raises(InputError, match="Cannot read"):
         loader.read_samples(tmp_path / "a.parquet", "name")
+
+
+def grid_for(samples, qubits, bounds):
+    return from_samples(samples, loader.Figures.of_samples(samples), Binning(qubits, bounds)).grid
+
+
+def on_grid(distribution, qubits=None, bounds=None):
+    target = from_distribution(distribution, Binning(qubits, bounds))
+    return target.grid, target.probabilities, target.outside
 
 
 def axis_of(values, qubits=None, bounds=None):
@@ -160,7 +179,7 @@ def test_the_default_grid_covers_everything(values, qubits):
 
 
 def test_the_log_normal_on_0_to_7():
-    grid, p, outside = from_distribution(stats.lognorm(1, scale=np.e), 3, (0, 7))
+    grid, p, outside = on_grid(stats.lognorm(1, scale=np.e), 3, (0, 7))
     assert p @ np.maximum(grid.points - 2, 0) == pytest.approx(1.0622, abs=1e-4)
     assert outside == pytest.approx(0.155, abs=1e-3)
 
@@ -169,23 +188,21 @@ def test_the_log_normal_on_0_to_7():
     "distribution", [stats.norm(3, 2), stats.Normal(mu=3, sigma=2), stats.beta(2, 5), stats.poisson(4)]
 )
 def test_scipy_distributions_keep_their_mean(distribution):
-    grid, p, outside = from_distribution(distribution, None, None)
+    grid, p, outside = on_grid(distribution)
     assert p @ grid.points == pytest.approx(distribution.mean(), rel=1e-3)
-    assert outside < 3e-4
+    assert outside == 0
 
 
 def test_a_joint_density_keeps_its_correlation():
-    grid, p, outside = from_distribution(
-        stats.multivariate_normal([0, 1], [[1, 0.6], [0.6, 1]]), (5, 4), (-5, 6)
-    )
+    grid, p, outside = on_grid(stats.multivariate_normal([0, 1], [[1, 0.6], [0.6, 1]]), (5, 4), (-5, 6))
     assert_allclose(p @ grid.points, [0, 1], atol=1e-4)
     assert np.cov(grid.points.T, aweights=p, bias=True)[0, 1] == pytest.approx(0.6, abs=1e-3)
     assert outside < 1e-4
 
 
 def test_probabilities_are_normalised_and_padded():
-    assert from_distribution(np.arange(8), np.array([1, 2]), None)[0].shape == (2, 4)
-    grid, p, _ = from_distribution([1, 2, 1], None, (10, 20))
+    assert on_grid(np.arange(8), np.array([1, 2]), None)[0].shape == (2, 4)
+    grid, p, _ = on_grid([1, 2, 1], None, (10, 20))
     assert (grid.points.tolist(), p.tolist()) == ([10, 15, 20, 25], [0.25, 0.5, 0.25, 0])
 
 
@@ -196,6 +213,9 @@ def test_probabilities_are_normalised_and_padded():
         (lambda: loader.fit([[0, 9], [9, 0]], 1, bounds=(0, 1)), "exclude every row"),
         (lambda: loader.fit([1, 2], bounds=(3, 0)), "lower first"),
         (lambda: loader.fit([]), "shape"),
+        (lambda: loader.fit([1, 2], spacing="log"), "auto or even"),
+        (lambda: loader.fit([1, 2], tails="keep"), "clip or drop"),
+        (lambda: loader.fit([1, 2], tails="drop"), "Give the bounds"),
         (lambda: loader.fit([1, np.inf]), "finite"),
         (lambda: loader.fit(["a"]), "real numbers"),
         (lambda: loader.fit([1, 2], weights=[1, -1]), "negative"),

@@ -13,10 +13,18 @@ from ketlearn.loader.grow import starts
 from ketlearn.loader.grow.draft import Draft
 from ketlearn.loader.grow.moves import Openings
 from ketlearn.loader.grow.search import Search
-from ketlearn.loader.grow.wiring import wiring_of
+from ketlearn.loader.grow.wiring import edges_of
 from tests.oracles import circuits as oracle
 
 LOG_NORMAL = partial(loader.fit_distribution, stats.lognorm(1, scale=np.e), bounds=(0, 7), effort=0.1)
+
+
+def wiring_of(coupling, qubits):
+    wiring = np.zeros((qubits, qubits), bool)
+    for a, b in edges_of(coupling, range(qubits)):
+        if b < qubits:
+            wiring[a, b] = wiring[b, a] = True
+    return wiring
 
 
 def probabilities(draft):
@@ -130,7 +138,10 @@ def test_no_gate_is_spent_for_nothing(rng):
         ({"gates": 2.5}, "budget"),
         ({"tolerance": 0}, "tolerance"),
         ({"effort": np.nan}, "effort"),
-        ({"coupling": [(0, 1)]}, "does not join qubit 2"),
+        ({"coupling": [(0, 1)]}, "needs 3 joined qubits, but the device has at most 2"),
+        ({"loss": "l2"}, "kl or moments"),
+        ({"error_rate": 2}, "error rate"),
+        ({"backend": 7}, "Qiskit backend"),
         ({"coupling": "star"}, "'line', 'ring'"),
         ({"seed": -1}, "seed"),
     ],

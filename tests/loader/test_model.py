@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 from ketlearn import InputError, loader
 from ketlearn.loader.distances import Distances
 from ketlearn.report.draw_loader import plot_loader
+from ketlearn.report.loader import describe
+from ketlearn.report.sheet import render
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +76,7 @@ def test_saving_loses_nothing(model, tmp_path):
     assert loaded.to_qasm() == model.to_qasm()
     for name in ("bins", "held_out", "settings", "rows", "skipped", "outside", "method"):
         assert getattr(loaded, name) == getattr(model, name)
+    assert describe(loaded) == describe(model)
     assert_array_equal(loaded.target, model.target)
     assert_array_equal(loaded.history, model.history)
 
@@ -138,9 +142,33 @@ def test_the_payoff_of_qiskit_finances_trained_ring():
 
 def test_the_plot_shows_the_model(joint):
     panels = plot_loader(joint).axes
-    assert len(panels) == 6
-    assert_allclose(panels[2].patches[1].get_data().values, joint.probabilities.reshape(4, -1).sum(1))
-    assert len(plot_loader(chain()).axes) == 1
+    assert len(panels) == 9
+    drawn = {patch.get_label(): patch.get_data().values for patch in panels[2].patches}
+    assert list(drawn) == ["Raw data", "On the grid", "Circuit"]
+    assert_allclose(drawn["Circuit"], joint.probabilities.reshape(4, -1).sum(1))
+    assert_allclose(drawn["Raw data"].reshape(4, -1).mean(1), joint.target.reshape(4, -1).sum(1), atol=0.01)
+    assert len(plot_loader(chain()).axes) == 2
+
+
+@pytest.mark.parametrize("kind", ["joint", "uneven", "noisy", "exact", "qgan"])
+def test_every_tick_reads_as_the_number_at_its_place(kind, joint):
+    model = {
+        "joint": lambda: joint,
+        "uneven": lambda: loader.fit_distribution(stats.lognorm(1.4), 4),
+        "noisy": lambda: loader.fit_distribution([1, 5, 2, 1, 0, 3, 9, 1], error_rate=0.02),
+        "exact": lambda: loader.fit_distribution([1, 3]),
+        "qgan": lambda: loader.fit_distribution([1, 5, 2, 1], method="qgan", steps=3),
+    }[kind]()
+    figure, axis = plot_loader(model), model.bins.axes[0]
+    render(figure, "png", dpi=20)
+    for ruler in (ruler for panel in figure.axes for ruler in (panel.xaxis, panel.yaxis)):
+        low, high = ruler.get_view_interval()
+        ticks = [t for t in ruler.get_major_ticks() if low <= t.get_loc() <= high]
+        places = np.array([tick.get_loc() for tick in ticks])
+        values = axis.centre + axis.scale * np.sinh(places) if "uneven" in ruler.get_label_text() else places
+        assert ticks
+        assert_allclose([float(t.label1.get_text().replace("−", "-")) for t in ticks], values, 1e-5, 1e-12)
+        assert not any(label.get_text() for label in ruler.get_minorticklabels())
 
 
 def test_bad_requests_are_named(joint):

@@ -9,6 +9,7 @@ from ketlearn.loader.qgan.discriminator import Discriminator, features
 from ketlearn.loader.qgan.generator import Generator
 from ketlearn.loader.qgan.optimiser import Adam
 from ketlearn.loader.qgan.record import Record
+from ketlearn.loader.qgan.settings import Settings
 
 SKEWED = np.array([0.05, 0.28, 0.22, 0.15, 0.11, 0.08, 0.06, 0.05])
 
@@ -113,6 +114,20 @@ def test_only_a_stall_is_a_trap(gap, trapped):
         record.note(np.zeros(1), np.array([0.5 + gap(step), 0.5 - gap(step)]), step)
         seen.append(record.trapped())
     assert any(seen) == trapped
+
+
+def test_restarts_never_lose_to_a_run_without_them(monkeypatch):
+    target = np.histogram(np.random.default_rng(0).standard_t(3, 5000), 16)[0]
+
+    def distances():
+        models = [fit(target, depth=3, steps=500, seed=seed) for seed in range(5)]
+        return np.array([np.linalg.norm(np.sqrt(m.probabilities) - np.sqrt(m.target)) for m in models])
+
+    restarted = distances()
+    monkeypatch.setattr(Settings, "restarts_until", lambda *_: 0)
+    plain = distances()
+    assert (restarted <= plain).all()
+    assert (restarted < plain).any()
 
 
 def test_saving_halfway_changes_nothing_at_a_constant_rate(tmp_path):

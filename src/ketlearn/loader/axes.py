@@ -35,6 +35,8 @@ def choose_axis(name: str, column: Marginal, unit: float, qubits: int, *, exact:
     if covering.step <= max(_width(column) / _FINE, 1.5 * unit):
         return covering
     ends = [(a, b) for a, b in product(_ends(column, qubits), -_ends(column.mirrored, qubits)) if a < b]
+    if unit:
+        ends = [(low + (a - low) // unit * unit, high - (high - b) // unit * unit) for a, b in ends]
     evens = [covering, *(_even(name, qubits, a, b, unit, True) for a, b in ends)]
     scored = [(_error(axis, column), axis) for axis in evens]
     if not even and qubits > 1 and high - low > _HEAVY * _width(column):
@@ -77,7 +79,7 @@ def _ends(column: Marginal, qubits: int) -> Reals:
 
 def _even(name: str, qubits: int, low: float, high: float, unit: float, exact: bool) -> Axis:
     """Return even points. On a lattice through `low`, each has the same number of values."""
-    if not unit or high - low >= unit * (_COMB << qubits):
+    if not unit:
         return Axis(name, qubits, float(low), float(high))
     steps = max(round((high - low) / unit), 1)
     qubits = qubits if exact else min(qubits, steps.bit_length())
@@ -89,9 +91,8 @@ def _uneven(
     name: str, qubits: int, column: Marginal, ends: list[tuple[float, float]], whole: bool
 ) -> Iterator[Axis]:
     """Yield axes that are dense at the median, or at an end as a log-normal needs."""
-    width, median = _width(column), column.quantile(0.5)
+    width, median = max(_width(column), whole * 2**qubits / 4), column.quantile(0.5)
     for (low, high), scale in product(ends, width * 2.0 ** np.arange(-4, 3)):
-        low, high = (np.floor(low), np.ceil(high)) if whole else (low, high)
         # Even a Cauchy's peak needs no scale below half its width.
         for centre in [low, high] + [min(max(median, low), high)] * bool(scale >= width / 2):
             least_step = scale * np.ptp(np.arcsinh([(low - centre) / scale, (high - centre) / scale]))
@@ -100,10 +101,15 @@ def _uneven(
 
 
 def _error(axis: Axis, column: Marginal) -> float:
-    """Return how far rounding to the points moves the values, on average and in RMS, and the two CVaRs."""
-    points = axis.points
-    nearest = points[np.interp(column.values, points, np.arange(len(points))).round().astype(int)]
-    moves, rounded = np.abs(column.values - nearest) / column.spread, Marginal(nearest, column.weights)
-    error = column.weights @ moves * column.spread / _width(column) + np.sqrt(column.weights @ moves**2)
+    """Return how much rounding to the points loses, in the bulk and in the tails.
+
+    It adds the mean move, the RMS move and the CVaRs' moves, each on its own scale, to the chance that two
+    values fall on one point.
+    """
+    points, weights = axis.points, column.weights
+    places = np.interp(column.values, points, np.arange(len(points))).round().astype(int)
+    moves, rounded = np.abs(column.values - points[places]) / column.spread, Marginal(points[places], weights)
+    bulk = weights @ moves * column.spread / _width(column) + (np.bincount(places, weights) ** 2).sum()
     sides = [(rounded, column), (rounded.mirrored, column.mirrored)] * (axis.qubits >= TAIL_QUBITS)
-    return float(error + sum(abs(a.tail_mean() - b.tail_mean()) for a, b in sides) / (4 * column.spread))
+    cvars = sum(abs(a.tail_mean() - b.tail_mean()) for a, b in sides) / (4 * column.spread)
+    return float(bulk + np.sqrt(weights @ moves**2) + cvars)

@@ -22,7 +22,8 @@ class Law:
         self._distribution = distribution
         self._quantile = getattr(distribution, "ppf", None) or distribution.icdf
         lower, median, upper = self._range([0.25, 0.5, 0.75])
-        reach = [self._reach(median, shares) for shares in (_TAILS, 1 - _TAILS)]
+        self._median = median
+        reach = [self._reach(shares) for shares in (_TAILS, 1 - _TAILS)]
         stepped = hasattr(distribution, "pmf") and distribution.pmf(median) > 0
         self.unit = float(stepped and all(round(x - median, 9).is_integer() for x in (lower, upper, *reach)))
         support = np.array(distribution.support(), float)
@@ -32,7 +33,7 @@ class Law:
         if self.unit and high - low < 1 << _QUBITS:
             values = np.arange(low, high + 0.5)
         else:
-            values = Axis("x", _QUBITS, low, high, median, upper - lower or (high - low) / 100).points
+            values = Axis("x", _QUBITS, low, high, median, upper - lower or 1.0).points
             values = low + np.unique((values - low).round()) if self.unit else values
         edges = np.concatenate([[low - 1], (values[1:] + values[:-1]) / 2, [high + 1]])
         self.column = Marginal(values, self.between(edges, clip=True)[0])
@@ -40,9 +41,11 @@ class Law:
     def between(self, edges: Reals, *, clip: bool) -> tuple[Reals, float]:
         """Return the mass between edges, and that beyond them, which with `clip` also goes to the ends."""
         law = self._distribution
-        shifts = (-1e-6, 1e-6) if self.unit else (0,)  # a whole number on an edge is shared
+        tries = [edges]
+        if self.unit:  # a whole number on an edge is shared, and SciPy's newer laws interpolate between two
+            tries = [self._median + np.floor(edges - self._median + shift) for shift in (-1e-6, 1e-6)]
         below, above = (
-            np.mean([as_reals(function(edges + shift), "The distribution") for shift in shifts], axis=0)
+            np.mean([as_reals(function(each), "The distribution") for each in tries], axis=0)
             for function in (law.cdf, getattr(law, "sf", None) or law.ccdf)
         )
         # Past the median, differences of the upper tail keep their digits.
@@ -51,11 +54,11 @@ class Law:
         mass[-1] += above[-1] * clip
         return mass, max(float(below[0] + above[-1]), 0.0)
 
-    def _reach(self, median: float, shares: Reals) -> float:
+    def _reach(self, shares: Reals) -> float:
         peak = 0.0
         for place, (tail, share) in enumerate(zip(_TAILS, shares, strict=True), 1):
             (end,) = self._range([share])
-            peak = max(peak, part := tail**0.5 * abs(end - median))
+            peak = max(peak, part := tail**0.5 * abs(end - self._median))
             if place >= _LEAST_TAILS and 0 < part <= _SPENT**0.5 * peak:
                 break
         return end

@@ -25,6 +25,7 @@ _MEAN, _CORRELATION, _VARIANCE, _PUT, _CVAR = 0.005, 0.005, 0.007, 0.005, 0.015
 TAIL_QUBITS = 3  # a column with fewer has no point to spare for a tail
 _TAILS = TAIL, 0.05
 _CIRCUIT_TAILS = *_TAILS, TAIL / 2, TAIL * 2  # the last two keep the 99% VaR at its point
+_LEAST_PUT = 1e-3  # in standard deviations. A smaller price is within rounding of the least value
 _KEPT = 0.1  # a miss, in allowances, that is not worth mending
 _PASSES, _NEWTON_STEPS, _SETTLED = 3, 40, 1e-10  # the last is in nats
 
@@ -49,7 +50,7 @@ class Moment:
 
 
 def moments(wanted: Figures, grid: Grid, probabilities: Reals, tails: Sequence[float]) -> Iterator[Moment]:
-    """Yield each column's mean, variance, put at the mean and CVaRs of both `tails`, and the covariances.
+    """Yield each column's mean, variance, puts at the money and CVaRs of `tails`, and the covariances.
 
     A CVaR is linear in the probabilities while its VaR stays at one point, that of `probabilities`.
     """
@@ -58,15 +59,19 @@ def moments(wanted: Figures, grid: Grid, probabilities: Reals, tails: Sequence[f
         yield Moment({k: _power(marginal, 1, _MEAN)}, 0)
         yield Moment({k: _power(marginal, 2, _VARIANCE)}, 1 / _VARIANCE)
         spare = grid.axes[k].qubits - TAIL_QUBITS  # few points cannot keep everything
-        if spare > 1 and (put := marginal.shortfall(marginal.mean)) > 0:
-            yield Moment({k: _put(1, marginal.mean, _PUT * put)}, 1 / _PUT)
+        for strike in (marginal.mean, marginal.quantile(0.5)) if spare > 1 else ():
+            if (put := marginal.shortfall(strike)) > _LEAST_PUT * marginal.spread:
+                yield Moment({k: _put(1, strike, _PUT * put)}, 1 / _PUT)
         binned = Marginal(grid.axes[k].points, grid.marginal(probabilities, k))
         for sign, raw, held in (1, marginal, binned), (-1, marginal.mirrored, binned.mirrored):
             found = dict[float, Moment]()  # tails with the same VaR are the same moment
             for tail in tails if spare > 0 else tails[: spare == 0]:
-                cvar = raw.tail_mean(tail)
-                inside = held.values.take(held.values.searchsorted(cvar), mode="clip")
-                var, allowance = max(held.quantile(tail), inside), _CVAR * max(raw.mean - cvar, raw.spread)
+                cvar, var = raw.tail_mean(tail), held.quantile(tail)
+                allowance = _CVAR * max(raw.mean - cvar, raw.spread)
+                if var < cvar:  # the VaR must move inwards, unless that gains little or empties the bulk
+                    if cvar - var < 2 * allowance or held.weights[held.values < cvar].sum() > 2 * tail:
+                        continue
+                    var = held.values.take(held.values.searchsorted(cvar), mode="clip")
                 found.setdefault(
                     var, Moment({k: _put(sign, var, tail * allowance)}, (var - cvar) / allowance)
                 )

@@ -103,16 +103,14 @@ def _read_text(text: Text, wanted: list[str], weights: str | None) -> tuple[list
             f"{text.name}: it is ambiguous whether column 1 holds samples, or the row numbers that pandas "
             "writes. Choose the columns by their places, from 1."
         )
-    unsure = [name for name in names if text.legacy and not name.isascii()]
+    unsure = {k: cell for k, cell in enumerate(shape.header) if text.legacy and not cell.isascii()}
     try:
         chosen = _choose(text.name, names, shape.numeric, wanted, weights)
     except InputError:
-        _refuse_encoding(text, unsure)  # which is then the likely cause
+        _refuse_encoding(text, [*unsure.values()])  # which is then the likely cause
         raise
-    # A name that was typed, and matches, was read rightly.
-    _refuse_encoding(
-        text, [names[k] for k in chosen if names[k] in unsure and names[k] not in (*wanted, weights)]
-    )
+    typed = {tidy(name) for name in (*wanted, weights or "")}  # a name that matches was read rightly
+    _refuse_encoding(text, [unsure[k] for k in chosen if k in unsure and names[k] not in typed])
     if not shape.separator:
         text.chunks = _without_empty_end(text.chunks)
     layout = _Columns(chosen, names, shape, weights is not None)

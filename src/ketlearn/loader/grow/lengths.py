@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ketlearn.core.arrays import Reals
+from ketlearn.loader.figures import Figures
+from ketlearn.loader.grid import Grid
 from ketlearn.loader.grow.draft import Draft
 from ketlearn.loader.grow.noise import Noise
 from ketlearn.loader.grow.problem import Problem
@@ -54,7 +56,7 @@ def lengths(
     def best() -> Trial:
         return min(found.values(), key=lambda trial: trial.distance)
 
-    for draft in front:
+    for draft in [problem.start, *front] if problem.start else front:
         adapt(tried(draft))
         size, leader = len(draft.pairs), best()
         if size > len(leader.draft.pairs) and found[size].distance > _PAST * leader.distance:
@@ -72,3 +74,17 @@ def lengths(
         if done >= _ROUNDS and best().distance >= (1 - _GAIN) * leader.distance:
             break
     return dict(sorted(found.items()))
+
+
+def steadier(grid: Grid, target: Reals, *searches: dict[int, Trial]) -> dict[int, Trial]:
+    """Return the better of some searches for one column.
+
+    Total variation does not see how far noise throws the mass, so it is weighted by the variance's error.
+    """
+
+    def harm(found: dict[int, Trial]) -> float:
+        best = min(found.values(), key=lambda trial: trial.distance)
+        spreads = [Figures.on_grid(grid, p).spread[0] for p in (best.noisy, target)]
+        return float(best.distance * (max(spreads) / (min(spreads) or max(spreads) or 1)) ** 2)
+
+    return min(searches, key=harm)

@@ -14,12 +14,13 @@ from ketlearn.loader.grow.kernels import VARIATION
 from ketlearn.loader.grow.search import Search
 from ketlearn.loader.grow.wiring import Wiring, removable
 from ketlearn.loader.model import Callback, Step
-from ketlearn.loader.moments import cost, of_target, on_qubits
+from ketlearn.loader.moments import Moment, cost, of_target, on_qubits
 
 MAX_SEARCHED = 14  # qubits, for a search and for exact preparation
 _FIRST_CORE = 7
 _NEGLIGIBLE = 0.05  # the share of the KL that may come from qubits that were left out
 _SLIGHT, _KEPT = 1, 3  # in allowances: misses that need no new angles, and that need no new gates
+_HOPELESS = 20  # and those that are out of reach
 _DEAR = 1.5  # if new angles multiply the loss by this, other gates may well do better
 _ROUND = 0.08  # the work of a round that goes on from some drafts, as a share of a search
 
@@ -43,8 +44,8 @@ class Problem:
         qubits = len(wiring)
         halves = np.array([_halves(target, q) for q in range(qubits)])
         self._alone = 2 * np.arctan2(np.sqrt(halves[:, 1]), np.sqrt(halves[:, 0]))
-        self._target, self._halves, self._start = target, halves, start
-        needed = set(self._start.pairs.ravel().tolist()) if self._start else set()
+        self._target, self._halves, self.start = target, halves, start
+        needed = set(self.start.pairs.ravel().tolist()) if self.start else set()
         core, lost = list(range(qubits)), 0.0
         self._cores = {qubits: (core, target, lost)}  # by size: the qubits, their marginal, and the loss
         while len(core) > _FIRST_CORE and (free := [q for q in removable(wiring, core) if q not in needed]):
@@ -64,7 +65,7 @@ class Problem:
         It searches a small core first, and then, from what it found, one that loses little beside the KL
         that is in reach, or that was `promised`.
         """
-        front, size = [self._start] if self._start else [], min(self._cores)
+        front, size = [self.start] if self.start else [], min(self._cores)
         glance = size == _FIRST_CORE and self._cores[size][2] > EXACT  # it may only supply starts
         while True:
             lost = self._cores[size][2]
@@ -92,42 +93,62 @@ class Problem:
             return [draft for draft in front if len(draft.pairs) < len(last.pairs)] + [last]
         return front
 
-    def keep_moments(self, front: list[Draft], grid: Grid, budgets: Sequence[int], effort: float) -> Draft:
-        """Return a draft that also keeps the target's moments, as far as the `budgets` of gates allow.
+    def keep_moments(
+        self, front: list[Draft], grid: Grid, budgets: Sequence[int], ceiling: float, effort: float
+    ) -> Draft:
+        """Return a draft that also keeps the target's moments, with a KL of at most `ceiling`.
 
-        It turns the last draft's angles. While that is not enough, it searches on with each later budget.
+        It turns the last draft's angles within the first budget of gates. While that is not enough, it
+        searches on with each later one. If the gates are far too few, it gives up the correlations, as the
+        attempt would only spoil the columns.
         """
-        kept, size = of_target(grid, self._target), min(max(self._cores), MAX_SEARCHED)
+        every = of_target(grid, self._target)
+        alone = [moment for moment in every if len(moment.factors) == 1]
+        for kept in (every, alone)[: 1 + (len(alone) < len(every))]:
+            draft, worst = self._keeping(kept, front, grid, budgets, ceiling, effort)
+            if worst <= _HOPELESS:
+                break
+        draft.loss = self._judged(draft, every, grid)[1]
+        return draft
 
-        def judged(draft: Draft) -> float:
-            p = draft.probabilities()
-            misses = np.array([moment.miss(grid, p) for moment in kept])
-            draft.loss = kl(self._target, p) + cost(misses)
-            return float(np.abs(misses).max(initial=0))
+    def _judged(self, draft: Draft, kept: list[Moment], grid: Grid) -> tuple[float, float, float]:
+        """Return a draft's KL, its whole loss, and its worst miss."""
+        p = draft.probabilities()
+        misses, error = np.array([moment.miss(grid, p) for moment in kept]), kl(self._target, p)
+        return error, error + cost(misses), float(np.abs(misses).max(initial=0))
 
-        best, plain = front[-1], front[-1].loss
-        if judged(best) <= _SLIGHT or size not in self._cores:
-            return best
+    def _keeping(
+        self,
+        kept: list[Moment],
+        front: list[Draft],
+        grid: Grid,
+        budgets: Sequence[int],
+        ceiling: float,
+        effort: float,
+    ) -> tuple[Draft, float]:
+        best, size = front[-1], min(max(self._cores), MAX_SEARCHED)
+        plain, least, worst = self._judged(best, kept, grid)
+        if worst <= _SLIGHT or size not in self._cores:
+            return best, worst
         core, target, _ = self._cores[size]
         misses, wiring = on_qubits(kept, grid, core, self._halves), self._wiring[np.ix_(core, core)]
-        seeds = [d for d in front if np.isin(d.pairs, core).all()][-1:] + [d for d in [self._start] if d]
+        seeds = [d for d in front if np.isin(d.pairs, core).all()][-1:] + [d for d in [self.start] if d]
         for done, gates in enumerate(budgets):
             search = Search(target, wiring, gates, 0, self._rng, misses=misses)
             for seed in seeds:
                 search.settle(seed.within(core))
-            if done:
+            if done and size > 1:
                 search.refine(effort * _ROUND * _work(size))
             search.polish(500)
             seeds = [search.front()[-1].placed(core, self._alone)]
-            worst = judged(seeds[0])
-            best = min(best, seeds[0], key=lambda draft: draft.loss)
+            error, loss, miss = self._judged(seeds[0], kept, grid)
             if self._callback:
-                self._callback(
-                    Step(next(self._steps), kl(self._target, best.probabilities()), *best.circuit())
-                )
-            if worst <= _KEPT and (done or best.loss < _DEAR * plain):
+                self._callback(Step(next(self._steps), error, *seeds[0].circuit()))
+            if error <= ceiling and loss < least:
+                best, least, worst = seeds[0], loss, miss
+            if worst <= _KEPT and (done or least < _DEAR * plain):
                 break
-        return best
+        return best, worst
 
     def search_for(self, aim: Reals, drafts: list[Draft], gates: int, effort: float) -> list[Draft]:
         """Return drafts of at most `gates` that are near to other probabilities in total variation.

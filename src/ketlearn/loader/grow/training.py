@@ -13,7 +13,7 @@ from ketlearn.loader.distances import EXACT, kl
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.grow import starts
 from ketlearn.loader.grow.draft import Draft
-from ketlearn.loader.grow.lengths import lengths
+from ketlearn.loader.grow.lengths import lengths, steadier
 from ketlearn.loader.grow.placement import Placement, place
 from ketlearn.loader.grow.problem import MAX_SEARCHED, Problem
 from ketlearn.loader.grow.wiring import Wiring
@@ -62,43 +62,54 @@ def train(
     else:
         coupling = earlier.get("coupling") if coupling is None and backend is None else coupling
         placement = place(target, grid, coupling, error_rate, backend)
-    wiring, enough, default = placement.wiring, max(tolerance or 0.0, EXACT), 3 * (qubits - 1)
+    enough, default = max(tolerance or 0.0, EXACT), 3 * (qubits - 1)
     # The budgets that the search may go on to. Under noise they are the same whatever `gates`, which only
     # limits the choice at the end, so that a greater budget never gives a worse circuit.
     grows = tolerance is None and (gates is None or placement.noise is not None)
     budgets = [default + k * qubits for k in range(_EXTENSIONS + 1)] if grows else [gates]
-    first = Draft.of(qubits, start.circuit.bound(start.angles)) if start else None
-    if first and not (wiring[tuple(first.pairs.T)].all() and len(first.pairs) <= MAX_GATES):
-        first = None
-    problem = Problem(target, wiring, np.random.default_rng(seed), callback, first)
-    front = _front(problem, target, wiring, budgets[0], tolerance, effort)
-    best, history, arrays = front[-1], [(len(draft.pairs), draft.loss) for draft in front], {}
-    if placement.noise:
-        most = max(budgets[-1] or 0, gates or 0) if grows else len(best.pairs)
-        found = lengths(
-            problem,
-            target,
-            [first, *front] if first else front,
-            placement.noise,
-            min(most, MAX_GATES),
-            effort,
-        )
+    rng, arrays = np.random.default_rng(seed), dict[str, Reals]()
+
+    def search(wiring: Wiring) -> tuple[Problem, list[Draft]]:
+        problem = Problem(target, wiring, rng, callback, _start_of(start, wiring))
+        return problem, _front(problem, target, wiring, budgets[0], tolerance, effort)
+
+    problem, front = search(placement.wiring)
+    if noise := placement.noise:
+        most = min(max(budgets[-1] or 0, gates or 0) if grows else len(front[-1].pairs), MAX_GATES)
+        found = lengths(problem, target, front, noise, most, effort)
+        line = np.abs(np.subtract.outer(range(qubits), range(qubits))) == 1
+        if grows and len(grid.axes) == 1 and (placement.wiring > line).any() and placement.wiring[line].all():
+            # An error on the leading bit throws mass far into a tail, and on a line that bit has few gates.
+            problem, others = search(line)
+            found = steadier(grid, target, found, lengths(problem, target, others, noise, most, effort))
         found = {size: trial for size, trial in found.items() if gates is None or size <= gates}
         cost, best, arrays["noisy"] = min(found.values(), key=lambda trial: trial.distance)
         arrays["lengths"] = np.array([(size, trial.distance) for size, trial in found.items()])
-    elif loss == "moments" and best.loss > EXACT:
-        met, size = best.loss <= enough, len(best.pairs)
-        rounds = [size] if met else [min(k or 0, MAX_GATES) for k in (budgets[0], *budgets)]
-        kept = problem.keep_moments(front, grid, rounds, effort)
-        best = kept if not met or kl(target, kept.probabilities()) <= enough else best
+    else:
+        best = front[-1]
+        if loss == "moments" and best.loss > EXACT:
+            rounds, ceiling = [min(k or 0, MAX_GATES) for k in (budgets[0], *budgets)], math.inf
+            if best.loss <= enough:  # it must stay within the tolerance, with as few more gates as it can
+                most = min(len(best.pairs) + _EXTENSIONS * qubits, MAX_GATES if gates is None else gates)
+                rounds, ceiling = list(range(len(best.pairs), most + 1, max(qubits // 3, 1))), enough
+            best = problem.keep_moments(front, grid, rounds, ceiling, effort)
+        cost = best.loss
     size, error = len(best.pairs), kl(target, best.probabilities())
-    history = [row for row in history if row[0] < size] + [(size, error)]
-    gates = max(default, size) if grows and not placement.noise else gates
+    history = [(len(draft.pairs), draft.loss) for draft in front if len(draft.pairs) < size] + [(size, error)]
+    gates = max(default, size) if grows and not noise else gates
     settings: dict[str, Any] = {"gates": gates, "tolerance": tolerance and float(tolerance), "loss": loss}
-    settings |= {"effort": float(effort), "cost": cost if placement.noise else max(best.loss, error)}
+    settings |= {"effort": float(effort), "cost": cost}
     return Model(
         *best.circuit(), grid, target, "grow", np.array(history), settings | placement.settings(), arrays
     )
+
+
+def _start_of(model: Model | None, wiring: Wiring) -> Draft | None:
+    """Return the circuit of a model, if the search can go on from it."""
+    if model is None:
+        return None
+    draft = Draft.of(model.qubits, model.circuit.bound(model.angles))
+    return draft if wiring[tuple(draft.pairs.T)].all() and len(draft.pairs) <= MAX_GATES else None
 
 
 def _front(

@@ -13,7 +13,7 @@ class Record:
     """Keeps the angles nearest to the data. Hellinger's distance, unlike KL, sees mass in empty bins."""
 
     def __init__(self, target: Reals) -> None:
-        self._roots, self._least = np.sqrt(target), np.inf
+        self._roots, self.least = np.sqrt(target), np.inf
         self._window: list[float] = []
         self._before = np.inf
 
@@ -21,8 +21,8 @@ class Record:
         """Take note of a step."""
         gap = np.sqrt(probabilities) - self._roots
         self._window.append(distance := float(gap @ gap))
-        if distance < self._least:
-            self._least, self.angles, self.step = distance, angles.copy(), step
+        if distance < self.least:
+            self.least, self.angles, self.step = distance, angles.copy(), step
 
     def trapped(self) -> bool:
         """Say whether the run has stalled far from the data, as it does when amplitudes have wrong signs."""

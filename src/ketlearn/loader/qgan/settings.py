@@ -63,7 +63,7 @@ class Settings:
         return (0.5, 0.99) if self.tuned else (0.9, 0.999)
 
     def restarts_until(self, qubits: int) -> float:
-        """Return the step before which a trapped circuit may start afresh. Large ones are only ever slow."""
+        """Return the step before which a copy of a stalled game may restart. Large ones are only slow."""
         return 0.65 * self.steps if self.tuned and qubits <= 4 else 0
 
 

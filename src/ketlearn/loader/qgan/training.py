@@ -1,5 +1,6 @@
-"""The game between the circuit and the discriminator."""
+"""A run of the game between the circuit and the discriminator."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -12,10 +13,8 @@ from ketlearn.interop.torch import one_thread
 from ketlearn.loader.distances import kl
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.model import Callback, Model, Step
-from ketlearn.loader.qgan.discriminator import Discriminator, features
-from ketlearn.loader.qgan.generator import Generator, first_angles
-from ketlearn.loader.qgan.optimiser import Adam, falling
-from ketlearn.loader.qgan.record import Record
+from ketlearn.loader.qgan.game import Game
+from ketlearn.loader.qgan.generator import first_angles
 from ketlearn.loader.qgan.settings import Settings
 
 _SHAPE = ("preset", "depth", "entangler", "init")
@@ -57,43 +56,38 @@ def train(
     settings = _settings(grid.qubits, {k: v for k, v in given.items() if v is not None}, start)
     done = int(start.history[-1, 0]) if start else 0
     rng = np.random.default_rng(None if seed is None else [seed, done])
-    generator = Generator.build(grid.qubits, settings)
-    circuit = generator.circuit
-    angles = start.angles.copy() if start else first_angles(settings, target, grid, rng)
-    record = Record(target)
-    record.note(angles, circuit.probabilities(angles), start.settings["best_step"] if start else 0)
+    angles = start.angles if start else first_angles(settings, target, grid, rng)
     history = np.empty((settings.steps + 1, 2))
     with one_thread(), torch.inference_mode():
-        discriminator = Discriminator(features(grid, bits=settings.tuned), rng)
-        of_circuit = Adam([torch.from_numpy(angles)], settings.betas, amsgrad=True)
-        of_network = Adam([discriminator.weights], settings.betas, amsgrad=True)
-        state = _named(generator=of_circuit, discriminator=of_network)
+        games = [first := Game(target, grid, settings, angles, rng)]
+        first.look(start.settings["best_step"] if start else 0)
         if start:
-            _restore(state, start)
+            _restore(first.state, start.arrays)
         for step in range(settings.steps + 1):
-            p = circuit.probabilities(angles)
-            history[step] = done + step, (error := kl(target, p))
-            record.note(angles, p, done + step)
+            for game in games:
+                game.look(done + step)
+            leader = min(games, key=lambda game: game.record.least)
+            history[step] = done + step, (error := kl(target, leader.p))
             if callback:
                 with torch.inference_mode(False):
-                    callback(Step(done + step, error, circuit, angles.copy()))
+                    callback(Step(done + step, error, first.generator.circuit, leader.angles.copy()))
             if step == settings.steps:
                 break
-            if step < settings.restarts_until(grid.qubits) and record.trapped():
-                angles[generator.fixed :] = rng.uniform(-np.pi, np.pi, angles[generator.fixed :].shape)
-                continue
-            share = falling(step / settings.steps) if settings.tuned else 1.0
-            logits = discriminator.judge(target, generator.observe(p, rng))
-            of_network.step([discriminator.gradient], share * settings.discriminator_rate)
-            # The loss -log D all but ignores a bin that the circuit has emptied, and so drops whole modes.
-            losses = -np.logaddexp(0, logits) if settings.tuned else np.logaddexp(0, -logits)
-            gradient = torch.from_numpy(generator.gradient(angles, losses, rng))
-            of_circuit.step([gradient], share * settings.generator_rate)
-        arrays = {name: tensor.numpy().copy() for name, tensor in state.items()}
+            # A stall may be a trap, or slow progress. So the first game always plays on, and a copy restarts.
+            trapped = step < settings.restarts_until(grid.qubits) and games[-1].record.trapped()
+            if trapped and len(games) == 1:
+                games.append(Game(target, grid, settings, first.angles, rng.spawn(1)[0]))
+                _restore(games[1].state, first.state)
+            for game in games:
+                if trapped and game is not first:
+                    game.scramble()
+                else:
+                    game.move(step / settings.steps)
+        arrays = {name: tensor.numpy().copy() for name, tensor in leader.state.items()}
     if start:
         history = np.vstack([start.history, history[1:]])
-    saved = asdict(settings) | {"best_step": record.step}
-    return Model(circuit, record.angles, grid, target, "qgan", history, saved, arrays)
+    saved = asdict(settings) | {"best_step": leader.record.step}
+    return Model(first.generator.circuit, leader.record.angles, grid, target, "qgan", history, saved, arrays)
 
 
 def _settings(qubits: int, given: dict[str, Any], start: Model | None) -> Settings:
@@ -108,17 +102,8 @@ def _settings(qubits: int, given: dict[str, Any], start: Model | None) -> Settin
     return Settings.choose(qubits, start.settings | given)
 
 
-def _named(**optimisers: Adam) -> dict[str, torch.Tensor]:
-    parts = ("values", "mean", "square", "largest", "steps")
-    return {
-        f"{player}.{part}": tensor
-        for player, optimiser in optimisers.items()
-        for part, tensor in zip(parts, optimiser.state, strict=True)
-    }
-
-
-def _restore(state: dict[str, torch.Tensor], start: Model) -> None:
+def _restore(state: dict[str, torch.Tensor], saved: Mapping[str, Any]) -> None:
     for name, tensor in state.items():
-        if name not in start.arrays or start.arrays[name].shape != tensor.shape:
+        if name not in saved or saved[name].shape != tensor.shape:
             raise InputError("This model does not hold a qGAN's state of training. Fit a new one.")
-        tensor.numpy()[...] = start.arrays[name]
+        tensor.numpy()[...] = np.asarray(saved[name])

@@ -137,5 +137,6 @@ exact, with no shot noise.
 
 The scores are those of the circuit at that step: no best step is picked. The paper gives a learning rate
 only for its images, 1e-4. The default is ten times that, to spare steps. The preset "tuned" sets its own
-rates, and may restart a circuit that stalls, which hides the effect of the start.""",
+rates, and follows a restarted copy of a stalled game if that does better, which hides the
+effect of the start.""",
 )
