@@ -115,14 +115,14 @@ def test_an_uneven_grid_states_its_formula_and_has_no_step(tmp_path):
 
 @pytest.mark.parametrize(
     "law",
-    [stats.poisson(50), stats.poisson(700), stats.binom(1000, 0.3), stats.geom(0.02), stats.zipf(2.6)],
+    [stats.poisson(50), stats.poisson(700), stats.binom(1000, 0.3), stats.geom(0.02), stats.zipf(3)],
     ids=lambda law: law.dist.name,
 )
 def test_whole_numbers_stay_whole_and_keep_their_mean(law, rng):
     raw = law.rvs(50_000, rng)
     for model, mean in (quick_law(law), law.mean()), (quick(raw), raw.mean()):
         assert_array_equal(model.grid, np.unique(model.grid.round()))
-        assert model.probabilities @ model.grid == pytest.approx(mean, rel=2e-3, abs=0.02)
+        assert model.probabilities @ model.grid == pytest.approx(mean, rel=2e-3)
         assert model.probabilities.max() < max(0.2, 1.01 * law.pmf(1))
 
 

@@ -1,5 +1,6 @@
 """Choose the points of a column."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -91,13 +92,21 @@ def _uneven(
     name: str, qubits: int, column: Marginal, ends: list[tuple[float, float]], whole: bool
 ) -> Iterator[Axis]:
     """Yield axes that are dense at the median, or at an end as a log-normal needs."""
-    width, median = max(_width(column), whole * 2**qubits / 4), column.quantile(0.5)
-    for (low, high), scale in product(ends, width * 2.0 ** np.arange(-4, 3)):
+    width, median, last = _width(column), column.quantile(0.5), (1 << qubits) - 1
+    for (low, high), times in product(ends, 2.0 ** np.arange(-4, 3)):
+        if whole and high - low <= 1.1 * last:
+            continue
         # Even a Cauchy's peak needs no scale below half its width.
-        for centre in [low, high] + [min(max(median, low), high)] * bool(scale >= width / 2):
-            least_step = scale * np.ptp(np.arcsinh([(low - centre) / scale, (high - centre) / scale]))
-            if not whole or least_step >= (1 << qubits) - 1:  # so that no two round to the same number
-                yield Axis(name, qubits, float(low), float(high), float(centre), float(scale), whole)
+        for centre in [low, high] + [min(max(median, low), high)] * bool(times >= 0.5):
+            scale = float(times * width)
+            while whole:  # the least step must be 1, so that no two points round to the same number
+                step = (
+                    scale * (math.asinh((high - centre) / scale) - math.asinh((low - centre) / scale)) / last
+                )
+                if step >= 1:
+                    break
+                scale *= 1.001 / step
+            yield Axis(name, qubits, float(low), float(high), float(centre), scale, whole)
 
 
 def _error(axis: Axis, column: Marginal) -> float:

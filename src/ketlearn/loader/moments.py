@@ -20,7 +20,7 @@ from ketlearn.loader.figures import TAIL, Figures, Marginal
 from ketlearn.loader.grid import Grid
 
 PRICE = 0.01
-# The allowances: of a mean in standard deviations, of a correlation, and of the others as shares.
+# The allowances: of a mean in mean absolute deviations, of a correlation, and of the others as shares.
 _MEAN, _CORRELATION, _VARIANCE, _PUT, _CVAR = 0.005, 0.005, 0.007, 0.005, 0.015
 TAIL_QUBITS = 3  # a column with fewer has no point to spare for a tail
 _TAILS = TAIL, 0.05
@@ -56,7 +56,8 @@ def moments(wanted: Figures, grid: Grid, probabilities: Reals, tails: Sequence[f
     """
     varied = {k: marginal for k, marginal in enumerate(wanted.marginals) if marginal.spread > 0}
     for k, marginal in varied.items():
-        yield Moment({k: _power(marginal, 1, _MEAN)}, 0)
+        deviation = 2 * marginal.shortfall(marginal.mean) / marginal.spread  # heavy tails inflate the spread
+        yield Moment({k: _power(marginal, 1, _MEAN * max(deviation, _LEAST_PUT))}, 0)
         yield Moment({k: _power(marginal, 2, _VARIANCE)}, 1 / _VARIANCE)
         spare = grid.axes[k].qubits - TAIL_QUBITS  # few points cannot keep everything
         for strike in (marginal.mean, marginal.quantile(0.5)) if spare > 1 else ():
