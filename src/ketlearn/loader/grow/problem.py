@@ -19,8 +19,9 @@ from ketlearn.loader.moments import Moment, cost, of_target, on_qubits
 MAX_SEARCHED = 14  # qubits, for a search and for exact preparation
 _FIRST_CORE = 7
 _NEGLIGIBLE = 0.05  # the share of the KL that may come from qubits that were left out
-_SLIGHT, _KEPT = 1, 3  # in allowances: misses that need no new angles, and that need no new gates
-_HOPELESS = 20  # and those that are out of reach
+# In allowances: the misses that need no new angles, no higher price and no new gates, and those out of reach.
+_SLIGHT, _CLOSE, _KEPT, _HOPELESS = 1, 2, 3, 20
+_LAST_PRICES = 1.5, 2.5, 4, 6  # when the gates are settled, the misses count so many times, in turn
 _DEAR = 1.5  # if new angles multiply the loss by this, other gates may well do better
 _ROUND = 0.08  # the work of a round that goes on from some drafts, as a share of a search
 
@@ -133,14 +134,18 @@ class Problem:
         core, target, _ = self._cores[size]
         misses, wiring = on_qubits(kept, grid, core, self._halves), self._wiring[np.ix_(core, core)]
         seeds = [d for d in front if np.isin(d.pairs, core).all()][-1:] + [d for d in [self.start] if d]
-        for done, gates in enumerate(budgets):
-            search = Search(target, wiring, gates, 0, self._rng, misses=misses)
+
+        def trained(seeds: list[Draft], gates: int, price: float, effort: float) -> Draft:
+            search = Search(target, wiring, gates, 0, self._rng, misses=price * misses)
             for seed in seeds:
                 search.settle(seed.within(core))
-            if done and size > 1:
+            if effort and size > 1:
                 search.refine(effort * _ROUND * _work(size))
             search.polish(500)
-            seeds = [search.front()[-1].placed(core, self._alone)]
+            return search.front()[-1].placed(core, self._alone)
+
+        for done, gates in enumerate(budgets):
+            seeds = [trained(seeds, gates, 1, effort if done else 0)]
             error, loss, miss = self._judged(seeds[0], kept, grid)
             if self._callback:
                 self._callback(Step(next(self._steps), error, *seeds[0].circuit()))
@@ -148,6 +153,11 @@ class Problem:
                 best, least, worst = seeds[0], loss, miss
             if worst <= _KEPT and (done or least < _DEAR * plain):
                 break
+        for price in _LAST_PRICES:
+            if _CLOSE < worst <= _HOPELESS / 2 and np.isin(best.pairs, core).all():
+                draft = trained([best], len(best.pairs), price, 0)
+                error, _, miss = self._judged(draft, kept, grid)
+                best, worst = (draft, miss) if error <= ceiling and miss < worst else (best, worst)
         return best, worst
 
     def search_for(self, aim: Reals, drafts: list[Draft], gates: int, effort: float) -> list[Draft]:
