@@ -120,5 +120,5 @@ def _error(axis: Axis, column: Marginal) -> float:
     moves, rounded = np.abs(column.values - points[places]) / column.spread, Marginal(points[places], weights)
     bulk = weights @ moves * column.spread / _width(column) + (np.bincount(places, weights) ** 2).sum()
     sides = [(rounded, column), (rounded.mirrored, column.mirrored)] * (axis.qubits >= TAIL_QUBITS)
-    cvars = sum(abs(a.tail_mean() - b.tail_mean()) for a, b in sides) / (4 * column.spread)
+    cvars = sum(abs(a.tail_mean() - b.tail_mean()) for a, b in sides) / (2 * column.spread)
     return float(bulk + np.sqrt(weights @ moves**2) + cvars)

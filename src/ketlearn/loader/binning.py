@@ -65,6 +65,9 @@ def _add(
         weight = weights[row] if len(weights) else 1.0
         if beyond:
             mass[-1] += weight
-        if clip or not beyond:
-            mass[down] += weight / 2
-            mass[up] += weight / 2
+            if not clip:
+                continue
+        if up != down:
+            weight /= 2
+            mass[up] += weight
+        mass[down] += weight
