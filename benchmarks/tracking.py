@@ -1,6 +1,6 @@
 """The tracker: its error, bands, alarms, suggestions, speed and memory.
 
-python benchmarks/tracking.py [error] [bands] [alarms] [suggestions] [calls] [files]
+python benchmarks/tracking.py [error] [bands] [alarms] [jumps] [suggestions] [calls] [files]
 """
 
 import harness  # isort: skip
@@ -19,7 +19,7 @@ from harness import KETLEARN, SEED, header, race, races, row, say
 
 from ketlearn import state
 from ketlearn.state.read import read_rows
-from tests.oracles import dense, tracking
+from tests.oracles import apparatus, dense, tracking
 
 # qubits, kind of state, shots an update, updates, radians travelled or jumps made, bases in a cycle
 SETTINGS = [
@@ -69,49 +69,102 @@ def error():
 def bands():
     say("""How often the 95% band holds the fidelity to the leading kets of a run's first, middle and last
     state, at ten times in each run. In brackets is the band's median width. A decay is towards the mixed
-    state. The looks of one run are not independent, so a row of few runs is rough.""")
-    travels = {"still": 0, "rotating": 1, "walk": 2, "decay": 3, "jumps": 2}
+    state, a phase is that of one qubit, and a swing turns round four times. The looks of one run are not
+    independent, so a row of few runs is rough.""")
+    travels = {
+        "still": 0,
+        "rotating": 1,
+        "phase": 0.6,
+        "swinging": 2,
+        "walk": 2,
+        "decay": 3,
+        "dephasing": 3,
+        "jumps": 2,
+    }
     header("Coverage", "runs", *travels)
-    for qubits, kind, shots, updates, cycling, runs in (
-        (1, "mixed", 100, 200, False, 15),
-        (2, "noisy", 10, 200, False, 15),
-        (2, "ghz", 50, 200, True, 15),
-        (3, "noisy", 100, 300, False, 5),
-        (5, "noisy", 100, 2400, False, 2),
-        (5, "ghz", 200, 1800, True, 2),
-        (6, "pure", 100, 3600, True, 1),
+    for qubits, kind, shots, updates, order, runs, noise in (
+        (1, "mixed", 100, 200, "random", 30, {}),
+        (2, "noisy", 10, 200, "random", 50, {}),
+        (2, "ghz", 50, 200, "sweeps", 20, {}),
+        (2, "noisy", 40000, 360, "photons", 15, {"flicker": 0.04}),
+        (3, "noisy", 100, 300, "random", 10, {}),
+        (5, "ghz", 200, 1800, "sweeps", 3, {}),
+        (6, "ghz", 100, 4200, "sweeps", 2, {}),
     ):
         cells = []
         for motion, travel in travels.items():
             setting = qubits, kind, motion, shots, updates, travel
             found = [
-                tracking.band_trial(generator(2, shots, k), *setting, cycling=cycling) for k in range(runs)
+                apparatus.band_trial(generator(2, shots, k), *setting, order=order, **noise)
+                for k in range(runs)
             ]
             held, widths, _ = np.concatenate(found).T
             cells.append(f"{held.mean():.0%} ({np.median(widths):.3f})")
-        row(f"{qubits} qubits, {kind}, {updates} x {shots} shots", runs, *cells)
+        taken = {"random": "shots", "sweeps": "shots, in order", "photons": "pairs, 4% flicker"}[order]
+        row(f"{qubits} qubits, {kind}, {updates} x {shots} {taken}", runs, *cells)
+
+
+def restless(key, runs, hows=apparatus.JUMPS):
+    """Yield a generator, a kind of state and of jump, and a clock and an order of the bases, for each run."""
+    for run, kinds in zip(range(runs), itertools.cycle(itertools.product(apparatus.STATES, hows))):
+        rng = generator(key, run)
+        yield rng, *kinds, {"clock": rng.choice(apparatus.CLOCKS), "shuffled": rng.random() < 0.5}
+
+
+def jumps():
+    say("""Jumps of 0.2 in trace distance that raise an alarm within three sweeps, at 1,000 shots or pairs a
+    basis. The states are pure, mixed and stabiliser states. A third of the jumps change only what single
+    bases measure, which is hardest to see. Bases come in order or shuffled, with even, bursty or no
+    times.""")
+    flickering = {"photons": True, "flicker": 0.05}
+    header("Jumps caught", "1 qubit", "2 qubits", "3 qubits")
+    for name, settings in {
+        "Shots, in the second sweep": {},
+        "Shots, in the ninth": {"sweeps_before": 8},
+        "Photons, in the second sweep": {"photons": True},
+        "Photons, 5% flicker, in the second sweep": flickering,
+        "Photons, 5% flicker, in the fifth": flickering | {"sweeps_before": 4},
+    }.items():
+        found = (
+            [
+                len(apparatus.jump_trial(rng, qubits, kind, how, **more, **settings)) > 0
+                for rng, kind, how, more in restless(8, runs)
+            ]
+            for qubits, runs in ((1, 240), (2, 96), (3, 24))
+        )
+        row(name, *(f"{sum(caught)} of {len(caught)}" for caught in found))
+    for first, gap in itertools.product(("wobble", "jump"), (0, 1)):
+        found = (
+            [
+                apparatus.second_jump_trial(rng, qubits, kind, how, first=first, gap=gap, **more)
+                for rng, kind, how, more in restless(9, runs, apparatus.JUMPS[:4])
+            ]
+            for qubits, runs in ((1, 96), (2, 48), (3, 16))
+        )
+        name = f"Shots, {'a sweep' if gap else 'straight'} after the alarm of a {first}"
+        row(name, *(f"{sum(caught)} of {len(caught)}" for caught in found))
 
 
 def alarms():
     say("The still runs that raise any alarm, and the updates from a jump to its alarm.")
-    stated, runs = (0.01, 0.2), 40
+    stated = 0.01, 0.2
     header("Still runs with an alarm", *(f"stated {rate:.0%}" for rate in stated))
-    for qubits, kind, shots, updates in (
-        (1, "mixed", 1, 5000),
-        (2, "pure", 1000, 1000),
-        (2, "ghz", 10, 1000),
+    for name, qubits, shots, sweeps, runs, settings in (
+        ("shot", 1, 1, 1500, 100, {"photons": False}),
+        ("shots", 2, 1000, 100, 100, {"photons": False}),
+        ("pairs, 2% flicker", 2, 40000, 20, 200, {"flicker": 0.02}),
+        ("pairs, 5% flicker", 2, 1000, 20, 200, {"flicker": 0.05}),
+        ("pairs, 5% flicker", 1, 40000, 20, 400, {"flicker": 0.05}),
+        ("pairs, 1% flicker and a 20% swell", 2, 40000, 20, 100, {"flicker": 0.01, "drift": 0.2}),
     ):
-        raised = dict.fromkeys(stated, 0)
-        for seed in range(runs):
-            rng = generator(3, seed)
-            states = tracking.path(rng, qubits, kind, "still", 1).repeat(updates, 0)
-            rows = tracking.as_rows(*tracking.measure(rng, states, shots))
-            for rate in stated:
-                raised[rate] += state.Tracker(qubits, false_alarm=rate).feed(rows)
-        row(
-            f"{qubits} qubits, {kind}, {updates} x {shots} shots",
-            *(f"{n} of {runs}" for n in raised.values()),
+        raised = (
+            sum(
+                apparatus.still_trial(rng, qubits, kind, shots, sweeps, false_alarm=rate, **more, **settings)
+                for rng, kind, _, more in restless(3, runs, [None])
+            )
+            for rate in stated
         )
+        row(f"{qubits} qubits, {sweeps} sweeps x {shots} {name}", *(f"{n} of {runs}" for n in raised))
 
     header("Jump in trace distance, 2 qubits x 50 shots", "median delay", "longest", "alarms a jump")
     for distance in (0.8, 0.3, 0.1, 0.05):
@@ -266,7 +319,7 @@ def files():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (error, bands, alarms, suggestions, calls, files)}
+    parts = {part.__name__: part for part in (error, bands, alarms, jumps, suggestions, calls, files)}
     parser = argparse.ArgumentParser(description="Measure the tracker.")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     chosen = parser.parse_args().parts or list(parts)

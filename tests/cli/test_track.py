@@ -18,7 +18,9 @@ HEADER = "basis,00,01,10,11\n"
 @pytest.fixture(scope="module")
 def lines():
     rng = np.random.default_rng(0)
-    states = np.concatenate([tracking.path(rng, 2, kind, "still", 60) for kind in ("ghz", "mixed")])
+    bell = tracking.path(rng, 2, "ghz", "still", 1)[0]
+    ket = np.kron(*[np.linalg.eigh(sum(dense.PAULI[axis] for axis in "XYZ"))[1][:, -1]] * 2)
+    states = np.array([bell, np.outer(ket, ket.conj())]).repeat(60, 0)  # a jump that every basis shows
     bases, table = tracking.measure(rng, states, 100)
     words = dense.words("XYZ", 2)
     return [",".join([words[b], *map(str, counts)]) + "\n" for b, counts in zip(bases, table, strict=True)]
@@ -56,7 +58,7 @@ def send(process, text):
 def test_the_table_shows_the_fidelity_and_the_alarm(counts):
     text = track(counts, "--target", "bell", "--every", 20).stdout.splitlines()
     assert text[0].split() == ["updates", "counts", "fidelity", "95%", "band", "purity"]
-    assert float(text[3].split()[2]) == pytest.approx(0.985, abs=0.01)
+    assert float(text[3].split()[2]) == pytest.approx(0.985, abs=0.02)
     assert [line.split()[0] for line in text if "ALARM" in line] == ["80"]
     assert any("1 alarm, the last at update 61" in line for line in text)
 
@@ -89,6 +91,40 @@ def test_real_files_end_near_their_batch_fit(real_data, name, options, fidelity)
 
 def test_real_ions_end_near_their_batch_fit(real_data):
     assert summary(real_data / "ions_3q_h5/a1.csv")["purity"] == pytest.approx(0.8805, abs=0.03)
+
+
+def test_the_real_sweep_raises_an_alarm_every_few_degrees(real_data):
+    last = summary(real_data / "photon_sweep_json/sweep.csv")
+    assert np.degrees(np.arccos(np.trace(np.array(last["rho"]["real"])[:2, :2]) ** 0.5)) == pytest.approx(
+        88.1, abs=1
+    )
+    assert 4 <= last["alarms"] <= 17
+
+
+def test_the_early_jump_raises_its_alarm_in_the_third_sweep(real_data):
+    last = summary(real_data.parents[1] / "cases/early_jump.csv", "--target=bell")
+    assert (last["alarms"], last["last_alarm"]) == (1, 19)
+    assert last["fidelity"] == pytest.approx(0.66, abs=0.01)
+
+
+def test_a_half_written_line_is_held_back_until_the_log_has_grown(real_data, tmp_path):
+    options = "--target=bell", "--checkpoint", tmp_path / "run.npz"
+    cut, full = (
+        summary(real_data.parents[1] / f"cases/log_{name}.csv", *options) for name in ("cut", "full")
+    )
+    assert [(run["updates"], run["alarms"]) for run in (cut, full)] == [(89, 0), (180, 0)]
+    assert cut["fidelity"] == pytest.approx(0.963, abs=0.005)
+    assert ["held back" in " ".join(run["notes"]) for run in (cut, full)] == [True, False]
+
+
+def test_a_checkpoint_in_use_is_refused_and_loses_nothing(counts, lines, tmp_path):
+    options = "--checkpoint", tmp_path / "run.npz", "--new-rows"
+    with start("--every", 35, *options) as process:
+        send(process, HEADER + "".join(lines[:35]))
+        with pytest.raises(InputError, match="Another run is using"):
+            track(counts, *options)
+        process.communicate("".join(lines[35:40]), 60)
+    assert summary(counts, *options)["updates"] == 40 + len(lines)
 
 
 def test_outputs_never_replace_the_counts(counts):

@@ -8,14 +8,13 @@ from scipy.linalg import expm
 from scipy.special import gammaln
 from scipy.stats import nbinom
 
-from ketlearn.state import Tracker
 from ketlearn.state.rows import Rows
 from tests.oracles import dense
 
 MOTIONS = ("still", "rotating", "walk", "jumps")
 
 
-def _hamiltonian(rng, d):
+def hamiltonian(rng, d):
     """A random Hamiltonian that moves a pure state by about one radian in unit time."""
     a = rng.normal(size=(d, d)) + 1j * rng.normal(size=(d, d))
     return (a + a.conj().T) / (2 * np.sqrt(d))
@@ -30,6 +29,23 @@ def _state(rng, d, kind):
     return (1 - noise) * rho + noise * np.eye(d) / d
 
 
+def phased(rho, angle):
+    """The state after a turn of its last qubit about Z."""
+    phases = np.exp(1j * angle * (np.arange(len(rho)) & 1))
+    return rho * np.outer(phases, phases.conj())
+
+
+def _damped(rho, kept, motion):
+    """The state after every qubit has dephased, or relaxed to 0, keeping this share of its coherence."""
+    d, lost = len(rho), np.sqrt(1 - kept**2)
+    for bit in 1 << np.arange(d.bit_length() - 1):
+        ones = np.arange(d) & bit > 0
+        gone = lost**2 * rho * np.outer(ones, ones)
+        back = np.arange(d) ^ bit * (motion == "relaxing")
+        rho = rho * np.outer(*[np.where(ones, kept, 1)] * 2) + gone[np.ix_(back, back)]
+    return rho
+
+
 def path(rng, qubits, kind, motion, updates, travel=3.0):
     """The true state at each update: it covers about `travel` radians, or makes that many jumps."""
     d = 2**qubits
@@ -37,14 +53,19 @@ def path(rng, qubits, kind, motion, updates, travel=3.0):
     if motion == "decay":
         kept = np.exp(-travel / 10 * np.arange(updates) / updates)[:, None, None]
         return kept * states[0] + (1 - kept) * np.eye(d) / d
-    hamiltonian = _hamiltonian(rng, d) if motion in ("rotating", "swinging") else np.zeros((d, d))
-    unitary = expm(-1j * hamiltonian * travel / updates)
+    if motion in ("dephasing", "relaxing"):
+        kept = np.exp(-travel / 10 / qubits * np.arange(updates) / updates)
+        return np.array([_damped(states[0], share, motion) for share in kept])
+    if motion == "phase":
+        return np.array([phased(states[0], travel * update / updates) for update in range(updates)])
+    generator = hamiltonian(rng, d) if motion in ("rotating", "swinging") else np.zeros((d, d))
+    unitary = expm(-1j * generator * travel / updates)
     jumps = set(rng.choice(updates, int(travel)).tolist()) if motion == "jumps" else ()
     for update in range(1, updates):
         if motion == "swinging":
-            unitary = expm(-1j * hamiltonian * travel / updates * 1.5 * np.cos(4 * np.pi * update / updates))
+            unitary = expm(-1j * generator * travel / updates * 1.5 * np.cos(4 * np.pi * update / updates))
         if motion == "walk":
-            unitary = expm(-1j * _hamiltonian(rng, d) * travel / 4 / np.sqrt(updates))
+            unitary = expm(-1j * hamiltonian(rng, d) * travel / 4 / np.sqrt(updates))
         if motion == "wander":
             # The spectrum changes too: no unitary does this.
             kick = np.eye(d) + rng.normal(size=(d, d, 2)) @ [1, 1j] * travel / 8 / np.sqrt(updates * d)
@@ -74,22 +95,6 @@ def measure(rng, states, shots, cycling=False):
         [np.vecdot(every[b], every[b] @ rho).real for b, rho in zip(bases, states, strict=True)]
     ).clip(0)
     return bases, rng.multinomial(shots, p / p.sum(1, keepdims=True))
-
-
-def band_trial(rng, qubits, kind, motion, shots, updates, travel, *, cycling=False, looks=10):
-    """(held, width, error) of the fidelity to the first, middle and last state's leading ket, in one run."""
-    repeats = -(-updates // 300)  # the state moves in steps that are far too small to see
-    states = path(rng, qubits, kind, motion, updates // repeats, travel).repeat(repeats, 0)
-    rows, tracker, found = as_rows(*measure(rng, states, shots, cycling)), Tracker(qubits), []
-    targets = np.linalg.eigh(states[[0, len(states) // 2, -1]])[1][:, :, -1]
-    for update in np.linspace(len(states) // 5, len(states), looks, dtype=int):
-        tracker.feed(rows[tracker.rows : update << qubits])
-        for ket in targets:
-            band, truth = tracker.fidelity(ket), np.vdot(ket, states[update - 1] @ ket).real
-            found.append(
-                [band.low - 1e-9 <= truth <= band.high + 1e-9, band.high - band.low, band.value - truth]
-            )
-    return np.array(found)
 
 
 def trace_distances(first, second):
@@ -139,17 +144,20 @@ def follow(tracker, bases, table, every=1, time=None):
     return np.array(states)
 
 
-def observe(mean, covariance, scatter, effects, cells):
-    """One Kalman update a count, with SciPy's negative binomial as its score."""
-    score = 0.0
-    for effect, (count, exposure, background) in zip(effects, cells, strict=True):
+def observe(mean, covariance, noise, effects, cells):
+    """One Kalman update a count, with SciPy's negative binomial as its score. The rate walks every second."""
+    score, (flicker, walk) = 0.0, noise
+    for k, (effect, (count, exposure, background)) in enumerate(zip(effects, cells, strict=True)):
         h = np.pad(exposure * effect, (0, len(mean) - len(effect)))
         expected, doubt = h @ mean + background, h @ covariance @ h
         rate = (expected + np.sqrt(expected**2 + 3 * doubt)) / 2
-        doubt += scatter * rate**2
-        score += nbinom.logpmf(count, rate**2 / doubt, rate / (rate + doubt)) + gammaln(count + 1)
-        gain = covariance @ h / (doubt + rate + (doubt / (doubt + rate)) ** 2 * (count - rate))
+        spread = doubt + flicker * (rate**2 + doubt)
+        score += nbinom.logpmf(count, rate**2 / spread, rate / (rate + spread)) + gammaln(count + 1)
+        rate += (doubt / (spread + rate)) ** 2 * (count - rate)
+        gain = covariance @ h / (doubt + rate + flicker * rate**2)
         mean, covariance = mean + gain * (count - expected), covariance - np.outer(gain, h @ covariance)
+        state = mean * (np.arange(len(mean)) < len(effect))
+        covariance = covariance + k % 2 * 2 * walk * np.outer(state, state)
     return mean, covariance, score
 
 

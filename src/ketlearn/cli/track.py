@@ -2,10 +2,11 @@
 
 import json
 import math
+import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,7 @@ import typer
 
 from ketlearn.cli import options
 from ketlearn.cli.outputs import check_outputs
+from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
     from ketlearn.state.rows import Rows
@@ -64,43 +66,82 @@ def track(
 
     check_outputs([plot, page], [source, readout, conf, target], archives=[output, checkpoint])
     pictures = Pictures(plot, page, source)
-    blocks = read_rows(source, circular=circular, bits=options.parse_bits(bits), conf=conf)
-    first = next(blocks)
-    matrix = None if readout is None else read_readout(readout)
-    tracker = tracking.Tracker(first.qubits, method, readout=matrix, false_alarm=false_alarm, seed=seed)
-    state = None if target is None else resolve_target(target, first.qubits, circular)
-    saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, tracker, new_rows=new_rows)
-    if saved and (tracker := saved.tracker).rows:
-        print(f"Resuming from {checkpoint}, after {tracker.updates:,} updates.", file=sys.stderr)
+    with _alone(checkpoint):
+        blocks = read_rows(source, circular=circular, bits=options.parse_bits(bits), conf=conf)
+        first = next(blocks)
+        matrix = None if readout is None else read_readout(readout)
+        tracker = tracking.Tracker(first.qubits, method, readout=matrix, false_alarm=false_alarm, seed=seed)
+        state = None if target is None else resolve_target(target, first.qubits, circular)
+        saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, tracker, new_rows=new_rows)
+        if saved and (tracker := saved.tracker).rows:
+            print(f"Resuming from {checkpoint}, after {tracker.updates:,} updates.", file=sys.stderr)
 
-    feed = _Feed(chain([first], blocks))
-    live = source == "-" or not Path(source).is_file()
-    # Live input is saved to a checkpoint after every block, so cutting it up would slow the run.
-    fed = feed if every else pictures.watch(tracker, feed, state, cut=not (live and saved))
-    reports = tracking.track(
-        tracker, fed, target=state, every=every, live=live, checkpoint=saved, stop=lambda: bool(feed.signal)
-    )
-    table = _Table()
-    try:
-        with closing(feed), Progress(""), closing(reports), suppress(KeyboardInterrupt):
-            for report in reports:
-                pictures.keep(report)
-                print(json.dumps(report.to_json()) if as_json else table.line(report), flush=True)
-        if output:
-            tracker.save(output)
-        pictures.write(tracker, state, target, notes=list(feed.notes))
-        summary = summarise(tracker, state, name=target, notes=list(feed.notes))
-        closing_words = (
-            json.dumps({"summary": True} | summary.to_json()) if as_json else "\n" + describe(summary)
+        feed, ending = _Feed(chain([first], blocks)), tracking.Ending(tracker, saved)
+        live = source == "-" or not Path(source).is_file()
+        # Live input is saved to a checkpoint after every block, so cutting it up would slow the run.
+        fed = feed if every else pictures.watch(tracker, feed, state, cut=not (live and saved))
+        reports = tracking.track(
+            tracker,
+            fed,
+            target=state,
+            every=every,
+            live=live,
+            checkpoint=saved,
+            stop=lambda: bool(feed.signal),
+            ending=ending,
         )
-        print(closing_words, flush=True)
-    except BrokenPipeError:
-        pictures.write(tracker, state, target, notes=list(feed.notes))
-        raise typer.Exit(141) from None
+        table, cut_off = _Table(), False
+        try:
+            with closing(feed), Progress(""), closing(reports), suppress(KeyboardInterrupt):
+                for report in reports:
+                    pictures.keep(report)
+                    print(json.dumps(report.to_json()) if as_json else table.line(report), flush=True)
+        except BrokenPipeError:
+            cut_off = True
+    last, notes = ending.finish(), [*feed.notes, *ending.notes]
+    if output and not cut_off:
+        ending.tracker.save(output)
+    pictures.write(last, state, target, notes=notes)
+    if not cut_off:
+        summary = summarise(last, state, name=target, notes=notes)
+        words = json.dumps({"summary": True} | summary.to_json()) if as_json else "\n" + describe(summary)
+        try:
+            print(words, flush=True)
+        except BrokenPipeError:
+            cut_off = True
+    if cut_off:
+        raise typer.Exit(141)
     if saved and saved.skipped:
         print("The input began with the counts in the checkpoint, which were skipped.", file=sys.stderr)
     if feed.signal:
         raise typer.Exit(128 + feed.signal)
+
+
+@contextmanager
+def _alone(checkpoint: Path | None) -> Iterator[None]:
+    """Refuse at once a checkpoint that another run has in hand. Waiting for one on a pipe might never end.
+
+    The lock lies among the temporary files, so that a run that is killed leaves nothing beside the user's.
+    A run that cannot see it, such as one on another machine, is refused when it comes to save.
+    """
+    with ExitStack() as stack:
+        if checkpoint:
+            import hashlib
+            import tempfile
+
+            from filelock import FileLock, Timeout
+
+            name = hashlib.sha256(os.fsencode(os.path.normcase(checkpoint.resolve()))).hexdigest()[:32]
+            try:
+                stack.enter_context(FileLock(Path(tempfile.gettempdir(), f"ketlearn-{name}.lock"), timeout=0))
+            except Timeout:
+                raise InputError(
+                    f"Another run is using the checkpoint {checkpoint}, so nothing was counted. Wait until "
+                    "it ends, or give this run its own checkpoint."
+                ) from None
+            except OSError:  # another user's lock, or a folder that cannot be written
+                pass
+        yield
 
 
 class _Feed:

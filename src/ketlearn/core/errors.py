@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Input that cannot be used. The message says where, what, and how to mend it."""
+
+
+class UnfinishedLine(InputError):
+    """A last line that cannot be read and has no line end, as in a log that is being written."""

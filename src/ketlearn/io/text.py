@@ -49,6 +49,7 @@ class Text:
     path: Path | None
     chunks: Iterator[str]
     legacy: bool = False  # whether some bytes so far were not Unicode, and were taken as Windows-1252
+    unfinished: bool = False  # whether the latest chunk is a last line that had no line end
 
     def head(self, lines: int) -> list[str]:
         """Return so many lines, or all if there are fewer, and consume nothing."""
@@ -80,6 +81,7 @@ class Text:
             parts.append(chunk)
             size += len(chunk)
             _check_length(size, self.name)
+        self.unfinished = False  # a document shows for itself whether it is whole
         return "".join(parts)
 
     def error(self, line: int, problem: object) -> InputError:
@@ -111,7 +113,7 @@ def open_text(source: Source, *, exact: bool = False, encoding: str | None = Non
             raise InputError(f"Cannot read a {type(stream).__name__}. Give a path or an open file.")
         text = Text(name, path, iter([]))
         lines = _whole_lines(_pieces(stream, name, sheet, encoding), name)
-        text.chunks = map(partial(_as_windows, text, exact), lines)
+        text.chunks = (_ended(text, _as_windows(text, exact, chunk)) for chunk in lines)
         yield text
 
 
@@ -238,7 +240,12 @@ def _whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
         size += len(text) - end
         _check_length(size, name)
     if last := "".join(unfinished).rstrip("\x1a"):
-        yield unicodedata.normalize("NFC", last + "\n")
+        yield unicodedata.normalize("NFC", last)
+
+
+def _ended(text: Text, chunk: str) -> str:
+    text.unfinished = not chunk.endswith("\n")
+    return chunk + "\n" * text.unfinished
 
 
 def _check_length(size: int, name: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import as_state
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, UnfinishedLine
 from ketlearn.io import matrices
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.documents import Document, is_json, read_documents
@@ -108,13 +108,20 @@ def _counts(blocks: Iterable[Rows], shots: float | None) -> Counts:
 def _read(source: Source, tables: Tables, conf: PathLike | None, encoding: str | None) -> Iterator[Rows]:
     with open_text(source, encoding=encoding) as text:
         empty, groups = True, Groups(text, tables.labels, tables.choice, live=tables.timed)
-        for rows in groups.rows(_parts(text, tables, conf)):
+        for rows in groups.rows(_to_the_last_line(text, _parts(text, tables, conf))):
             if conf is not None and rows.effects is None:
                 raise InputError(f"conf is for Kwiat's format, which {text.name} is not in. Leave it out.")
-            empty = False
+            empty, rows = False, replace(rows, unfinished=True) if text.unfinished else rows
             yield replace(rows, marginal=True) if tables.labels.drops_bits else rows
         if empty:
             raise InputError(f"{text.name} has no rows of counts. Give at least one.")
+
+
+def _to_the_last_line(text: Text, parts: Iterator[Part]) -> Iterator[Part]:
+    try:
+        yield from parts
+    except InputError as error:
+        raise UnfinishedLine(error) if text.unfinished else error from None
 
 
 def _parts(text: Text, tables: Tables, conf: PathLike | None) -> Iterator[Part]:
@@ -129,6 +136,7 @@ def _parts(text: Text, tables: Tables, conf: PathLike | None) -> Iterator[Part]:
     elif is_json(first):
         records = Records(text, tables)
         for documents in read_documents(text, records.scan):
+            text.unfinished = False  # JSON that parses is whole
             if isinstance(documents, Part):
                 yield documents
             elif len(documents) == 1 and kwiat.is_document(documents[0].value):

@@ -33,6 +33,7 @@ class Rows:
     has_shots: bool | None = None  # whether `count` is counts and not probabilities, where the source says
     notes: tuple[str, ...] = ()  # what the reader assumed, for the user to see
     marginal: bool = False  # whether bits were dropped, so that rows of one outcome may be of one visit
+    unfinished: bool = False  # whether these are of a last line with no line end, which may be half written
     label: str | None = None  # of the state that these rows are of, where the source is read by a column
 
     def __len__(self) -> int:

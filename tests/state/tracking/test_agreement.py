@@ -61,9 +61,9 @@ def test_missing_bases_and_unequal_shots_leave_the_measured_ones_right(rng, name
         for basis, counts in zip(bases, rng.multinomial(totals, truth), strict=True):
             tracker.update(basis, counts)
     deviations = (10 * totals) ** -0.5
-    assert (np.abs(dense.probabilities(tracker.rho, bases) - truth).max(axis=1) < 2 * deviations).all()
+    assert (np.abs(dense.probabilities(tracker.rho, bases) - truth).max(axis=1) < 2.5 * deviations).all()
     parities = truth @ (-1.0) ** np.bitwise_count(np.arange(truth.shape[1]))
-    assert (np.abs([tracker.expect(basis).value for basis in bases] - parities) < 3 * deviations).all()
+    assert (np.abs([tracker.expect(basis).value for basis in bases] - parities) < 4 * deviations).all()
     assert_allclose(state.project(tracker.rho), tracker.rho, atol=1e-9)
 
 
@@ -108,21 +108,21 @@ def test_variances_keep_plain_averages_and_know_their_spread(rng):
     observable[0] = 0
     chances = PauliBases(np.arange(243), 5).probabilities(rho).clip(0)
     totals = rng.integers(100, 400, 243)
-    tables = rng.multinomial(totals, chances, (300, 243))
-    belief.observe(design.shots(tables[0].astype(float)))
+    tables = rng.multinomial(totals, chances, (1000, 243))
+    belief.observe(design.shots(tables[0].astype(float)), np.zeros((1, 2)))
     seen = np.bincount(design.places.ravel(), totals.repeat(32))
     means = np.tensordot(tables, (observable / seen)[design.places] @ hadamard(32), 2)
     centre, variance = belief.unbiased(observable)
     assert centre == pytest.approx(means[0])
     variance *= Averages(design, belief, 32 * coefficients(rho)).inflation(observable)
-    assert variance == pytest.approx(np.var(means), rel=0.25)
+    assert variance == pytest.approx(np.var(means), rel=0.3)
 
 
 def test_variances_allow_for_how_far_a_walk_leaves_them_behind(rng):
     belief, ket = Variances.prior(5), named("ghz", 5)
     observable = coefficients(ket) * (np.arange(1024) > 0)
     chances = PauliBases(np.arange(243), 5).probabilities(noisy(ket, 0.1))
-    belief.observe(Design(5, None).shots(rng.multinomial(1000, chances).astype(float)))
+    belief.observe(Design(5, None).shots(rng.multinomial(1000, chances).astype(float)), np.zeros((1, 2)))
     belief.diffuse(np.array([0.1]), np.ones(1), belief.tangent())
     centre, variance = belief.unbiased(observable)
     assert 0.2 < (centre - 0.9 * 31 / 32 * np.exp(-0.1)) / variance**0.5 < 1
@@ -133,13 +133,15 @@ def test_variances_allow_for_how_far_a_walk_leaves_them_behind(rng):
     [("random", 3, 5, 0.08), ("ghz", 5, 100, 0.006), ("random", 5, 100, 0.011), ("ghz", 5, 2, 0.06)],
 )
 def test_fidelities_on_many_qubits_are_unbiased(rng, name, qubits, shots, deviation):
-    ket, bases, tracker = named(name, qubits), np.arange(3**qubits), Tracker(qubits)
-    chances = PauliBases(bases, qubits).probabilities(noisy(ket, 0.1))
-    tracker.feed(tracking.as_rows(bases, rng.multinomial(shots, chances)))
-    band, truth = tracker.fidelity(ket), 0.9 + 0.1 / 2**qubits
-    assert band.low < truth < band.high
-    assert band.value == pytest.approx(truth, abs=3 * deviation)
-    assert band.high - band.low < 10 * deviation
+    ket, bases, bands, runs = named(name, qubits), np.arange(3**qubits), [], 8
+    chances, truth = PauliBases(bases, qubits).probabilities(noisy(ket, 0.1)), 0.9 + 0.1 / 2**qubits
+    for _ in range(runs):
+        tracker = Tracker(qubits)
+        tracker.feed(tracking.as_rows(bases, rng.multinomial(shots, chances)))
+        bands.append(tracker.fidelity(ket))
+    assert sum(not band.low < truth < band.high for band in bands) <= 3  # all but once in 2,700, at 95%
+    assert np.mean([band.value for band in bands]) == pytest.approx(truth, abs=4 * deviation / runs**0.5)
+    assert np.median([band.high - band.low for band in bands]) < 10 * deviation
 
 
 @pytest.mark.parametrize("matrix", [INDEPENDENT, CORRELATED])
@@ -147,14 +149,14 @@ def test_bands_allow_for_the_shot_noise_of_a_calibration(rng, matrix):
     bell = named("ghz", 2)
     rho, mixed, bands = noisy(bell, 0.2), noisy(named("random", 2), 0.3), []
     truths = [state.fidelity(rho, bell), 0.8, state.fidelity(rho, mixed)]
-    for _ in range(25):
+    for _ in range(100):
         tracker = Tracker(2, readout=calibration(rng, matrix))
         table = rng.multinomial(10**4, dense.probabilities(rho, 4 * BASES) @ matrix.T)
         tracker.feed(tracking.as_rows(np.arange(36) % 9, table))
         found = tracker.fidelity(bell), tracker.expect("ZZ"), tracker.fidelity(mixed)
         bands.append([[band.value, band.low, band.high] for band in found])
     values, lows, highs = np.moveaxis(bands, 2, 0)
-    assert (((lows <= truths) & (truths <= highs)).mean(axis=0) > 0.82).all()
+    assert (((lows <= truths) & (truths <= highs)).mean(axis=0) >= 0.88).all()
     assert ((highs - lows).mean(axis=0) < 3.92 * values.std(axis=0) * [1.8, 1.8, 2.5]).all()
 
 

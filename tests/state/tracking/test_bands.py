@@ -1,34 +1,55 @@
-"""Bands hold the truth while the state drifts, whether or not the bank's models have noticed."""
+"""Bands hold the truth while the state drifts, whether or not the bank's models have noticed.
+
+The looks of one run are not independent, so each test pools enough runs for its mean to lie three standard
+errors or more above 90%. A band is idle if it is far wider than the 3.92 errors of an ideal one.
+"""
 
 import numpy as np
 import pytest
 
 from ketlearn import state
 from ketlearn.state import Tracker
-from tests.oracles import dense, tracking
+from tests.oracles import apparatus, tracking
+
+IDLE = 2.5 * 3.92
+
+
+def assert_holds(found):
+    held, widths, errors = np.concatenate(found).T
+    assert held.mean() >= 0.9
+    assert np.median(widths) < IDLE * np.sqrt(np.mean(errors**2))
 
 
 @pytest.mark.parametrize(
-    ("qubits", "kind", "motion", "shots", "updates", "travel", "runs"),
+    ("qubits", "kind", "motion", "shots", "updates", "travel", "order", "runs"),
     [
-        (1, "noisy", "decay", 100, 100, 3, 20),
-        (2, "pure", "decay", 100, 150, 3, 4),
-        (2, "noisy", "rotating", 10, 200, 0.7, 8),
-        (3, "ghz", "decay", 100, 150, 2, 4),
-        (5, "noisy", "rotating", 100, 1200, 0.8, 1),
-        (5, "ghz", "decay", 100, 1200, 2, 1),
-        (5, "ghz", "still", 100, 900, 0, 1),
-        (6, "noisy", "rotating", 100, 1800, 0.5, 1),
+        (1, "noisy", "decay", 100, 100, 3, "sweeps", 40),
+        (2, "noisy", "decay", 10, 200, 3, "random", 60),
+        (2, "pure", "dephasing", 100, 150, 3, "sweeps", 25),
+        (2, "noisy", "rotating", 10, 200, 0.7, "sweeps", 15),
+        (2, "noisy", "decay", 1000, 360, 3, "photons", 12),
+        (3, "ghz", "decay", 100, 150, 2, "sweeps", 8),
     ],
 )
 def test_bands_hold_a_drifting_fidelity_and_are_not_idle(
-    rng, qubits, kind, motion, shots, updates, travel, runs
+    rng, qubits, kind, motion, shots, updates, travel, order, runs
 ):
     setting = qubits, kind, motion, shots, updates, travel
-    found = [tracking.band_trial(rng, *setting, cycling=True, looks=6) for _ in range(runs)]
-    held, widths, _ = np.concatenate(found).T
-    assert held.mean() > 0.87
-    assert np.median(widths) < (0.02 if motion == "still" else 0.25)
+    assert_holds([apparatus.band_trial(rng, *setting, order=order, looks=6) for _ in range(runs)])
+
+
+def test_bands_hold_on_five_qubits(rng):
+    drifts = ("noisy", "rotating", 0.8), ("ghz", "decay", 2), ("ghz", "walk", 2), ("ghz", "still", 0)
+    assert_holds(
+        [
+            apparatus.band_trial(rng, 5, kind, motion, 100, 1500, travel, order="sweeps", looks=6)
+            for kind, motion, travel in drifts
+        ]
+    )
+
+
+def test_bands_hold_a_slow_phase_drift_on_six_qubits_with_the_bases_in_order(rng):
+    assert_holds([apparatus.band_trial(rng, 6, "ghz", "phase", 100, 4200, 1, order="sweeps")])
 
 
 def test_a_clear_lag_is_taken_out_of_the_value(rng):
@@ -41,24 +62,12 @@ def test_a_clear_lag_is_taken_out_of_the_value(rng):
 
 
 def test_a_mixed_target_s_band_follows_a_decay(rng):
-    states, held = tracking.path(rng, 1, "noisy", "decay", 150, travel=5), []
-    for _ in range(10):
+    held = []
+    for _ in range(60):
+        states = tracking.path(rng, 1, "noisy", "decay", 150, travel=5)
         rows, tracker = tracking.as_rows(*tracking.measure(rng, states, 100, cycling=True)), Tracker(1)
-        for update in range(40, 151, 20):
+        for update in range(30, 151, 30):
             tracker.feed(rows[tracker.rows : 2 * update])
             band = tracker.fidelity(states[0])
             held.append(band.low < state.fidelity(states[update - 1], states[0]) < band.high < band.low + 0.3)
-    assert np.mean(held) > 0.85
-
-
-def test_projectors_show_a_decay(rng):
-    states, tracker, held = tracking.path(rng, 2, "noisy", "decay", 360), Tracker(2), []
-    ket = np.linalg.eigh(states[0])[1][:, -1]
-    for update, setting in enumerate(10 * dense.words("HVDARL", 2)):
-        tracker.update_projector(
-            setting, rng.poisson(1000 * state.fidelity(states[update], state.named_state(setting)))
-        )
-        if update > 70 and update % 12 == 0:
-            band = tracker.fidelity(ket)
-            held.append(band.low <= state.fidelity(states[update], ket) <= band.high)
-    assert np.mean(held) > 0.85
+    assert np.mean(held) >= 0.9

@@ -9,7 +9,7 @@ from ketlearn import state
 from ketlearn.core import pauli
 from ketlearn.state.rows import Rows
 from ketlearn.state.tracking import kalman
-from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs
+from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs, mixed
 from ketlearn.state.tracking.design import Design, coefficients
 from ketlearn.state.tracking.spectrum import clean_spectrum
 from ketlearn.state.tracking.updates import split
@@ -35,13 +35,11 @@ def covariances(rng, models, size, scale=1e-3):
 @pytest.mark.parametrize("size", [16, 32])
 def test_observe_is_one_kalman_update_a_count(rng, size):
     means = np.pad([flat(state.random_state(2, seed=rng)) for _ in range(2)], ((0, 0), (0, size - 16)))
-    spread, scatter = covariances(rng, 2, size), np.array([0, 0.01])
+    spread, noise = covariances(rng, 2, size), np.array([[0, 0], [0.01, 0.001]])
     effects = np.array([coefficients(state.random_state(2, rank=1, seed=rng)) for _ in range(22)])
     cells = np.column_stack([rng.poisson(20, 22) * rng.integers(2, size=22), np.full(22, 80), rng.random(22)])
-    expected = [
-        tracking.observe(*model, effects, cells) for model in zip(means, spread, scatter, strict=True)
-    ]
-    scores = kalman.observe(means, spread, scatter, effects, cells)[0]
+    expected = [tracking.observe(*model, effects, cells) for model in zip(means, spread, noise, strict=True)]
+    scores = kalman.observe(means, spread, noise, effects, cells)
     for got, wanted in zip((means, spread, scores), zip(*expected, strict=True), strict=True):
         assert_allclose(got, wanted, atol=1e-10)
 
@@ -71,7 +69,7 @@ def test_turn_moves_the_mean_and_the_covariance_by_the_unitary(rng):
 
 
 def test_a_unitary_walk_keeps_the_purity_and_any_other_ends_at_the_prior(rng):
-    one = Beliefs(flat(state.random_state(2, seed=rng))[None], covariances(rng, 1, 16), np.zeros(1))
+    one = Beliefs(flat(state.random_state(2, seed=rng))[None], covariances(rng, 1, 16))
     both = one.repeat(2)
     both.diffuse(np.array([0.1, 50]), np.array([1.0, 0]), one.tangent())
     assert np.sum(both.means[0] ** 2) + both.doubt() == pytest.approx(np.sum(one.means**2) + one.doubt())
@@ -86,9 +84,8 @@ def test_merging_and_collapsing_give_the_moments_of_the_mixture(rng, kind):
     expected = np.tensordot(weights, spread + means[:, None] * means[..., None], 1) - np.outer(mean, mean)
     if kind is Variances:
         spread, expected = spread.diagonal(0, 1, 2).copy(), expected.diagonal()
-    both = kind(means, spread, np.zeros(2))
-    mixture = both.around(mean)
-    both.add_moments(weights, mixture)
+    both = kind(means, spread)
+    mixture = mixed([(both, weights)])
     both.merge(np.array([0, 0.3]), both.repeat(1))
     assert_allclose(both.means[1], mean)
     assert_allclose([mixture.covariances[0], both.covariances[1]], [expected, expected])
@@ -100,8 +97,8 @@ def test_variances_score_a_basis_as_full_covariances_would(rng):
     belief, data = Variances.prior(5), design.shots(table)
     belief.means[0, 1:], belief.covariances[0, 1:] = rng.normal(size=1023) / 20, rng.random(1023) / 100
     mean, variances = belief.means[0, design.places[100]], belief.covariances[0, design.places[100]]
-    expected = tracking.observe(mean, np.diag(variances), 0, data.effects, data.cells)[2]
-    assert belief.observe(data)[0, 0] == pytest.approx(expected)
+    expected = tracking.observe(mean, np.diag(variances), (0, 0), data.effects, data.cells)[2]
+    assert belief.observe(data, np.zeros((1, 2)))[0] == pytest.approx(expected)
 
 
 def test_a_tail_that_noise_explains_comes_out_flat_and_a_clear_one_stays():

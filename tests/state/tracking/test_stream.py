@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ketlearn import InputError
+from ketlearn.io.archive import Archive
+from ketlearn.io.atomic import FileInUse
 from ketlearn.state.tracking import Checkpoint, Tracker, track
 from tests.oracles import tracking
 
@@ -12,9 +14,11 @@ from tests.oracles import tracking
 @pytest.fixture(scope="module")
 def rows():
     rng = np.random.default_rng(0)
-    states = tracking.path(rng, 1, "noisy", "still", 1)[[0] * 150]
+    states = np.array(
+        [[[0.75, 0.25 - 0.25j], [0.25 + 0.25j, 0.25]]] * 150
+    )  # so that every basis shows the jump
     states[100:] = np.eye(2) - states[100:]
-    return tracking.as_rows(*tracking.measure(rng, states, 40))
+    return tracking.as_rows(*tracking.measure(rng, states, 200))
 
 
 def blocks(rows, size):
@@ -86,6 +90,22 @@ def test_a_replay_with_an_edit_is_not_taken_for_new_rows(tmp_path, rng, row, mes
     run(tmp_path / "run.npz", long)
     with pytest.raises(InputError, match=message):
         run(tmp_path / "run.npz", replace(long, count=long.count + (np.arange(6000) == row)), live=True)
+
+
+def test_a_checkpoint_that_another_program_holds_for_a_while_does_not_end_the_run(
+    tmp_path, rows, monkeypatch
+):
+    save, tries = Archive.save, []
+
+    def held_at_first(archive, path):
+        tries.append(path)
+        if len(tries) == 1:
+            raise FileInUse("open in a spreadsheet")
+        save(archive, path)
+
+    monkeypatch.setattr(Archive, "save", held_at_first)
+    run(tmp_path / "run.npz", rows, live=True)
+    assert_took(Checkpoint(tmp_path / "run.npz", Tracker(1)).tracker, rows)
 
 
 def test_rows_before_a_bad_line_are_saved(tmp_path, rows):

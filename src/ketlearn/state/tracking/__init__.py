@@ -1,7 +1,8 @@
 """Follow a state that drifts or jumps, from counts as they arrive."""
 
 from ketlearn.state.tracking.checkpoint import Checkpoint
+from ketlearn.state.tracking.ending import Ending
 from ketlearn.state.tracking.stream import Report, track
 from ketlearn.state.tracking.tracker import Tracker
 
-__all__ = ["Checkpoint", "Report", "Tracker", "track"]
+__all__ = ["Checkpoint", "Ending", "Report", "Tracker", "track"]

@@ -7,13 +7,19 @@ import numpy as np
 from ketlearn.core.arrays import Reals
 from ketlearn.io.archive import Archive
 from ketlearn.state.readout import Readout
+from ketlearn.state.tracking import models
 from ketlearn.state.tracking.bank import Bank
+from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import Design
 from ketlearn.state.tracking.lag import Lag
 from ketlearn.state.tracking.models import ALARMS, STEPS, TALLY
+from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.pools import NOW, SHOTS, START, UPDATES, ProjectorPool, ShotPool
 from ketlearn.state.tracking.posterior import Posterior
 from ketlearn.state.tracking.updates import Updates
+from ketlearn.state.tracking.upgrade import upgraded
+
+_QUIET = np.zeros((1, 2))  # the noise of a source that has none
 
 
 class Auto:
@@ -23,14 +29,15 @@ class Auto:
         self.design = Design(qubits, readout)
         self.bank = Bank(qubits, false_alarm, photonic=photonic)
         self.pool: ShotPool | ProjectorPool
-        if photonic:
-            self.pool = ProjectorPool(self.design, np.zeros((max(4**qubits, 6), 3 + 4**qubits)))
+        if rate := self.bank.rate:
+            self.pool = ProjectorPool(self.design, np.zeros((rate.length, 3 + 4**qubits)))
         else:
             self.pool = ShotPool(self.design, np.zeros((3**qubits, 2**qubits)))
         self.lag = Lag(qubits, photonic=photonic)
         self.time = 0.0  # of the bank's beliefs
         self.intensity = 0.0  # the unit of the bank's intensities
         self._posterior: Posterior | None = None
+        self._early: dict[int, RateNoise] = {}  # what so many counts of the first pool show
         self._plan()
 
     def for_projectors(self) -> "Auto":
@@ -53,18 +60,42 @@ class Auto:
         self._posterior = self._posterior or self._look()
         return self._posterior
 
+    def rate(self) -> RateNoise | None:
+        """Return what is known now of the noise of the source, if the counts are of projectors."""
+        rate, pool = self.bank.rate, self.pool
+        if not (rate and isinstance(pool, ProjectorPool)) or self.bank.tally[STEPS]:
+            return rate
+        # A fit is slow on many qubits, so the first pool is fitted only as each ninth of it is filled.
+        rows = int(pool.totals[UPDATES])
+        rows -= rows % (rate.length // 9)
+        if rows not in self._early:
+            head = pool.head(rows)
+            self._early = {rows: rate.given(head.data(head.intensity())) if head.intensity() else rate}
+        return self._early[rows]
+
     def _look(self) -> Posterior:
-        """The pooled counts update a copy, so that asking changes nothing."""
+        bank, rate = self.bank, self.rate()
+        # One sweep of shots is as good as a fit. After it the state may have drifted. A source always may.
+        sweeps = float(bank.tally[models.UPDATES] + self.pool.totals[UPDATES]) / 3**bank.qubits
+        wary = 1.0 if rate else min(max(sweeps - 1, 0), 1)
+        # Until the counts show the source's noise, the state is the one that a fit would give. The bands
+        # allow for the noise all the same.
+        unknown = rate and not bank.tally[STEPS] and not rate.summary().measured
+        sharp = self._with_pool(_QUIET) if unknown else None
+        belief = self._with_pool(rate.level[None] if rate else _QUIET)
+        return Posterior(belief, self.design, bank, self.lag, wary, sharp)
+
+    def _with_pool(self, noise: Reals) -> Beliefs:
+        """Return the belief now. The pooled counts update a copy, so that asking changes nothing."""
         bank, pool = self.bank, self.pool
         belief, time = bank.mixture.repeat(1), self.time
         if pool.totals[UPDATES] and (intensity := self._intensity()):
             time = pool.middle()
             belief.means += bank.velocity * (time - self.time)
-            belief.observe(pool.data(intensity))
+            belief.observe(pool.data(intensity), noise)
         if ahead := float(pool.totals[NOW] - time):
             belief.means += bank.velocity * ahead
-        belief = belief.normalised() if bank.photonic else belief
-        return Posterior(belief, self.design, bank.moving, self.lag)
+        return belief.normalised() if bank.photonic else belief
 
     def to_archive(self) -> Archive:
         """Return a copy of all that changes."""
@@ -77,10 +108,13 @@ class Auto:
 
     def restore(self, archive: Archive) -> None:
         """Take the state that `to_archive` gave."""
+        if archive.version == 1:
+            if self.bank.rate and archive.settings["tally"]["steps"]:
+                self.bank.rate.assume(archive.arrays["mixture.scatter"][0].clip(0, 1) * np.array([1, 0.05]))
+            archive = upgraded(archive, self.to_archive())
         parts = self._parts()
         for name, array in parts.items():
-            if name in archive.arrays or not name.startswith("lag."):  # without those, it is found anew
-                np.copyto(array, archive.arrays[name].reshape(array.shape))
+            np.copyto(array, archive.arrays[name].reshape(array.shape))
         self.time, self.intensity = float(archive.settings["time"]), float(archive.settings["intensity"])
         self.bank.tally[:] = [archive.settings["tally"][name] for name in TALLY]
         numbers = [*parts.values(), self.bank.tally, np.array([self.time, self.intensity])]
@@ -105,15 +139,19 @@ class Auto:
             time = pool.middle()
             elapsed = max(time - self.time, 0.0) if bank.tally[STEPS] else 0.0
             data, before, drift = pool.data(self.intensity), bank.mixture, bank.velocity * elapsed
+            if bank.rate and not bank.tally[STEPS]:
+                bank.rate.begin(data)
+            flicker = float(bank.rate.level[0]) if bank.rate else 0.0
             bank.step(data, elapsed, int(pool.totals[UPDATES]))
-            self.lag.add(data, before, drift, bank.mixture, elapsed, bank.held())
+            self.lag.add(data, before, drift, bank.mixture, elapsed, bank.held(), flicker)
             self.time = time
             self._plan()
         pool.empty()
+        self._early = {}
 
     def _plan(self) -> None:
         bank = self.bank
         self.alarms = int(bank.tally[ALARMS])
-        self._expected = self.pool.forecast(bank.mixture, self.intensity)
-        # The first pool of projectors is filled to the brim, for a fair first guess of the intensity.
+        self._expected = self.pool.forecast(bank.mixture, self.intensity, bank.rate)
+        # The first pool of projectors holds a whole sweep, for a fair guess of the intensity and its noise.
         self._limits = (math.inf, math.inf) if bank.photonic and not bank.tally[STEPS] else bank.limits()

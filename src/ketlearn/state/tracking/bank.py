@@ -6,13 +6,14 @@ import numpy as np
 
 from ketlearn.core.arrays import Reals
 from ketlearn.state.tracking import kalman, models
-from ketlearn.state.tracking.alarms import ARMING_SWEEPS, watch
-from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs
+from ketlearn.state.tracking.alarms import SETTLING_SWEEPS, Watch
+from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs, mixed
 from ketlearn.state.tracking.design import FULL_QUBITS, Data
-from ketlearn.state.tracking.models import CELLS, ELAPSED, SHOTS, STEPS, SWEEPS, TURNING
+from ketlearn.state.tracking.models import ALARMS, ARMED, CELLS, ELAPSED, SHOTS, STEPS, SWEEPS, TURNING
+from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.variances import Variances
 
-_ONLY_REFERENCE = np.eye(1, TURNING, models.REFERENCE)[0]
+_SURPRISE = 5.0  # log odds, which take a miss of some five standard deviations
 
 
 class Bank:
@@ -21,7 +22,7 @@ class Bank:
     def __init__(self, qubits: int, false_alarm: float, *, photonic: bool) -> None:
         self.qubits, self.false_alarm, self.photonic = qubits, false_alarm, photonic
         full, size = qubits <= FULL_QUBITS, 4**qubits
-        self._noise: float = (2**qubits + 1) * 3**qubits / 4  # the rate times time that undoes one shot
+        self._shot: float = (2**qubits + 1) * 3**qubits / 4  # the rate times time that undoes one shot
         self.mixture = (Beliefs if full else Variances).prior(qubits)
         if photonic:
             self.mixture.forget(0)
@@ -33,53 +34,70 @@ class Bank:
             self._groups.append((self.turning, slice(TURNING, None)))
         self.table = models.new_table(models.MODELS if full else TURNING)
         self.velocity, self.tally = np.zeros(size), np.zeros(len(models.TALLY))
+        self.rate = RateNoise(qubits) if photonic else None
+        self.watch = Watch(self.mixture, self.table.shape[1], false_alarm, self.rate)
+        self.surprised = False  # whether the latest counts look far more like a fresh state than like the old
+        self._levels = np.zeros((self.table.shape[1], 2))  # of the source's noise, the same for each model
 
     def parts(self) -> dict[str, Reals]:
         """Return the arrays that, with the tally, are the bank's whole state. They are not copies."""
         stacks = {"mixture": self.mixture, "plain": self.plain, "turning": self.turning}
-        return dict(zip(models.COLUMNS, self.table, strict=False), velocity=self.velocity) | {
+        parts = dict(zip(models.COLUMNS, self.table, strict=False), velocity=self.velocity) | {
             f"{stack}.{name}": array
             for stack, beliefs in stacks.items()
             if beliefs
             for name, array in vars(beliefs).items()
         }
+        return parts | self.watch.parts() | (self.rate.parts() if self.rate else {})
 
     def possible(self) -> bool:
         """Return whether a run could have led to these parts, as far as signs show."""
-        stacks = [self.mixture, *(beliefs for beliefs, _ in self._groups)]
-        amounts = [self.table[: models.EVIDENCE], self.tally, *(beliefs.scatter for beliefs in stacks)]
         # Rounding can ruin a model that has no weight, if intensities are huge and erratic.
-        judged = stacks[:1] if self.photonic else stacks
-        return all(array.min() > -1e-9 for array in amounts) and all(each.possible() for each in judged)
+        others = [self.rate] if self.rate else [self.watch.filters, *(beliefs for beliefs, _ in self._groups)]
+        least = min(self.table[: models.SHARE].min(), self.tally.min())
+        return bool(least > -1e-9) and all(each.possible() for each in (self.mixture, *others))
 
     def step(self, data: Data, elapsed: float, updates: int) -> None:
         """Let time pass, then learn from the pooled counts of some updates."""
-        table, tally = self.table, self.tally
+        table, tally, levels = self.table, self.tally, self._levels
         shots, growth, leader, large, small = models.count_step(table, tally, data.cells, elapsed, updates)
         if tally[STEPS] > 1:
             self._move(elapsed, growth, leader, large, small)
-            if self.photonic:
-                self._vary_intensity(updates, large, small)
-        found = np.concatenate([beliefs.observe(data) for beliefs, _ in self._groups], axis=1)
-        if self.photonic:
-            self._learn_scatter(found[1], updates)
-        models.weigh(table, tally, found[0], shots)
+        if self.rate:
+            self.rate.turn(self.velocity * elapsed)
+            levels[:] = self.rate.level
+        scores = np.concatenate([beliefs.observe(data, levels[places]) for beliefs, places in self._groups])
+        self.surprised = bool(scores[large] > scores[leader] + _SURPRISE)
+        models.weigh(table, tally, scores, shots)
         self._mix()
-        if tally[SWEEPS] >= ARMING_SWEEPS:
-            watch(table, tally, found[0], large, small, self.false_alarm, self.photonic)
+        settled = not tally[ALARMS] or tally[SWEEPS] >= SETTLING_SWEEPS
+        if self.watch.step(data, scores, (large, small), tally[ARMED], settled=bool(settled)):
+            self.watch.restart(self._groups)
+            tally[[ALARMS, SWEEPS, ARMED]] = tally[ALARMS] + 1, 0, 0
         else:
-            # The reference follows the mixture until the new state is known, so one jump raises one alarm.
-            bases = min(updates / 2 ** (self.qubits - 1) if self.photonic else updates, shots / 10)
+            bases = min(updates / 2**self.qubits if self.photonic else updates, shots / 10)
             tally[SWEEPS] += bases / 3**self.qubits
-            self.plain.merge(_ONLY_REFERENCE, self.mixture)
+            tally[ARMED] += 1
 
     def limits(self) -> tuple[float, float]:
         """Return the shots and the time over which counts can be pooled at no real loss."""
         if not self.tally[STEPS]:
             return 0.0, 0.0
-        speed = math.sqrt(self.velocity.dot(self.velocity) / max(self.mixture.doubt(), 1e-30))
+        doubt, mean = self.mixture.doubt(), self.mixture.means[0]
+        speed = math.sqrt(self.velocity.dot(self.velocity) / max(doubt, 1e-30))
         # No memory is of use that is much shorter than a sweep through the bases.
-        return models.pooling(self.table, self.tally, self._noise, 3**self.qubits / 10, speed)
+        shots, time = models.pooling(self.table, self.tally, self._noise, 3**self.qubits / 10, speed)
+        # Nor is one of fewer shots than it takes to tell the state plainly from the mixed one.
+        signal = float(mean.dot(mean) + doubt) / max(float(mean[0]) ** 2, 1e-300) - 1
+        least = min(4 * 6**self.qubits / max(signal, 1e-30), self.tally[SHOTS]) / models.POOLS
+        return max(shots, least), max(time, least * self.tally[models.TEMPO])
+
+    @property
+    def _noise(self) -> float:
+        """The rate of a walk times the time in which it undoes one count, which flicker makes worth less."""
+        if not self.rate:
+            return self._shot
+        return float(self._shot * (1 + self.rate.level[0] * self.tally[SHOTS] / self.tally[CELLS]))
 
     def held(self) -> float:
         """Return the shots in the mixture's memory."""
@@ -93,7 +111,6 @@ class Bank:
         """Return the mixture, with a Hamiltonian of zero."""
         size, joint, mixture = 4**self.qubits, self._unturned, self.mixture
         joint.means[:, :size], joint.covariances[:, :size, :size] = mixture.means, mixture.covariances
-        joint.scatter = mixture.scatter
         return joint
 
     def _move(self, elapsed: float, growth: float, leader: int, large: int, small: int) -> None:
@@ -102,8 +119,7 @@ class Bank:
         weights, held = table[models.WEIGHT, TURNING:], self.held()
         known = sum(weights.tolist())  # once a rotation leads, the others take over from the rotations alone
         if turning and known >= 0.5:
-            source = turning.around(weights.dot(turning.means) / known)
-            turning.add_moments(weights / known, source)
+            source = mixed([(turning, weights / known)])
         elif turning:
             source = self._with_hamiltonian()
         jump = 0.0 if self.photonic else min(max(10 * self.mixture.doubt() / (d - 1), 0.03), 0.3)
@@ -113,6 +129,9 @@ class Bank:
         tangent = self.mixture.tangent()
         self.plain.merge(table[models.SHARE, :TURNING], self.mixture)
         self.plain.diffuse(table[models.AMOUNT, :TURNING], table[models.TURNS, :TURNING], tangent)
+        if self.photonic:
+            self.plain.forget(large)
+            self.plain.step_intensity(small)
         if turning:
             turning.merge(table[models.SHARE, TURNING:], source)
             if tally[ELAPSED]:
@@ -120,28 +139,10 @@ class Bank:
                 amounts = kalman.turn(turning.means, turning.covariances, signs, elapsed, changes)
                 turning.diffuse(amounts, table[models.TURNS, TURNING:], tangent)
 
-    def _vary_intensity(self, updates: int, large: int, small: int) -> None:
-        """Let the intensity wander, the more so the further the counts scatter beyond Poisson's law."""
-        self.plain.forget(large)
-        for beliefs, places in self._groups:
-            excess = beliefs.scatter**2 / (beliefs.scatter + self.tally[CELLS] / self.tally[SHOTS])
-            beliefs.vary_intensity(updates * excess / 20 + (np.arange(models.MODELS) == small)[places] / 4)
-
-    def _learn_scatter(self, slopes: Reals, updates: int) -> None:
-        """Move each model's scatter up its likelihood, with a memory of some fifty counts."""
-        for beliefs, places in self._groups:
-            scale = beliefs.scatter + self.tally[CELLS] / self.tally[SHOTS]
-            change = scale**2 * slopes[places] / max(50, updates)
-            beliefs.scatter[:] = np.clip(beliefs.scatter + change, 0, 1)
-
     def _mix(self) -> None:
         """Sum the models up in one Gaussian and one velocity."""
         size, parts = 4**self.qubits, self.table[models.PART]
-        mean = parts[:TURNING].dot(self.plain.means)
+        self.mixture = mixed([(beliefs, parts[places]) for beliefs, places in self._groups])
         if self.turning:
-            joint = parts[TURNING:].dot(self.turning.means)
-            mean += joint[:size]
-            self.velocity = kalman.commutators(mean, commutator_signs(size)).dot(joint[size:])
-        self.mixture = self.plain.around(mean)
-        for beliefs, places in self._groups:
-            beliefs.add_moments(parts[places], self.mixture)
+            turns = kalman.commutators(self.mixture.means[0], commutator_signs(size))
+            self.velocity = turns.dot(parts[TURNING:].dot(self.turning.means)[size:])

@@ -1,6 +1,7 @@
 """Stacks of Gaussian beliefs about a state's Pauli coefficients, one for each model of how it moves."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -32,17 +33,16 @@ def normals(count: int, size: int) -> Reals:
 
 @dataclass
 class Beliefs:
-    """Beliefs with full covariances. `scatter` is the relative variance of counts beyond Poisson's."""
+    """Beliefs with full covariances."""
 
     means: Reals
     covariances: Reals
-    scatter: Reals
 
     @classmethod
     def prior(cls, qubits: int) -> Self:
         """Return one belief that the state is any state."""
         mean = np.eye(1, 4**qubits)
-        return cls(mean, cls.independent((1 - mean) / (2**qubits + 1)), np.zeros(1))
+        return cls(mean, cls.independent((1 - mean) / (2**qubits + 1)))
 
     @staticmethod
     def independent(variances: Reals) -> Reals:
@@ -67,7 +67,7 @@ class Beliefs:
         return True
 
     def doubt(self) -> float:
-        """Return their sum."""
+        """Return the trace of the first belief's covariance."""
         return math.fsum(self.variances().tolist())
 
     def known(self) -> Reals:
@@ -109,9 +109,9 @@ class Beliefs:
         """Return rows of vectors times the first belief's covariance."""
         return np.asarray(vectors.dot(self.covariances[0]))
 
-    def observe(self, data: Data) -> Reals:
+    def observe(self, data: Data, noise: Reals) -> Reals:
         """Learn from counts, and return the scores of `kalman.observe`."""
-        return kalman.observe(self.means, self.covariances, self.scatter, data.effects, data.cells)
+        return kalman.observe(self.means, self.covariances, noise, data.effects, data.cells)
 
     def diffuse(self, amounts: Reals, unitary: Reals, tangent: Reals) -> None:
         """Let the states wander."""
@@ -125,24 +125,27 @@ class Beliefs:
     def merge(self, shares: Reals, other: Self) -> None:
         """Mix a share of another's first belief into each."""
         kalman.merge(self.means, self.covariances, shares, other.means[0], other.covariances[0])
-        if other.scatter[0] or any(self.scatter.tolist()):  # shots have none
-            self.scatter += shares * (other.scatter[0] - self.scatter)
 
     def around(self, mean: Reals) -> Self:
         """Return one belief with this mean and no doubt, for `add_moments` to fill."""
-        return type(self)(mean[None], np.zeros((1,) + mean.shape * (self.covariances.ndim - 1)), np.zeros(1))
+        return type(self)(mean[None], np.zeros((1,) + mean.shape * (self.covariances.ndim - 1)))
 
     def add_moments(self, weights: Reals, mixture: Self) -> None:
         """Add the weighted second moments of these beliefs to those of a mixture."""
         kalman.collapse(self.means, self.covariances, weights, mixture.means[0], mixture.covariances[0])
-        if any(self.scatter.tolist()):
-            mixture.scatter += weights.dot(self.scatter)
 
-    def vary_intensity(self, variances: Reals) -> None:
-        """Let the intensity, which scales all coefficients, change by these relative variances."""
-        size = 4 ** (self.means.shape[1].bit_length() - 1 >> 1)
-        states = self.means[:, :size]
-        self.covariances[:, :size, :size] += (variances[:, None] * states)[:, None] * states[:, :, None]
+    def assign(self, model: int, other: Self, source: int = 0) -> None:
+        """Make one belief the same as one of another stack, or of this one."""
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            mine[model] = theirs[source]
+
+    def widen(self, model: int, variances: Reals) -> None:
+        """Let one belief's coefficients jump independently, by these variances at unit intensity."""
+        self.covariances[model].ravel()[:: len(variances) + 1] += variances * self.means[model, 0] ** 2
+
+    def step_intensity(self, model: int) -> None:
+        """Let one belief's intensity, which scales all coefficients, step by about half."""
+        self.covariances[model] += self.means[model, :, None] / 4 * self.means[model]
 
     def forget(self, model: int) -> None:
         """Make one belief know nothing of the state, and only the rough size of the intensity."""
@@ -158,4 +161,19 @@ class Beliefs:
         mean = (self.means / intensity).clip(-2, 2)
         mean[0, 0] = 1
         jacobian = (np.eye(mean.size) - mean.T * np.eye(1, mean.size)) / intensity
-        return type(self)(mean, jacobian @ self.covariances @ jacobian.T, self.scatter)
+        return type(self)(mean, jacobian @ self.covariances @ jacobian.T)
+
+
+def mixed(parts: Sequence[tuple[Beliefs, Reals]]) -> Beliefs:
+    """Return the one Gaussian that has the moments of a mixture of stacks, each with its beliefs' weights.
+
+    It is of the same size as the first stack: a Hamiltonian in another is left out.
+    """
+    (first, weights), *others = parts
+    mean = weights.dot(first.means)
+    for stack, weights in others:
+        mean += weights.dot(stack.means)[: len(mean)]
+    mixture = first.around(mean)
+    for stack, weights in parts:
+        stack.add_moments(weights, mixture)
+    return mixture

@@ -13,6 +13,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.state.rows import Rows
+from ketlearn.state.tracking.stored import rows_from_arrays, rows_to_arrays
 from ketlearn.state.tracking.tracker import Tracker
 
 _HEAD = 2**13  # numbers kept from the start of an input
@@ -50,7 +51,8 @@ class Checkpoint:
     """A file that holds a tracker, and marks of the input behind it. It is also a saved tracker.
 
     `tracker` is the one in the file, or `fresh` if there is no file yet. Their settings must agree. With
-    `new_rows`, all input counts as new, whatever it looks like.
+    `new_rows`, all input counts as new, whatever it looks like. A save is refused if another run has saved to
+    the file in the meantime.
     """
 
     def __init__(self, path: PathLike, fresh: Tracker, *, new_rows: bool = False) -> None:
@@ -58,8 +60,10 @@ class Checkpoint:
         self.skipped = 0
         # One mark is of all the input. A second is of its latest part, once a run has brought new rows only.
         self._marks: list[Mark] = []
-        self._unsaved = False
-        if Path(path).exists():
+        self._held: Rows | None = None  # the last line of the latest input, if it had no line end
+        self._unsaved, self._stamp = False, _stamp(path)
+        self._inputs: object = None  # what the file held, when we last read or wrote it
+        if self._stamp:
             archive.load(path, {"tracker": self._resume})
         else:
             self._unsaved = True
@@ -73,7 +77,8 @@ class Checkpoint:
         given, kept = (astuple(t.readout) if t.readout else (None, None) for t in (tracker, self.tracker))
         if not all(map(np.array_equal, given, kept)):
             raise InputError("it was made with another readout. Use the same one, or another checkpoint.")
-        self.tracker = tracker
+        self.tracker, self._inputs = tracker, _identity(saved)
+        self._held = rows_from_arrays(saved.arrays, "held", tracker.qubits)
         self._marks = [
             Mark(saved.arrays[f"input.{index}"], int(mark["rows"]), int(mark["checksum"]))
             for index, mark in enumerate(saved.settings.get("inputs", []))
@@ -96,10 +101,16 @@ class Checkpoint:
                     break
             blocks = (rows for rows in chain(held, blocks))
             if marks:
+                self.hold(None)
                 yield from self._after(marks[0], blocks)
                 return
             if not live or not self._marks or any(mark.shares(seen) > _CHANCE for mark in self._marks):
                 raise self._refusal("is not the one that it was made from")
+        line = self._held if self.new_rows or self.tracker.rows else None
+        if line:  # the input before is over, so its last line is whole
+            self.tracker.feed(line)
+            self.add(line)
+        self.hold(None)
         self._marks = [*self._marks[:1], Mark(np.empty(0))]
         yield from blocks
 
@@ -131,11 +142,39 @@ class Checkpoint:
             mark.add(rows)
         self._unsaved = True
 
+    def hold(self, line: Rows | None) -> None:
+        """Keep a last line that has no line end. It is counted if the next input follows on with new rows."""
+        self._unsaved = self._unsaved or line is not None
+        self._held = line
+
     def save(self) -> None:
         """Write the tracker and the marks together, atomically, if they have changed."""
-        if self._unsaved:
-            saved = self.tracker.to_archive()
-            saved.settings["inputs"] = [{"rows": m.rows, "checksum": m.checksum} for m in self._marks]
-            saved.arrays.update({f"input.{index}": mark.head for index, mark in enumerate(self._marks)})
-            saved.save(self.path)
-            self._unsaved = False
+        if not self._unsaved or not (self.tracker.rows or self._held):
+            return
+        # A backup or a sync may touch the file, so what counts is what it holds.
+        if (
+            _stamp(self.path) not in (None, self._stamp)
+            and archive.load(self.path, {"tracker": _identity}) != self._inputs
+        ):
+            raise InputError(
+                f"Another run has saved to the checkpoint {self.path} since this one read it, so this one's "
+                "latest rows are not saved. Give them again, or give each run its own checkpoint."
+            )
+        saved = self.tracker.to_archive()
+        saved.settings["inputs"] = [{"rows": m.rows, "checksum": m.checksum} for m in self._marks]
+        saved.arrays.update({f"input.{index}": mark.head for index, mark in enumerate(self._marks)})
+        saved.arrays.update(rows_to_arrays(self._held, "held"))
+        saved.save(self.path)
+        self._unsaved, self._stamp, self._inputs = False, _stamp(self.path), _identity(saved)
+
+
+def _stamp(path: PathLike) -> tuple[int, int] | None:
+    """Return what changes whenever a file is saved, if there is one."""
+    if not Path(path).exists():
+        return None
+    status = Path(path).stat()
+    return status.st_ino, status.st_mtime_ns
+
+
+def _identity(saved: archive.Archive) -> object:
+    return saved.settings["progress"]["rows"], saved.settings.get("inputs")

@@ -13,12 +13,12 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.archive import Archive
 from ketlearn.state.rows import Rows
 from ketlearn.state.tracking.auto import Auto
+from ketlearn.state.tracking.corrections import Corrections
 from ketlearn.state.tracking.design import FULL_QUBITS
 from ketlearn.state.tracking.driven import Driven
 from ketlearn.state.tracking.entries import MAX_COUNT
+from ketlearn.state.tracking.stored import rows_from_arrays, rows_to_arrays
 from ketlearn.state.tracking.updates import Updates, refuse_disorder, refuse_probabilities, split
-
-_OPEN_COLUMNS = "basis", "outcome", "count", "time"
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Intake:
     def __init__(self, qubits: int, engine: Auto | Driven) -> None:
         self.qubits, self.engine, self.progress = qubits, engine, Progress()
         self.open: Rows | None = None
+        self.corrections = Corrections()
 
     @property
     def rows(self) -> int:
@@ -108,30 +109,45 @@ class Intake:
         """Return all that changes."""
         engine = self.engine.to_archive()
         arrays: dict[str, Any] = {f"engine.{name}": array for name, array in engine.arrays.items()}
-        if self.open:
-            columns = {name: getattr(self.open, name) for name in _OPEN_COLUMNS}
-            arrays |= {f"open.{name}": column for name, column in columns.items() if column is not None}
-        return Archive("tracker", {"progress": asdict(self.progress), "engine": engine.settings}, arrays)
+        settings = {"progress": asdict(self.progress), "corrections": asdict(self.corrections)}
+        return Archive(
+            "tracker", settings | {"engine": engine.settings}, arrays | rows_to_arrays(self.open, "open")
+        )
 
     def restore(self, archive: Archive) -> None:
         """Take the state that `to_archive` gave."""
-
-        def arrays(prefix: str) -> dict[str, Any]:
-            return {k.removeprefix(prefix): v for k, v in archive.arrays.items() if k.startswith(prefix)}
-
+        arrays = {k.removeprefix("engine."): v for k, v in archive.arrays.items() if k.startswith("engine.")}
         self.progress = Progress(**archive.settings["progress"])
         if not min(self.progress.rows, self.progress.updates, self.progress.shots) >= 0:
             raise ValueError("the totals are not counts")
         if self.progress.photonic:
             self.engine = self.engine.for_projectors()
-        self.engine.restore(
-            Archive(archive.settings["method"], archive.settings["engine"], arrays("engine."))
-        )
-        if columns := arrays("open."):
-            # Kernels trust their indices, and this raises on any that is out of range.
-            np.ravel_multi_index((columns["basis"], columns["outcome"]), (3**self.qubits, 2**self.qubits))
-            size = len(columns["count"])
-            self.open = Rows(qubits=self.qubits, **{k: v.reshape(size) for k, v in columns.items()})
+        settings = archive.settings
+        self.engine.restore(Archive(settings["method"], settings["engine"], arrays, archive.version))
+        self.open = rows_from_arrays(archive.arrays, "open", self.qubits)
+        unrecorded = {"unrecorded": self.progress.photonic}
+        self.corrections = Corrections(**(unrecorded if archive.version == 1 else settings["corrections"]))
+
+    def ends_whole(self, rows: Rows | None) -> bool | None:
+        """As `Tracker.ends_whole`."""
+        progress, engine, judged = copy.copy(self.progress), self.engine, False
+        if isinstance(engine, Auto):
+            judged, engine.bank.surprised = not engine.posterior().unmeasured[1:].any(), False
+        for _ in self.follow(rows, lambda updates: updates + len(rows) + 1) if rows else ():
+            pass
+        ended = copy.deepcopy(self)
+        ended.close()
+        if progress.updates and not progress.photonic:
+            shots, updates = ended.progress.shots - progress.shots, ended.progress.updates - progress.updates
+            if shots * progress.updates >= progress.shots * updates:  # as many shots as usual
+                return True
+            if (
+                self.open and progress.rows == progress.updates << self.qubits
+            ):  # no outcome was left out before
+                return False
+        if isinstance(ended.engine, Auto) and ended.engine.bank.surprised:
+            return False
+        return judged or None
 
     def _check(self, rows: Rows) -> None:
         """Refuse rows that do not fit those before them."""
@@ -160,6 +176,7 @@ class Intake:
             refuse_disorder(rows.time, rows.time[0] if self.time is None else self.time, self.rows)
 
     def _begin(self, rows: Rows) -> None:
+        self.corrections.note(rows)
         if rows.exposure is not None and not self.progress.photonic:
             self.engine, self.progress.photonic = self.engine.for_projectors(), True
 

@@ -15,36 +15,36 @@ from ketlearn.core.jit import kernel
 
 @kernel
 def judge(
-    count: float, exposure: float, expected: float, doubt: float, scatter: float
-) -> tuple[float, float, float]:
-    """Return a count's two scores, as in `observe`, and its variance. `doubt` is that of its mean."""
+    count: float, exposure: float, expected: float, doubt: float, flicker: float
+) -> tuple[float, float]:
+    """Return a count's score, as in `observe`, and its variance. `doubt` is the variance of its mean."""
     doubt = max(doubt, 0.0)
     # A rate that is within its doubt of zero is not zero. A Gamma law for it gives the heavy tail that keeps
     # one rare count from looking like a change.
     rate = max((expected + math.sqrt(expected * expected + 3 * doubt)) / 2, 1e-9)
-    square, miss = rate * rate, count - rate
     # No count is trusted past the digits that a covariance can keep.
-    doubt += scatter * square + 1e-13 * (exposure * exposure + count * count)
-    shape = min(square / doubt, 1e7 * (1 + rate))
+    doubt += 1e-13 * (exposure * exposure + count * count)
+    spread = doubt + flicker * (rate * rate + doubt)
+    shape = min(rate * rate / spread, 1e7 * (1 + rate))
     score = -shape * math.log1p(rate / shape)
     if count > 0:
         score += math.lgamma(shape + count) - math.lgamma(shape) - count * math.log1p(shape / rate)
-    variance = doubt + rate
-    slope, say = square / variance * (min(miss * miss / variance, 9.0) - 1), doubt / variance
-    # A count's variance is its mean. Where the count knows that better than the belief, it has a say.
-    return score, slope, variance + say * say * miss
+    # The variance follows from the mean. Where the count knows that better than the belief, it has a say.
+    say = doubt / (spread + rate)
+    rate += say * say * (count - rate)
+    return score, doubt + rate + flicker * rate * rate
 
 
 @kernel
-def observe(means: Reals, covariances: Reals, scatter: Reals, effects: Reals, cells: Reals) -> Reals:
-    """Update every belief with Poisson counts, and return how well each foresaw them.
+def observe(means: Reals, covariances: Reals, noise: Reals, effects: Reals, cells: Reals) -> Reals:
+    """Update every belief with Poisson counts, and return their log-probability, less their factorials.
 
     `cells[k]` is (count, exposure, background), and the count's mean is exposure * effects[k] @ c +
     background. Shots fit too: with the trace fixed, the Poisson likelihood of all outcomes of a basis is the
-    multinomial one. `scatter[model]` is a relative variance beyond Poisson's. Row 0 of the result is the
-    log-probability of the counts, less their factorials, and row 1 is twice its slope in `scatter`.
+    multinomial one. `noise[model]` holds two relative variances of a source's rate: that of its flicker, and
+    what its walk gains with each count.
     """
-    size, scores = means.shape[1], np.zeros((2, len(means)))
+    size, scores = means.shape[1], np.zeros(len(means))
     rank = max(size // 8, 8)  # counts between two downdates of a covariance, which BLAS does as one product
     factors, product = np.empty((rank, size)), np.empty((size, size))
     # The effect of an outcome has few coefficients that are not zero.
@@ -54,7 +54,8 @@ def observe(means: Reals, covariances: Reals, scatter: Reals, effects: Reals, ce
             places[k, lengths[k]] = j
             lengths[k] += effects[k, j] != 0
     for model in range(len(means)):
-        held = 0
+        held, flicker, walk = 0, noise[model, 0], noise[model, 1]
+        most = max(effects.shape[1] // 16, 2) if walk else rank  # the rate walks only at a downdate
         for k in range(len(cells)):
             count, exposure, expected, doubt = cells[k, 0], cells[k, 1], cells[k, 2], 0.0
             for i in range(size):
@@ -73,19 +74,22 @@ def observe(means: Reals, covariances: Reals, scatter: Reals, effects: Reals, ce
                 if earlier < held:
                     for i in range(size):
                         factors[held, i] -= doubt * factors[earlier, i]
-            score, slope, variance = judge(count, exposure, expected, doubt, scatter[model])
-            scores[0, model] += score
-            scores[1, model] += slope
+            score, variance = judge(count, exposure, expected, doubt, flicker)
+            scores[model] += score
             step, root = (count - expected) / variance, 1 / math.sqrt(variance)
             for i in range(size):
                 means[model, i] += step * factors[held, i]
                 factors[held, i] *= root
             held += 1
-            if held == rank or k == len(cells) - 1:
+            if held == most or k == len(cells) - 1:
                 np.dot(factors[:held].T, factors[:held], product)
                 for j in range(size):
                     for i in range(size):
                         covariances[model, j, i] -= product[j, i]
+                for j in range(effects.shape[1] if walk else 0):
+                    scaled = held * walk * means[model, j]
+                    for i in range(effects.shape[1]):
+                        covariances[model, j, i] += scaled * means[model, i]
                 held = 0
     return scores
 

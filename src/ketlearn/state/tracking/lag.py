@@ -14,29 +14,34 @@ from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import Data
+from ketlearn.state.tracking.design import FULL_QUBITS, Data
 
 _MEMORIES = np.array([0.5, 0.25, 0.08])
-# A band reaches out by three times what a lag shows beyond these many standard deviations. Reaching over the
+# A band's edge moves out by twice what a lag shows beyond these many standard deviations. Reaching over the
 # lag's whole interval would double the band of a still state, so that is done only once the lag is clear.
-_THRESHOLDS, _GAIN = np.array([0.1, 0.45, 1.0]), 3.0
-_CURVED = 0.25  # the share by which a lag may be off because the drift is not steady
+_THRESHOLDS, _GAIN = np.array([0.0, 0.8, 0.8]), 2.0
+# A drift is not steady. These are the share by which a clear lag may fall short, and the share of its reach
+# that goes to the other side. Without covariances the bank follows no rotation, so its counts are older.
+_UNSTEADY, _UNSTEADY_ON_MANY = (0.35, 0.0), (0.5, 0.3)
+# What a rotation has added to an estimate since its counts were taken may be off by this share, either way.
+# But while its forecasts come true, that is at most so many times the reach of the lag.
+_FORETOLD, _FORETOLD_REACH = 0.25, 1.5
 _MISS, _AGE, _WEIGHT, _VARIANCE = range(4)
 _KNOWN = 0.3  # a forecast that owes more than the rest to the prior is none
 
 
 class Behind(NamedTuple):
-    """The part of a lag that is beyond doubt, and how far below and above the estimate a band must reach."""
+    """How a band allows for a lag."""
 
-    shift: float
-    low: float
-    high: float
+    shift: float  # the part of the lag that is beyond doubt
+    down: float  # how far the lower edge moves out
+    up: float  # and the upper one
+    left: float  # how far the edge that the state has left moves in, with the sign of the lag
 
-    def applied(self, band: Estimate, centre: float, doubt: float, low: float, high: float) -> Estimate:
-        """Return a band that allows for the lag of its `centre`, give or take `doubt`, from low to high."""
-        # The edge that the state has left moves only half way, since the drift may have turned round.
-        bottom = min(band.low + self.shift / 2, centre + self.low - doubt)
-        top = max(band.high + self.shift / 2, centre + self.high + doubt)
+    def applied(self, band: Estimate, low: float, high: float, spare: float = 0.0) -> Estimate:
+        """Return a band that allows for the lag, from low to high. It had this much to `spare`."""
+        bottom = band.low - max(self.down - spare, 0) + max(self.left, 0)
+        top = band.high + max(self.up - spare, 0) + min(self.left, 0)
         ordered = sorted((bottom, band.value + self.shift, top))
         return Estimate(*(min(max(ordered[place], low), high) for place in (1, 0, 2)))
 
@@ -45,7 +50,7 @@ class Lag:
     """Discounted sums of each string's misses, and the mean age of the counts behind its estimate."""
 
     def __init__(self, qubits: int, *, photonic: bool) -> None:
-        self._photonic = photonic
+        self._photonic, self._unsteady = photonic, _UNSTEADY if qubits <= FULL_QUBITS else _UNSTEADY_ON_MANY
         self.sums, self.shots = np.zeros((len(_MEMORIES), 4, 4**qubits)), np.zeros(len(_MEMORIES))
         self.ages, self._every_string = np.zeros(4**qubits), np.arange(4**qubits)[None]
 
@@ -54,23 +59,34 @@ class Lag:
         return {"lag.sums": self.sums, "lag.shots": self.shots, "lag.ages": self.ages}
 
     def add(
-        self, data: Data, before: Beliefs, drift: Reals, after: Beliefs, elapsed: float, held: float
+        self,
+        data: Data,
+        before: Beliefs,
+        drift: Reals,
+        after: Beliefs,
+        elapsed: float,
+        held: float,
+        flicker: float,
     ) -> None:
         """Note the counts that turned one mixture into the next, which holds `held` shots."""
         places = self._every_string if data.places is None else data.places
         belief = before.means[0] + drift, before.known(), before.variances(), after.variances()
-        scalars = before.scatter[0], elapsed, held, self._photonic
+        scalars = flicker, elapsed, held, self._photonic
         _add(self.sums, self.shots, self.ages, data.effects, data.cells, places, *belief, *scalars)
 
-    def along(self, observable: Reals, belief: Beliefs, inflation: float, variance: float) -> Behind:
+    def along(
+        self, observable: Reals, belief: Beliefs, velocity: Reals, inflation: float, variance: float
+    ) -> Behind:
         """Return the lag of an observable, whose estimate has this `variance`.
 
-        `inflation` is as in `Averages`.
+        `velocity` is that of the rotation that the bank has allowed for, and `inflation` is as in `Averages`.
         """
-        memory = self.sums, self.ages, belief.means[0], belief.variances()
+        # The shortest memory holds only a few projectors, whose misses say little of any one string.
+        sums = self.sums[:-1] if self._photonic else self.sums
+        memory = sums, self.ages, belief.means[0], belief.variances(), velocity
         # The outcomes of a basis are not counted together, so that their noises do not cancel.
         inflation = max(inflation, 1.0) if self._photonic else inflation
-        return Behind(*_along(*memory, observable, inflation, variance))
+        return Behind(*_along(*memory, observable, inflation, variance, *self._unsteady))
 
 
 @kernel
@@ -79,13 +95,16 @@ def _along(
     ages: Reals,
     mean: Reals,
     variances: Reals,
+    velocity: Reals,
     observable: Reals,
     inflation: float,
     variance: float,
-) -> tuple[float, float, float]:
-    shift = low = high = 0.0
+    curved: float,
+    turned: float,
+) -> tuple[float, float, float, float]:
+    shift = down = up = bend = 0.0
     for level in range(len(sums)):
-        miss = noise = age = then = value = 0.0
+        miss = noise = age = then = value = moved = chance = size = 0.0
         for string in range(len(ages) - 1, -1, -1):
             # A string that was not seen within this memory has no say. String 0 is the intensity: when that
             # changes, all forecasts miss alike.
@@ -97,16 +116,34 @@ def _along(
             if string:
                 age, then = age + part * part * ages[string], then + part * weight * sums[level, _AGE, string]
                 value += part * mean[string]
+                # The square of one string's miss, less what its shots and its forecast's error give to that.
+                share = weight * sums[level, _WEIGHT, string]
+                own = weight * weight * sums[level, _VARIANCE, string] + share * share * variances[string] * 2
+                lone, term = weight * sums[level, _MISS, string], part * mean[string]
+                moved, chance, size = moved + lone * lone - own, chance + 2 * own * own, size + term * term
         # A lag grows with the age of the counts, which may have been less at the time of the misses.
         ratio = min(max(age / then, 0.5), 2.0) if then > 0 else 1.0
         lag, spread = ratio * miss, np.sqrt(ratio * ratio * noise * inflation + variance / 2) + 1e-15
-        reach = min(
-            _GAIN * max(abs(lag) - _THRESHOLDS[level] * spread, 0.0), (1 + _CURVED) * abs(lag) + 2 * spread
-        )
-        low, high = min(low, -reach * (lag < 0)), max(high, reach * (lag > 0))
+        reach = min(_GAIN * (abs(lag) - _THRESHOLDS[level] * spread), (1 + curved) * abs(lag) + spread)
+        down, up = max(down, reach * (lag < 0)), max(up, reach * (lag > 0))
+        # A turn by an angle a takes a share of up to a² from the mean, even if the lags cancel.
+        angle = ratio * ratio * (moved - np.sqrt(chance)) / (size + 1e-300)
+        bend = max(bend, min(angle, 1.0) * abs(value))
         if level and lag * lag > 5 * spread * spread:
             shift += (lag - 5 * spread * spread / lag) / (len(sums) - 1)
-    return shift, low, high
+    carried, squares = 0.0, 1e-300
+    for string in range(1, len(ages)):
+        carried += observable[string] * velocity[string] * age
+        squares += observable[string] * observable[string]
+    # A drift that has turned round leaves its old lag in the sums, on the wrong side.
+    reach = max(down, up)
+    both = min(_FORETOLD * abs(carried) / squares, _FORETOLD_REACH * reach)
+    back = min(turned * reach, 2 * spread)  # a lag that is large is far from turning
+    down, up = max(down, back) + both, max(up, back) + both
+    # The edge that the state has left follows only a lag that is far beyond doubt, and only half way.
+    left = max(abs(shift) - 4 * spread, 0.0) / 2
+    down, up = max(down, bend * (value > 0)), max(up, bend * (value < 0))
+    return shift, down, up, left if shift > 0 else -left
 
 
 @kernel
@@ -121,7 +158,7 @@ def _add(
     known: Reals,
     before: Reals,
     after: Reals,
-    scatter: float,
+    flicker: float,
     elapsed: float,
     held: float,
     photonic: bool,
@@ -151,7 +188,7 @@ def _add(
                 place = np.uint64(places[basis, j])
                 found[_MISS, place] += sign * miss
                 found[_WEIGHT, place] += sign * sign * exposure * intensity / d
-                found[_VARIANCE, place] += sign * sign * (rate + scatter * rate * rate + doubt)
+                found[_VARIANCE, place] += sign * sign * (rate + flicker * rate * rate + doubt)
     for string in range(size):
         seen, scale = found[_WEIGHT, string], 1 / (intensity * intensity)
         # Many shots at once still tell of only one forecast.

@@ -13,19 +13,17 @@ import numpy as np
 from ketlearn.core.arrays import Reals
 from ketlearn.core.jit import kernel
 
-# Where each kind of model starts. The reference has no weight: it is the still state that alarms are raised
-# against. On many qubits, the table ends before the rotations.
-REFERENCE, STILL, UNITARY, ISOTROPIC, LARGE, SMALL, TURNING, MODELS = 0, 1, 2, 9, 16, 19, 22, 26
+# Where each kind of model starts. On many qubits, the table ends before the rotations.
+STILL, UNITARY, ISOTROPIC, LARGE, SMALL, TURNING, MODELS = 0, 1, 8, 15, 18, 21, 25
 
-# The rows of the table of models. HELD is the shots in a model's memory, and EVIDENCE the log of its part in
-# the next alarm. The rows from SHARE on are one step's plan: the share of a belief that the mixture
-# replaces, how far it wanders and whether unitarily, and its part in the next mixture.
-COLUMNS = "weights", "rates", "unitary", "held", "evidence"
-WEIGHT, RATE, IS_UNITARY, HELD, EVIDENCE, SHARE, AMOUNT, TURNS, PART, ROWS = range(10)
-NO_EVIDENCE = -1e6
+# The rows of the table of models. HELD is the shots in a model's memory. The rows from SHARE on are one
+# step's plan: the share of a belief that the mixture replaces, how far it wanders and whether unitarily, and
+# its part in the next mixture.
+COLUMNS = "weights", "rates", "unitary", "held"
+WEIGHT, RATE, IS_UNITARY, HELD, SHARE, AMOUNT, TURNS, PART, ROWS = range(9)
 
 # The running totals. TEMPO is the usual time a shot, lately, and TIMED the shots when time last moved on.
-# JUMPS is roughly how many the models have found, and SWEEPS counts from the last alarm.
+# JUMPS is roughly how many the models have found, and SWEEPS and ARMED count from the last alarm.
 TALLY = (
     "steps", "updates", "elapsed", "shots", "cells", "tempo",
     "timed_shots", "jumps", "alarms", "sweeps", "armed_steps",
@@ -41,14 +39,13 @@ _LADDERS = (
     (TURNING, MODELS, 64.0, 4.0, 0.025, 1e-3),
 )
 _STOP, _JUMP = 5e-3, 0.02  # likewise, the odds that motion ends, and of each kind of jump
-_POOLS = 16  # to a memory
+POOLS = 13  # to a memory
 
 
 def new_table(models: int) -> Reals:
     """Return the table of a run that has not begun."""
     table = np.zeros((ROWS, models))
     table[WEIGHT, STILL] = table[IS_UNITARY, UNITARY:ISOTROPIC] = table[IS_UNITARY, TURNING:] = 1
-    table[EVIDENCE] = NO_EVIDENCE
     return table
 
 
@@ -146,9 +143,9 @@ def plan(
         odds, born = table[SHARE, model], model == (large if model < SMALL else small)
         if born:
             odds = min(_JUMP * growth * (1 + 25 * tally[JUMPS]), 0.1)
-            table[WEIGHT, model], table[EVIDENCE, model] = 0.0, NO_EVIDENCE
+            table[WEIGHT, model] = 0.0
             table[RATE, model], table[IS_UNITARY, model] = rate, unitary
-        elif model < UNITARY or LARGE <= model < TURNING:
+        elif model == STILL or LARGE <= model < TURNING:
             odds = _STOP * growth * (model == STILL)
         table[WEIGHT, model] += odds
         share = odds / (table[WEIGHT, model] + 1e-300)
@@ -204,7 +201,7 @@ def pooling(table: Reals, tally: Reals, noise: float, fewest: float, speed: floa
         pace += weight * (
             held * rate / noise if model < TURNING else 1 / _memory(rate, noise * tally[TEMPO], 4.0)
         )
-    shots = max(1 / (_POOLS * turnover), least * tally[SHOTS])
+    shots = max(1 / (POOLS * turnover), least * tally[SHOTS])
     if not tally[ELAPSED]:
         return shots, 0.0
-    return shots, 1 / max(min(_POOLS * max(pace, 1 / span), 1 / (least * span)), speed)
+    return shots, 1 / max(min(POOLS * max(pace, 1 / span), 1 / (least * span)), speed)

@@ -13,6 +13,7 @@ from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import Data, Design, coefficients
+from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.updates import Updates
 
 # A pool's totals. MOMENT is the sum of shots times the time since START, when the last pool ended.
@@ -45,7 +46,7 @@ class Pool:
 class ShotPool(Pool):
     """Shots, in table[basis, outcome]."""
 
-    def forecast(self, belief: Beliefs, intensity: float) -> Reals:
+    def forecast(self, belief: Beliefs, intensity: float, rate: RateNoise | None) -> Reals:
         """Return what `fill` expects: each basis's probabilities, and then the variance of one of them."""
         expected = np.empty((len(self.table), self.table.shape[1] + 1))
         _forecast(belief.means[0], belief.variances(), self.design.places, self.design.outcomes, expected)
@@ -68,34 +69,51 @@ class ShotPool(Pool):
 class ProjectorPool(Pool):
     """Projector counts, one row each: the count, its exposure, its background, and then its effect."""
 
-    def forecast(self, belief: Beliefs, intensity: float) -> Reals:
-        """Return what `fill` expects: the coefficients, times the intensity."""
-        return np.asarray(belief.means[0] * intensity)
+    def forecast(self, belief: Beliefs, intensity: float, rate: RateNoise | None) -> Reals:
+        """Return what `fill` expects: the coefficients times the intensity, and then their covariance."""
+        assert rate is not None
+        mean, (flicker, walk) = belief.means[0] * intensity, rate.level
+        noise = (flicker + walk * len(self.table)) * mean[:, None] * mean
+        return np.vstack([mean, belief.covariances[0] * intensity**2 + noise])
 
     def fill(
         self, updates: Updates, start: int, stop: int, expected: Reals, limits: tuple[float, float]
     ) -> tuple[int, bool]:
-        """Add updates until `stop` or until a step is due. Return the next update, and whether one is."""
-        rows, totals = updates.rows, self.totals
+        """Add updates until `stop` or until a step is due. Return the next update, and whether one is.
+
+        With no limit on its shots, the pool is the first. That one ends where a second sweep begins.
+        """
+        rows, totals, mean, first = updates.rows, self.totals, expected[0], limits[0] == math.inf
         assert rows.exposure is not None
+        most = len(self.table) if first else max(len(mean), 6)
         for row in range(start, stop):
-            now = totals[NOW] + 1 if rows.time is None else rows.time[row]
+            now, held = totals[NOW] + 1 if rows.time is None else rows.time[row], int(totals[UPDATES])
             if rows.effects is None:
                 effect = self.design.effects(rows.basis[row], rows.outcome[row])  # type: ignore[index]
             else:
                 effect = coefficients(rows.effects[row])
             count, background = rows.count[row], 0 if rows.accidentals is None else rows.accidentals[row]
-            rate = max(rows.exposure[row] * (effect @ expected), 0) + background
-            odd = limits[0] < math.inf and (count - rate) ** 2 > 16 * (rate + 1) + (0.1 * rate) ** 2
-            if totals[UPDATES] and (odd or now - totals[START] > limits[1]):
+            exposure = rows.exposure[row]
+            if first:
+                odd = held >= len(mean) and (self.table[:held, 3:] == effect).all(axis=1).any()
+            else:  # four standard deviations from the forecast
+                rate = max(exposure * effect.dot(mean), 0) + background
+                beyond = (count - rate) ** 2 / 16 - rate - 1
+                odd = beyond > 0 and beyond > exposure**2 * effect.dot(expected[1:]).dot(effect)
+            if held and (odd or held >= most or now - totals[START] > limits[1]):
                 return row, True
-            self.table[int(totals[UPDATES])] = count, rows.exposure[row], background, *effect
+            self.table[held, :3], self.table[held, 3:] = (count, exposure, background), effect
             totals[: MOMENT + 1] += 1, count, count * (now - totals[START])
             totals[NOW] = now
-            full = totals[UPDATES] == len(self.table) or totals[SHOTS] >= limits[0]
-            if odd or full or now - totals[START] > limits[1]:
+            if odd or held + 1 >= most or totals[SHOTS] >= limits[0] or now - totals[START] > limits[1]:
                 return row + 1, True
         return stop, False
+
+    def head(self, rows: int) -> "ProjectorPool":
+        """Return a pool of the first rows, for its `intensity` and `data`."""
+        head = ProjectorPool(self.design, self.table[:rows])
+        head.totals[UPDATES] = rows
+        return head
 
     def intensity(self) -> float:
         """Return the intensity that these counts would show in the maximally mixed state."""

@@ -1,7 +1,6 @@
 """From a Gaussian belief to what a user asks for: a state, a fidelity with its band, the next basis."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from ketlearn.core.density import from_spectrum, hermitian_part, nearest_spectru
 from ketlearn.core.pauli import from_coefficients, to_coefficients
 from ketlearn.state.estimate import Z_95, Estimate
 from ketlearn.state.tracking.averages import Averages
+from ketlearn.state.tracking.bank import Bank
 from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import DRAWS, Design, coefficients
 from ketlearn.state.tracking.lag import Lag
@@ -20,19 +20,30 @@ from ketlearn.state.tracking.reconcile import explains, reconciled
 from ketlearn.state.tracking.spectrum import clean_spectrum, projector_coefficients
 from ketlearn.state.tracking.variances import Variances
 
+# No model of a drift is exact, and one that has not shown yet shifts an estimate all the same. Without this
+# share added, bands hold the truth 85% of the time in the worst drifts.
+_MARGIN = 0.2
+
 
 class Posterior:
-    """One belief about the state now, and the chance that the state is `moving`."""
+    """One belief about the state now, and the bank that it comes from.
 
-    def __init__(self, belief: Beliefs, design: Design, moving: Callable[[], float], lag: Lag) -> None:
-        self.belief, self.mean = belief, belief.means[0]
-        self._design, self._moving, self._lag = design, moving, lag
+    `wary` is the share of the bands' margin that applies even if the state seems still.
+    The guess at the state is made from the belief `sharp`, where that differs from the one behind the bands.
+    """
+
+    def __init__(
+        self,
+        belief: Beliefs,
+        design: Design,
+        bank: Bank,
+        lag: Lag,
+        wary: float,
+        sharp: Beliefs | None = None,
+    ) -> None:
+        self.belief, self.mean, self._sharp = belief, belief.means[0], sharp or belief
+        self._design, self._bank, self._lag, self._wary = design, bank, lag, wary
         self._d = round(len(self.mean) ** 0.5)
-
-    @property
-    def _z(self) -> float:
-        # No model of a drift is exact. Without this margin, bands held the truth 90% of the time.
-        return Z_95 * (1 + 0.2 * self._moving())
 
     @cached_property
     def rho(self) -> Complexes:
@@ -42,20 +53,20 @@ class Posterior:
     @cached_property
     def _counted(self) -> Beliefs:
         """What a guess is held to. On many qubits it may rightly put back much that the prior took."""
-        return self.belief.averages() if isinstance(self.belief, Variances) else self.belief
+        return self._sharp.averages() if isinstance(self._sharp, Variances) else self._sharp
 
     def _cleaned(self) -> Complexes:
         """Return the mean, less what noise and the prior did to its spectrum."""
-        d = self._d
-        values, vectors = eigh(self._matrix(self.mean))
+        d, belief, mean = self._d, self._sharp, self._sharp.means[0]
+        values, vectors = eigh(self._matrix(mean))
         projectors = projector_coefficients(vectors)
-        shared = self.belief.times(projectors)
+        shared = belief.times(projectors)
         covariance = shared.dot(projectors.T)
-        cleaned = clean_spectrum(values, covariance, shared.dot(shared.T) * (d + 1), self.belief.doubt())
+        cleaned = clean_spectrum(values, covariance, shared.dot(shared.T) * (d + 1), belief.doubt())
         # Errors are correlated, so what corrects the eigenvalues says something of the eigenvectors too.
         diagonal = covariance.ravel()[:: d + 1]
         diagonal += 1e-3 * abs(sum(diagonal.tolist())) + 1e-14
-        vectors = eigh(self._matrix(self.mean + solve(covariance, 0.7 * (cleaned - values)).dot(shared)))[1]
+        vectors = eigh(self._matrix(mean + solve(covariance, 0.7 * (cleaned - values)).dot(shared)))[1]
         return np.asarray(hermitian_part((vectors * cleaned).dot(vectors.conj().T)))
 
     @cached_property
@@ -83,11 +94,14 @@ class Posterior:
         inflation, noise = self._averages.inflation(measured), variance
         if isinstance(self.belief, Variances):
             # The state may make shots less noisy than coins, but it does not make a drift any smaller.
-            variance, trust = variance * (inflation + self._moving() * max(1 - inflation, 0)), 0
+            variance, trust = variance * (inflation + self._bank.moving() * max(1 - inflation, 0)), 0
             noise = inflation * self.belief.noise(measured)
-        reach = self._z * variance**0.5
+        reach = Z_95 * (1 + _MARGIN * max(self._wary, self._bank.moving())) * variance**0.5
+        # Within a first sweep, the misses are mostly noise. A calibration's error shows as a lag too.
+        spare = (1 - self._wary) * reach
         if self._design.calibrated:
-            reach = math.hypot(reach, Z_95 * self._averages.calibration_variance(measured) ** 0.5)
+            more = math.hypot(reach, Z_95 * self._averages.calibration_variance(measured) ** 0.5) - reach
+            reach, spare = reach + more, spare + more
         unknown = float(np.abs(observable).dot(self.unmeasured))
         centre = min(max(float(observable[0]) + centre, low), high)
         value = near = guess
@@ -96,8 +110,8 @@ class Posterior:
         if abs(guess - centre) > limit and explains(self.rho, self._counted):
             value, near = _yielded(guess, centre, limit), _yielded(guess, centre, reach)
         band = Estimate(value, min(centre - reach, near - reach / 2), max(centre + reach, near + reach / 2))
-        behind = self._lag.along(measured, self.belief, inflation, noise)
-        return behind.applied(band, centre, unknown, low, high)
+        behind = self._lag.along(measured, self.belief, self._bank.velocity, inflation, noise)
+        return behind.applied(band, low, high, spare)
 
     def mixed_fidelity(self, target: Complexes) -> Estimate:
         """Return the fidelity to a density matrix, with a band from states drawn about the guess."""
@@ -110,16 +124,19 @@ class Posterior:
         value, *drawn = np.minimum(np.sqrt(np.linalg.eigvalsh(overlaps).clip(0)).sum(axis=1) ** 2, 1).tolist()
         # Fidelity is concave, so noise lowers it: the guess lies below the truth as the draws lie below it.
         # Or it lies above, where cleaning spread out a tail that is in truth as uneven as theirs.
-        reach, bias = self._z * float(np.std(drawn)), max(value - float(np.mean(drawn)), 0)
+        reach = Z_95 * (1 + _MARGIN * self._bank.moving()) * float(np.std(drawn))
+        bias = max(value - float(np.mean(drawn)), 0)
         band = Estimate(value, min(value - reach - bias, *drawn), value + reach + 2 * bias)
         # Its slope is taken at the mean of the draws, which has no eigenvalue of zero to make it infinite.
         values, vectors = np.linalg.eigh(overlaps.mean(axis=0))
         half = root @ vectors * (value / values.clip(1e-12)) ** 0.25
         slope = coefficients(half @ half.conj().T) * ~self.unmeasured
         slope[0] = 0
-        behind = self._lag.along(slope, self.belief, self._averages.inflation(slope), float(np.var(drawn)))
-        # This band errs on the wide side already, so it need not reach as far for a lag.
-        return behind.applied(band, value, -reach / 2, 0.0, 1.0)
+        behind = self._lag.along(
+            slope, self.belief, self._bank.velocity, self._averages.inflation(slope), float(np.var(drawn))
+        )
+        # This band errs on the wide side already, so it need not reach quite as far for a lag.
+        return behind.applied(band, 0.0, 1.0, reach / 4)
 
     def best_basis(self, shots: float, observable: Reals | None) -> int:
         """Return the basis whose shots would most lower the variance of an observable, or the total."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ketlearn.core.errors import InputError
+from ketlearn.io.atomic import FileInUse
 from ketlearn.state.estimate import Estimate, figures_json
 from ketlearn.state.rows import Rows
 from ketlearn.state.tracking.checkpoint import Checkpoint
+from ketlearn.state.tracking.ending import Ending
 from ketlearn.state.tracking.tracker import Tracker
 
 _PIECE_SECONDS = 0.2  # of work between two chances to report, save or stop
@@ -45,17 +48,20 @@ def track(
     live: bool = False,
     checkpoint: Checkpoint | None = None,
     stop: Callable[[], bool] = lambda: False,
+    ending: Ending | None = None,
 ) -> Generator[Report, None, None]:
     """Feed blocks to a tracker, and yield a report after every `every` updates, and after the last.
 
     Without `every`, reports thin out as the run grows, and each alarm has its own. `live` input cannot be
     read again: it is also reported each second, and it is saved to the `checkpoint` before it is reported.
-    The run ends early once `stop()` is true.
+    The run ends early once `stop()` is true. A last line or basis that seems half written is held back: pass
+    an `ending` of the same tracker and checkpoint to learn of that.
     """
     if every is not None and (not isinstance(every, Integral) or every < 1):
         raise InputError(f"every is {every!r}. Give the number of updates between reports, 1 or more.")
     if checkpoint and checkpoint.tracker is not tracker:
         raise InputError("The checkpoint holds another tracker. Pass checkpoint.tracker.")
+    ending = ending or Ending(tracker, checkpoint)
     gauge = None if target is None else tracker.gauge(target)
 
     def next_report(updates: int) -> int:
@@ -68,7 +74,7 @@ def track(
 
     reported, reported_at, saved_at, whole = 0, time.monotonic(), time.monotonic(), True
     try:
-        for rows in _pieces(checkpoint.unseen(blocks, live=live) if checkpoint else blocks):
+        for rows in _pieces(ending.whole_lines(blocks, live=live)):
             whole = False
             pauses = tracker.follow(rows, next_report)
             reports = [report(tracker) for _ in pauses if not every or tracker.updates % every == 0]
@@ -80,7 +86,8 @@ def track(
                 checkpoint.add(rows)
             whole = True
             if checkpoint and (live or time.monotonic() > saved_at + _LIVE_SECONDS):
-                checkpoint.save()
+                with suppress(FileInUse):  # on Windows. Only the last save must succeed
+                    checkpoint.save()
                 rest, saved_at = saved_at + _REST_SECONDS - time.monotonic(), time.monotonic()
                 if rest > 0 and len(rows) < 100:
                     time.sleep(rest)  # rows gather meanwhile, and the disk is spared a write for each
@@ -89,12 +96,13 @@ def track(
             yield from reports
             if stop():
                 break
+        last = ending.finish()
     finally:
         # After a fault inside a piece, the tracker may be ahead of the marks. The last save then stands.
-        if checkpoint and whole and tracker.rows:
+        if checkpoint and whole:
             checkpoint.save()
-    if tracker.updates > reported:
-        yield report(tracker.settled())
+    if last.updates > reported:
+        yield report(last)
 
 
 def _stride(updates: int) -> int:

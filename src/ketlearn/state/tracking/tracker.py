@@ -24,6 +24,7 @@ from ketlearn.state.tracking.design import coefficients
 from ketlearn.state.tracking.driven import Driven
 from ketlearn.state.tracking.entries import plain_shots, projector_rows, shot_rows
 from ketlearn.state.tracking.intake import Intake
+from ketlearn.state.tracking.noise import SourceNoise
 from ketlearn.state.tracking.posterior import Posterior
 
 AUTO_QUBITS = 6
@@ -140,6 +141,13 @@ class Tracker:
         settled._intake.open = None
         return settled
 
+    def ends_whole(self, rows: Rows | None = None) -> bool | None:
+        """Take any last rows of an input, and return whether its last update looks whole, or None if unsure.
+
+        It does if it has as many shots as usual, or else if its counts are about as expected.
+        """
+        return self._intake.ends_whole(rows)
+
     @property
     def rho(self) -> Complexes:
         """The state at the time of the latest counts."""
@@ -176,6 +184,18 @@ class Tracker:
     def last_alarm(self) -> int:
         """The number of the update that raised the latest alarm, or 0."""
         return self.settled()._intake.progress.last_alarm
+
+    @property
+    def corrections(self) -> list[str]:
+        """What the counts were corrected for: readout error, unequal exposures, accidentals and crosstalk."""
+        return ["readout error"] * (self.readout is not None) + self._intake.corrections.names()
+
+    @property
+    def rate_noise(self) -> SourceNoise | None:
+        """How much the source's rate varies beyond shot noise, for projector counts."""
+        engine = self._intake.engine
+        rate = engine.rate() if isinstance(engine, Auto) else None
+        return rate.summary() if rate else None
 
     @property
     def purity(self) -> float:

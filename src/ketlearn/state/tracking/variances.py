@@ -58,7 +58,7 @@ class Variances(Beliefs):
     def averages(self) -> "Variances":
         """Return the first belief with the prior taken out of every coefficient."""
         known = self.known().clip(1e-9)
-        return Variances(self.means[:1] / known, self.covariances[:1] / known, self.scatter[:1])
+        return Variances(self.means[:1] / known, self.covariances[:1] / known)
 
     def axes(self) -> tuple[Reals, Reals]:
         return self.variances(), np.empty((0, 0))
@@ -78,7 +78,7 @@ class Variances(Beliefs):
     def times(self, vectors: Reals) -> Reals:
         return np.asarray(vectors * self.covariances[0])
 
-    def observe(self, data: Data) -> Reals:
+    def observe(self, data: Data, noise: Reals) -> Reals:
         assert data.places is not None
         memory = self.means, self.covariances, self.gains
         inverse = np.asarray(np.linalg.inv(data.effects), float)
@@ -91,6 +91,9 @@ class Variances(Beliefs):
         self.means[:, 1:] *= np.exp(-amounts)[:, None]
         self.gains *= np.exp(-amounts)[:, None]
         self.covariances[:, 1:] += lost * (goal - self.covariances[:, 1:])
+
+    def widen(self, model: int, variances: Reals) -> None:
+        self.covariances[model] += variances
 
     def tangent(self) -> Reals:
         return np.empty(0)
@@ -117,7 +120,7 @@ def _observe(
     places: Integers,
 ) -> Reals:
     """Score each basis as `kalman.observe` would, and then add it to the averages of its strings."""
-    d, scores = len(effects), np.zeros((2, len(means)))
+    d, scores = len(effects), np.zeros(len(means))
     expected, seen, noise = np.empty(d), np.empty(d), np.empty(d)
     mean, spread, scaled, shared = np.empty(d), np.empty(d), np.empty((d, d)), np.empty((d, d))
     for basis in range(len(places)):
@@ -151,8 +154,8 @@ def _observe(
                     for earlier in range(k):
                         total += shared[k, earlier] * shared[later, earlier]
                     shared[later, k] -= total
-                score, _, variance = judge(count, shots, expected[k], shared[k, k], 0.0)
-                scores[0, model] += score
+                score, variance = judge(count, shots, expected[k], shared[k, k], 0.0)
+                scores[model] += score
                 step, root = (count - expected[k]) / variance, 1 / np.sqrt(variance)
                 for later in range(k + 1, d):
                     expected[later] += step * shared[later, k]

@@ -1,0 +1,36 @@
+"""Rows that wait inside a saved file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ketlearn.state.rows import Rows
+
+_COLUMNS = "basis", "outcome", "count", "effects", "exposure", "accidentals", "time"
+
+
+def rows_to_arrays(rows: Rows | None, prefix: str) -> dict[str, NDArray[Any]]:
+    """Return the columns of any rows, under a prefix."""
+    columns = {name: getattr(rows, name) for name in _COLUMNS} if rows else {}
+    return {f"{prefix}.{name}": column for name, column in columns.items() if column is not None}
+
+
+def rows_from_arrays(arrays: Mapping[str, NDArray[Any]], prefix: str, qubits: int) -> Rows | None:
+    """Return the rows that `rows_to_arrays` gave. Raise on an index or a shape that is wrong."""
+    columns: dict[str, Any] = {
+        name: arrays[key] for name in _COLUMNS if (key := f"{prefix}.{name}") in arrays
+    }
+    if not columns:
+        return None
+    size, d, effects = len(columns["count"]), 2**qubits, columns.pop("effects", None)
+    if effects is None:
+        np.ravel_multi_index((columns["basis"], columns["outcome"]), (3**qubits, d))
+    else:
+        effects = effects.reshape((len(columns["exposure"]),) + (d,) * min(effects.ndim - 1, 2)).astype(
+            complex
+        )
+    return Rows(
+        qubits=qubits, effects=effects, **{name: each.reshape(size) for name, each in columns.items()}
+    )
