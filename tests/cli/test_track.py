@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from ketlearn import InputError
+from ketlearn import InputError, state
 from ketlearn.cli.main import app
 from tests.oracles import dense, tracking
 
@@ -175,3 +175,33 @@ def test_a_probability_column_needs_its_shots():
     with pytest.raises(InputError, match="shots column"):
         track("-", input="basis,outcome,probability\nZ,0,70\nZ,1,30\n")
     assert summary("-", input="basis,outcome,probability,shots\nZ,0,.7,50\nZ,1,.3,50\n")["shots"] == 50
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_each_label_is_tracked_as_if_it_were_alone(tmp_path, lines, piped):
+    parts = {"left": lines, "a/b": lines[:60] * 2}
+    turns = [f"{label},{own[row]}" for row in range(120) for label, own in parts.items()]
+    (tmp_path / "both.csv").write_text(text := "device," + HEADER + "".join(turns))
+    source = "-" if piped else tmp_path / "both.csv"
+    outputs = "-o", tmp_path / "{label}.npz", "--report", tmp_path / "{label}.html"
+    found = track(source, "--by=device", "--json", "--every=7", "--target=bell", *outputs, input=text)
+    found = [json.loads(line) for line in found.stdout.splitlines()]
+    for (label, own), stem, alarms in zip(parts.items(), ["left", "a_b"], [1, 0], strict=True):
+        alone = track("-", "--json", "--every=7", "--target=bell", input=HEADER + "".join(own))
+        alone = [json.loads(line) | {"label": label} for line in alone.stdout.splitlines()]
+        assert [line for line in found if line["label"] == label] == alone
+        assert state.load(tmp_path / f"{stem}.npz").alarms == alone[-1]["alarms"] == alarms
+        assert stem in (tmp_path / f"{stem}.html").read_text()
+
+
+def test_labels_are_parted_or_pooled_only_on_request(tmp_path, lines):
+    turns = [f"{'left' if row < 60 else 'right'},{line}" for row, line in enumerate(lines)]
+    (both := tmp_path / "both.csv").write_text("device," + HEADER + "".join(turns))
+    with pytest.raises(InputError, match="--by device"):
+        track(both)
+    assert "Pooled on request: device" in track(both, "--pool=device").stdout
+    assert "== right" in track(both, "--by=device").stdout
+    with pytest.raises(InputError, match="an output of its own"):
+        track(both, "--by=device", "-o", tmp_path / "one.npz")
+    with pytest.raises(InputError, match="holds one state"):
+        track(both, "--by=device", "--checkpoint", tmp_path / "one.npz")

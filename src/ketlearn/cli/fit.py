@@ -55,8 +55,9 @@ def fit(
     With --by, {label} stands for each label, and so does {name} if there is no {label}.
     """
     from ketlearn import state
-    from ketlearn.cli.fit_many import Job, fit_files, labelled_jobs, named
+    from ketlearn.cli.fit_many import Job, fit_files, labelled_jobs
     from ketlearn.cli.inputs import parse_paulis, resolve_target
+    from ketlearn.cli.patterns import named
     from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
     from ketlearn.report import text
@@ -97,7 +98,7 @@ def fit(
             jobs = labelled_jobs(sources, partial(state.read_groups, by=by, **reading))
         fit_files(jobs, read, work, outputs, inputs, target, as_json, workers, scheduler)
         return
-    output, plot, page = (named(pattern, Job(sources[0], None)) for pattern in outputs)
+    output, plot, page = (named(pattern, sources[0]) for pattern in outputs)
     check_outputs([plot, page], [*sources, *inputs], archives=[output])
     pictures = Pictures(plot, page, sources[0])
     with Progress("Reading the counts") as progress:

@@ -1,10 +1,7 @@
 """`ketlearn state fit`, on several files or labels."""
 
 import json
-import re
 import sys
-import unicodedata
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -13,14 +10,12 @@ from typing import Any, NamedTuple
 import typer
 
 from ketlearn.cli.outputs import check_outputs
+from ketlearn.cli.patterns import check_patterns, named, stems_of
 from ketlearn.cli.pictures import Pictures
 from ketlearn.cli.progress import Progress
 from ketlearn.core.errors import InputError
 from ketlearn.report.text import printable
 from ketlearn.state.many import each
-
-_NAME, _LABEL = "{name}", "{label}"
-_LONGEST = 50  # letters of a label in a file's name: at four bytes each, they leave room for the rest
 
 
 class Job(NamedTuple):
@@ -44,22 +39,10 @@ def labelled_jobs(sources: Sequence[str], read: Callable[[str], dict[str, Any]])
                 raise
             jobs.append(Job(source, error))
         else:
-            jobs += [Job(source, groups[label], label, stem) for label, stem in _stems(list(groups)).items()]
+            jobs += [
+                Job(source, groups[label], label, stem) for label, stem in stems_of(list(groups)).items()
+            ]
     return jobs
-
-
-def _stems(labels: Sequence[str]) -> dict[str, str]:
-    """Spell each label as a name that stays in its folder, and is its own even where case is ignored."""
-    stems = {}
-    for label in labels:
-        stem = re.sub(r"^\.|\.$", "_", re.sub(r"[^\w.+=°-]+", "_", label)[:_LONGEST])
-        device = re.match(r"(?i)(con|prn|aux|nul|(com|lpt)\d)(\.|$)", stem)  # on Windows
-        stems[label] = f"_{stem}" if device else stem
-    times: Counter[str] = Counter()
-    for label in sorted(labels, key=lambda label: stems[label] != label):  # those that need no change first
-        times[key := unicodedata.normalize("NFKC", stems[label]).upper().casefold()] += 1
-        stems[label] += f"~{times[key]}" if times[key] > 1 else ""
-    return stems
 
 
 def fit_files(
@@ -79,16 +62,12 @@ def fit_files(
     """
     sources, by = {job.source for job in jobs}, any(job.label for job in jobs)
     several = len(sources) > 1 or (not by and len(jobs) > 1)
-    for pattern in filter(None, outputs):
-        lacks_label = by and len(jobs) > 1 and _LABEL not in str(pattern)
-        if _NAME not in str(pattern) and (several or lacks_label):
-            what, mark = ("file", _NAME) if several else ("label", _LABEL)
-            example = pattern.with_name(mark + (pattern.suffix or ".npz"))
-            raise InputError(
-                f"Each {what} needs an output of its own. Put {mark} in its name, as in {example}."
-            )
+    check_patterns(outputs, files=several, labels=by and len(jobs) > 1)
     paths = [
-        [None if isinstance(job.data, InputError) else named(pattern, job, several) for pattern in outputs]
+        [
+            None if isinstance(job.data, InputError) else named(pattern, job.source, job.stem, several)
+            for pattern in outputs
+        ]
         for job in jobs
     ]
     drawn = [path for _, *others in paths for path in others]
@@ -105,15 +84,6 @@ def fit_files(
             found[place] = _write(result, paths[place][0], pictures[place], target)
             progress.detail = f": {len(found):,} of {len(jobs):,} {'labels' if by else 'files'}"
     _print([(job, found[place]) for place, job in enumerate(jobs)], as_json, several, any(outputs))
-
-
-def named(pattern: Path | None, job: Job, several: bool = False) -> Path | None:
-    """Return the output of one job. `several` says that there are other files."""
-    name = Path(job.source.removesuffix(".gz")).stem
-    if job.label and _LABEL not in str(pattern):
-        name = f"{name}-{job.stem}" if several else job.stem
-    parts = {_NAME: name, _LABEL: job.stem or _LABEL}
-    return pattern and Path(re.sub(r"\{(name|label)\}", lambda mark: parts[mark[0]], str(pattern)))
 
 
 def _write(result: Any, saved: Path | None, pictures: Pictures, target: str | None) -> Any:

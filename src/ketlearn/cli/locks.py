@@ -1,7 +1,9 @@
 """Keep two commands from each saving over the other's changes."""
 
+import hashlib
 import os
 import sys
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -32,6 +34,30 @@ def taking_turns(path: Path) -> Iterator[None]:
                 raise InputError(
                     f"Cannot lock {path}: {marker} cannot be written. Delete it, if no command is running."
                 ) from None
+        yield
+
+
+@contextmanager
+def alone(checkpoint: Path | None) -> Iterator[None]:
+    """Refuse at once a checkpoint that another run has in hand. Waiting for one on a pipe might never end.
+
+    The lock lies among the temporary files, so that a run that is killed leaves nothing beside the user's.
+    A run that cannot see it, such as one on another machine, is refused when it comes to save.
+    """
+    with ExitStack() as stack:
+        if checkpoint:
+            from filelock import FileLock, Timeout
+
+            name = hashlib.sha256(os.fsencode(os.path.normcase(checkpoint.resolve()))).hexdigest()[:32]
+            try:
+                stack.enter_context(FileLock(Path(tempfile.gettempdir(), f"ketlearn-{name}.lock"), timeout=0))
+            except Timeout:
+                raise InputError(
+                    f"Another run is using the checkpoint {checkpoint}, so nothing was counted. Wait until "
+                    "it ends, or give this run its own checkpoint."
+                ) from None
+            except OSError:  # another user's lock, or a folder that cannot be written
+                pass
         yield
 
 

@@ -20,9 +20,14 @@ class Pictures:
     """The plot and the page that a command was asked for. Their names are checked at once."""
 
     def __init__(self, plot: Path | None, page: Path | None, source: str | Path) -> None:
+        self._history: report.History | None = None
+        self._seen = self._due = 0  # rows, for `watch`
+        self.rename(plot, page, source)
+
+    def rename(self, plot: Path | None, page: Path | None, source: str | Path) -> None:
+        """Say where to write, and what the counts are called."""
         self._paths = [path for path in (plot, page) if path]
         self._title = "Standard input" if source == "-" else Path(source).name
-        self._history: report.History | None = None
         if self._paths:
             from ketlearn.report.files import PAGES, PLOTS, kind_of
 
@@ -42,17 +47,16 @@ class Pictures:
 
         The printed reports thin out too fast to plot: the second half of a run has as few as five.
         """
-        seen = due = 0
         for rows in blocks:
-            step = max((seen + len(rows)) // _SAMPLES, 1)
+            step = max((self._seen + len(rows)) // _SAMPLES, 1)
             for piece in (
                 (rows[k : k + step] for k in range(0, len(rows), step)) if self._paths and cut else [rows]
             ):
                 yield piece
-                seen += len(piece)
-                if self._paths and seen >= due:
+                self._seen += len(piece)
+                if self._paths and self._seen >= self._due:
                     self._kept().record(tracker.settled(whole=False), target)
-                    due = seen + step
+                    self._due = self._seen + step
 
     def write(self, result: "Result", target: Complexes | None, name: str | None, **details: Any) -> None:
         """Write the files, once. `result` is a summary of a fit, a tracker, a learner or a bare state."""

@@ -2,14 +2,13 @@
 
 import json
 import math
-import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import chain
+from contextlib import closing, suppress
+from itertools import chain, groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -18,8 +17,10 @@ from ketlearn.cli.outputs import check_outputs
 from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
+    from ketlearn.cli.pictures import Pictures
+    from ketlearn.core.arrays import Complexes
     from ketlearn.state.rows import Rows
-    from ketlearn.state.tracking import Report
+    from ketlearn.state.tracking import Report, Run
 
 
 def track(
@@ -47,6 +48,9 @@ def track(
     circular: options.Circular = "+i",
     bits: options.Bits = None,
     conf: options.Conf = None,
+    by: options.By = None,
+    pool: options.Pool = None,
+    encoding: options.Encoding = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     output: Annotated[
@@ -55,61 +59,70 @@ def track(
     plot: options.Plot = None,
     page: options.Page = None,
 ) -> None:
-    """Follow a state over time, from a file or a pipe, and report as the counts arrive."""
+    """Follow a state over time, from a file or a pipe, and report as the counts arrive.
+
+    With --by, each label has a tracker of its own, and {label} stands for it in the name of an output.
+    """
     from ketlearn.cli.inputs import resolve_target
+    from ketlearn.cli.locks import alone
+    from ketlearn.cli.patterns import check_patterns
     from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
-    from ketlearn.report.summary import summarise
-    from ketlearn.report.text import describe
     from ketlearn.state import tracking
     from ketlearn.state.read import read_readout, read_rows
 
-    check_outputs([plot, page], [source, readout, conf, target], archives=[output, checkpoint])
-    pictures = Pictures(plot, page, source)
-    with _alone(checkpoint):
-        blocks = read_rows(source, circular=circular, bits=options.parse_bits(bits), conf=conf)
+    if by and checkpoint:
+        raise InputError("A checkpoint holds one state. Leave it out, and save each label's with -o.")
+    inputs = [source, readout, conf, target]
+    check_patterns([output, plot, page], files=False, labels=bool(by))
+    check_outputs([plot, page], inputs, archives=[output, checkpoint])
+    Pictures(plot, page, source)  # which checks their names
+    live = source == "-" or not Path(source).is_file()
+    with alone(checkpoint):
+        numbers = options.parse_bits(bits)
+        blocks = read_rows(
+            source, circular=circular, bits=numbers, conf=conf, by=by, pool=pool, encoding=encoding
+        )
         first = next(blocks)
         matrix = None if readout is None else read_readout(readout)
-        tracker = tracking.Tracker(first.qubits, method, readout=matrix, false_alarm=false_alarm, seed=seed)
-        state = None if target is None else resolve_target(target, first.qubits, circular)
-        saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, tracker, new_rows=new_rows)
-        if saved and (tracker := saved.tracker).rows:
-            print(f"Resuming from {checkpoint}, after {tracker.updates:,} updates.", file=sys.stderr)
+        goal = None if target is None else resolve_target(target, first.qubits, circular)
 
-        feed, ending = _Feed(chain([first], blocks)), tracking.Ending(tracker, saved)
-        live = source == "-" or not Path(source).is_file()
-        # Live input is saved to a checkpoint after every block, so cutting it up would slow the run.
-        fed = feed if every else pictures.watch(tracker, feed, state, cut=not (live and saved))
-        reports = tracking.track(
-            tracker,
-            fed,
-            target=state,
-            every=every,
-            live=live,
-            checkpoint=saved,
-            stop=lambda: bool(feed.signal),
-            ending=ending,
-        )
-        table, cut_off = _Table(), False
+        def fresh() -> tracking.Tracker:
+            return tracking.Tracker(first.qubits, method, readout=matrix, false_alarm=false_alarm, seed=seed)
+
+        def begin(tracker: tracking.Tracker) -> _Followed:
+            run = tracking.Run(tracker, target=goal, every=every, live=live, checkpoint=saved)
+            return _Followed(run, Pictures(plot, page, source), {})
+
+        saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, fresh(), new_rows=new_rows)
+        if saved and saved.tracker.rows:
+            print(f"Resuming from {checkpoint}, after {saved.tracker.updates:,} updates.", file=sys.stderr)
+        states = {first.label: begin(saved.tracker if saved else fresh())}
+        feed, table, cut_off = _Feed(chain([first], blocks)), _Table(as_json), False
+
+        def show(label: str | None, reports: Iterable["Report"]) -> None:
+            for report in reports:
+                states[label].pictures.keep(report)
+                print(table.line(report, label), flush=True)
+
         try:
-            with closing(feed), Progress(""), closing(reports), suppress(KeyboardInterrupt):
-                for report in reports:
-                    pictures.keep(report)
-                    print(json.dumps(report.to_json()) if as_json else table.line(report), flush=True)
+            with closing(feed), Progress(""), suppress(KeyboardInterrupt):
+                for label, own in groupby(feed, lambda rows: rows.label):
+                    states[label] = run, pictures, notes = states.get(label) or begin(fresh())
+                    fed = _noting(own, notes)
+                    if not every:
+                        # Live input is saved to a checkpoint after every block, so cutting it up is slow.
+                        fed = pictures.watch(run.tracker, fed, goal, cut=not (live and saved))
+                    with closing(run.take(fed, lambda: bool(feed.signal))) as reports:
+                        show(label, reports)
+                    if feed.signal:
+                        break
+                for label, each in states.items():
+                    show(label, each.run.finish())
         except BrokenPipeError:
             cut_off = True
-    last, notes = ending.finish(), [*feed.notes, *ending.notes]
-    if output and not cut_off:
-        ending.tracker.save(output)
-    pictures.write(last, state, target, notes=notes)
-    if not cut_off:
-        summary = summarise(last, state, name=target, notes=notes)
-        words = json.dumps({"summary": True} | summary.to_json()) if as_json else "\n" + describe(summary)
-        try:
-            print(words, flush=True)
-        except BrokenPipeError:
-            cut_off = True
-    if cut_off:
+    _write(states, source, [None if cut_off else output, plot, page], inputs, goal, target)
+    if cut_off or not _summarise(states, goal, target, as_json):
         raise typer.Exit(141)
     if saved and saved.skipped:
         print("The input began with the counts in the checkpoint, which were skipped.", file=sys.stderr)
@@ -117,38 +130,76 @@ def track(
         raise typer.Exit(128 + feed.signal)
 
 
-@contextmanager
-def _alone(checkpoint: Path | None) -> Iterator[None]:
-    """Refuse at once a checkpoint that another run has in hand. Waiting for one on a pipe might never end.
+class _Followed(NamedTuple):
+    """The run of one state, its plot and page, and what the reader noted of its rows."""
 
-    The lock lies among the temporary files, so that a run that is killed leaves nothing beside the user's.
-    A run that cannot see it, such as one on another machine, is refused when it comes to save.
-    """
-    with ExitStack() as stack:
-        if checkpoint:
-            import hashlib
-            import tempfile
+    run: "Run"
+    pictures: "Pictures"
+    noted: dict[str, None]
 
-            from filelock import FileLock, Timeout
+    @property
+    def notes(self) -> list[str]:
+        return [*self.noted, *self.run.ending.notes]
 
-            name = hashlib.sha256(os.fsencode(os.path.normcase(checkpoint.resolve()))).hexdigest()[:32]
-            try:
-                stack.enter_context(FileLock(Path(tempfile.gettempdir(), f"ketlearn-{name}.lock"), timeout=0))
-            except Timeout:
-                raise InputError(
-                    f"Another run is using the checkpoint {checkpoint}, so nothing was counted. Wait until "
-                    "it ends, or give this run its own checkpoint."
-                ) from None
-            except OSError:  # another user's lock, or a folder that cannot be written
-                pass
-        yield
+
+def _noting(blocks: Iterable["Rows"], notes: dict[str, None]) -> Iterator["Rows"]:
+    for rows in blocks:
+        notes.update(dict.fromkeys(rows.notes))
+        yield rows
+
+
+def _write(
+    states: dict[str | None, _Followed],
+    source: str,
+    patterns: list[Path | None],
+    inputs: list[str | Path | None],
+    goal: "Complexes | None",
+    target: str | None,
+) -> None:
+    """Write each state's files. `patterns` are those of `-o`, `--plot` and `--report`."""
+    from ketlearn.cli.patterns import named, stems_of
+
+    stems = stems_of([label for label in states if label])
+    for label, each in states.items():
+        output, plot, page = patterns
+        if label:
+            output, plot, page = (named(pattern, source, stems[label]) for pattern in patterns)
+            check_outputs([plot, page], inputs, archives=[output])
+            each.pictures.rename(plot, page, stems[label] if source == "-" else f"{source}, {stems[label]}")
+        last = each.run.ending.finish()
+        if output:
+            each.run.ending.tracker.save(output)
+        each.pictures.write(last, goal, target, notes=each.notes)
+
+
+def _summarise(
+    states: dict[str | None, _Followed], goal: "Complexes | None", target: str | None, as_json: bool
+) -> bool:
+    """Print each state's summary, and return whether anyone was still reading."""
+    from ketlearn.report.summary import summarise
+    from ketlearn.report.text import describe, printable
+
+    with suppress(BrokenPipeError):
+        for label, each in states.items():
+            summary = summarise(each.run.ending.finish(), goal, name=target, notes=each.notes)
+            if as_json:
+                words = json.dumps({"summary": True} | _labelled(label) | summary.to_json())
+            else:
+                words = (f"\n== {printable(label)}\n" if label else "\n") + describe(summary)
+            print(words, flush=True)
+        return True
+    return False
+
+
+def _labelled(label: str | None) -> dict[str, str]:
+    return {"label": label} if label else {}
 
 
 class _Feed:
     """The blocks of the input. Ctrl-C breaks in only while we wait for one, when the tracker is at rest."""
 
     def __init__(self, blocks: Iterable["Rows"]) -> None:
-        self.signal, self.notes = 0, dict[str, None]()
+        self.signal = 0
         self._blocks, self._waiting = iter(blocks), False
         self._handlers = {kind: signal.signal(kind, self._catch) for kind in (signal.SIGINT, signal.SIGTERM)}
 
@@ -161,7 +212,6 @@ class _Feed:
             self._waiting = False
             if rows is None:
                 return
-            self.notes.update(dict.fromkeys(rows.notes))
             yield rows
 
     def close(self) -> None:
@@ -176,12 +226,16 @@ class _Feed:
 
 
 class _Table:
-    """Reports as aligned lines, under a heading that comes with the first."""
+    """Reports as JSON, or as aligned lines under a heading that comes with the first."""
 
-    def __init__(self) -> None:
-        self._started = False
+    def __init__(self, as_json: bool) -> None:
+        self._as_json, self._started = as_json, False
 
-    def line(self, report: "Report") -> str:
+    def line(self, report: "Report", label: str | None) -> str:
+        from ketlearn.report.text import printable
+
+        if self._as_json:
+            return json.dumps(_labelled(label) | report.to_json())
         cells = {"updates": f"{report.updates:>11,}", "counts": f"{report.shots:>14,.0f}"}
         if report.time is not None:
             cells["time"] = f"{report.time:>16.13g}"
@@ -190,6 +244,8 @@ class _Table:
             if not math.isnan(fidelity.low):
                 cells["95% band"] = f"  [{fidelity.low:.4f}, {fidelity.high:.4f}]"
         cells["purity"] = f"{report.purity:>8.4f}"
+        if label:
+            cells["  label"] = f"  {printable(label):>5}"
         heading = "" if self._started else "".join(k.rjust(len(cell)) for k, cell in cells.items()) + "\n"
         self._started = True
         return heading + "".join(cells.values()) + ("  ALARM: the state has moved" if report.alarm else "")

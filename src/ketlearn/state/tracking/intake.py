@@ -59,7 +59,8 @@ class Intake:
         self._check(rows)
         if rows.has_shots is False:
             raise InputError(
-                "These are probabilities, but a tracker weighs them by shots. Add a shots column."
+                "These are probabilities, means or rates, but a tracker weighs counts by their number. Give "
+                "the totals that were counted, or add a shots column."
             )
         if self.open:
             rows = Rows.join([self.open, rows])

@@ -57,52 +57,90 @@ def track(
     The run ends early once `stop()` is true. A last line or basis that seems half written is held back: pass
     an `ending` of the same tracker and checkpoint to learn of that.
     """
-    if every is not None and (not isinstance(every, Integral) or every < 1):
-        raise InputError(f"every is {every!r}. Give the number of updates between reports, 1 or more.")
-    if checkpoint and checkpoint.tracker is not tracker:
-        raise InputError("The checkpoint holds another tracker. Pass checkpoint.tracker.")
-    ending = ending or Ending(tracker, checkpoint)
-    gauge = None if target is None else tracker.gauge(target)
+    run = Run(tracker, target=target, every=every, live=live, checkpoint=checkpoint, ending=ending)
+    yield from run.take(blocks, stop)
+    yield from run.finish()
 
-    def next_report(updates: int) -> int:
-        stride = every or _stride(updates)
+
+class Run:
+    """What `track` does, in steps, so that several states can take turns. The arguments are its own."""
+
+    def __init__(
+        self,
+        tracker: Tracker,
+        *,
+        target: str | ArrayLike | None = None,
+        every: int | None = None,
+        live: bool = False,
+        checkpoint: Checkpoint | None = None,
+        ending: Ending | None = None,
+    ) -> None:
+        if every is not None and (not isinstance(every, Integral) or every < 1):
+            raise InputError(f"every is {every!r}. Give the number of updates between reports, 1 or more.")
+        if checkpoint and checkpoint.tracker is not tracker:
+            raise InputError("The checkpoint holds another tracker. Pass checkpoint.tracker.")
+        self.tracker, self.ending = tracker, ending or Ending(tracker, checkpoint)
+        self._every, self._live, self._checkpoint = every, live, checkpoint
+        self._gauge = None if target is None else tracker.gauge(target)
+        self._reported, self._reported_at, self._saved_at = 0, time.monotonic(), time.monotonic()
+
+    def take(
+        self, blocks: Iterable[Rows], stop: Callable[[], bool] = lambda: False
+    ) -> Generator[Report, None, None]:
+        """Feed blocks, and yield the reports that fall due. A checkpoint needs all its input in one call."""
+        checkpoint, whole = self._checkpoint, True
+        try:
+            for rows in _pieces(self.ending.whole_lines(blocks, live=self._live)):
+                whole = False
+                reports = self._follow(rows)
+                if checkpoint:
+                    checkpoint.add(rows)
+                whole = True
+                if checkpoint and (self._live or time.monotonic() > self._saved_at + _LIVE_SECONDS):
+                    self._save(checkpoint, trickle=len(rows) < 100)
+                if reports:
+                    self._reported, self._reported_at = reports[-1].updates, time.monotonic()
+                yield from reports
+                if stop():
+                    break
+        finally:
+            # After a fault inside a piece, the tracker may be ahead of the marks. The last save then stands.
+            if checkpoint and whole:
+                checkpoint.save()
+
+    def finish(self) -> Iterator[Report]:
+        """End the input, and yield the last report unless it has been given."""
+        last = self.ending.finish()
+        if self._checkpoint:
+            self._checkpoint.save()
+        if last.updates > self._reported:
+            yield self._report(last)
+
+    def _follow(self, rows: Rows) -> list[Report]:
+        tracker, every = self.tracker, self._every
+        pauses = tracker.follow(rows, self._next_report)
+        reports = [self._report(tracker) for _ in pauses if not every or tracker.updates % every == 0]
+        if self._live and not every and (reports or time.monotonic() > self._reported_at + _LIVE_SECONDS):
+            closed = tracker.settled(whole=False)
+            if closed.updates > (reports[-1].updates if reports else self._reported):
+                reports.append(self._report(closed))
+        return reports
+
+    def _save(self, checkpoint: Checkpoint, *, trickle: bool) -> None:
+        with suppress(FileInUse):  # on Windows. Only the last save must succeed
+            checkpoint.save()
+        rest, self._saved_at = self._saved_at + _REST_SECONDS - time.monotonic(), time.monotonic()
+        if rest > 0 and trickle:
+            time.sleep(rest)  # rows gather meanwhile, and the disk is spared a write for each
+
+    def _next_report(self, updates: int) -> int:
+        stride = self._every or _stride(updates)
         return (updates // stride + 1) * stride
 
-    def report(now: Tracker) -> Report:
-        alarm = now.last_alarm > (now.updates - 1) // (every or 1) * (every or 1)
+    def _report(self, now: Tracker) -> Report:
+        every, gauge = self._every or 1, self._gauge
+        alarm = now.last_alarm > (now.updates - 1) // every * every
         return Report(now.rows, now.updates, now.shots, now.time, gauge and gauge(now), now.purity, alarm)
-
-    reported, reported_at, saved_at, whole = 0, time.monotonic(), time.monotonic(), True
-    try:
-        for rows in _pieces(ending.whole_lines(blocks, live=live)):
-            whole = False
-            pauses = tracker.follow(rows, next_report)
-            reports = [report(tracker) for _ in pauses if not every or tracker.updates % every == 0]
-            if live and not every and (reports or time.monotonic() > reported_at + _LIVE_SECONDS):
-                closed = tracker.settled(whole=False)
-                if closed.updates > (reports[-1].updates if reports else reported):
-                    reports.append(report(closed))
-            if checkpoint:
-                checkpoint.add(rows)
-            whole = True
-            if checkpoint and (live or time.monotonic() > saved_at + _LIVE_SECONDS):
-                with suppress(FileInUse):  # on Windows. Only the last save must succeed
-                    checkpoint.save()
-                rest, saved_at = saved_at + _REST_SECONDS - time.monotonic(), time.monotonic()
-                if rest > 0 and len(rows) < 100:
-                    time.sleep(rest)  # rows gather meanwhile, and the disk is spared a write for each
-            if reports:
-                reported, reported_at = reports[-1].updates, time.monotonic()
-            yield from reports
-            if stop():
-                break
-        last = ending.finish()
-    finally:
-        # After a fault inside a piece, the tracker may be ahead of the marks. The last save then stands.
-        if checkpoint and whole:
-            checkpoint.save()
-    if last.updates > reported:
-        yield report(last)
 
 
 def _stride(updates: int) -> int:
