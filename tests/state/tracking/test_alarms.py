@@ -3,6 +3,8 @@
 A count of misses or false alarms is held to what its stated rate gives in 999 runs of the test in 1,000.
 """
 
+import io
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,8 +12,9 @@ import pytest
 from scipy.stats import binom
 
 from ketlearn import state
+from ketlearn.state.read import read_rows
 from ketlearn.state.rows import Rows
-from tests.oracles import apparatus, dense, tracking
+from tests.oracles import apparatus, dense, restless, tracking
 from tests.oracles.apparatus import CLOCKS, JUMPS, STATES
 
 BELL = 0.96 * np.outer(*[state.named_state("bell")] * 2) + 0.01 * np.eye(4)
@@ -96,6 +99,18 @@ def test_a_still_state_raises_alarms_at_the_stated_rate(rng, qubits, runs, shots
         for run in range(runs)
     ]
     assert sum(raised) <= most(runs, 0.01)
+
+
+def test_sixteen_projectors_of_a_flickering_source_raise_alarms_at_the_stated_rate(rng):
+    settings, runs = restless.SIXTEEN * 7, 200
+    rows = next(read_rows(io.StringIO("setting,count\n" + "".join(f"{setting},1\n" for setting in settings))))
+    kets = np.array([np.kron(*map(restless.KETS.get, setting)) for setting in settings])
+    raised = 0
+    for _ in range(runs):
+        rho = apparatus.some_state(rng, 2, "pure") / 2 + np.eye(4) / 8
+        means = 40000 * np.vecdot(kets, kets @ rho.T).real * apparatus.source(rng, len(kets), 16, 0.05)
+        raised += state.Tracker(2).feed(replace(rows, count=1.0 * rng.poisson(means)))
+    assert raised <= most(runs, 0.01)
 
 
 @pytest.mark.parametrize("factor", [0.9, 0.5])

@@ -39,7 +39,7 @@ _PRIOR = np.log(
 _LOUDER, _CALMER = 12.0, 60.0
 # The level to assume is above the posterior mean by this factor, and by this share of its standard deviation.
 # Too low a level raises false alarms, while too high a one only delays the true ones.
-_MARGIN, _DEVIATIONS = 1.1, 0.2
+_MARGIN, _DEVIATIONS = 1.1, 0.6
 _PLAUSIBLE = 0.005
 _SPARE = 100  # counts of a block beyond the state's parameters, which give the flicker to 7%
 _CLOSELY, _THEN_EVERY = 400, 4  # counts that are all fitted, after the start or a surprise; then one block of
@@ -85,18 +85,22 @@ class RateNoise:
         return noise
 
     def summary(self) -> SourceNoise:
-        """Return the posterior mean of each kind of noise, or zero if none is plausible."""
+        """Return the posterior mean of each kind of noise, or the assumed flicker until the counts tell."""
         chances = _chances(self._logs)
         measured = bool(np.abs(chances - _chances(_PRIOR)).sum() > 0.2)
         flicker, walk = np.sqrt(chances.dot(_LEVELS) * [1, 6**self._qubits])
-        flicker *= chances[0] < _PLAUSIBLE or not measured
+        flicker = flicker * (chances[0] < _PLAUSIBLE) if measured else self.level[0] ** 0.5
         walk *= chances[: 1 + len(_FINE)].sum() < _PLAUSIBLE  # the slowest walk stands for none
         return SourceNoise(float(flicker), float(walk), measured)
 
     def begin(self, data: Data) -> None:
-        """Learn from the first counts ahead of the filters, which would else weigh them by the prior."""
-        self.fit(data)
-        self._totals[_ROWS] = -1  # so that `add` does not count them again
+        """Learn from the first counts ahead of the filters, which would else weigh them by the prior.
+
+        A minimal set of projectors shows no noise by itself, so it begins the first block instead.
+        """
+        if len(data.cells) > 4**self._qubits:
+            self.fit(data)
+            self._totals[_ROWS] = -1  # so that `add` does not count them again
 
     def turn(self, change: Reals) -> None:
         """Allow for the state's rotation since the last counts, which would else pass for noise."""
