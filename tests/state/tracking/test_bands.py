@@ -9,6 +9,7 @@ import pytest
 
 from ketlearn import state
 from ketlearn.state import Tracker
+from ketlearn.state.tracking.beliefs import Beliefs
 from tests.oracles import apparatus, tracking
 
 IDLE = 2.5 * 3.92
@@ -71,3 +72,11 @@ def test_a_mixed_target_s_band_follows_a_decay(rng):
             band = tracker.fidelity(states[0])
             held.append(band.low < state.fidelity(states[update - 1], states[0]) < band.high < band.low + 0.3)
     assert np.mean(held) >= 0.9
+
+
+def test_doubt_about_a_turn_does_not_inflate_a_fidelity():
+    """All 15 stabilisers of a 4-qubit state stand at 0.5 ± 0.06, and move together."""
+    stabilisers = np.zeros(256)
+    stabilisers[1:16] = 1
+    belief = Beliefs(np.eye(1, 256) + stabilisers / 2, 0.06**2 * np.outer(stabilisers, stabilisers)[None])
+    assert belief.unbiased(stabilisers / 15, apart=1)[0] == pytest.approx(0.5, abs=0.04)

@@ -78,12 +78,18 @@ class Beliefs:
         """Return whether the counts say next to nothing of each coefficient."""
         return self.known() < 0.1
 
-    def unbiased(self, observable: Reals) -> tuple[float, float]:
-        """Return the mean and variance of a sum of measured coefficients, with the prior taken out."""
-        variance = max(float(self.times(observable).dot(observable)), 0)
-        prior = max(float(observable.dot(observable)), 1e-300) / (len(observable) ** 0.5 + 1)
-        known = max(1 - variance / prior, 0.1)
-        return float(observable.dot(self.means[0])) / known, variance / known
+    def unbiased(self, observable: Reals, *, apart: float = 0.0) -> tuple[float, float]:
+        """Return the mean and variance of a sum of measured coefficients, with the prior taken out.
+
+        The prior shrank the mean by the share of its own variance that is left. But a turn moves many
+        coefficients together, which adds variance along their sum and shrinks little. `apart`, from 0 to 1,
+        is how far the counts tell of each coefficient by itself, so that its own variance is the guide.
+        """
+        variance, squares = max(float(self.times(observable).dot(observable)), 0), observable * observable
+        size = max(float(squares.sum()), 1e-300)
+        known = max(1 - variance / size * (len(observable) ** 0.5 + 1), 0.1)
+        kept = known + apart * max(float(squares.dot(self.known())) / size - known, 0)
+        return float(observable.dot(self.means[0])) / kept, variance / known
 
     def axes(self) -> tuple[Reals, Reals]:
         """Return the first belief's variances along its principal axes, and those as rows."""
