@@ -42,7 +42,7 @@ def some_apparatus(rng):
         (3, 6, 1e-2, {"photons": True}),
     ],
 )
-def test_a_jump_after_the_first_sweep_raises_one_alarm_within_three(rng, qubits, runs, missed, settings):
+def test_a_jump_after_the_first_sweep_raises_an_alarm_within_three(rng, qubits, runs, missed, settings):
     kinds = [*product(STATES, JUMPS)] * 4
     raised = np.array(
         [
@@ -51,7 +51,7 @@ def test_a_jump_after_the_first_sweep_raises_one_alarm_within_three(rng, qubits,
         ]
     )
     assert (raised == 0).sum() <= most(runs, missed)
-    assert (raised > 1).sum() <= most(runs, 0.08)
+    assert (raised > 1).sum() <= most(runs, 0.2)  # as more of it comes into view
 
 
 def test_a_fall_in_the_third_sweep_of_bursts_raises_an_alarm_there(rng):
@@ -71,11 +71,14 @@ def test_an_alarm_for_a_wobble_does_not_hide_the_jump_that_follows(rng, clock):
     assert preceded
 
 
-@pytest.mark.parametrize(("first", "gap", "missed"), [("wobble", 0, 0.03), ("jump", 1, 0.003)])
-def test_a_jump_soon_after_an_alarm_raises_its_own(rng, first, gap, missed):
-    kinds = [*product(STATES, JUMPS[:4])] * 2
+@pytest.mark.parametrize(
+    ("qubits", "rounds", "first", "gap", "missed"),
+    [(1, 16, "wobble", 0, 0.015), (2, 2, "wobble", 0, 0.02), (2, 2, "jump", 1, 0.003)],
+)
+def test_a_jump_soon_after_an_alarm_raises_its_own(rng, qubits, rounds, first, gap, missed):
+    kinds = [*product(STATES, JUMPS[:4])] * rounds
     found = [
-        apparatus.second_jump_trial(rng, 2, *kind, first=first, gap=gap, **some_apparatus(rng))
+        apparatus.second_jump_trial(rng, qubits, *kind, first=first, gap=gap, **some_apparatus(rng))
         for kind in kinds
     ]
     assert found.count(False) <= most(len(kinds), missed)

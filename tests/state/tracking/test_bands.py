@@ -79,4 +79,4 @@ def test_doubt_about_a_turn_does_not_inflate_a_fidelity():
     stabilisers = np.zeros(256)
     stabilisers[1:16] = 1
     belief = Beliefs(np.eye(1, 256) + stabilisers / 2, 0.06**2 * np.outer(stabilisers, stabilisers)[None])
-    assert belief.unbiased(stabilisers / 15, apart=1)[0] == pytest.approx(0.5, abs=0.04)
+    assert belief.unbiased(stabilisers / 15, moving=1)[0] == pytest.approx(0.5, abs=0.04)

@@ -42,6 +42,9 @@ _JUMP = (
 _NEW_FLICKER, _NEW_WANDER = 0.05, 0.1  # what an excuse adds: to each count, and in a sweep to a steady drift
 # An old suspect comes to agree with the reference, and then would keep its place for ever. So it fades.
 _FADING = 0.03
+# After an alarm, a coefficient that is yet to be seen again may have moved by this share of the largest
+# change that was seen, as a standard deviation. A change of about twice that largest one has its own alarm.
+_UNSEEN = 0.4
 _CERTAIN = 7.0  # the log odds at which an excuse is taken for a fact
 _SUSPICIOUS = -2.0  # the log odds of a change at which the counts in hand are not trusted to show the noise
 # For so many sweeps after an alarm, the bank's models may know the new state better than the reference does.
@@ -59,6 +62,7 @@ class Watch:
         self._models, self._threshold, self._rate = np.full(models, _NONE), -math.log(false_alarm), rate
         self.filters = start.repeat(_END if rate else _STEPPED)
         self.evidence = np.full(len(self.filters.means), _NONE)
+        self._stood = start.means[0], start.variances()  # the reference before the latest step
         self._noises = np.zeros((len(self.evidence), 2))
         d = math.isqrt(size := start.means.shape[1])
         self._qubits = qubits = d.bit_length() - 1
@@ -86,6 +90,7 @@ class Watch:
         onset = math.log((1 + steps / _PATIENCE) ** -0.5 - (1 + (steps + 1) / _PATIENCE) ** -0.5)
         self._suspect(onset)
         before = filters.variances().copy()
+        self._stood = filters.means[_REFERENCE].copy(), before
         own = filters.observe(data, self._noises)
         reference = filters.means[_REFERENCE], before, filters.variances()
         moved = _weigh(
@@ -112,7 +117,10 @@ class Watch:
         parts = [(self.filters, own / total), *((stack, odds[places] / total) for stack, places in stacks)]
         # On many qubits a step pools dozens of bases, of which some came before the jump. So none is kept.
         afresh = self._qubits > FULL_QUBITS and own.sum() + odds[LARGE:TURNING].sum() > total / 2
-        self.filters.assign(_REFERENCE, self.filters.prior(self._qubits) if afresh else mixed(parts))
+        reference, (mean, variances) = mixed(parts), self._stood
+        seen = np.abs(reference.means[0] - mean * reference.means[0, 0] / mean[0]).max()
+        reference.narrow(variances + (_UNSEEN * seen) ** 2)
+        self.filters.assign(_REFERENCE, self.filters.prior(self._qubits) if afresh else reference)
         self._models[:] = self.evidence[:] = _NONE
 
     def _suspect(self, onset: float) -> None:

@@ -78,17 +78,17 @@ class Beliefs:
         """Return whether the counts say next to nothing of each coefficient."""
         return self.known() < 0.1
 
-    def unbiased(self, observable: Reals, *, apart: float = 0.0) -> tuple[float, float]:
+    def unbiased(self, observable: Reals, *, moving: float = 0.0) -> tuple[float, float]:
         """Return the mean and variance of a sum of measured coefficients, with the prior taken out.
 
         The prior shrank the mean by the share of its own variance that is left. But a turn moves many
-        coefficients together, which adds variance along their sum and shrinks little. `apart`, from 0 to 1,
-        is how far the counts tell of each coefficient by itself, so that its own variance is the guide.
+        coefficients together, which adds variance along their sum and shrinks little. So as far as the state is
+        `moving`, from 0 to 1, the variance of each coefficient by itself is the guide.
         """
         variance, squares = max(float(self.times(observable).dot(observable)), 0), observable * observable
         size = max(float(squares.sum()), 1e-300)
         known = max(1 - variance / size * (len(observable) ** 0.5 + 1), 0.1)
-        kept = known + apart * max(float(squares.dot(self.known())) / size - known, 0)
+        kept = known + moving * max(float(squares.dot(self.known())) / size - known, 0)
         return float(observable.dot(self.means[0])) / kept, variance / known
 
     def axes(self) -> tuple[Reals, Reals]:
@@ -148,6 +148,11 @@ class Beliefs:
     def widen(self, model: int, variances: Reals) -> None:
         """Let one belief's coefficients jump independently, by these variances at unit intensity."""
         self.covariances[model].ravel()[:: len(variances) + 1] += variances * self.means[model, 0] ** 2
+
+    def narrow(self, most: Reals) -> None:
+        """Hold the first belief's variances to these at most, and keep its correlations."""
+        factors = np.sqrt(np.minimum(np.abs(most / (self.variances() + 1e-300)), 1))
+        self.covariances[0] *= np.outer(factors, factors) if self.covariances.ndim > 2 else factors**2
 
     def step_intensity(self, model: int) -> None:
         """Let one belief's intensity, which scales all coefficients, step by about half."""

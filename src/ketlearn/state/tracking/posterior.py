@@ -89,8 +89,7 @@ class Posterior:
         # measured may be anything from -1 to 1.
         measured = observable * ~self.unmeasured
         measured[0] = 0
-        apart = self._bank.moving() if self._bank.photonic else 1.0
-        centre, variance = self.belief.unbiased(measured, apart=apart)
+        centre, variance = self.belief.unbiased(measured, moving=self._bank.moving())
         trust = 0.5  # how much of the band the guess may use. On many qubits its bias exceeds that
         inflation, noise = self._averages.inflation(measured), variance
         if isinstance(self.belief, Variances):

@@ -43,7 +43,7 @@ class Variances(Beliefs):
     def unmeasured(self) -> NDArray[np.bool_]:
         return np.asarray(self.known() < 0.5 / (self.means.shape[1] ** 0.5 + 2))  # half of one shot's
 
-    def unbiased(self, observable: Reals, *, apart: float = 0.0) -> tuple[float, float]:
+    def unbiased(self, observable: Reals, *, moving: float = 0.0) -> tuple[float, float]:
         weights = observable / self.known().clip(1e-9)
         # A walk wears all coefficients down together, so that their averages lag as one. It costs the
         # variance twice what it costs the gain, which tells how far. The rate is known to a factor of two.
