@@ -36,8 +36,8 @@ def states():
     harness.say(f"""The infidelity of `auto`'s `rho` to the true state, over that of `mle` on the same counts:
     below 1, `auto` is the better. Each cell is a ratio of means over fresh states, as a geometric mean over
     100, 1,000 and 10,000 shots a basis. From one qubit up, each mean is of
-    {", ".join(map(str, RUNS.values()))} states. No constant was set on the last {len(FRESH_KINDS)} kinds. The
-    last rows give the time of `auto` over that of `mle`.""")
+    {", ".join(map(str, RUNS.values()))} states. The last {len(FRESH_KINDS)} kinds had no part in the design.
+    The last rows give the time of `auto` over that of `mle`.""")
     harness.header("State", *(f"{qubits} qubits" for qubits in RUNS))
     results = []
     for name, kind in (KINDS | FRESH_KINDS).items():

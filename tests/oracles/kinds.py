@@ -108,7 +108,7 @@ def phased_ghz(qubits, rng):
     return projector(np.array([1, np.exp(1j * rng.normal(0, 0.4))]) @ np.eye(2**qubits)[[0, -1]])
 
 
-# No constant was set on these.
+# These had no part in the design of the estimators.
 FRESH_KINDS = {
     "noisy circuit": circuit_state,
     "dephased Dicke": lambda n, rng: whitened(dephased(dicke(n), 0.03), 0.02),

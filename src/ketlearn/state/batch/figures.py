@@ -22,7 +22,7 @@ _SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves h
 _SOFTENING = 100  # counts of white noise that are mixed in before a tangent is taken
 _MOST_PROFILED = 8  # the dimension up to which the maximum's bias is within its spread
 # In standard deviations: how far a value may move towards the maximum's, and the gaps over which that fades.
-_PULL, _NEAR, _FAR = 0.2, 1.5, 3.0
+_PULL, _NEAR, _FAR = 0.2, 1.0, 2.0
 
 
 class Figures:

@@ -82,8 +82,8 @@ class Beliefs:
         """Return the mean and variance of a sum of measured coefficients, with the prior taken out.
 
         The prior shrank the mean by the share of its own variance that is left. But a turn moves many
-        coefficients together, which adds variance along their sum and shrinks little. So as far as the state is
-        `moving`, from 0 to 1, the variance of each coefficient by itself is the guide.
+        coefficients together, which adds variance along their sum and shrinks little. So as far as the state
+        is `moving`, from 0 to 1, the variance of each coefficient by itself is the guide.
         """
         variance, squares = max(float(self.times(observable).dot(observable)), 0), observable * observable
         size = max(float(squares.sum()), 1e-300)
