@@ -28,6 +28,14 @@ class Estimate(float):
     def __ne__(self, other: object) -> bool:
         return not self == other
 
+    def __bool__(self) -> bool:
+        """Even a value of zero is a result, so that `if report.fidelity:` asks only whether there is one.
+
+        >>> bool(Estimate(0.0, 0.0, 0.01))
+        True
+        """
+        return True
+
     def __format__(self, spec: str) -> str:
         """A format for numbers applies to the value.
 

@@ -7,7 +7,8 @@ from numpy.testing import assert_array_equal
 from ketlearn import InputError
 from ketlearn.io.archive import Archive
 from ketlearn.io.atomic import FileInUse
-from ketlearn.state.tracking import Checkpoint, Tracker, track
+from ketlearn.state.estimate import Estimate
+from ketlearn.state.tracking import Checkpoint, Report, Tracker, track
 from tests.oracles import tracking
 
 
@@ -117,3 +118,8 @@ def test_rows_before_a_bad_line_are_saved(tmp_path, rows):
     with pytest.raises(InputError, match="line 122"):
         list(track(checkpoint.tracker, broken(), checkpoint=checkpoint))
     assert_took(Checkpoint(tmp_path / "run.npz", Tracker(1)).tracker, rows[:120])
+
+
+def test_a_fidelity_of_zero_is_reported_with_its_band():
+    report = Report(1, 1, 1, None, Estimate(0.0, 0.0, 0.01), 1.0, alarm=False)
+    assert report.to_json()["intervals"] == {"fidelity": [0, 0.01]}
