@@ -87,10 +87,10 @@ def intervals():
 
 
 def apparatus():
-    harness.say("""On a restless apparatus: a Bell state with 4% white noise, and kinds of state on which no
-    constant was set. Each cell gives the coverage, in brackets that from shot noise alone, and the mean width
-    over 3.92 times the RMS error. The truth is the mean state that the source gave. For a still apparatus,
-    the last number is the width over that from shot noise alone.""")
+    harness.say("""On a restless apparatus: a Bell state with 4% white noise, and kinds of state that had no
+    part in the design. Each cell gives the coverage, in brackets that from shot noise alone, and the mean
+    width over 3.92 times the RMS error. The truth is the mean state that the source gave. For a still
+    apparatus, the last number is the width over that from shot noise alone.""")
     harness.header("Apparatus", "State", "Counts", "Runs", "Fidelity", "Purity", "<X..XY>")
     for name, measure, strength, counts, qubits, kind in APPARATUS:
         rng = np.random.default_rng([harness.SEED, qubits, counts])

@@ -120,7 +120,7 @@ def row(*cells):
 
 def _cell(value):
     if not isinstance(value, float):
-        return re.sub(r"^1 qubits", "1 qubit", str(value))
+        return re.sub(r"\b1 qubits", "1 qubit", str(value))
     return f"{value:,.0f}" if value >= 999.5 else f"{value:.3g}"
 
 
