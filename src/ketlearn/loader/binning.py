@@ -8,6 +8,7 @@ from ketlearn.loader.grid import Grid
 from ketlearn.loader.samples import Samples
 
 _TIE = 1e-9  # in cells: how near to halfway between two points counts as halfway
+_PIECE = 2**14  # rows placed at a time
 
 
 def tally(
@@ -18,15 +19,17 @@ def tally(
     Those are left out or, with `clip`, go to the ends. A value halfway between two points is shared between
     them, or else whole numbers on a grid of even ones would all move the same way.
     """
-    lows, steps = np.array([(a.low, a.step) if a.even else (0.5, 1) for a in grid.axes], float).T.copy()
-    if not all(axis.even for axis in grid.axes):
-        places = [
-            column if a.even else np.interp(column, a.edges, np.arange(size + 1), left=-1, right=size + 1)
-            for a, size, column in zip(grid.axes, grid.shape, rows.T, strict=True)
-        ]
-        rows = np.column_stack(places)
     mass, weights = np.zeros((1 << grid.qubits) + 1), np.zeros(0) if weights is None else weights
-    _add(np.ascontiguousarray(rows).ravel(), weights, lows, steps, np.array(grid.shape), clip, mass)
+    edges = [np.zeros(0) if axis.even else axis.edges for axis in grid.axes]
+    places = np.empty((len(grid.axes), _PIECE))  # in cells, from the first edge
+    for start in range(0, len(rows), _PIECE):
+        piece = rows[start : start + _PIECE]
+        for axis, ends, column, found in zip(grid.axes, edges, piece.T, places[:, : len(piece)], strict=True):
+            if axis.even:
+                _among_even(column, axis.low, axis.step, found)
+            else:
+                _among_edges(column, ends, found)
+        _add(places, len(piece), weights[start : start + _PIECE], np.array(grid.shape), clip, mass)
     return mass[:-1], float(mass[-1])
 
 
@@ -50,15 +53,29 @@ def split(
 
 
 @kernel
-def _add(
-    values: Reals, weights: Reals, lows: Reals, steps: Reals, sizes: Integers, clip: bool, mass: Reals
-) -> None:
-    columns = len(sizes)
-    for row in range(len(values) // columns):
+def _among_even(values: Reals, low: float, step: float, places: Reals) -> None:
+    for row in range(len(values)):
+        places[row] = (values[row] - low) / step + 0.5
+
+
+@kernel
+def _among_edges(values: Reals, edges: Reals, places: Reals) -> None:
+    """Bisect 2^n cells, a level at a time for all the values, so that none waits for its last lookup."""
+    cells, half = np.zeros(len(values), np.uint64), np.uint64(len(edges) // 2)
+    while half:
+        for row in range(len(values)):
+            cells[row] += half * np.uint64(values[row] >= edges[cells[row] + half])
+        half >>= np.uint64(1)
+    for row, cell in enumerate(cells):
+        places[row] = cell + (values[row] - edges[cell]) / (edges[cell + np.uint64(1)] - edges[cell])
+
+
+@kernel
+def _add(places: Reals, rows: int, weights: Reals, sizes: Integers, clip: bool, mass: Reals) -> None:
+    for row in range(rows):
         down, up, beyond = 0, 0, False  # the outcomes with ties rounded each way
-        for column in range(columns):
-            size = sizes[column]
-            place = (values[row * columns + column] - lows[column]) / steps[column] + 0.5
+        for column in range(len(sizes)):
+            size, place = sizes[column], places[column, row]
             beyond |= not 0 <= place < size
             place = min(max(place, 0.5), size - 0.5)
             down, up = down * size + int(place - _TIE), up * size + int(place + _TIE)

@@ -13,6 +13,8 @@ from ketlearn.loader.samples import Samples
 TAIL = 0.01  # the share of the mass behind a 99% CVaR
 _GROUPS = 500  # about how many values stand for a long column. Its figures then move by under 0.1%
 _SINGLY = 8  # the values at each end that are never grouped, so that outliers keep their own
+_SORTED = 2**18  # the most rows that are sorted. More are put in order by buckets, in less time and memory
+_PIECE = 2**14  # rows standardised at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,10 @@ class Marginal:
     @classmethod
     def of(cls, values: Reals, weights: Reals | None = None) -> "Marginal":
         """Return a column in a few hundred values, each the mean of some neighbours. The tails have most."""
+        if len(values) > _SORTED:
+            from ketlearn.loader.buckets import condensed  # it loads Numba, which a saved model does without
+
+            values, weights = condensed(values, weights)
         if weights is None:
             values, ranks = np.sort(values), _shares(len(values)) * len(values)
         else:
@@ -88,8 +94,11 @@ class Figures:
         marginals = tuple(Marginal.of(column, weights) for column in samples.values.T)
         if len(marginals) == 1:
             return cls(marginals, np.ones((1, 1)))
-        scores = (samples.values - [m.mean for m in marginals]) / [m.spread or np.inf for m in marginals]
-        products = (scores if weights is None else scores * weights[:, None]).T @ scores
+        means, spreads = np.array([[[m.mean], [m.spread or np.inf]] for m in marginals]).swapaxes(0, 1)
+        products = np.zeros((len(marginals), len(marginals)))
+        for start in range(0, len(samples.values), _PIECE):
+            scores = (np.ascontiguousarray(samples.values[start : start + _PIECE].T) - means) / spreads
+            products += (scores if weights is None else scores * weights[start : start + _PIECE]) @ scores.T
         roots = np.sqrt(products.diagonal()) + 1e-150
         correlation = products / roots / roots[:, None]
         np.fill_diagonal(correlation, 1)

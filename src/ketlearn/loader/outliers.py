@@ -26,14 +26,14 @@ class Outlier:
 
 def screened(samples: Samples, *, keep: bool) -> tuple[Samples, Figures, tuple[Outlier, ...]]:
     """Return the samples, their figures and outliers. Codes such as -9999 are skipped, unless `keep`."""
-    figures, missing, found = Figures.of_samples(samples), np.zeros(len(samples.values), bool), []
+    figures, found, coded = Figures.of_samples(samples), [], []
     for name, column, marginal in zip(samples.names, samples.values.T, figures.marginals, strict=True):
         for sign, side in (1, marginal), (-1, marginal.mirrored):
             for value, share in _lowest(side):
                 kept = keep or not _CODE.fullmatch(f"{value:.12g}")
                 found.append(Outlier(name, sign * value, share, kept))
-                missing |= False if kept else column == sign * value
-    if not missing.any():
+                coded += [] if kept else [column == sign * value]
+    if not (missing := np.any(coded, axis=0)).any():
         return samples, figures, tuple(found)
     rest = Samples.of(np.where(missing[:, None], np.nan, samples.values), samples.weights, samples.names)
     rest, figures, others = screened(replace(rest, skipped=samples.skipped + rest.skipped), keep=keep)
