@@ -1,15 +1,15 @@
 """Choose the points of a column."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from ketlearn.core.arrays import Reals
-from ketlearn.loader.figures import TAIL, Marginal
-from ketlearn.loader.grid import Axis
+from ketlearn.loader.figures import TAIL, Figures, Marginal
+from ketlearn.loader.grid import Axis, Grid
 from ketlearn.loader.moments import TAIL_QUBITS
 
 _FINE = 3  # steps to the interquartile range. A normal's spread is then off by under 1%
@@ -18,6 +18,7 @@ _COMB = 16  # with fewer distinct values than this to a cell, unequal shares of 
 _PIECE = 2**14  # values tested at a time, so that those on no lattice are soon seen
 _TRIED_QUBITS = 10  # beyond, each qubit only halves the error
 _MOST_EVEN_QUBITS = 12  # that even spacing takes of its own accord
+_CLOSE = 0.7  # a correlation that coarse points may be unable to reach
 
 
 def choose_axis(name: str, column: Marginal, unit: float, qubits: int, *, exact: bool, even: bool) -> Axis:
@@ -45,6 +46,38 @@ def choose_axis(name: str, column: Marginal, unit: float, qubits: int, *, exact:
         for axis in _uneven(name, qubits, column, ends, whole):
             scored.append((_error(replace(axis, qubits=tried), column) / 2 ** (qubits - tried), axis))
     return min(scored, key=lambda pair: pair[0])[1]
+
+
+def aligned(axes: Sequence[Axis], raw: Figures, free: Sequence[bool], *, even: bool) -> Iterator[Grid]:
+    """Yield grids on which closely correlated columns have the same points, in standard deviations.
+
+    Few points that do not line up put a ceiling on the correlation, whatever their probabilities. The
+    points are chosen for those columns pooled, then for the first, and then for the rest. Only the `free`
+    columns may move.
+    """
+    left, groups = [k for k in range(len(axes)) if free[k]], list[dict[int, float]]()
+    for j in sorted(left, key=lambda j: -(raw.correlation[j] ** 4).sum()):  # the most closely tied first
+        near = [k for k in left if abs(raw.correlation[j, k]) > _CLOSE and axes[k].qubits == axes[j].qubits]
+        if j in left and len(near) > 1:
+            groups.append({k: math.copysign(raw.marginals[k].spread, raw.correlation[j, k]) for k in near})
+            left = [k for k in left if k not in near]
+    for pool in (slice(None), slice(1), slice(1, None)) if groups else ():
+        moved = list(axes)
+        for spreads in groups:
+            columns = [(raw.marginals[k], spread) for k, spread in spreads.items()][pool]
+            scores = np.hstack([(column.values - column.mean) / spread for column, spread in columns])
+            pooled = Marginal.of(scores, np.hstack([column.weights for column, _ in columns]))
+            shared = choose_axis("", pooled, 0, axes[min(spreads)].qubits, exact=True, even=even)
+            for k, spread in spreads.items():
+                moved[k] = _rescaled(shared, axes[k].name, raw.marginals[k].mean, spread)
+        yield Grid(tuple(moved))
+
+
+def _rescaled(axis: Axis, name: str, shift: float, factor: float) -> Axis:
+    low, high = sorted(shift + factor * end for end in (axis.low, axis.high))
+    if axis.scale is None:
+        return Axis(name, axis.qubits, low, high)
+    return Axis(name, axis.qubits, low, high, shift + factor * axis.centre, abs(factor) * axis.scale)
 
 
 def even_qubits(column: Marginal, unit: float, least: int) -> int:

@@ -22,6 +22,7 @@ from ketlearn.loader.grid import Grid
 PRICE = 0.01
 # The allowances: of a mean in mean absolute deviations, of a correlation, and of the others as shares.
 _MEAN, _CORRELATION, _VARIANCE, _PUT, _CVAR = 0.005, 0.005, 0.007, 0.005, 0.015
+_COARSE_PUT = 0.015  # on 3 or 4 qubits, where the puts must not pull the mean away
 TAIL_QUBITS = 3  # a column with fewer has no point to spare for a tail
 _TAILS = TAIL, 0.05
 _CIRCUIT_TAILS = *_TAILS, TAIL / 2, TAIL * 2  # the last two keep the 99% VaR at its point
@@ -60,15 +61,17 @@ def moments(wanted: Figures, grid: Grid, probabilities: Reals, tails: Sequence[f
         yield Moment({k: _power(marginal, 1, _MEAN * max(deviation, _LEAST_PUT))}, 0)
         yield Moment({k: _power(marginal, 2, _VARIANCE)}, 1 / _VARIANCE)
         spare = grid.axes[k].qubits - TAIL_QUBITS  # few points cannot keep everything
-        for strike in (marginal.mean, marginal.quantile(0.5)) if spare > 1 else ():
+        priced = spare > 1 or (spare >= 0 and len(grid.axes) == 1 and marginal.values[0] >= 0)  # a price
+        leeway = _PUT if spare > 1 else _COARSE_PUT
+        for strike in (marginal.mean, marginal.quantile(0.5)) if priced else ():
             if (put := marginal.shortfall(strike)) > _LEAST_PUT * marginal.spread:
-                yield Moment({k: _put(1, strike, _PUT * put)}, 1 / _PUT)
+                yield Moment({k: _put(1, strike, leeway * put)}, 1 / leeway)
         binned = Marginal(grid.axes[k].points, grid.marginal(probabilities, k))
         for sign, raw, held in (1, marginal, binned), (-1, marginal.mirrored, binned.mirrored):
             found = dict[float, Moment]()  # tails with the same VaR are the same moment
             for tail in tails if spare > 0 else tails[: spare == 0]:
                 cvar, var = raw.tail_mean(tail), held.quantile(tail)
-                allowance = _CVAR * max(raw.mean - cvar, raw.spread)
+                allowance = _cvar_allowance(raw, cvar)
                 if var < cvar:  # the VaR must move inwards, unless that gains little or empties the bulk
                     if cvar - var < 2 * allowance or held.weights[held.values < cvar].sum() > 2 * tail:
                         continue
@@ -85,6 +88,10 @@ def moments(wanted: Figures, grid: Grid, probabilities: Reals, tails: Sequence[f
 def of_target(grid: Grid, target: Reals) -> list[Moment]:
     """Return the moments that a circuit should share with its target."""
     return list(moments(Figures.on_grid(grid, target), grid, target, _CIRCUIT_TAILS))
+
+
+def _cvar_allowance(marginal: Marginal, cvar: float) -> float:
+    return _CVAR * max(marginal.mean - cvar, marginal.spread)
 
 
 def _power(marginal: Marginal, power: int, allowance: float) -> Callable[[Reals], Reals]:
@@ -105,18 +112,42 @@ def tilted(binned: Reals, grid: Grid, raw: Figures) -> Reals:
 
     Rounding to a coarse grid adds variance, and so weakens correlations. The remedy has the form
     p = binned exp(w . f), with the weights w at which the KL and the cost of the misses are least together.
-    Each pass takes that cost as quadratic about the last one's misses, and each VaR where it left it.
+    Each pass takes that cost as quadratic about the last one's misses, and each VaR where it left it. A VaR
+    may swing between two points, so the last pass holds the CVaR at both, and the best pass is kept.
     """
-    if all(abs(moment.miss(grid, binned)) < _KEPT for moment in moments(raw, grid, binned, _TAILS)):
+    if (np.abs(_misses(binned, grid, raw)) < _KEPT).all():
         return binned
-    p, cells = binned.copy(), np.flatnonzero(binned)
+    p, cells, passes = binned, np.flatnonzero(binned), []
+    kept: list[Moment] = []
     places = np.unravel_index(cells, grid.shape)
     points = [axis.points[place] for axis, place in zip(grid.axes, places, strict=True)]
     for done in range(_PASSES):
-        f = np.array([moment.at(points) for moment in moments(raw, grid, p, _TAILS)])
+        earlier, kept = kept, list(moments(raw, grid, p, _TAILS))
+        if done == _PASSES - 1:
+            present = {(*moment.factors, moment.wanted) for moment in kept}
+            kept += [moment for moment in earlier if (*moment.factors, moment.wanted) not in present]
+        f = np.array([moment.at(points) for moment in kept])
         misses = f @ p[cells] * (done > 0)
+        passes.append(p := np.zeros(len(binned)))
         p[cells] = _nearest(np.log(binned[cells]), f, np.hypot(1, misses) / (2 * PRICE))
-    return p
+    return min(passes, key=lambda p: cost(_misses(p, grid, raw)))
+
+
+def worst_miss(probabilities: Reals, grid: Grid, raw: Figures) -> float:
+    """Return the greatest miss of the raw data's moments, or of a CVaR that the grid cannot reach."""
+    held = Figures.on_grid(grid, probabilities)
+    tails = [
+        (a.tail_mean() - b.tail_mean()) / _cvar_allowance(b, b.tail_mean())
+        for ours, theirs, axis in zip(held.marginals, raw.marginals, grid.axes, strict=True)
+        for a, b in ((ours, theirs), (ours.mirrored, theirs.mirrored))
+        if theirs.spread > 0 and axis.qubits >= TAIL_QUBITS
+    ]
+    return float(np.abs([*_misses(probabilities, grid, raw), *tails]).max(initial=0))
+
+
+def _misses(probabilities: Reals, grid: Grid, raw: Figures) -> Reals:
+    """Return how far some probabilities are from each of the raw data's moments, in allowances."""
+    return np.array([m.miss(grid, probabilities) for m in moments(raw, grid, probabilities, _TAILS)])
 
 
 def _nearest(logs: Reals, f: Reals, ridge: Reals) -> Reals:

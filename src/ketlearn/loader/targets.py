@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from ketlearn.core.arrays import Reals, as_reals, describe_first
 from ketlearn.core.circuit import check_circuit_qubits
 from ketlearn.core.errors import InputError
-from ketlearn.loader.axes import choose_axis, even_qubits, lattice_unit
+from ketlearn.loader.axes import aligned, choose_axis, even_qubits, lattice_unit
 from ketlearn.loader.figures import Figures, Marginal
 from ketlearn.loader.grid import Axis, Grid, default_names
 from ketlearn.loader.laws import Law, joint_mass
-from ketlearn.loader.moments import tilted
+from ketlearn.loader.moments import tilted, worst_miss
 from ketlearn.loader.samples import Samples
 
 Qubits: TypeAlias = int | Sequence[int] | None
@@ -77,11 +77,12 @@ def from_samples(samples: Samples, raw: Figures, asked: Binning) -> Target:
     counts = _each(asked.qubits, len(samples.names))
     limits = _limits(asked.bounds, len(counts))
     columns = samples.values.T if samples.weights is None else samples.values[samples.weights > 0].T
-    axes = []
+    axes, free = [], []
     for k, (name, column, count) in enumerate(zip(samples.names, columns, counts, strict=True)):
         if limits is None:
             unit = lattice_unit(column, raw.marginals[k], count, exact=asked.qubits is not None)
             axes.append(asked.axis(name, raw.marginals[k], unit, count, alone=len(counts) == 1))
+            free.append(not unit)
             continue
         axes.append(Axis(name, count, *limits[k]))
         if not ((column >= limits[k][0]) & (column <= limits[k][1])).any():
@@ -89,14 +90,26 @@ def from_samples(samples: Samples, raw: Figures, asked: Binning) -> Target:
                 f"The bounds {limits[k][0]:g} and {limits[k][1]:g} exclude every value of {name}, which runs "
                 f"from {column.min():g} to {column.max():g}. Widen them, or leave them out."
             )
-    grid = Grid(tuple(axes))
-    mass, beyond = tally(grid, samples.values, samples.shares, clip=asked.clip)
-    if not mass.any():
-        raise InputError("The bounds exclude every row. Widen them, or leave them out.")
-    if len(axes) > 1:
-        joint, rest = tally(grid.picture, samples.values[:, :2], samples.shares)
-        raw = replace(raw, joint=joint.reshape(grid.picture.shape) / (joint.sum() + rest))
-    return Target.of(grid, mass, beyond, raw, asked)
+
+    def counted(grid: Grid) -> Target:
+        mass, beyond = tally(grid, samples.values, samples.shares, clip=asked.clip)
+        if not mass.any():
+            raise InputError("The bounds exclude every row. Widen them, or leave them out.")
+        return Target.of(grid, mass, beyond, raw, asked)
+
+    def worst(target: Target) -> float:
+        return worst_miss(target.probabilities, target.grid, raw)
+
+    target = counted(Grid(tuple(axes)))
+    if len(axes) == 1:
+        return target
+    if limits is None and worst(target) > 1:
+        target = min(
+            [target, *map(counted, aligned(axes, raw, free, even=asked.spacing == "even"))], key=worst
+        )
+    picture = target.grid.picture
+    joint, rest = tally(picture, samples.values[:, :2], samples.shares)
+    return replace(target, raw=replace(raw, joint=joint.reshape(picture.shape) / (joint.sum() + rest)))
 
 
 def from_distribution(distribution: Any, asked: Binning) -> Target:
