@@ -251,3 +251,9 @@ def test_binning_matches_numpy_and_a_split_loses_nothing(rng, weighted):
     assert_allclose(kept + held, mass)
     assert held.sum() / mass.sum() == pytest.approx(0.2, abs=0.03)
     assert worth / rows == pytest.approx(0.75 if weighted else 1, abs=0.05)
+
+
+def test_dates_as_numbers_are_no_samples_unless_asked_for(tmp_path):
+    (path := tmp_path / "r.csv").write_text("Date,spx\n45292,0.5\n45293,-1\n")
+    assert loader.read_samples(path).names == ("spx",)
+    assert loader.read_samples(path, "date").values.tolist() == [[45292], [45293]]

@@ -69,6 +69,16 @@ def test_a_tolerance_even_spacing_and_resuming_keep_them_too(rng):
     assert_keeps(even, raw[:, :1])
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_close_columns_keep_their_correlation_on_few_points(sign, rng):
+    """One jump in the first column widens its grid, so that the two columns' own points do not line up."""
+    for _ in range(5):
+        raw = rng.multivariate_normal([0, 0], [[1, 0.98], [0.98, 1]], 400) * [1, 30 * sign]
+        raw[0, 0] = 6
+        model = quick(raw, 3, gates=57, loss="kl")
+        assert_keeps(model, raw)
+
+
 def test_too_few_gates_for_a_correlation_do_not_spoil_the_columns(rng):
     raw = returns(rng, 2000)[:, :2]
     assert_allclose(
@@ -91,6 +101,14 @@ def test_options_on_a_log_normal(width, rng):
                 assert model.probabilities @ payoff == pytest.approx(right, rel=0.02)
     assert of_law.probabilities.max() < 0.2
     assert of_law.bins.axes[0].even == (width < 1)
+
+
+@pytest.mark.parametrize("qubits", [3, 4])
+@pytest.mark.parametrize("width", [0.1, 0.3, 0.9, 1.4])
+def test_options_on_few_qubits(width, qubits):
+    model = quick_law(stats.lognorm(width, scale=100 * np.exp(-(width**2) / 2)), qubits)
+    prices = model.probabilities @ np.maximum(np.outer(model.grid - 100, [1, -1]), 0)
+    assert_allclose(prices, 100 * (2 * stats.norm.cdf(width / 2) - 1), rtol=0.02)
 
 
 def test_even_spacing_takes_the_qubits_that_it_needs():
@@ -185,9 +203,38 @@ def test_a_marginal_stands_for_its_column(rows, weighted, whole, seed):
     assert column.values[[0, -1]] == pytest.approx([values.min(), values.max()])
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", ["heavy", "whole", "far", "tiny", "mostly 0", "constant"])
+def test_buckets_stand_for_a_long_column(kind, weighted, rng):
+    normal, rows = rng.normal(size=300_000), np.arange(300_000)
+    values = {
+        "heavy": rng.standard_t(2, len(rows)),
+        "whole": (9 + 3 * normal).round(),
+        "far": 1e9 + np.sort(normal),
+        "tiny": 1e-30 * np.exp(2 * normal),
+        "mostly 0": np.where(rows % 50_000, 0, normal),
+        "constant": np.full(len(rows), 0.1),
+    }[kind]
+    weights = rng.integers(3, size=len(rows)) / 2 if weighted else np.ones(len(rows))
+    column, order = Marginal.of(values, weights if weighted else None), np.argsort(values)
+    exact = Marginal(values[order][weights[order] > 0], weights[order][weights[order] > 0] / weights.sum())
+    assert (np.diff(column.values) > 0).all()
+    assert_array_equal(column.values[[0, -1]], exact.values[[0, -1]])
+    ours, true = ([m.mean, m.spread, m.tail_mean(), m.mirrored.tail_mean()] for m in (column, exact))
+    assert_allclose(ours, true, rtol=1e-11, atol=2e-3 * exact.spread + 1e-11 * abs(exact.mean))
+
+
+def test_a_long_table_keeps_its_figures_and_loses_its_codes(rng):
+    raw = returns(rng, 300_000)[:, :2]
+    model = quick(np.vstack([raw, [[-999.99, 0]] * 7]), 3, gates=57, loss="kl")
+    assert model.skipped == 7
+    assert_allclose(model.figures["data"].correlation, np.corrcoef(raw.T))
+    assert_keeps(model, raw)
+
+
 def test_binning_on_uneven_points_finds_the_nearest(rng):
     grid = loader.Grid((loader.Axis("x", 3, -4, 9, 0.5, 0.7), loader.Axis("y", 2, -1, 1)))
-    rows = rng.standard_t(2, (500, 2))
+    rows = rng.standard_t(2, (20_000, 2))
     nearest = np.abs(rows[:, None] - grid.points).sum(axis=2).argmin(axis=1)
     assert_array_equal(tally(grid, rows, clip=True)[0], np.bincount(nearest, minlength=32))
 

@@ -39,7 +39,7 @@ def _fill(values: Reals, weights: Reals, centre: float, first: int, table: Reals
     for row in range(len(values)):
         value, weight = values[row], weights[row] if len(weights) else 1.0
         if weight > 0:
-            bits = np.float64(value - centre).view(np.int64)
+            bits = int(np.float64(value - centre).view(np.int64))
             far = min(max(((bits & 0x7FFF_FFFF_FFFF_FFFF) >> _SHIFT) - first, 0), _SIDE - 1)
             bucket = np.uint64(_SIDE + (far ^ (bits >> 63)))  # below the centre, -1 - far
             table[bucket, 0] += weight

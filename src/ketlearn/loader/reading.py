@@ -17,6 +17,7 @@ from ketlearn.loader.samples import Samples, is_missing
 from ketlearn.loader.survey import COMMENT, Shape, survey
 
 _TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
+_DATES = ("date", "datetime", "timestamp")  # no samples, even as numbers such as Excel's serials
 _FOOTER = 10  # the last rows, among which a total may be followed by other statistics
 
 
@@ -27,7 +28,7 @@ def read_samples(
     weights: str | None = None,
     encoding: str | None = None,
 ) -> Samples:
-    """Read the named columns of a CSV, xlsx or Parquet file, or by default all that hold numbers.
+    """Read the named columns of a CSV, xlsx or Parquet file, or by default all numbers but the dates.
 
     `weights` names a column of weights. Without a header, the columns are named 1, 2, ... A row with a
     missing value in a column that is read is skipped, and counted. `encoding` is needed if those columns'
@@ -67,7 +68,9 @@ def _choose(
     last = [] if weights is None else [place(weights)]
     # pandas writes its index without a name, and reads that back as "Unnamed: 0".
     named = [k for k in numeric if names[k] and not names[k].startswith("Unnamed: 0")]
-    chosen = [place(column) for column in wanted] or [k for k in named if k not in last]
+    named = [k for k in named if k not in last]
+    undated = [k for k in named if column_key(names[k]) not in _DATES]
+    chosen = [place(column) for column in wanted] or undated or named
     if not chosen:
         raise InputError(f"{name} has no column of numbers among {shown(names, 300)}.")
     return chosen + last
