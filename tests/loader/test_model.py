@@ -110,7 +110,9 @@ def test_weights_and_the_mass_outside():
 
 def test_fitting_noise_shows_on_held_out_samples(rng):
     samples = rng.random(2000)
-    plain, eager = (loader.fit(samples, 8, gates=gates, effort=0.01).held_out for gates in (0, 247))
+    plain, eager = (
+        loader.fit(samples, 8, gates=gates, loss="kl", effort=0.01).held_out for gates in (0, 247)
+    )
     assert eager.seen.kl < 1e-6 < plain.seen.kl
     assert eager.unseen.kl > plain.unseen.kl
     assert plain.noise.kl == pytest.approx(255 / 800, rel=0.3)

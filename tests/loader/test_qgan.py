@@ -121,13 +121,19 @@ def test_restarts_never_lose_to_a_run_without_them(monkeypatch):
 
     def distances():
         models = [fit(target, depth=3, steps=500, seed=seed) for seed in range(5)]
-        return np.array([np.linalg.norm(np.sqrt(m.probabilities) - np.sqrt(m.target)) for m in models])
+        return np.array([(m.kl, np.linalg.norm(m.probabilities**0.5 - m.target**0.5)) for m in models])
 
     restarted = distances()
     monkeypatch.setattr(Settings, "restarts_until", lambda *_: 0)
-    plain = distances()
-    assert (restarted <= plain).all()
-    assert (restarted < plain).any()
+    assert (restarted <= distances()).all()
+
+
+def test_a_restart_leaves_a_trap(monkeypatch):
+    """With every angle at 0 the gradient vanishes, so the first game never moves."""
+    monkeypatch.setattr("ketlearn.loader.qgan.training.first_angles", lambda *_: np.zeros((3, 2)))
+    assert fit([1, 5, 2, 1], depth=2).kl < 0.01
+    monkeypatch.setattr(Settings, "restarts_until", lambda *_: 0)
+    assert fit([1, 5, 2, 1], depth=2).probabilities[0] == pytest.approx(1)
 
 
 def test_saving_halfway_changes_nothing_at_a_constant_rate(tmp_path):

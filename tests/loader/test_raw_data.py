@@ -141,7 +141,7 @@ def test_whole_numbers_stay_whole_and_keep_their_mean(law, rng):
     for model, mean in (quick_law(law), law.mean()), (quick(raw), raw.mean()):
         assert_array_equal(model.grid, np.unique(model.grid.round()))
         assert model.probabilities @ model.grid == pytest.approx(mean, rel=2e-3)
-        assert model.probabilities.max() < max(0.2, 1.01 * law.pmf(1))
+        assert model.probabilities.max() < max(1 / 3, 1.01 * law.pmf(1))  # three steps to the quartiles
 
 
 def test_a_whole_number_halfway_between_points_is_shared():

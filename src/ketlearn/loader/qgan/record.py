@@ -3,6 +3,7 @@
 import numpy as np
 
 from ketlearn.core.arrays import Reals
+from ketlearn.loader.distances import kl
 
 _WINDOW = 50  # steps
 _PROGRESS = 0.8  # a window that leaves more than this share of the distance has stalled
@@ -13,7 +14,7 @@ class Record:
     """Keeps the angles nearest to the data. Hellinger's distance, unlike KL, sees mass in empty bins."""
 
     def __init__(self, target: Reals) -> None:
-        self._roots, self.least = np.sqrt(target), np.inf
+        self._target, self._roots, self.least, self.kl = target, np.sqrt(target), np.inf, np.inf
         self._window: list[float] = []
         self._before = np.inf
 
@@ -23,6 +24,11 @@ class Record:
         self._window.append(distance := float(gap @ gap))
         if distance < self.least:
             self.least, self.angles, self.step = distance, angles.copy(), step
+            self.kl = kl(self._target, probabilities)
+
+    def beats(self, other: "Record") -> bool:
+        """Say whether these angles are nearer to the data than another's, by both measures."""
+        return self.least < other.least and self.kl < other.kl
 
     def trapped(self) -> bool:
         """Say whether the run has stalled far from the data, as it does when amplitudes have wrong signs."""

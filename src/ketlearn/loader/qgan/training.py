@@ -66,7 +66,7 @@ def train(
         for step in range(settings.steps + 1):
             for game in games:
                 game.look(done + step)
-            leader = min(games, key=lambda game: game.record.least)
+            leader = games[-1] if games[-1].record.beats(first.record) else first
             history[step] = done + step, (error := kl(target, leader.p))
             if callback:
                 with torch.inference_mode(False):
