@@ -259,6 +259,17 @@ def test_the_search_descends_the_loss_that_it_states(kind, rng):
     assert min(loss(draft.angles + step) for step in 1e-3 * rng.normal(size=(20, 13))) > draft.loss - 1e-6
 
 
+@pytest.mark.parametrize("qubits", [3, 4])
+def test_a_cvar_that_rests_on_the_last_point_is_held(qubits):
+    grid, target = loader.Grid.of_indices(qubits), np.ones(1 << qubits)
+    target[[0, 1]] = 0.012 * len(target), 0.004 * len(target)
+    target /= target.sum()
+    thinned = target.copy()
+    thinned[[0, 1]] += np.array([-0.008, 0.008])
+    assert max(abs(moment.miss(grid, target)) for moment in moments.of_target(grid, target)) < 1e-9
+    assert max(abs(moment.miss(grid, thinned)) for moment in moments.of_target(grid, target)) > 5
+
+
 def test_moments_on_a_core_take_the_other_qubits_as_independent(rng):
     grid, halves, inner = loader.Grid.of_indices(3, 2), rng.dirichlet([1, 1], 5), rng.dirichlet(np.ones(8))
     p = np.einsum("ace,b,d->abcde", inner.reshape(2, 2, 2), halves[3], halves[1]).ravel()

@@ -26,6 +26,7 @@ _COARSE_PUT = 0.015  # on 3 or 4 qubits, where the puts must not pull the mean a
 TAIL_QUBITS = 3  # a column with fewer has no point to spare for a tail
 _TAILS = TAIL, 0.05
 _CIRCUIT_TAILS = *_TAILS, TAIL / 2, TAIL * 2  # the last two keep the 99% VaR at its point
+_AMPLE = 4 * TAIL  # a mass up to the VaR that no good circuit lets fall below the tail's
 _LEAST_PUT = 1e-3  # in standard deviations. A smaller price is within rounding of the least value
 _KEPT = 0.1  # a miss, in allowances, that is not worth mending
 _PASSES, _NEWTON_STEPS, _SETTLED = 3, 40, 1e-10  # the last is in nats
@@ -87,7 +88,18 @@ def moments(wanted: Figures, grid: Grid, probabilities: Reals, tails: Sequence[f
 
 def of_target(grid: Grid, target: Reals) -> list[Moment]:
     """Return the moments that a circuit should share with its target."""
-    return list(moments(Figures.on_grid(grid, target), grid, target, _CIRCUIT_TAILS))
+    wanted = Figures.on_grid(grid, target)
+    kept = list(moments(wanted, grid, target, _CIRCUIT_TAILS))
+    for k, marginal in enumerate(wanted.marginals):
+        sides = (1, marginal), (-1, marginal.mirrored)
+        for sign, side in sides if grid.axes[k].qubits >= TAIL_QUBITS and marginal.spread > 0 else ():
+            # The put at the VaR is blind to that point's own mass, and if that shrinks, so does the CVaR.
+            # A put at the next point holds it, unless it has mass to spare.
+            inner = float(side.values.take(side.weights.cumsum().searchsorted(TAIL) + 1, mode="clip"))
+            if inner <= side.quantile(_AMPLE):
+                allowance = TAIL * _cvar_allowance(side, side.tail_mean())
+                kept.append(Moment({k: _put(sign, inner, allowance)}, side.shortfall(inner) / allowance))
+    return kept
 
 
 def _cvar_allowance(marginal: Marginal, cvar: float) -> float:
