@@ -62,7 +62,7 @@ def moments(wanted: Figures, grid: Grid, probabilities: Reals, tails: Sequence[f
         yield Moment({k: _power(marginal, 1, _MEAN * max(deviation, _LEAST_PUT))}, 0)
         yield Moment({k: _power(marginal, 2, _VARIANCE)}, 1 / _VARIANCE)
         spare = grid.axes[k].qubits - TAIL_QUBITS  # few points cannot keep everything
-        priced = spare > 1 or (spare >= 0 and len(grid.axes) == 1 and marginal.values[0] >= 0)  # a price
+        priced = spare > 1 or (spare >= 0 and _is_price(grid, marginal))
         leeway = _PUT if spare > 1 else _COARSE_PUT
         for strike in (marginal.mean, marginal.quantile(0.5)) if priced else ():
             if (put := marginal.shortfall(strike)) > _LEAST_PUT * marginal.spread:
@@ -100,6 +100,11 @@ def of_target(grid: Grid, target: Reals) -> list[Moment]:
                 allowance = TAIL * _cvar_allowance(side, side.tail_mean())
                 kept.append(Moment({k: _put(sign, inner, allowance)}, side.shortfall(inner) / allowance))
     return kept
+
+
+def _is_price(grid: Grid, marginal: Marginal) -> bool:
+    """Say whether a column may be a price: alone, never negative, and no count."""
+    return len(grid.axes) == 1 and marginal.values[0] >= 0 and bool((grid.points % 1).any())
 
 
 def _cvar_allowance(marginal: Marginal, cvar: float) -> float:
