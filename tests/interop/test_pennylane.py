@@ -135,6 +135,20 @@ TRANSFORMS = {
 }
 
 
+def test_a_wrapped_circuit_gives_its_own_gates_or_is_refused():
+    def circuit(angle, wire=0):
+        qml.RY(angle, wire)
+        return qml.expval(qml.X(wire))
+
+    node, turned = qml.QNode(circuit, qml.device("default.qubit")), TRANSFORMS["diagonalize"](circuit)
+    for inner in node, turned:
+        (tape,) = bridge.measurement_tapes(partial(inner, 0.3, wire=1), [1], bases=["Z"])
+        assert [gate for gate in tape.operations if gate.name != "Barrier"] == [qml.RY(0.3, 1)]
+    for wrapper in (lambda: node(0.3), lambda: turned(0.3)):
+        with pytest.raises(InputError, match="Give that one itself"):
+            bridge.measurement_tapes(wrapper, [0])
+
+
 @pytest.mark.parametrize("name", TRANSFORMS)
 @pytest.mark.parametrize("inside", [False, True])
 @pytest.mark.parametrize("wires", [WIRES, ["c", "a"]])

@@ -269,7 +269,7 @@ def test_circuits_that_cannot_be_made():
     measured = lopsided()
     measured.measure_all()
     for arguments, options, message in [
-        ((transpile(measured, line(4)),), {}, "transpiled with its final measurements"),
+        ((transpile(measured, line(4)),), {}, "transpiled, and ends in measurements"),
         ((transpile(lopsided(), line(4)), [3]), {}, "before transpiling"),
         ((plus_i(), [0, 0]), {}, "different qubits"),
         ((plus_i(), 2), {}, "different qubits"),
@@ -362,7 +362,7 @@ def test_a_transpiled_circuit_gives_its_state_or_is_refused(level, on_device):
     for circuits in right:
         assert fidelity(bridge.read_counts(run(circuits)), ket) > 0.98
     for refused in (compiled(measured), compiled(measured).copy()):
-        with pytest.raises(InputError, match="transpiled with its final measurements"):
+        with pytest.raises(InputError, match="transpiled, and ends in measurements"):
             bridge.measurement_circuits(refused)
 
 
@@ -373,7 +373,7 @@ def test_measurements_that_a_single_pass_or_a_schedule_has_seen():
     for qubit in range(2):
         padded.delay(16, qubit)
     for seen in (PassManager(RemoveDiagonalGatesBeforeMeasure()).run(circuit), padded):
-        with pytest.raises(InputError, match="transpiled with its final measurements"):
+        with pytest.raises(InputError, match="transpiled, and ends in measurements"):
             bridge.measurement_circuits(seen)
 
 

@@ -97,9 +97,9 @@ def _without_final_measurements(circuit: Any) -> Any:
     # A simulator needs no layout. Then this attribute, which every pass manager sets, is the only sign.
     if circuit.layout or (exposed and hasattr(circuit, "_clbit_write_latency")):
         raise InputError(
-            "The circuit was transpiled with its final measurements, which lets the transpiler drop phases "
-            "and so change the state. Give the circuit from before transpiling, or remove the measurements "
-            "from that one and transpile it again."
+            "The circuit was transpiled, and ends in measurements. A transpiler that sees them may drop "
+            "phases, and so change the state. Give the circuit from before transpiling, or one that was "
+            "transpiled without measurements and has had none added."
         )
     return dag_to_circuit(graph)
 
