@@ -189,6 +189,7 @@ def test_each_label_is_tracked_as_if_it_were_alone(tmp_path, lines, piped):
     for (label, own), stem, alarms in zip(parts.items(), ["left", "a_b"], [1, 0], strict=True):
         alone = track("-", "--json", "--every=7", "--target=bell", input=HEADER + "".join(own))
         alone = [json.loads(line) | {"label": label} for line in alone.stdout.splitlines()]
+        alone[-1]["saved_as"] = stem
         assert [line for line in found if line["label"] == label] == alone
         assert state.load(tmp_path / f"{stem}.npz").alarms == alone[-1]["alarms"] == alarms
         assert stem in (tmp_path / f"{stem}.html").read_text()
@@ -205,3 +206,20 @@ def test_labels_are_parted_or_pooled_only_on_request(tmp_path, lines):
         track(both, "--by=device", "-o", tmp_path / "one.npz")
     with pytest.raises(InputError, match="holds one state"):
         track(both, "--by=device", "--checkpoint", tmp_path / "one.npz")
+
+
+@pytest.mark.parametrize("label", ["q1", "q", ""])
+def test_a_label_that_was_cut_short_counts_for_no_other_state(label):
+    sweep = "X,50,50,q1\nY,50,50,q1\nZ,99,1,q1\nX,50,50,q12\nY,50,50,q12\nZ,1,99,q12\n"
+    found = track("-", "--by=device", "--json", input=f"basis,0,1,device\n{sweep * 3}Z,1,99,{label}")
+    summaries = [line for line in map(json.loads, found.stdout.splitlines()) if "summary" in line]
+    assert [(each["label"], each["updates"]) for each in summaries] == [("q1", 9), ("q12", 9)]
+    assert "held back" in found.stdout
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_the_other_bit_order_is_named(backwards):
+    counts = state.simulate("0R", 1000, noise=0.04, seed=0)
+    rows = zip(counts.bases, counts.observed[:, [0, 2, 1, 3] if backwards else range(4)], strict=True)
+    text = HEADER + "".join(f"{basis},{','.join(map(str, row))}\n" for basis, row in rows)
+    assert ("--bits 0,1" in track("-", "--json", input=text).stdout) == backwards

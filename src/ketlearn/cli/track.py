@@ -2,9 +2,8 @@
 
 import json
 import math
-import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from itertools import chain, groupby
 from pathlib import Path
@@ -19,8 +18,7 @@ from ketlearn.core.errors import InputError
 if TYPE_CHECKING:
     from ketlearn.cli.pictures import Pictures
     from ketlearn.core.arrays import Complexes
-    from ketlearn.state.rows import Rows
-    from ketlearn.state.tracking import Report, Run
+    from ketlearn.state.tracking import Remarks, Report, Run
 
 
 def track(
@@ -63,6 +61,7 @@ def track(
 
     With --by, each label has a tracker of its own, and {label} stands for it in the name of an output.
     """
+    from ketlearn.cli.feed import Feed, whole_labels
     from ketlearn.cli.inputs import resolve_target
     from ketlearn.cli.locks import alone
     from ketlearn.cli.patterns import check_patterns
@@ -92,13 +91,13 @@ def track(
 
         def begin(tracker: tracking.Tracker) -> _Followed:
             run = tracking.Run(tracker, target=goal, every=every, live=live, checkpoint=saved)
-            return _Followed(run, Pictures(plot, page, source), {})
+            return _Followed(run, Pictures(plot, page, source), tracking.Remarks())
 
         saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, fresh(), new_rows=new_rows)
         if saved and saved.tracker.rows:
             print(f"Resuming from {checkpoint}, after {saved.tracker.updates:,} updates.", file=sys.stderr)
         states = {first.label: begin(saved.tracker if saved else fresh())}
-        feed, table, cut_off = _Feed(chain([first], blocks)), _Table(as_json), False
+        feed, table, cut_off = Feed(whole_labels(chain([first], blocks))), _Table(as_json), False
 
         def show(label: str | None, reports: Iterable["Report"]) -> None:
             for report in reports:
@@ -108,8 +107,8 @@ def track(
         try:
             with closing(feed), Progress(""), suppress(KeyboardInterrupt):
                 for label, own in groupby(feed, lambda rows: rows.label):
-                    states[label] = run, pictures, notes = states.get(label) or begin(fresh())
-                    fed = _noting(own, notes)
+                    states[label] = run, pictures, remarks = states.get(label) or begin(fresh())
+                    fed = remarks.watch(own)
                     if not every:
                         # Live input is saved to a checkpoint after every block, so cutting it up is slow.
                         fed = pictures.watch(run.tracker, fed, goal, cut=not (live and saved))
@@ -122,7 +121,7 @@ def track(
         except BrokenPipeError:
             cut_off = True
     _write(states, source, [None if cut_off else output, plot, page], inputs, goal, target)
-    if cut_off or not _summarise(states, goal, target, as_json):
+    if cut_off or not _summarise(states, goal, target, as_json, saved=any([output, plot, page])):
         raise typer.Exit(141)
     if saved and saved.skipped:
         print("The input began with the counts in the checkpoint, which were skipped.", file=sys.stderr)
@@ -135,17 +134,11 @@ class _Followed(NamedTuple):
 
     run: "Run"
     pictures: "Pictures"
-    noted: dict[str, None]
+    remarks: "Remarks"
 
     @property
     def notes(self) -> list[str]:
-        return [*self.noted, *self.run.ending.notes]
-
-
-def _noting(blocks: Iterable["Rows"], notes: dict[str, None]) -> Iterator["Rows"]:
-    for rows in blocks:
-        notes.update(dict.fromkeys(rows.notes))
-        yield rows
+        return [*self.remarks.notes(self.run.tracker), *self.run.ending.notes]
 
 
 def _write(
@@ -173,19 +166,28 @@ def _write(
 
 
 def _summarise(
-    states: dict[str | None, _Followed], goal: "Complexes | None", target: str | None, as_json: bool
+    states: dict[str | None, _Followed],
+    goal: "Complexes | None",
+    target: str | None,
+    as_json: bool,
+    saved: bool,
 ) -> bool:
     """Print each state's summary, and return whether anyone was still reading."""
+    from ketlearn.cli.patterns import stems_of
     from ketlearn.report.summary import summarise
     from ketlearn.report.text import describe, printable
 
+    stems = stems_of([label for label in states if label and saved])
     with suppress(BrokenPipeError):
         for label, each in states.items():
             summary = summarise(each.run.ending.finish(), goal, name=target, notes=each.notes)
+            stem = stems.get(label or "")
             if as_json:
-                words = json.dumps({"summary": True} | _labelled(label) | summary.to_json())
+                facts = _labelled(label) | ({"saved_as": stem} if stem else {})
+                words = json.dumps({"summary": True} | facts | summary.to_json())
             else:
-                words = (f"\n== {printable(label)}\n" if label else "\n") + describe(summary)
+                renamed = f" (saved as {stem})" * (stem not in (None, label))
+                words = (f"\n== {printable(label)}{renamed}\n" if label else "\n") + describe(summary)
             print(words, flush=True)
         return True
     return False
@@ -193,36 +195,6 @@ def _summarise(
 
 def _labelled(label: str | None) -> dict[str, str]:
     return {"label": label} if label else {}
-
-
-class _Feed:
-    """The blocks of the input. Ctrl-C breaks in only while we wait for one, when the tracker is at rest."""
-
-    def __init__(self, blocks: Iterable["Rows"]) -> None:
-        self.signal = 0
-        self._blocks, self._waiting = iter(blocks), False
-        self._handlers = {kind: signal.signal(kind, self._catch) for kind in (signal.SIGINT, signal.SIGTERM)}
-
-    def __iter__(self) -> Iterator["Rows"]:
-        while True:
-            self._waiting = True
-            if self.signal:
-                raise KeyboardInterrupt
-            rows = next(self._blocks, None)
-            self._waiting = False
-            if rows is None:
-                return
-            yield rows
-
-    def close(self) -> None:
-        for kind, handler in self._handlers.items():
-            signal.signal(kind, handler)
-
-    def _catch(self, kind: int, _: object) -> None:
-        self.signal = kind
-        if self._waiting:
-            self._waiting = False
-            raise KeyboardInterrupt
 
 
 class _Table:

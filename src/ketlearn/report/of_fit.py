@@ -7,7 +7,7 @@ from typing import Any
 
 from ketlearn.report.residuals import setting_name
 from ketlearn.report.statements import Statement, unmeasured
-from ketlearn.state.batch.causes import Cause
+from ketlearn.state.batch.causes import Cause, reversed_bits
 from ketlearn.state.batch.result import Fit
 
 _LISTED_IN_JSON = 4096  # unmeasured Pauli strings
@@ -113,11 +113,7 @@ def _causes(fit: Fit) -> str:
 
 def _cause(fit: Fit, cause: Cause) -> str:
     if cause.name == "bit order":
-        bits = ",".join(map(str, range(fit.qubits)))
-        return (
-            f"The other bit order fits far better, with 1/{cause.size:.0f} of the misfit. Give --bits {bits} "
-            "to read each outcome from right to left, or reverse the --bits that you gave."
-        )
+        return reversed_bits(cause, fit.qubits)
     if cause.name == "setting":
         names = " or ".join(setting_name(fit.counts, place) for place in cause.places)
         return f"One bad setting: the rest agree without {names}. Measure it again."

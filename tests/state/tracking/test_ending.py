@@ -135,3 +135,20 @@ def test_of_two_runs_on_one_checkpoint_the_second_to_save_is_refused(tmp_path, e
     os.utime(path, (0, 0))  # as a backup may, which is no other run
     list(track(first.tracker, read_rows(io.StringIO(log)), checkpoint=first))
     assert state.load(path).updates == 36 * (2 + exists)
+
+
+def test_a_saved_tracker_leaves_out_the_basis_that_its_run_held_back(tmp_path):
+    text, path = "".join(LOGS["long"].splitlines(keepends=True)[: 1 + 4 * 19 + 1]), tmp_path / "run.npz"
+    last, notes = run(text, path)
+    assert "held back" in notes
+    saved = state.load(path)
+    assert (saved.alarms, saved.updates) == (0, 19)
+    assert_array_equal(saved.rho, last.rho)
+    assert_array_equal(run(LOGS["long"], path)[0].rho, run(LOGS["long"])[0].rho)
+
+
+def test_a_projector_that_lost_a_digit_is_held_back_in_the_first_sweep_too():
+    sweep = "".join(LOGS["photons"].splitlines(keepends=True)[:37])
+    (whole, none), (cut, notes) = run(sweep[:-1]), run(sweep[:-2])
+    assert (whole.updates, none, cut.updates) == (36, "", 35)
+    assert "held back" in notes

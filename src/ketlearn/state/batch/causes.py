@@ -19,6 +19,7 @@ from ketlearn.state.labels import to_digits
 from ketlearn.state.measurement import PauliBases
 from ketlearn.state.readout import Readout
 
+_PLAIN = 3.0
 _FAR_BETTER = 4.0  # times, in the misfit. Probabilities, whose noise is unknown, must gain its square
 _ROUNDING = 3e-3  # of a probability: a misfit under this needs no cause
 _NAMED = 0.1  # the least posterior weight of a disturbance that is named
@@ -47,8 +48,11 @@ class Cause:
     axis: str = ""
 
 
-def bit_order(likelihood: Likelihood) -> Cause | None:
-    """Return the bit order, if the settings agree far better with each outcome read backwards."""
+def bit_order(likelihood: Likelihood, *, plainly: bool = False) -> Cause | None:
+    """Return the bit order, if the settings agree far better with each outcome read backwards.
+
+    Counts that no test has rejected must also disagree `plainly`: by several times their shot noise.
+    """
     counts = likelihood.counts
     if not likelihood.fixed_totals or counts.qubits < 2:
         return None
@@ -56,15 +60,26 @@ def bit_order(likelihood: Likelihood) -> Cause | None:
     misfit = _disagreement(likelihood)
     if misfit < _ROUNDING**2 * likelihood.total / 2 and not counts.has_shots:
         return None
+    if plainly and misfit < _PLAIN * len(counts.observed):  # shot noise gives each basis less than 1
+        return None
     other = _disagreement(_with(likelihood, replace(counts, observed=counts.observed[:, backwards])))
     gain = misfit / max(other, 1e-9 * likelihood.total)
     return Cause("bit order", gain) if gain > (_FAR_BETTER if counts.has_shots else _FAR_BETTER**2) else None
 
 
+def reversed_bits(cause: Cause, qubits: int) -> str:
+    """Return what to tell a user whose counts have that cause."""
+    bits = ",".join(map(str, range(qubits)))
+    return (
+        f"The other bit order fits far better, with 1/{cause.size:.0f} of the misfit. Give --bits {bits} "
+        "to read each outcome from right to left, or reverse the --bits that you gave."
+    )
+
+
 def find_causes(likelihood: Likelihood, found: Maximum, noise: Noise) -> list[Cause]:
     """Return what would explain counts that were rejected, the likeliest first."""
-    if (reversed_bits := bit_order(likelihood)) is not None:
-        return [reversed_bits]
+    if (backwards := bit_order(likelihood)) is not None:
+        return [backwards]
     refitted = noise.strain is not None and likelihood.dimension <= _MOST_REFITTED
     named = list(_between_sweeps(likelihood, noise))
     if refitted and (readout := _misread(likelihood, found)) is not None:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ketlearn.core.arrays import Integers
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, UnfinishedLine
 from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.io.cells import Cells, number_distinct, shown, tidy
 from ketlearn.io.numbers import readings
@@ -191,7 +191,8 @@ class Groups:
         spelled = (text.strip() if text.isascii() or not readings(text) else tidy(text) for text in texts)
         texts, merged = number_distinct(spelled, len(texts))
         if "" in texts:
-            raise InputError(f"{self._text.name}: some rows have no {names[0]!r}. Give each its label.")
+            fault = UnfinishedLine if self._text.unfinished else InputError
+            raise fault(f"{self._text.name}: some rows have no {names[0]!r}. Give each its label.")
         if self._text.legacy and not _SAME_IN_EVERY_CODE_PAGE.fullmatch("".join(texts)):
             raise InputError(f"{self._text.name}: the labels in {wanted!r} are not Unicode. {NAME_ENCODING}")
         return texts, merged[codes]

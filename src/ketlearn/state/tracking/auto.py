@@ -73,6 +73,13 @@ class Auto:
             self._early = {rows: rate.given(head.data(head.intensity())) if head.intensity() else rate}
         return self._early[rows]
 
+    def flicker(self) -> float:
+        """Return the flicker that all the counts so far call for, as a standard deviation, or 0 for shots."""
+        rate, pool = self.bank.rate, self.pool
+        if rate and not self.bank.tally[STEPS] and (intensity := self._intensity()):
+            rate = rate.given(pool.data(intensity))
+        return math.sqrt(rate.level[0]) if rate else 0.0
+
     def _look(self) -> Posterior:
         bank, rate = self.bank, self.rate()
         # One sweep of shots is as good as a fit. After it the state may have drifted. A source always may.

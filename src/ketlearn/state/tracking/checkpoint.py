@@ -137,7 +137,8 @@ class Checkpoint:
         )
 
     def add(self, rows: Rows) -> None:
-        """Note that the tracker has taken these rows."""
+        """Note that the tracker has taken these rows. More of their last basis may yet come."""
+        self.tracker.hold_back()
         for mark in self._marks:
             mark.add(rows)
         self._unsaved = True
@@ -146,6 +147,10 @@ class Checkpoint:
         """Keep a last line that has no line end. It is counted if the next input follows on with new rows."""
         self._unsaved = self._unsaved or line is not None
         self._held = line
+
+    def touch(self) -> None:
+        """Note that the tracker has changed."""
+        self._unsaved = True
 
     def save(self) -> None:
         """Write the tracker and the marks together, atomically, if they have changed."""

@@ -70,11 +70,19 @@ class Ending:
             self.notes.append("The last line has no line end. It counts here, and is read again on resuming")
         else:
             self.tracker.feed(self._line)
+            if whole is None:
+                self.notes.append("The last line has no line end. It is taken to be whole")
         return trial.settled()
 
     def _close(self) -> Tracker:
         without = self.tracker.settled(whole=False)
-        if without is self.tracker or self._trusted(copy.deepcopy(self.tracker).ends_whole()):
+        if without is self.tracker:
+            return without
+        trusted = self._trusted(copy.deepcopy(self.tracker).ends_whole())
+        self.tracker.hold_back(not trusted)
+        if self._checkpoint:
+            self._checkpoint.touch()
+        if trusted:
             return self.tracker.settled()
         self.notes.append(
             "The last basis is held back: it may be partly written. If it is whole, list its zero counts too"

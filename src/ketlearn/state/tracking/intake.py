@@ -17,8 +17,11 @@ from ketlearn.state.tracking.corrections import Corrections
 from ketlearn.state.tracking.design import FULL_QUBITS
 from ketlearn.state.tracking.driven import Driven
 from ketlearn.state.tracking.entries import MAX_COUNT
+from ketlearn.state.tracking.models import STEPS
 from ketlearn.state.tracking.stored import rows_from_arrays, rows_to_arrays
 from ketlearn.state.tracking.updates import Updates, refuse_disorder, refuse_probabilities, split
+
+_LOUDER = 2.0  # times the flicker so far: what a count that has lost a digit makes of it, at the least
 
 
 @dataclass
@@ -40,11 +43,17 @@ class Intake:
     def __init__(self, qubits: int, engine: Auto | Driven) -> None:
         self.qubits, self.engine, self.progress = qubits, engine, Progress()
         self.open: Rows | None = None
+        self.held_back = False  # whether the open rows may be half a basis, and so count for nothing yet
         self.corrections = Corrections()
 
     @property
     def rows(self) -> int:
         return self.progress.rows + len(self.open or ())
+
+    @property
+    def counted(self) -> Rows | None:
+        """The open rows, unless they are held back."""
+        return None if self.held_back else self.open
 
     @property
     def time(self) -> float | None:
@@ -67,7 +76,7 @@ class Intake:
         updates, singles = split(rows, self.progress.singles)
         if not singles and rows.exposure is None:
             refuse_probabilities(rows.count, updates.bounds, self.progress.rows)
-        self.open, self.progress.singles = None, singles
+        self.open, self.held_back, self.progress.singles = None, False, singles
         yield from self._take(updates, next_pause)
         if updates.bounds[-1] < len(rows):
             self.open = copy.deepcopy(rows[updates.bounds[-1] :])
@@ -110,7 +119,11 @@ class Intake:
         """Return all that changes."""
         engine = self.engine.to_archive()
         arrays: dict[str, Any] = {f"engine.{name}": array for name, array in engine.arrays.items()}
-        settings = {"progress": asdict(self.progress), "corrections": asdict(self.corrections)}
+        settings: dict[str, Any] = {
+            "progress": asdict(self.progress),
+            "corrections": asdict(self.corrections),
+        }
+        settings |= {"held_back": True} if self.open and self.held_back else {}
         return Archive(
             "tracker", settings | {"engine": engine.settings}, arrays | rows_to_arrays(self.open, "open")
         )
@@ -126,14 +139,17 @@ class Intake:
         settings = archive.settings
         self.engine.restore(Archive(settings["method"], settings["engine"], arrays, archive.version))
         self.open = rows_from_arrays(archive.arrays, "open", self.qubits)
+        self.held_back = bool(settings.get("held_back"))
         unrecorded = {"unrecorded": self.progress.photonic}
         self.corrections = Corrections(**(unrecorded if archive.version == 1 else settings["corrections"]))
 
     def ends_whole(self, rows: Rows | None) -> bool | None:
         """As `Tracker.ends_whole`."""
         progress, engine, judged = copy.copy(self.progress), self.engine, False
+        first = None  # the source's noise, while no filter has yet been there to be surprised
         if isinstance(engine, Auto):
             judged, engine.bank.surprised = not engine.posterior().unmeasured[1:].any(), False
+            first = None if engine.bank.tally[STEPS] else engine.flicker()
         for _ in self.follow(rows, lambda updates: updates + len(rows) + 1) if rows else ():
             pass
         ended = copy.deepcopy(self)
@@ -146,7 +162,9 @@ class Intake:
                 self.open and progress.rows == progress.updates << self.qubits
             ):  # no outcome was left out before
                 return False
-        if isinstance(ended.engine, Auto) and ended.engine.bank.surprised:
+        if isinstance(after := ended.engine, Auto) and (
+            after.bank.surprised or (first and after.flicker() > _LOUDER * first)
+        ):
             return False
         return judged or None
 

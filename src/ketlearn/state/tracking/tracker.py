@@ -134,12 +134,16 @@ class Tracker:
         """
         if not self._intake.open:
             return self
-        settled = copy.copy(self)
+        settled, whole = copy.copy(self), whole and not self._intake.held_back
         settled._intake = copy.deepcopy(self._intake) if whole else copy.copy(self._intake)
         if whole:
             settled._intake.close()
         settled._intake.open = None
         return settled
+
+    def hold_back(self, held: bool = True) -> None:
+        """Keep an open update out of every figure, saved or not, until more rows come."""
+        self._intake.held_back = held
 
     def ends_whole(self, rows: Rows | None = None) -> bool | None:
         """Take any last rows of an input, and return whether its last update looks whole, or None if unsure.
@@ -162,12 +166,12 @@ class Tracker:
     @property
     def updates(self) -> int:
         """The number of updates: of bases with their counts, single shots, or projectors."""
-        return self._intake.progress.updates + bool(self._intake.open)
+        return self._intake.progress.updates + bool(self._intake.counted)
 
     @property
     def shots(self) -> float:
         """The sum of all counts."""
-        rows = self._intake.open
+        rows = self._intake.counted
         return self._intake.progress.shots + (float(rows.count.sum()) if rows else 0)
 
     @property

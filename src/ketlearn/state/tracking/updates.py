@@ -73,5 +73,6 @@ def refuse_disorder(times: Reals, before: float, rows_before: int) -> None:
         row = int(back.argmax())
         raise InputError(
             f"Time goes back at count number {rows_before + row + 1:,}, from "
-            f"{times[row - 1] if row else before} to {times[row]}. Sort the counts by time."
+            f"{times[row - 1] if row else before} to {times[row]}. Sort the counts by time. Clock times "
+            "need their date where a new input begins after midnight."
         )

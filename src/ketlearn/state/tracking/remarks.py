@@ -1,0 +1,42 @@
+"""What a user should be told of the rows that a tracker took, beyond what the tracker keeps."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ketlearn.core.errors import InputError
+from ketlearn.state.rows import Rows
+from ketlearn.state.tracking.tracker import AUTO_QUBITS, Tracker
+
+_ROWS = 2**15  # from the start, which hold several sweeps of counts, or enough single shots
+_BLOCK = 32  # the rows whose memory a block takes, however short
+
+
+class Remarks:
+    """The reader's notes, and the first shots, on which the other bit order is tried."""
+
+    def __init__(self) -> None:
+        self._noted: dict[str, None] = {}
+        self._head: list[Rows] = []
+        self._room = _ROWS
+
+    def watch(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
+        """Pass blocks on."""
+        for rows in blocks:
+            self._noted.update(dict.fromkeys(rows.notes))
+            if self._room > 0 and rows.exposure is None and 1 < rows.qubits <= AUTO_QUBITS:
+                self._head.append(rows[: self._room])
+                self._room -= max(len(rows), _BLOCK)
+            yield rows
+
+    def notes(self, tracker: Tracker) -> list[str]:
+        """Return the notes so far."""
+        if self._head:
+            from ketlearn.state.batch.causes import bit_order, reversed_bits
+            from ketlearn.state.batch.likelihood import Likelihood
+            from ketlearn.state.counts import Counts
+
+            with suppress(InputError):  # such as no shots at all
+                counts, self._head = Counts.from_rows(self._head), []
+                if cause := bit_order(Likelihood(counts, tracker.readout), plainly=True):
+                    self._noted[reversed_bits(cause, counts.qubits).removesuffix(".")] = None
+        return list(self._noted)
