@@ -8,6 +8,7 @@ and come back here if they hold anything but full, valid rows.
 import csv
 import re
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Generic, TypeAlias, TypeVar
@@ -27,7 +28,9 @@ SCAN_AFTER, SCAN_FROM = 2**19, 2**10
 SEPARATORS = "\t;,| "
 BLANK = SEPARATORS + '"'  # all that an empty row may hold
 CELL_ERROR = r"N/A|[A-Z/0]+[!?]"  # what follows the # of a spreadsheet's error
+_LEADING = re.compile(r'(?:#[^"\n]*\n)+')
 _MAX_HEADER = 2**20
+_MAX_REMARKS = 2**9  # above a header, that are offered to its layout
 _met = 0  # the characters of tables that this process has met
 
 
@@ -48,6 +51,13 @@ class Layout(ABC, Generic[Result]):
     def skips(self, cells: list[str]) -> bool:
         """Say whether a line that does not look like data can be left out."""
         return False
+
+    def under(self, remark: str, *, among_rows: bool) -> "Layout[Result] | None":
+        """Return the layout of the rows below a title or a comment, or None if that says nothing of them.
+
+        It may be asked twice about one line.
+        """
+        return None
 
 
 # Takes the cells of a line, their separator, and whether the table might start here without a header.
@@ -113,6 +123,8 @@ class _Reader(Generic[Result]):
         self._layout: Layout[Result] | None = None
         self._header, self._separator, self._width = "", ",", 0
         self._titles: list[str] = []
+        self._remarks: deque[tuple[int, str]] = deque(maxlen=_MAX_REMARKS)  # since the last row, by line
+        self._among_rows = False
         self._line = 0  # the lines consumed
         self._open = ""  # the lines of a row that a quote has left unfinished
 
@@ -123,6 +135,10 @@ class _Reader(Generic[Result]):
                 end = chunk.index("\n", start)
                 if self._take_preamble(chunk[start:end]):
                     self._line, start = self._line + 1, end + 1
+            # Comments under the header go first, so that those which are left are among the rows.
+            if not self._among_rows and (lead := _LEADING.match(chunk, start)):
+                yield from self._split(lead[0])
+                start = lead.end()
             if chunk := chunk[start:]:
                 scanned = None
                 if worth_scanning(chunk):
@@ -144,6 +160,7 @@ class _Reader(Generic[Result]):
         if self._adopt(self._recognise(line, self._line + 1), line):
             assert self._layout is not None
             return self._layout.headed
+        self._remarks.append((self._line + 1, line[:1000]))
         if line.strip(BLANK) and not re.match(rf'[ "]*(#(?!{CELL_ERROR})|%|//|sep=)', line):
             self._titles.append(line[:200])
         if len(self._titles) > MAX_TITLE_LINES:
@@ -182,7 +199,18 @@ class _Reader(Generic[Result]):
             self._header = line if self._layout.headed else ""
             filled = [column + 1 for column, cell in enumerate(cells) if cell.strip()]
             self._width = max([self._layout.needed, *filled])
+            for number, remark in self._remarks:
+                self._layout = self._under(remark, number) or self._layout
+            if line.startswith(self._separator):  # ",counts,s,Hz" may be the units of a header below
+                self._remarks.append((self._line + 1, line[:1000]))
         return bool(found)
+
+    def _under(self, remark: str, number: int) -> Layout[Result] | None:
+        assert self._layout is not None
+        try:
+            return self._layout.under(remark, among_rows=self._among_rows)
+        except InputError as error:
+            raise self._text.error(number, error) from None
 
     def _scan(self, chunk: str) -> list[Result] | None:
         assert self._layout is not None
@@ -192,7 +220,8 @@ class _Reader(Generic[Result]):
             result = self._layout.convert(spans)
         except (RowError, csv.Error):
             return None
-        self._line += spans.lines
+        self._line, self._among_rows = self._line + spans.lines, True
+        self._remarks.clear()
         return [result]
 
     def _split(self, chunk: str) -> Iterator[Result]:
@@ -205,9 +234,7 @@ class _Reader(Generic[Result]):
             layout = self._layout
             assert layout is not None
             try:
-                if "#" in line and re.match(self._comment(), line):
-                    if not self._header.startswith("#"):
-                        continue
+                if comment := "#" in line and bool(re.match(self._comment(), line)):
                     cells = []
                 elif '"' not in line:
                     cells = line.split(None if self._separator == " " else self._separator)
@@ -219,12 +246,20 @@ class _Reader(Generic[Result]):
                 if len(cells) != self._width or not layout.holds(cells):
                     if line == self._header:
                         continue
-                    if found := self._recognise_again(line, number, cells):
+                    row = len(cells) >= max(1, layout.needed) and layout.holds(cells)
+                    may_head = line.strip() and not row and (self._header.startswith("#") or not comment)
+                    found = self._recognise(line, number) if may_head else None
+                    if not (found or comment) and (not "".join(cells).strip() or layout.skips(cells)):
+                        continue
+                    below = None if found or row else self._under(line, number)
+                    if found or below not in (None, layout):
                         finished, rows, numbers = (rows, numbers), [], []
                         yield from self._convert(*finished)
-                        self._adopt(found, line)
+                        self._layout = below or layout
+                    if self._adopt(found, line):
                         continue
-                    if not "".join(cells).strip() or layout.skips(cells):
+                    if below or comment:
+                        self._remarks.append((number, line[:1000]))
                         continue
                     self._check_width(cells, number)
                     cells += [""] * (self._width - len(cells))
@@ -233,6 +268,9 @@ class _Reader(Generic[Result]):
                 raise
             rows.append(cells)
             numbers.append(number)
+            if self._remarks or not self._among_rows:
+                self._among_rows = True
+                self._remarks.clear()
         yield from self._convert(rows, numbers)
 
     def _comment(self) -> str:
@@ -242,18 +280,20 @@ class _Reader(Generic[Result]):
 
     def _without_repeats(self, chunk: str) -> str:
         """Empty the lines that joining files leaves among the rows: the same header, and comments."""
-        if self._width == 1:
+        layout = self._layout
+        assert layout is not None
+        if self._width == 1 or (not self._among_rows and re.match(r"\s*#", chunk)):
             return ""
-        comment = "" if self._header.startswith("#") else f"|{self._comment()}.*"
-        return re.sub(rf"\n(?:{re.escape(self._header)}{comment})(?=\n)", "\n", "\n" + chunk)[1:]
 
-    def _recognise_again(
-        self, line: str, number: int, cells: list[str]
-    ) -> tuple[Layout[Result], str, list[str]] | None:
-        assert self._layout is not None
-        if not line.strip() or (len(cells) >= self._layout.needed and self._layout.holds(cells)):
-            return None
-        return self._recognise(line, number)
+        def emptied(line: re.Match[str]) -> str:
+            idle = line[1] == self._header or layout.under(line[1], among_rows=True) in (None, layout)
+            return "\n" if idle else line[0]
+
+        comment = "" if self._header.startswith("#") else f"|{self._comment()}.*"
+        try:
+            return re.sub(rf"\n({re.escape(self._header)}{comment})(?=\n)", emptied, "\n" + chunk)[1:]
+        except InputError:
+            return ""
 
     def _quoted(self, line: str, number: int, rest: Iterator[tuple[int, str]]) -> list[str] | None:
         """Return the cells of a row with quotes, or None if a quote is still open at the end of the chunk."""

@@ -203,3 +203,82 @@ def test_text_in_a_code_page_is_not_shown_garbled_without_a_word(counts_of):
         labels("Dług", "cp1250")
     assert "--encoding" in counts_of("Dług,basis,0,1\n1,Z,1,1".encode("cp1250")).notes[-1]
     assert counts_of("T (°C),basis,0,1\n1,Z,1,1".encode("cp1252")).notes == ("Columns not used: T (°C)",)
+
+
+@pytest.mark.parametrize("form", FORMS[:-1])
+@pytest.mark.parametrize("name", ["note", "comment", "description"])
+def test_remarks_that_take_turns_are_labels(form, name, counts_of, rows_of):
+    for order in "interleaved", "shuffled":
+        for read in counts_of, rows_of:
+            with pytest.raises(InputError, match=f"--by {name}"):
+                read(sweeps(form, name, ["H", "V"], order))
+
+
+@pytest.mark.parametrize("form", ["wide", "long", "json bases"])
+@pytest.mark.parametrize("bases", [["XX", "YY", "ZZ"], ["ZZ"]])
+@pytest.mark.parametrize("labels", ["ab", (1, 2)])
+def test_a_second_state_in_some_bases(form, bases, labels, counts_of):
+    rows = [{"cfg": labels[0]} | row for row in records(form, 1)]
+    second = [{"cfg": labels[1]} | row for row in records(form, 2) if row["basis"] in bases]
+    for order in rows[::-1] + second, second + rows, sorted(rows * 2 + second, key=lambda row: row["basis"]):
+        with pytest.raises(InputError, match="--by cfg"):
+            counts_of(written(form, order))
+
+
+@pytest.mark.parametrize("form", ["wide", "long", "projectors"])
+@pytest.mark.parametrize("repeats", [1, 2, 3, 40])
+def test_a_log_may_have_a_remark_on_some_rows(form, repeats, counts_of, rows_of):
+    size = len(records(form, 1))
+    for name, value in [
+        ("status", lambda k, row: "door open" if k in (4, 5, 7) else "ok"),
+        ("note", lambda k, row: "relocked" if k % 7 == 3 else "ok"),
+        ("note", lambda k, row: "ok" if k < size * (repeats // 2) + 4 else "realigned"),
+        ("temperature", lambda k, row: 21.3 if k < size * repeats - 3 else 21.4),
+    ]:
+        content = beside(form, name, value, repeats)
+        assert counts_of(content).total == rows_of(content).count.sum() == 36 * repeats
+
+
+def under(comments, headers=("basis,0,1",) * 2):
+    parts = enumerate(zip(comments, headers, strict=True), 1)
+    return "".join(f"{comment}\n{header}\nX,{n},{n}\nZ,{n},{n}\n" for n, (comment, header) in parts)
+
+
+@pytest.mark.parametrize("size", [8, 2**16])
+@pytest.mark.parametrize("headers", [("basis,0,1", other) for other in ("basis,0,1", "", "Basis,n0,n1")])
+@pytest.mark.parametrize("comment", ["# state: {}", "# run 7, State = {}\n# shots: 4"])
+def test_comments_label_the_rows_below(comment, headers, size, counts_of, both_paths, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_BYTES", size)
+    content = under(map(comment.format, ["phi+", "phi-"]), headers)
+    with pytest.raises(InputError, match=r"(?i)line [56]: .*different states.*--by state"):
+        counts_of(content)
+    found = state.read_groups(io.StringIO(content), "state")
+    assert {label: counts.total for label, counts in found.items()} == {"phi+": 4, "phi-": 8}
+    assert counts_of(content, pool="state").total == 12
+
+
+@pytest.mark.parametrize(
+    ("comments", "noted"),
+    [
+        (["# state: phi+"] * 2, False),
+        (["# qubit: 0\n# qubit: 1"] * 2, False),
+        (["# 2026-03-01T10:00:00Z", "# 2026-03-01T11:00:00Z"], False),
+        (["# sweep 1 of 2", "# sweep 2 of 2"], False),
+        (["# temperature: 21.3", "# temperature: 21.4"], True),
+        (["# run 1, phi+", "# run 2, phi-"], True),
+    ],
+)
+def test_other_comments_are_pooled(comments, noted, counts_of, both_paths):
+    counts = counts_of(under(comments))
+    assert (counts.total, any("--by" in note for note in counts.notes)) == (12, noted)
+
+
+@pytest.mark.parametrize("size", [8, 2**16])
+def test_the_time_may_start_again_under_each_label(size, both_paths, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_BYTES", size)
+    content = "state,time,setting,counts\na,1,H,9\na,2,V,1\nb,1,H,2\na,3,D,5\nb,2,V,7\n"
+    assert [counts.total for counts in state.read_groups(io.StringIO(content), "state").values()] == [15, 9]
+    with pytest.raises(InputError, match=r"line 7: .*Name it exposure"):
+        state.read_groups(io.StringIO(content + "b,1,D,5\n"), "state")
+    with pytest.raises(InputError, match=r"line 4: .*--by"):
+        state.read_counts(io.StringIO(content))

@@ -69,6 +69,14 @@ class ApparatusColumns:
             for column in ([accidentals] if accidentals else singles)
         ]
         count = columns.best("count") or Column(0, "")
+        self._spans = [column for column in (count, *(c for c, _ in self._backgrounds)) if column.span]
+        if count.span and not self.exposure:
+            self.exposure = lambda block: np.full(len(block([count.index])), count.span)
+        if count.net and (self._backgrounds or (self._efficiencies and "corr" in count.name.lower())):
+            raise InputError(
+                f"{count.name!r} is corrected already, and the accidentals or efficiencies beside it may "
+                "correct it twice. Give the raw counts, or remove those columns."
+            )
         for column, _ in self._backgrounds:
             self._check_unit(column, count)
         # Means beside repeats may be counts in the exposure, or in one second.
@@ -94,6 +102,13 @@ class ApparatusColumns:
         """Return the exposure and the accidentals of each row."""
         notes = self._labels.notes
         seconds = exposure = self.exposure(block) if self.exposure else np.ones(len(count))
+        for column in self._spans:
+            if (other := ~np.isclose(seconds, column.span or 0, rtol=0.01, atol=0)).any():
+                raise RowError(
+                    int(other.argmax()),
+                    f"{column.name!r} names another time than the exposure. Give that in a column exposure, "
+                    "and end this name in (counts), or in a rate such as (Hz).",
+                )
         if self._may_be_rates:
             self._first_exposure = self._first_exposure or seconds[0]
             refuse(

@@ -58,7 +58,7 @@ _CORRECTIONS = ("exposure", "window", "accidentals", "singles")
 _MEANS = {"mean", "avg", "average", "averaged"}
 _VAGUE = 3  # the rank of names of counts that may as well name something else
 _VAGUE_FROM = {"label": 3, "outcome": 3, "count": _VAGUE, "probability": 1, "prepared": 0}
-_MEASURES = (*_CORRECTIONS, "count", "efficiency", "probability", "shots", "time")
+MEASURES = (*_CORRECTIONS, "count", "efficiency", "probability", "shots", "time")
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ class Column:
     rate: bool = False
     mean: bool = False  # over repeats
     each: bool = False  # of one repeat
+    span: float | None = None  # the seconds in which it was counted, as in "counts (10 s)"
+    net: bool = False  # corrected, as for a background
 
     @property
     def dates(self) -> bool:
@@ -85,13 +87,16 @@ class Column:
 
 
 class Columns:
-    """The known columns of a header. One that the user `chose` as a label loses a vague meaning."""
+    """The known columns of a header. One that the user `chose` as a label loses a vague meaning.
 
-    def __init__(self, names: list[str], chose: Container[str] = ()) -> None:
+    Those at the places set `aside` have none.
+    """
+
+    def __init__(self, names: list[str], chose: Container[str] = (), aside: Container[int] = ()) -> None:
         self.names = names
         self._found: dict[str, list[Column]] = defaultdict(list)
         for index, name in enumerate(names):
-            known = role_of(name)
+            known = None if index in aside else role_of(name)
             if known and not (known.name in chose and known.rank >= _VAGUE_FROM.get(known.role, math.inf)):
                 self._found[known.role].append(replace(known, index=index))
         # These two name the outcome beside a basis, and the projector on their own.
@@ -118,6 +123,11 @@ class Columns:
         """Return every column that may have a role."""
         return self._found.get(role, [])
 
+    def doubtful(self) -> list[Column]:
+        """Return the columns whose name starts like that of a correction, and ends in no known unit."""
+        roles = (*_CORRECTIONS, "efficiency")
+        return [column for role in roles for column in self.all(role) if math.isnan(column.unit or 0)]
+
     def best(self, role: str) -> Column | None:
         """Return the column with the surest name for a role, and refuse a tie."""
         columns = sorted(self.all(role), key=lambda column: column.rank)
@@ -142,6 +152,8 @@ def role_of(name: str) -> Column | None:
     words = words[1:] if words[:1] == ["of"] else words
     text = "".join(word for word in words if word != "(")
     ends = {len("".join(words[:k]).replace("(", "")): k for k in reversed(range(len(words) + 1))}
+    # An s that stands alone is seconds, and makes no plural but in "count(s)".
+    alone = {cut for cut, k in ends.items() if cut > 1 and words[k - 1] == "s"}
     for cut in reversed(range(len(text) + 1)):
         key, rest = text[:cut].replace("/", ""), text[cut:]
         bare = not cut and (rate or mean or rest.endswith("cps"))  # "Rate (Hz)"
@@ -150,13 +162,20 @@ def role_of(name: str) -> Column | None:
         inside = cut not in ends and (cut < 4 or rest == "s")
         if not role or inside or text[:cut].endswith("/") or (rate and role not in _AMOUNTS):
             continue
-        following = words[ends[cut]] if rest and cut in ends else ""
-        unit = units.read(rest, "amount" if role in _AMOUNTS else role, following in ("(", "per"))
+        plural = name.lower().endswith("(s)") and not rest and role != "exposure"
+        if (cut in alone and not plural) or (role in _AMOUNTS and "/" in text[:cut]):
+            continue
+        after, quantity = words[ends.get(cut, len(words)) :], "amount" if role in _AMOUNTS else role
+        following, unit = after[0] if after else "", units.read(rest, quantity)
+        if unit is None and following in ("(", "per"):
+            unit = units.read_remark(after, quantity, counts=role == "count")
+        elif unit and unit.span and following not in ("(", "in"):  # "singles1 (min)"
+            continue
         vague = len(key) < 2 or (role == "count" and rank == _VAGUE)
-        if unit is None and role not in _MEASURES and following == "(":
+        if unit is None and role not in MEASURES and following == "(":
             unit = units.Unit()
         elif unit is None:
-            marked = role in _MEASURES and following in ("(", "/", "per", "in")
+            marked = role in MEASURES and following in ("(", "/", "per", "in")
             suffixed = role in _CORRECTIONS and len(key) > 2 and following
             if vague or not (marked or suffixed) or not units.may_be_one(rest):
                 continue
@@ -166,10 +185,10 @@ def role_of(name: str) -> Column | None:
         is_rate, is_mean = rate or unit.rate, role in _AMOUNTS and (mean or unit.each)
         if mean and role not in (*_AMOUNTS, "exposure", "efficiency", "probability"):
             return None
-        # A rate or a mean yields to counts, but not to a vague name. A unit in doubt loses a tie.
-        order = _VAGUE - 0.5 + rank / 10 if is_rate or is_mean else rank
+        # What is worked out from counts yields to them, but not to a vague name. A unit in doubt loses a tie.
+        order = _VAGUE - 0.5 + rank / 10 if is_rate or is_mean or unit.net else rank
         order += 0.01 * math.isnan(unit.size or 0)
-        return Column(0, name, role, order, unit.size, is_rate, is_mean, unit.each)
+        return Column(0, name, role, order, unit.size, is_rate, is_mean, unit.each, unit.span, unit.net)
     return None
 
 

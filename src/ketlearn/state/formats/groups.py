@@ -16,6 +16,7 @@ from ketlearn.io.cells import Cells, number_distinct, shown, tidy
 from ketlearn.io.numbers import readings
 from ketlearn.io.tables import column_key
 from ketlearn.io.text import NAME_ENCODING, Text
+from ketlearn.state.formats import units
 from ketlearn.state.formats.columns import role_of
 from ketlearn.state.formats.outcomes import Labels
 from ketlearn.state.formats.spare import Places, Watch, counts_repeats, is_tally, numbers_sweeps
@@ -79,6 +80,7 @@ class Groups:
         self._watched: dict[str, bool] = {}  # for each spare column
         self._watches: dict[str | None, dict[str, Watch]] = defaultdict(dict)
         self._notes: dict[str, None] = {}
+        self._units: list[str] = []  # the columns that hold units
         self._numbered = False
         self._sweeps: str | None = None  # the column that numbers them
         self._bases = np.zeros(3**MAX_QUBITS, np.bool_)
@@ -111,8 +113,11 @@ class Groups:
                 self._sweeps = name
                 self._notes[f"The repeats in {shown(name)} are pooled"] = None
             elif not chosen and name != INDEX:
-                self._check_unit(name, first)
+                self._units += [name] * _holds_units(name, timed=self._live)
                 unused.append(name)
+        for name in filter(part.spare.__contains__, self._units):
+            for value in part.spare[name].distinct()[0]:
+                self._check_unit(name, value)
         for what, names in ("Columns not used", unused), ("Pooled on request", pooled):
             more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
             listed = ", ".join(n if n.isprintable() and len(n) < 60 else shown(n) for n in names[:_NAMED])
@@ -132,14 +137,16 @@ class Groups:
 
     def _check_unit(self, name: str, value: str) -> None:
         """Refuse a unit that has a column or a key of its own, as it would be dropped."""
-        subject, found = re.subn(r"(?i)^(.*\.)?units?\b|[\W_]*units?$", "", name)
-        column = role_of(subject.rpartition(".")[2]) if found else None
-        matters = column and column.role != "index" and (self._live or column.role != "time")
-        plain = column_key(value) in ("", "count", "counts", "shots", "s", "sec", "seconds")
-        if found and (matters or not subject) and not plain:
+        said = units.read_remark(units.words(value[:80]), "amount", counts=True)
+        # A "unit" may also be a piece of apparatus.
+        harmless = (
+            said and not (said.net or said.each) and (said.size or column_key(name) in ("unit", "units"))
+        )
+        if not harmless and "".join(units.words(value[:80])) not in ("", "s", "sec", "second", "seconds"):
             raise InputError(
                 f"{self._text.name}: the unit {shown(value)} in {name!r} cannot be applied. Remove it, and "
-                "put it in the name of its column, as in 'counts (Hz)' or 'exposure (ms)'."
+                "put it in the name of its column, as in 'counts (Hz)' or 'exposure (ms)'. If it is no unit, "
+                "give the column another name."
             )
 
     def _split(self, part: Part) -> list[Rows]:
@@ -230,6 +237,14 @@ class Groups:
                 projectors = rows.exposure is not None and rows.effects is None
                 notes, has_shots = (*notes, NOT_WHOLE + _OR_COLUMNS * projectors), False
         return rows if notes == rows.notes else replace(rows, notes=notes, has_shots=has_shots)
+
+
+def _holds_units(name: str, *, timed: bool) -> bool:
+    """Say whether a column gives the unit of something that is read."""
+    subject, found = re.subn(r"(?i)^(.*\.)?units?\b|[\W_]*units?$", "", name)
+    column = role_of(subject.rpartition(".")[2]) if found else None
+    matters = column and column.role != "index" and (timed or column.role != "time")
+    return bool(found and (matters or not subject))
 
 
 def by_label(blocks: Iterable[Rows]) -> dict[str, list[Rows]]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -9,14 +10,14 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import Cells, RowError, TextCells, refuse, shown
+from ketlearn.io.cells import Cells, RowError, TextCells, number_distinct, refuse, shown
 from ketlearn.io.numbers import Numbers, readings
-from ketlearn.io.tables import Block, Layout, column_key
+from ketlearn.io.tables import Block, column_key
 from ketlearn.io.times import Times
 from ketlearn.state.formats import apparatus
 from ketlearn.state.formats.apparatus import ApparatusColumns, Totals
 from ketlearn.state.formats.columns import Column, Columns
-from ketlearn.state.formats.groups import INDEX, Choice, Part, ways_out
+from ketlearn.state.formats.groups import INDEX, Choice, Part, is_named, ways_out
 from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, parse_key
 from ketlearn.state.formats.spare import counts_repeats
 from ketlearn.state.rows import Rows
@@ -34,6 +35,7 @@ class Source:
 
     def __init__(self, labels: Labels, choice: Choice, *, timed: bool) -> None:
         self.labels, self.choice, self.timed = labels, choice, timed
+        self.marks: dict[str, str] = {}  # the labels that comments give to the rows being read
         self._kind: tuple[bool, ...] | None = None
 
     def expect(self, exposures: bool, accidentals: bool, times: bool) -> None:
@@ -56,10 +58,10 @@ def is_total(cells: list[str], label: int) -> bool:
     return (name or column_key(first)) in ("total", "totals", "sum", "grandtotal")
 
 
-class _Table(Layout[Part]):
+class Form(ABC):
     """What the three forms share: a label, amounts, the apparatus and the time."""
 
-    _is_label = staticmethod(is_basis)
+    is_label = staticmethod(is_basis)
 
     def __init__(self, source: Source, columns: Columns, separator: str) -> None:
         self._totals: Totals | None = None
@@ -88,11 +90,9 @@ class _Table(Layout[Part]):
         accidentals = poisson and ("accidentals" in self._columns or "window" in self._columns)
         return poisson, accidentals, self._time is not None
 
-    def holds(self, cells: list[str]) -> bool:
-        return self._is_label(cells[self._label])
-
-    def skips(self, cells: list[str]) -> bool:
-        return is_total(cells, self._label)
+    @abstractmethod
+    def convert(self, block: Block) -> Part:
+        """Cast a block, or raise a `RowError`."""
 
     def _use(self, column: Column | None) -> Column | None:
         if column:
@@ -108,7 +108,8 @@ class _Table(Layout[Part]):
         if math.isnan(column.unit or 0):
             raise InputError(
                 f"the unit of the column {column.name!r} is not understood. Give it in "
-                f"{_UNITS.get(column.role, 'plain numbers')}, or leave the unit out if it is none."
+                f"{_UNITS.get(column.role, 'plain numbers')}, or name the column {column.role} if the rest "
+                "is no unit. If it holds something else, give it another name."
             )
         # 2.500 may well be thousands of milliseconds, and is hardly thousands of kHz.
         whole = (column.unit or 1) < 1 if what == "exposure" else whole and (column.unit or 1) <= 1
@@ -123,10 +124,16 @@ class _Table(Layout[Part]):
 
     def _count_reader(self) -> Callable[[Block], Reals] | None:
         count, chance, shots = map(self._columns.best, ("count", "probability", "shots"))
+        if count and count.net:
+            self._has_shots = False
+            self._labels.notes[
+                f"{count.name!r} is corrected, so it lacks the noise of counts. For error bars, give the raw "
+                "counts, with any background in a column accidentals"
+            ] = None
         if count and (count.rate or count.mean):
             if not chance:
                 self._totals = Totals(self._columns, count, self._labels, self._reader)
-                self._has_shots = self._totals.known
+                self._has_shots = self._totals.known and not count.net
                 return self._totals
         elif count or not chance:
             return self._reader(count or shots, "count", whole=True)
@@ -177,12 +184,28 @@ class _Table(Layout[Part]):
             self._labels.notes["The times are taken as a spreadsheet's dates, in days"] = None
         return times
 
+    def _spare_cells(self, block: Block) -> dict[str, Cells]:
+        places = self._unused() if self._spare is None else self._spare
+        spare = {name: block([index]) for name, index in places.items()}
+        marks = self._source.marks.items()
+        return {name: TextCells([mark] * len(block([self._label]))) for name, mark in marks} | spare
+
+    def _note_repeats(self, block: Block, count: Reals) -> None:
+        """Whole numbers beside a number of repeats may be their totals, or means that were rounded."""
+        for column in [] if self._totals or self._has_shots is not None else self._columns.all("repeats"):
+            if block([column.index])[0].strip() != "1" and (count == np.rint(count)).all():
+                self._labels.notes[
+                    f"The counts are taken as totals over {column.name!r}, and any exposure as that of a "
+                    "whole row. If they are means, give them in a column 'mean counts'"
+                ] = None
+
     def _rows(self, block: Block, repeat: int = 1, **columns: Any) -> Part:
         if self._spare is None:
             self._source.expect(*self.kind)
             self._spare = self._unused()
             if len(self._columns.all("singles")) > 1 and not self.kind[1]:
                 self._labels.notes[f"{apparatus.NO_WINDOW} in a column window_ns"] = None
+        self._note_repeats(block, columns["count"])
         time = None
         # Times come last, as only they remember the rows of a block: nothing may fail after them.
         if self._time and self._source.timed:
@@ -192,10 +215,10 @@ class _Table(Layout[Part]):
             self._has_shots = False
         notes = tuple(self._labels.notes)
         rows = Rows(qubits=self._labels.qubits, time=time, has_shots=self._has_shots, notes=notes, **columns)
-        return Part(rows, {name: block([index]) for name, index in self._spare.items()}, repeat)
+        return Part(rows, self._spare_cells(block), repeat)
 
 
-class Long(_Table):
+class Long(Form):
     """basis,outcome,count. Without a count, a row is one shot."""
 
     def __init__(self, source: Source, columns: Columns, separator: str) -> None:
@@ -225,7 +248,7 @@ class Long(_Table):
         return self._rows(block, basis=basis, outcome=outcome, count=count, **rest)
 
 
-class Wide(_Table):
+class Wide(Form):
     """basis,00,01,10,11."""
 
     def __init__(self, source: Source, columns: Columns, separator: str, keys: dict[int, object]) -> None:
@@ -294,10 +317,10 @@ class Wide(_Table):
         return outcomes
 
 
-class Projectors(_Table):
+class Projectors(Form):
     """setting,coincidences."""
 
-    _is_label = staticmethod(is_setting)
+    is_label = staticmethod(is_setting)
 
     def __init__(self, source: Source, columns: Columns, separator: str) -> None:
         super().__init__(source, columns, separator)
@@ -305,7 +328,8 @@ class Projectors(_Table):
         self._apparatus = ApparatusColumns(columns, self._labels, self._reader, self._totals)
         # Many labs write "time" for the exposure.
         self._time_in_doubt = bool(self._time and self._time.rank >= 1 and not self._apparatus.exposure)
-        self._numbers, self._latest = Numbers("time", separator, signed=True), 0.0
+        self._numbers = Numbers("time", separator, signed=True)
+        self._latest: dict[tuple[str, ...], float] = {}  # under each label
 
     def convert(self, block: Block) -> Part:
         assert self._count is not None
@@ -313,27 +337,41 @@ class Projectors(_Table):
         basis, outcome = self._labels.settings(*block([self._label]).distinct())
         count = self._count(block)
         rest = self._apparatus(block, count)
-        latest = self._check_time(block) if self._time_in_doubt else 0.0
+        latest = self._check_time(block) if self._time_in_doubt else {}
         rows = self._rows(block, basis=basis, outcome=outcome, count=count, **rest)
-        self._latest = latest
+        self._latest |= latest
         return rows
 
-    def _check_time(self, block: Block) -> float:
+    def _check_time(self, block: Block) -> dict[tuple[str, ...], float]:
+        """Refuse times that fall within the rows of one state, and return the last of each."""
         assert self._time is not None
         cells, name = block([self._time.index]), self._time.name
         if not self._latest and not 0 < min(readings(cells[0]).values(), default=0) < 1e6:
             self._time_in_doubt = False
-            return 0.0
+            return {}
         times = self._numbers(cells)
-        steps = np.diff(times, prepend=self._latest)
+        by = [
+            column.map(str.strip, object)
+            for key, column in self._spare_cells(block).items()
+            if any(is_named(key, wanted) for wanted in self._source.choice.by)
+        ]
+        labels, codes = (
+            number_distinct(zip(*by, strict=True), len(times)) if by else ([()], np.zeros(len(times), int))
+        )
+        order, sizes = codes.argsort(kind="stable"), np.bincount(codes)
+        ends, before = sizes.cumsum(), np.empty(len(times))
+        before[order] = np.roll(times[order], 1)
+        before[order[ends - sizes]] = [self._latest.get(label, 0.0) for label in labels]
+        steps = times - before
         refuse(
             steps <= 0 if "window" in self._columns else steps < 0,  # accidentals need the exposure's size
             lambda row: (
                 f"the column {name!r} does not rise at {times[row]:g}, so its meaning is ambiguous. Name it "
-                "exposure if it says how long each count took, or timestamp if it says when."
+                "exposure if it says how long each count took, or timestamp if it says when. If it starts "
+                "again for each state, give --by and their column."
             ),
         )
         self._labels.notes[
             f"{name!r} is taken as when each count was made. For how long, name it exposure"
         ] = None
-        return float(times[-1])
+        return dict(zip(labels, times[order[ends - 1]].tolist(), strict=True))

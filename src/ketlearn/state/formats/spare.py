@@ -1,7 +1,8 @@
 """Whether a column that the fit has no use for labels different states.
 
 A label has two values that were each measured in many of the same settings. That leaves out a constant, a
-row's id, a wave plate's angle, a remark on a few rows, and a reading that scatters from row to row.
+row's id, a wave plate's angle, a remark on a few rows, and a reading that scatters from row to row. A value
+on a few rows is a label too if they come on top of whole sweeps, where a remark would leave gaps in them.
 """
 
 import re
@@ -37,6 +38,7 @@ _CELLS = 2**20  # outcomes whose value is remembered
 _MANY = 16  # settings, as in the least tomography of two photons
 _CLOSE = 0.25  # the relative range of a monitor's readings
 _ENOUGH = 1000  # rows, before which a stream may look regular by chance
+_KEPT = 2**15  # rows, up to which the value and the outcome of each are remembered
 
 
 class Places(NamedTuple):
@@ -55,6 +57,11 @@ def counts_repeats(name: str, value: str) -> bool:
         return True
     stamped = key == "jobid" or (_STAMPS.fullmatch(key) and re.search(r"\d", value))
     return bool(stamped or (_MOMENT.fullmatch(value) and not _STATES.fullmatch(key)))
+
+
+def names_states(name: str) -> bool:
+    """Say whether a name is one that people give to the label of a state."""
+    return bool(_STATES.fullmatch(_key(name)))
 
 
 def numbers_sweeps(name: str) -> bool:
@@ -86,7 +93,8 @@ class Watch:
         self._shared = False  # whether some cell was seen under two values
         self._aligned = True  # whether every run of a value starts at the same setting
         self._start = self._last = -1
-        self._others = 0
+        self._others = self._runs = 0
+        self._kept = np.zeros((2, 0), np.int64)
 
     def see(self, cells: Cells, entries: Integers, places: Places) -> None:
         """Take rows whose values are `cells[entries]`."""
@@ -100,6 +108,9 @@ class Watch:
         self._rows += np.bincount(value, minlength=len(self._rows))
         self._settings[value, places.setting % _SLOTS] = True
         starts = (np.diff(value, prepend=self._last) != 0) & (value != self._places.get("", -1))
+        self._runs += int(starts.sum())
+        if self._rows.sum() <= _KEPT:
+            self._kept = np.hstack([self._kept, [value, places.cell]])
         if len(openers := places.setting[starts]):
             self._start = openers[0] if self._start < 0 else self._start
             self._aligned &= bool((openers == self._start).all())
@@ -123,6 +134,13 @@ class Watch:
                 self._places[text] = place
         return place
 
+    def _even(self) -> bool:
+        """Say whether, under each value, all its outcomes are listed equally often."""
+        if self._rows.sum() > _KEPT:
+            return False
+        (value, _), times = np.unique(self._kept, axis=1, return_counts=True)
+        return not np.diff(times)[np.diff(value) == 0].any()
+
     def labels_states(self, *, ended: bool, complete: bool, numbered: bool) -> bool:
         """Judge the rows so far.
 
@@ -142,16 +160,22 @@ class Watch:
         wide = reach >= max(least, min(_MANY, seen // 2 + 1))
         shared = self._shared or (ended and not complete and (reach >= _MANY).sum() > 1)
         if _REMARKS.fullmatch(self._key):
-            return bool(shared and self._aligned and wide.all() and all(self.values) and not numbered)
+            # Labels that take turns have like shares of the rows, in all the settings.
+            turns = self._runs > max(size, seen / 2) and rows.max() < 2 * rows.min()
+            turns = turns and reach.min() >= min(seen, _MANY) and (ended or rows.sum() >= _ENOUGH)
+            regular = not numbered if self._aligned else turns
+            return bool(shared and regular and wide.all() and all(self.values))
         # Sets of any size that start alike, or a label that is written only on the first of its rows.
         if self._aligned and self._shared and (size > 2 if "" in self.values else (reach > 1).sum() > 1):
             return True
-        if not shared or wide.sum() < 2:
+        if not shared:
             return False
-        if self._aligned:
-            return True
         numbers = [key for key in self._places if isinstance(key, float)]
         close = len(numbers) >= size - ("" in self.values) > 1 and np.ptp(numbers) < _CLOSE * abs(numbers[0])
+        if wide.sum() < 2:
+            return bool(ended and reach.max() == seen > 1 and all(self.values) and not close and self._even())
+        if self._aligned:
+            return True
         ragged = size - wide.sum() > max(1, size / 10)
         if ended:
             return not (ragged or (close and rows.max() > 1.5 * rows.min()))

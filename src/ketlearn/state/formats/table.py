@@ -1,22 +1,30 @@
 """Tell the form of a count table from its header, or from its first row."""
 
 import re
+from copy import copy
 
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import RowError, tidy
 from ketlearn.io.numbers import readings
 from ketlearn.io.tables import Block, Layout
 from ketlearn.state.formats.columns import Columns, role_of
-from ketlearn.state.formats.groups import Part
-from ketlearn.state.formats.layouts import Long, Projectors, Source, Wide, is_total
-from ketlearn.state.formats.outcomes import is_basis, is_setting, letters, parse_key
+from ketlearn.state.formats.groups import Choice, Part
+from ketlearn.state.formats.layouts import Form, Long, Projectors, Source, Wide, is_total
+from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, letters, parse_key
+from ketlearn.state.formats.remarks import Remarks, with_units
 
 EXPECTED = "Name the columns basis,outcome,count or basis,00,01,... or setting,coincidences."
 _OUTCOME_NAME = re.compile(r"(?:(?:counts?|prob|outcome|[cnp])[ _]?)?(.+)", re.IGNORECASE)
+_LETTER = re.compile(r"[^\W\d_TZ]|.%")
+_WORD = re.compile(r"(?i)\s*(?!(n/?a|nan|null|inf)\s*$)[^\W\d_]")
 
 
 class Tables(Source):
     """Finds the layouts of one source."""
+
+    def __init__(self, labels: Labels, choice: Choice, *, timed: bool) -> None:
+        super().__init__(labels, choice, timed=timed)
+        self.remarks = Remarks(choice, labels.notes)
 
     def find(self, names: list[str], separator: str, headless: bool = False) -> Layout[Part] | None:
         """Return the layout that a header, or a first row, stands for."""
@@ -28,44 +36,79 @@ class Tables(Source):
             columns = Columns(["basis", *names[1:]], self.choice)  # pandas leaves its index unnamed
         if "label" not in columns or (separator == " " and _is_prose(columns.names)):
             return None
-        layout: Layout[Part]
         wide = outcome_columns(names) if not guessed else {}
+        forms: list[type[Form]]
         if "outcome" in columns and not (len(wide) > 1 and columns.all("outcome")[0].rank > 1):
+            # state,setting,count: a state is the outcome of a basis, but beside a projector it is a label.
             vague = "count" in columns and all(column.rank > 1 for column in columns.all("outcome"))
-            layout = (_ByFirstRow if vague else Long)(self, columns, separator)
+            forms = [Long, Projectors] if vague else [Long]
         elif len(wide) > 1:
-            layout = Wide(self, columns, separator, wide)
+            forms = [Wide]
         elif "count" in columns or "probability" in columns:
-            layout = Projectors(self, columns, separator)
+            forms = [Projectors]
         else:
             return None
+        layout = _Table(self, columns, separator, forms)
         layout.headed = not guessed
         return layout
 
 
-class _ByFirstRow(Layout[Part]):
-    """state,setting,count: a state is the outcome of a basis, but beside a projector it is a label."""
+class _Table(Layout[Part]):
+    """A header, with what comments add to it. Where it leaves a doubt, the first row settles the form."""
 
-    def __init__(self, source: Source, columns: Columns, separator: str) -> None:
-        self._made = source, columns, separator
-        self._form: Layout[Part] | None = None
-        label, outcome, count = map(columns.best, ("label", "outcome", "count"))
-        self._label = label.index if label else 0
-        self.needed = 1 + max(column.index for column in (label, outcome, count) if column)
+    def __init__(self, source: Tables, columns: Columns, separator: str, forms: list[type[Form]]) -> None:
+        self._source, self._columns, self._separator, self._forms = source, columns, separator, forms
+        self._keys = outcome_columns(columns.names) if forms == [Wide] else {}
+        self._marks: dict[str, str] = {}
+        self._made: list[Form] = []  # one, which the copies under other marks share
+        label = columns.best("label")
+        assert label is not None
+        self._label, self._is_label = label.index, forms[0].is_label
+        if len(forms) == 1 and not columns.doubtful():
+            self._made.append(self._make(forms[0], columns))
+            self.needed = self._made[0].needed
+        else:
+            read = filter(None, map(columns.best, () if self._keys else ("outcome", "count")))
+            self.needed = 1 + max([self._label, *self._keys, *(column.index for column in read)])
+
+    def _make(self, form: type[Form], columns: Columns) -> Form:
+        made = self._source, columns, self._separator
+        return Wide(*made, self._keys) if self._keys else form(*made)
 
     def holds(self, cells: list[str]) -> bool:
-        return is_basis(cells[self._label]) or is_setting(cells[self._label])
+        label = cells[self._label]
+        return self._is_label(label) or (len(self._forms) > 1 and is_setting(label))
 
     def skips(self, cells: list[str]) -> bool:
         return is_total(cells, self._label)
 
+    def under(self, remark: str, *, among_rows: bool) -> Layout[Part] | None:
+        if not _LETTER.search(remark):  # a time, as a log may have thousands of
+            return None
+        names = with_units(remark, self._columns, self._separator, self._keys)
+        marks = {} if names else self._source.remarks.marks(remark, among_rows=among_rows)
+        if names == self._columns.names:
+            return self
+        if not (names or marks):
+            return None
+        layout = copy(self)
+        layout._marks = self._marks | marks
+        if names:
+            layout._columns, layout._made = Columns(names, self._source.choice), []
+        return layout
+
     def convert(self, block: Block) -> Part:
-        try:
-            form = Projectors if is_setting(block([self._label])[0]) else Long
-            self._form = self._form or form(*self._made)
-        except InputError as error:
-            raise RowError(0, f"in the header above, {error}") from None
-        return self._form.convert(block)
+        if not self._made:
+            # "background light" is no background if it holds a word.
+            words = [c.index for c in self._columns.doubtful() if _WORD.match(block([c.index])[0])]
+            columns = Columns(self._columns.names, self._source.choice, aside=words)
+            try:
+                form = self._forms[-1 if is_setting(block([self._label])[0]) else 0]
+                self._made.append(self._make(form, columns))
+            except InputError as error:
+                raise RowError(0, f"in the header above, {error}") from None
+        self._source.marks = self._marks
+        return self._made[0].convert(block)
 
 
 def outcome_columns(names: list[str]) -> dict[int, object]:
