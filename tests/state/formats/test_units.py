@@ -77,10 +77,18 @@ def test_exposures_and_windows_in_any_unit(spelling, read):
         ({"counts": 9, "timestamp (ticks)": 2}, "unit of the time"),
         *(
             ({"counts": 9, "exposure": 2, name: 2}, "unit of the column .* another name")
-            for name in ["acc_per_gate", "acc_s", "acc (dB)", "acc (1000)", "acc (APD, k)", "acc (10 us)"]
+            for name in [
+                "acc_per_gate",
+                "acc_s",
+                "acc (corrected, k)",
+                "acc (dB)",
+                "acc (1000)",
+                "acc (APD, k)",
+                "acc (10 us)",
+            ]
         ),
         ({"counts": 9, "s1 (kcts/frame)": 2, "s2 (kcts/frame)": 2, "window_ns": 1}, "unit of the column"),
-        ({"counts": 9, "singles1 (min)": 2, "singles2": 2, "window_ns": 1}, "unit of the column"),
+        ({"counts": 9, "singles1 (ms)": 2, "singles2": 2, "window_ns": 1}, "unit of the column"),
         ({"counts": 9, "exposure_setting": "10 ms"}, "unit of the column"),
         ({"counts (10 s)": 9, "exposure": 2}, "another time than the exposure"),
         ({"counts": 9, "acc (10 s)": 2}, "another time than the exposure"),
@@ -262,6 +270,7 @@ def with_remark(remark, place, separator=","):
         ("# Coincidences in the lab (run 7), frequency in Hz, accidentals: measured", ",", 10, 50),
         ("# raw counts from Tuesday", " ", 10, 50),
         ("# accidentals per setting", ",", 10, 50),
+        (",-,[-],-", ",", 10, 50),
         ("#H,1,10,50", ",", 10, 50),
     ],
 )
@@ -276,6 +285,7 @@ def test_units_on_a_line_of_their_own_are_applied(remark, separator, exposure, a
     ("content", "cause"),
     [
         (with_remark("#,counts,s,a.u.", 1), r"unit of the column 'accidentals \(a.u.\)'"),
+        (with_remark("#,,ticks,a.u.", 0), "unit of the column"),
         (with_remark("# accidentals per gate", 0), "unit of the column"),
         (with_remark("# accidentals were logged in Hz", 0), "line 1: .*ambiguous"),
         (with_remark("# counts and accidentals in Hz", 1), "line 2: .*ambiguous"),

@@ -177,7 +177,7 @@ def role_of(name: str) -> Column | None:
         elif unit is None:
             marked = role in MEASURES and following in ("(", "/", "per", "in")
             suffixed = role in _CORRECTIONS and len(key) > 2 and following
-            if vague or not (marked or suffixed) or not units.may_be_one(rest):
+            if vague or not (marked or suffixed) or not units.may_be_one(rest, marked):
                 continue
             unit = units.Unit(math.nan)
         if vague and unit.rate and not bare:  # "frequency (Hz)"

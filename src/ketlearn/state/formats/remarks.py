@@ -78,7 +78,7 @@ def with_units(remark: str, columns: Columns, separator: str, outcomes: Collecti
         return None
     measured = [column for role in MEASURES for column in columns.all(role)]
     measured += [Column(index, columns.names[index], "count") for index in outcomes]
-    given = _row_of_units(text, measured, separator, columns) or list(_in_words(text, measured))
+    given = _row_of_units(remark[:_LONGEST], measured, separator, columns) or list(_in_words(text, measured))
     names = list(columns.names)
     for column, unit in given:
         said = _as_unit(column, unit)
@@ -102,9 +102,9 @@ def _as_unit(column: Column, text: str) -> Column | None:
     return said if said and said.role == role and not math.isnan(said.unit or 0) else None
 
 
-def _row_of_units(text: str, measured: list[Column], separator: str, columns: Columns) -> list[_Given]:
+def _row_of_units(line: str, measured: list[Column], separator: str, columns: Columns) -> list[_Given]:
     """Read a line like `#,counts,s,Hz`."""
-    cells = [cell.strip(" ()[]") for cell in split_line(text, separator)]
+    cells = [cell.strip(" ()[]") for cell in split_line(line.lstrip(_OPENERS), separator)]
     label, width = columns.all("label")[0].index, len(columns.names)
     if len(cells) <= label or any(re.fullmatch(r"(?!1$)[-+]?\d[-+\d.,eE]*", cell) for cell in cells):
         return []
@@ -114,7 +114,8 @@ def _row_of_units(text: str, measured: list[Column], separator: str, columns: Co
     # With nothing under the settings it is no sentence, so a cell that is not understood is a unit too.
     plain = column_key(cells[label]) in ("", "unit", "units")
     fits = len(cells) == width if separator == " " or not plain else True
-    if not (fits and any(said and said.unit for said in known) and (plain or all(known))):
+    sure = any(said and said.unit for said in known) or (separator != " " and line[:2] == f"#{separator}")
+    if not (fits and sure and (plain or all(known))):
         return []
     return [(c, cell) for (c, cell), said in zip(given, known, strict=True) if said or not role_of(cell)]
 

@@ -80,7 +80,7 @@ class _Table(Layout[Part]):
         return self._is_label(label) or (len(self._forms) > 1 and is_setting(label))
 
     def skips(self, cells: list[str]) -> bool:
-        return is_total(cells, self._label)
+        return is_total(cells, self._label) or not "".join(cells).strip(" -[]")  # a row of no units
 
     def under(self, remark: str, *, among_rows: bool) -> Layout[Part] | None:
         if not _LETTER.search(remark):  # a time, as a log may have thousands of

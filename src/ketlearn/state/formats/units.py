@@ -34,10 +34,8 @@ _REMARKS = {
 }
 _NET = r"\bnet\b|((background|bg|dark|acc[a-z]*|dead ?time) )?(corr(ected)?|subtracted)"
 # What follows a name in that of a column about it, as in "exposure_error".
-_ABOUT = re.compile(
-    "err|std|sd|sig|unc|var|min|max|mode|type|method|note|start|end|total|sum|unit|subtr|correct|remov|flag"
-    "|enabled|applied|(id|index|no|nr|number|count|on|ok)$"
-)
+_ABOUT = re.compile("err|std|sd|sig|unc|var|min|max|mode|type|method|note|start|end|total|sum|unit|subtr")
+_ABOUT_UNLESS_MARKED = re.compile("correct|remov|flag|enabled|applied|(id|index|no|nr|number|count|on|ok)$")
 
 
 class Unit(NamedTuple):
@@ -103,6 +101,6 @@ def read_remark(words: list[str], quantity: str, *, counts: bool = False) -> Uni
     return Unit(1.0 if counted else None, each=bool(each), net=bool(net))
 
 
-def may_be_one(text: str) -> bool:
-    """Say whether the end of a name may be a unit, though it is not understood."""
-    return not _ABOUT.match(text)
+def may_be_one(text: str, marked: bool) -> bool:
+    """Say whether the end of a name may be an unknown unit. It is `marked` by a bracket, "per" or "in"."""
+    return not (_ABOUT.match(text) or (not marked and _ABOUT_UNLESS_MARKED.match(text)))
