@@ -18,7 +18,7 @@ from ketlearn.core.errors import InputError
 if TYPE_CHECKING:
     from ketlearn.cli.pictures import Pictures
     from ketlearn.core.arrays import Complexes
-    from ketlearn.state.tracking import Remarks, Report, Run
+    from ketlearn.state.tracking import Notes, Report, Run
 
 
 def track(
@@ -91,7 +91,7 @@ def track(
 
         def begin(tracker: tracking.Tracker) -> _Followed:
             run = tracking.Run(tracker, target=goal, every=every, live=live, checkpoint=saved)
-            return _Followed(run, Pictures(plot, page, source), tracking.Remarks())
+            return _Followed(run, Pictures(plot, page, source), tracking.Notes())
 
         saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, fresh(), new_rows=new_rows)
         if saved and saved.tracker.rows:
@@ -107,8 +107,8 @@ def track(
         try:
             with closing(feed), Progress(""), suppress(KeyboardInterrupt):
                 for label, own in groupby(feed, lambda rows: rows.label):
-                    states[label] = run, pictures, remarks = states.get(label) or begin(fresh())
-                    fed = remarks.watch(own)
+                    states[label] = run, pictures, noted = states.get(label) or begin(fresh())
+                    fed = noted.watch(own)
                     if not every:
                         # Live input is saved to a checkpoint after every block, so cutting it up is slow.
                         fed = pictures.watch(run.tracker, fed, goal, cut=not (live and saved))
@@ -134,11 +134,11 @@ class _Followed(NamedTuple):
 
     run: "Run"
     pictures: "Pictures"
-    remarks: "Remarks"
+    noted: "Notes"
 
     @property
     def notes(self) -> list[str]:
-        return [*self.remarks.notes(self.run.tracker), *self.run.ending.notes]
+        return [*self.noted.listed(self.run.tracker), *self.run.ending.notes]
 
 
 def _write(

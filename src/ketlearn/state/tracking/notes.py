@@ -11,7 +11,7 @@ _ROWS = 2**15  # from the start, which hold several sweeps of counts, or enough 
 _BLOCK = 32  # the rows whose memory a block takes, however short
 
 
-class Remarks:
+class Notes:
     """The reader's notes, and the first shots, on which the other bit order is tried."""
 
     def __init__(self) -> None:
@@ -28,7 +28,7 @@ class Remarks:
                 self._room -= max(len(rows), _BLOCK)
             yield rows
 
-    def notes(self, tracker: Tracker) -> list[str]:
+    def listed(self, tracker: Tracker) -> list[str]:
         """Return the notes so far."""
         if self._head:
             from ketlearn.state.batch.causes import bit_order, reversed_bits
