@@ -257,6 +257,7 @@ def calls():
     rng = np.random.default_rng(SEED)
     races()
     from_samples(rng.normal(size=100))  # the first transpile loads Qiskit's plugins
+    loader.fit(rng.normal(size=10**6), 3)  # long columns have kernels of their own
     for count in 10**4, 10**6, 10**7:
         samples = rng.normal(size=count)
         ours, theirs = partial(loader.fit, samples, 3), partial(from_samples, samples)

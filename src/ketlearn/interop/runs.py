@@ -92,7 +92,8 @@ def to_counts(runs: Sequence[Run]) -> Counts:
         numbers += outcomes[:, 0].astype(np.int64) << 8
     numbers &= 2**qubits - 1
     labels = [run.label for run in runs]
-    if len(set(labels)) < len(runs) <= _MAX_TABLE >> qubits:  # single shots would not show where a run ends
+    # A table is the quicker way unless it is sparse, and single shots would not show where a repeat ends.
+    if len(runs) <= (_MAX_TABLE if len(set(labels)) < len(runs) else len(numbers)) >> qubits:
         cells = (np.arange(len(runs)) << qubits).repeat(sizes) + numbers
         table = np.bincount(cells, counts, len(runs) << qubits)
         return Counts.from_table(labels, table.reshape(len(runs), -1))

@@ -107,8 +107,9 @@ class Tally:
 
     def __init__(self, qubits: int, visit: Visit) -> None:
         self._qubits, self._visit, self._merges, self._basis = qubits, visit, 0, -1
-        self._visits = np.zeros(0, np.int64)  # so far, to each basis
-        self._listed = np.zeros(0, np.int64)  # the visit in which each cell was last listed
+        self._visits = np.zeros(3**qubits, np.int64)  # so far, to each basis
+        # The visit in which each cell was last listed. Zeros take no memory until they are written.
+        self._listed = np.zeros(min(6**qubits, _MOST_ENTRIES // 2), np.int64)
         self._tables: dict[str, Reals] = {}  # [sweep, cell]
         self._too_large = False
 
@@ -124,10 +125,6 @@ class Tally:
         if self._too_large or not len(cells):
             return
         if numbers is None:
-            self._visits, self._listed = (
-                _grown(self._visits, size >> self._qubits),
-                _grown(self._listed, size),
-            )
             numbers = _number(cells, self._qubits, int(self._visit), self._basis, self._visits, self._listed)
         self._basis, last = int(cells[-1]) >> self._qubits, int(numbers.max())
         if last == 0:  # the first sweep is what the others leave of the pooled table
