@@ -104,9 +104,9 @@ def test_quantum_results_are_labelled_and_exported():
 
 
 def test_evaluate():
-    scores = run("evaluate r.csv --train 0.5 --json")["scores"]
+    scores = run("evaluate r.csv --train 0.5 --liked 2 --json")["scores"]
     assert [score["method"] for score in scores] == ["popularity", "bias", "auto", "svd", "tang", "quantum"]
-    assert "nDCG@3" in run("evaluate r.csv --split global --method svd,tang --samples 20 -n 3")
+    assert "nDCG@3" in run("evaluate r.csv --split global --method svd,tang --samples 20 --liked 2 -n 3")
 
 
 def test_evaluate_on_a_test_set():

@@ -47,8 +47,8 @@ def test_closest_pairs_are_the_closest(matrix, rng):
 def test_the_terms_add_up_to_the_scores(clubs, rng, exact):
     recipe = Recipe.of(clubs.matrix, True, 8)._replace(exact=exact)
     terms, weights = Terms(clubs.matrix, clubs.scale, recipe, rng), rng.normal(size=len(TERMS))
-    values = terms.values(clubs.matrix, np.tile(np.arange(60), (120, 1)), {"interest": 0.5})
-    scorer = terms.combine(dict(zip(TERMS, weights, strict=True), interest=0.5))
+    values = terms.values(clubs.matrix, np.tile(np.arange(60), (120, 1)), {"evenness": 0.5})
+    scorer = terms.combine(dict(zip(TERMS, weights, strict=True), evenness=0.5))
     assert_allclose(values @ weights, scorer.scores(clubs.matrix).T, atol=1e-4)
 
 

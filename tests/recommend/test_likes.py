@@ -101,16 +101,12 @@ def test_a_dislike_lowers_the_items_neighbours(clubs):
     assert after < before
 
 
-def test_thumbs_down_count_as_interest_only_where_that_finds_more_likes(rng):
+def test_thumbs_down_count_against_even_where_they_fall_by_chance(rng):
     met = sp.csr_array(tastes(6000, 400, 6, rank=4, strength=3))
-    by_chance = with_values(met, 1.0 * (rng.random(met.nnz) < 0.4))
-    model = recommend.fit(by_chance)
-    assert model.settings["weights"]["interest"] > 0
+    model = recommend.fit(with_values(met, 1.0 * (rng.random(met.nnz) < 0.4)))
     assert shared(model, range(5), [1] * 5, [0] * 5) <= 5
-    by_taste = stars(4000, 100, 8, rank=2, lean=0)
-    assert (
-        recommend.fit(with_values(by_taste, 1.0 * (by_taste.data >= 4))).settings["weights"]["interest"] == 0
-    )
+    mixed = np.arange(10) % 2.0
+    assert np.mean([shared(model, range(k, k + 10), mixed, 1 - mixed) for k in range(0, 200, 10)]) <= 5
 
 
 @pytest.mark.parametrize("size", [300, 100_000])
@@ -204,11 +200,10 @@ def test_bad_readings(settings):
 
 
 def test_the_profiles_are_sums_by_weight(clubs, rng):
-    scorer = recommend.fit(clubs, weights=WEIGHTS | {"interest": 0.5}).scorer
+    scorer = recommend.fit(clubs, weights=WEIGHTS).scorer
     rows = with_values(clubs.matrix, rng.uniform(-1, 7, len(clubs)))
     own, felt = (with_values(rows, np.interp(rows.data, *scorer.curves[[0, k]])).toarray() for k in (1, 2))
     rated = rows.toarray() != 0
-    own += 0.5 * rated * (own.clip(0).sum(1) / rated.sum(1))[:, None]
     weights, profiles = scorer.weigh(rows)
     assert_allclose(weights.data, own[rated], atol=1e-6)
     assert_allclose(

@@ -39,11 +39,12 @@ def test_merging_repeats_leaves_the_papers_w(matrix):
 def test_the_sketch_converges_to_the_truncated_svd(matrix):
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     best, tree = left[:, :3] * values[:3] @ right[:3], SampleTree.from_sparse(matrix)
-    sketches = [modfkv(tree, samples=q, rank=3) for q in (30, 1000, 100_000)]
+    sketches = [modfkv(tree, samples=q, rank=3, seed=seed) for q in (30, 1000, 100_000) for seed in range(8)]
     errors = [np.linalg.norm(matrix @ s.right @ s.right.T - best) / np.linalg.norm(best) for s in sketches]
+    errors = np.reshape(errors, (3, -1)).mean(axis=1)
     assert errors[0] > 2 * errors[1] > 4 * errors[2]
     assert errors[2] < 0.015
-    assert_allclose(sketches[2].singular_values, values[:3], rtol=0.01)
+    assert_allclose(sketches[-1].singular_values, values[:3], rtol=0.01)
     assert len(modfkv(tree, samples=5000, threshold=15).singular_values) == 2
 
 

@@ -62,7 +62,6 @@ FILTERS = 9
 # The softmax does not learn the rest.
 WEIGHTS = TERMS | {
     "flops": -5.0,  # so that they sink even for a user whose dislikes push all else down
-    "interest": 0.0,  # a user's weights each gain this times their mean, with dislikes taken as zero
     "evenness": 0.0,  # the weights are raised to the power 1 - evenness
 }
 _FLOP = 0.2  # an item with under this share of the good ratings that are usual for so many
@@ -80,7 +79,7 @@ class Filter(Scorer):
     taste: Array
     right: Array
     curves: Array  # the values, weights and tastes of a `Scale`, as rows
-    habits: Array  # the activity below which the constant terms fade, and the interest
+    usual: Array  # one number: the activity below which the constant terms fade
     chain: list[Sparse]
     least_amplitude = 0.0  # a negative score speaks against an item, so it is never drawn
 
@@ -89,14 +88,14 @@ class Filter(Scorer):
         if "scale" in arrays:  # format 1, in which every rating has the weight 1
             mean, deviation = arrays["scale"]
             curves = np.array([[mean - 2 * deviation, mean + 2 * deviation], [1, 1], [-2, 2]])
-            arrays = {**arrays, "curves": curves, "habits": np.array([1.0, 0])}
+            arrays = {**arrays, "curves": curves, "usual": np.ones(1)}
         chain = [unpacked(name, arrays) for name in ("first", "second") if f"{name}.shape" in arrays]
-        left, taste, right, curves, habits = (arrays[name] for name in _DENSE_PARTS)
+        left, taste, right, curves, usual = (arrays[name] for name in _DENSE_PARTS)
         items, via = chain[0].shape[0], chain[0].shape[1 if len(chain) > 1 else 0]
-        found = len(left), len(taste), right.shape, curves[:, 1].shape, habits.shape, chain[-1].shape
-        if found != (items, items, (items, 2 + left.shape[1] + taste.shape[1]), (3,), (2,), (items, via)):
+        found = len(left), len(taste), right.shape, curves[:, 1].shape, usual.shape, chain[-1].shape
+        if found != (items, items, (items, 2 + left.shape[1] + taste.shape[1]), (3,), (1,), (items, via)):
             raise ValueError("the parts do not fit together")  # and kernels trust them
-        return cls(left, taste, right, curves, habits, chain)
+        return cls(left, taste, right, curves, usual, chain)
 
     def arrays(self) -> Arrays:
         arrays = {name: getattr(self, name) for name in _DENSE_PARTS}
@@ -109,7 +108,7 @@ class Filter(Scorer):
         out = np.zeros((rows.shape[0], 2 + self.left.shape[1] + self.taste.shape[1]), np.float32)
         starts, columns, values = parts(rows)
         given = starts, columns, np.asarray(values, float)
-        _weigh(*given, self.left, self.taste, self.curves, self.habits, weights, out)
+        _weigh(*given, self.left, self.taste, self.curves, self.usual, weights, out)
         return Rows(weights, rows.indices, rows.indptr, rows.shape), out
 
     def profiles(self, rows: Sparse) -> Array:
@@ -134,7 +133,7 @@ class Filter(Scorer):
         return [self.chain[0], *(second.T.tocsr() for second in self.chain[1:])]
 
 
-_DENSE_PARTS = "left", "taste", "right", "curves", "habits"
+_DENSE_PARTS = "left", "taste", "right", "curves", "usual"
 
 
 @kernel
@@ -158,27 +157,23 @@ def _weigh(
     left: Array,
     taste: Array,
     curves: Array,
-    habits: Array,
+    usual: Array,
     weights: Array,
     out: Array,
 ) -> None:
     """Fill the weights, and zeroed profiles: 1 or less, the activity, and the sums of `left` and `taste`."""
     rank = left.shape[1]
     for row in range(len(out)):
-        first, end = starts[row], starts[row + 1]
-        sums, felt, liking, activity = out[row, 2:], out[row, 2 + rank :], 0.0, 0.0
-        for at in range(first, end):
-            weights[at] = _on_curve(curves, 1, values[at])
-            liking += max(weights[at], 0)
-        for at in range(first, end):
-            item, weight = columns[at], np.float32(weights[at] + habits[1] * liking / (end - first))
+        sums, felt, activity = out[row, 2:], out[row, 2 + rank :], 0.0
+        for at in range(starts[row], starts[row + 1]):
+            item, weight = columns[at], _on_curve(curves, 1, values[at])
             weights[at], activity = weight, activity + abs(np.float64(weight))
             for k in range(rank):
                 sums[k] += weight * left[item, k]
             opinion = _on_curve(curves, 2, values[at]) if taste.shape[1] else np.float32(0)
             for k in range(taste.shape[1]):
                 felt[k] += opinion * taste[item, k]
-        out[row, 0], out[row, 1] = min(1.0, (activity + 0.02) / habits[0]), activity
+        out[row, 0], out[row, 1] = min(1.0, (activity + 0.02) / usual[0]), activity
 
 
 class Recipe(NamedTuple):
@@ -298,12 +293,12 @@ class Terms:
         return values
 
     def _filter(self, right: Array, chain: list[Sparse], weights: Mapping[str, float]) -> Filter:
-        scale, habits = self.scale, np.array([self.usual, weights.get("interest", 0)])
+        scale, usual = self.scale, np.array([self.usual], float)
         evened = np.sign(scale.weights) * np.abs(scale.weights) ** np.clip(
             1 - weights.get("evenness", 0), 0, 1
         )
         curves = np.array([scale.values, evened, scale.tastes])
-        return Filter(self.left, self.taste / self.up[:, None], right, curves, habits, chain)
+        return Filter(self.left, self.taste / self.up[:, None], right, curves, usual, chain)
 
 
 def _gains(eigenvalues: Reals) -> Array:

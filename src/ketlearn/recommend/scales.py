@@ -70,11 +70,6 @@ class Scale:
         """Whether the values tell likes from dislikes."""
         return bool(self.tastes.any())
 
-    @property
-    def softened(self) -> bool:
-        """Whether dislikes are so common that each weighs less than usual."""
-        return bool(self.weights[0] > _WEIGHTS[0])
-
     def opinion(self, values: Array) -> Reals:
         return np.asarray(np.interp(values, self.values, self.opinions))
 

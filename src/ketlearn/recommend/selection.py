@@ -19,7 +19,7 @@ _FEWEST_HELD = 100
 _BEST, _POPULAR, _RANDOM = 70, 20, 10  # a user's candidates
 _RIDGE, _RIDGE_IF_RATED = 3.0, 20.0  # ratings have more terms to weigh, and fewer hits to weigh them on
 _CLEAR = 3.5  # standard errors
-_INTEREST = 2.0  # then with as many thumbs down as up, each down counts half as much as an up
+_GOOD = 0.1  # the least opinion that is plainly above the middle, as 3 is among half stars from 0.5 to 5
 _EVENNESS = 0.75  # then 40 plays weigh a third more than one
 
 
@@ -52,11 +52,6 @@ def choose_weights(
 
     strengths = bool(not scale.rated and np.ptp(ratings.data))
     learnt, ours = learn(WEIGHTS | {"evenness": _EVENNESS * strengths})
-    # Of users with a few thumbs each, those that point down may be most of what is known.
-    if scale.softened and recipe.light:
-        keen, gains = learn(WEIGHTS | {"interest": _INTEREST})
-        if _lead(gains, ours) > 0:
-            learnt, ours = keen, gains
     if strengths:  # they count in full, unless they prove to be chance
         gains = _gains(terms.combine(full := learnt | {"evenness": 0.0}), rows, wanted)
         if _lead(ours, gains, 0) <= 0:
@@ -81,7 +76,7 @@ def choose_weights(
 def _hold_out(ratings: Sparse, scale: Scale, rng: np.random.Generator) -> tuple[Sparse, Sparse, Sparse]:
     """Return the ratings to fit; and, of the users with a good one held out, their rows and those.
 
-    Any rating above the middle of the scale is good, so that the weights suit every bar for a like.
+    Any rating plainly above the middle of the scale is good, so that the weights suit every bar for a like.
     """
     counts = row_counts(ratings)
     budget = int(np.clip((ratings.nnz + 10 * sum(ratings.shape)) // 150, 600, 4000))
@@ -93,7 +88,7 @@ def _hold_out(ratings: Sparse, scale: Scale, rng: np.random.Generator) -> tuple[
     held[chosen.data] = last_of_each_row(
         chosen, rng.permutation(chosen.nnz), np.maximum(counts[users] // 5, 1)
     )
-    train, wanted = entries(ratings, ~held), entries(ratings, held & (scale.opinion(ratings.data) > 0))
+    train, wanted = entries(ratings, ~held), entries(ratings, held & (scale.opinion(ratings.data) >= _GOOD))
     users = np.flatnonzero(row_counts(wanted))
     return train, train[users], wanted[users]
 
