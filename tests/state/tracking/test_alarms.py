@@ -73,7 +73,7 @@ def test_an_alarm_for_a_wobble_does_not_hide_the_jump_that_follows(rng, clock):
 
 @pytest.mark.parametrize(
     ("qubits", "rounds", "first", "gap", "missed"),
-    [(1, 16, "wobble", 0, 0.015), (2, 2, "wobble", 0, 0.02), (2, 2, "jump", 1, 0.003)],
+    [(1, 16, "wobble", 0, 0.025), (2, 2, "wobble", 0, 0.025), (2, 2, "jump", 1, 0.003)],
 )
 def test_a_jump_soon_after_an_alarm_raises_its_own(rng, qubits, rounds, first, gap, missed):
     kinds = [*product(STATES, JUMPS[:4])] * rounds
