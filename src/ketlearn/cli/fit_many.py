@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import typer
 
 from ketlearn.cli.outputs import check_outputs
-from ketlearn.cli.patterns import check_patterns, named, stems_of
+from ketlearn.cli.patterns import check_patterns, heading, label_facts, named, stems_of
 from ketlearn.cli.pictures import Pictures
 from ketlearn.cli.progress import Progress
 from ketlearn.core.errors import InputError
@@ -103,17 +103,15 @@ def _print(results: Sequence[tuple[Job, Any]], as_json: bool, several: bool, sav
     listed, blocks, errors = [], [], []
     for job, one in results:
         title = job.source if job.label is None else f"{job.source}: " * several + job.label
-        facts = {"file": job.source} | ({"label": job.label} if job.label else {})
-        if saved and job.label:
-            facts["saved_as"] = job.stem
+        stem = job.stem if saved else None
+        facts = {"file": job.source} | label_facts(job.label, stem)
         if isinstance(one, InputError):
             listed.append(facts | {"error": str(one)})
             errors.append(f"{'' if not job.label and title in str(one) else f'{printable(title)}: '}{one}")
         elif as_json:
             listed.append(facts | one)
         else:
-            renamed = f" (saved as {job.stem})" if saved and job.label not in (None, job.stem) else ""
-            blocks.append(f"== {printable(title)}{renamed}\n{one}")
+            blocks.append(f"{heading(title, job.label, stem)}\n{one}")
     if as_json or blocks:
         print(json.dumps(listed) if as_json else "\n\n".join(blocks))
     for message in errors:

@@ -1,4 +1,4 @@
-"""Names of outputs in which {name} stands for each file's, and {label} for each label."""
+"""Names of outputs in which {name} stands for each file's and {label} for each label, and their mention."""
 
 import re
 import unicodedata
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ketlearn.core.errors import InputError
+from ketlearn.report.text import printable
 
 _NAME, _LABEL = "{name}", "{label}"
 _LONGEST = 50  # letters of a label in a file's name: at four bytes each, they leave room for the rest
@@ -24,6 +25,16 @@ def stems_of(labels: Sequence[str]) -> dict[str, str]:
         times[key := unicodedata.normalize("NFKC", stems[label]).upper().casefold()] += 1
         stems[label] += f"~{times[key]}" if times[key] > 1 else ""
     return stems
+
+
+def label_facts(label: str | None, stem: str | None = None) -> dict[str, str]:
+    """Return what JSON says of a label, and of the `stem` under which its outputs were saved."""
+    return {key: text for key, text in (("label", label), ("saved_as", stem)) if text}
+
+
+def heading(title: str, label: str | None, stem: str | None) -> str:
+    """Return the line above one of several results. It names a `stem` that differs from the label."""
+    return f"== {printable(title)}" + (f" (saved as {stem})" if stem and stem != label else "")
 
 
 def check_patterns(patterns: Iterable[Path | None], *, files: bool, labels: bool) -> None:

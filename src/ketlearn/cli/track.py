@@ -64,7 +64,7 @@ def track(
     from ketlearn.cli.feed import Feed, whole_labels
     from ketlearn.cli.inputs import resolve_target
     from ketlearn.cli.locks import alone
-    from ketlearn.cli.patterns import check_patterns
+    from ketlearn.cli.patterns import check_patterns, stems_of
     from ketlearn.cli.pictures import Pictures
     from ketlearn.cli.progress import Progress
     from ketlearn.state import tracking
@@ -120,8 +120,9 @@ def track(
                     show(label, each.run.finish())
         except BrokenPipeError:
             cut_off = True
-    _write(states, source, [None if cut_off else output, plot, page], inputs, goal, target)
-    if cut_off or not _summarise(states, goal, target, as_json, saved=any([output, plot, page])):
+    stems = stems_of([label for label in states if label])
+    _write(states, stems, source, [None if cut_off else output, plot, page], inputs, goal, target)
+    if cut_off or not _summarise(states, stems if output or plot or page else {}, goal, target, as_json):
         raise typer.Exit(141)
     if saved and saved.skipped:
         print("The input began with the counts in the checkpoint, which were skipped.", file=sys.stderr)
@@ -143,6 +144,7 @@ class _Followed(NamedTuple):
 
 def _write(
     states: dict[str | None, _Followed],
+    stems: dict[str, str],
     source: str,
     patterns: list[Path | None],
     inputs: list[str | Path | None],
@@ -150,9 +152,8 @@ def _write(
     target: str | None,
 ) -> None:
     """Write each state's files. `patterns` are those of `-o`, `--plot` and `--report`."""
-    from ketlearn.cli.patterns import named, stems_of
+    from ketlearn.cli.patterns import named
 
-    stems = stems_of([label for label in states if label])
     for label, each in states.items():
         output, plot, page = patterns
         if label:
@@ -167,34 +168,27 @@ def _write(
 
 def _summarise(
     states: dict[str | None, _Followed],
+    stems: dict[str, str],
     goal: "Complexes | None",
     target: str | None,
     as_json: bool,
-    saved: bool,
 ) -> bool:
     """Print each state's summary, and return whether anyone was still reading."""
-    from ketlearn.cli.patterns import stems_of
+    from ketlearn.cli.patterns import heading, label_facts
     from ketlearn.report.summary import summarise
-    from ketlearn.report.text import describe, printable
+    from ketlearn.report.text import describe
 
-    stems = stems_of([label for label in states if label and saved])
     with suppress(BrokenPipeError):
         for label, each in states.items():
             summary = summarise(each.run.ending.finish(), goal, name=target, notes=each.notes)
             stem = stems.get(label or "")
             if as_json:
-                facts = _labelled(label) | ({"saved_as": stem} if stem else {})
-                words = json.dumps({"summary": True} | facts | summary.to_json())
+                words = json.dumps({"summary": True} | label_facts(label, stem) | summary.to_json())
             else:
-                renamed = f" (saved as {stem})" * (stem not in (None, label))
-                words = (f"\n== {printable(label)}{renamed}\n" if label else "\n") + describe(summary)
+                words = (f"\n{heading(label, label, stem)}\n" if label else "\n") + describe(summary)
             print(words, flush=True)
         return True
     return False
-
-
-def _labelled(label: str | None) -> dict[str, str]:
-    return {"label": label} if label else {}
 
 
 class _Table:
@@ -204,10 +198,11 @@ class _Table:
         self._as_json, self._started = as_json, False
 
     def line(self, report: "Report", label: str | None) -> str:
+        from ketlearn.cli.patterns import label_facts
         from ketlearn.report.text import printable
 
         if self._as_json:
-            return json.dumps(_labelled(label) | report.to_json())
+            return json.dumps(label_facts(label) | report.to_json())
         cells = {"updates": f"{report.updates:>11,}", "counts": f"{report.shots:>14,.0f}"}
         if report.time is not None:
             cells["time"] = f"{report.time:>16.13g}"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.circuit import check_circuit_qubits
@@ -73,6 +74,11 @@ class Axis:
         halves = np.diff(points) / 2
         return np.concatenate([[self.low - halves[0]], points[:-1] + halves, [self.high + halves[-1]]])
 
+    def warped(self, values: ArrayLike) -> Reals:
+        """Return values on the scale in which the points are evenly spaced."""
+        values = np.asarray(values, float)
+        return values if self.scale is None else np.arcsinh((values - self.centre) / self.scale)
+
     def formula(self) -> str:
         """Return the value of point k."""
         if self.scale is None:
@@ -88,7 +94,7 @@ class Axis:
 
     @property
     def _warped_ends(self) -> tuple[float, float]:
-        first, last = np.arcsinh((np.array([self.low, self.high]) - self.centre) / (self.scale or 1.0))
+        first, last = self.warped([self.low, self.high])
         return first, last
 
 

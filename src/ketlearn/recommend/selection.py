@@ -43,15 +43,12 @@ def choose_weights(
     if not len(useful):
         return WEIGHTS
 
-    def learn(given: dict[str, float]) -> tuple[dict[str, float], Reals]:
-        values = terms.values(rows[useful], items[useful], given)
-        ridge = _RIDGE_IF_RATED if scale.rated else _RIDGE
-        fitted = _fit_softmax(values, valid[useful], found[useful], ridge)
-        weights = given | dict(zip(TERMS, fitted.tolist(), strict=True))
-        return weights, _gains(terms.combine(weights), rows, wanted)
-
     strengths = bool(not scale.rated and np.ptp(ratings.data))
-    learnt, ours = learn(WEIGHTS | {"evenness": _EVENNESS * strengths})
+    given = WEIGHTS | {"evenness": _EVENNESS * strengths}
+    values = terms.values(rows[useful], items[useful], given)
+    fitted = _fit_softmax(values, valid[useful], found[useful], _RIDGE_IF_RATED if scale.rated else _RIDGE)
+    learnt = given | dict(zip(TERMS, fitted.tolist(), strict=True))
+    ours = _gains(terms.combine(learnt), rows, wanted)
     if strengths:  # they count in full, unless they prove to be chance
         gains = _gains(terms.combine(full := learnt | {"evenness": 0.0}), rows, wanted)
         if _lead(ours, gains, 0) <= 0:

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Reals
 from ketlearn.loader.figures import Marginal
@@ -76,12 +75,6 @@ def _panels(sheet: Sheet) -> Iterator[Axes]:
         yield sheet.axes(LEFT + done % 2 * (_WIDTH + _GAP), 0.35, _WIDTH, _HEIGHT)
 
 
-def _warped(axis: Axis, values: ArrayLike) -> Reals:
-    """Return where values are drawn."""
-    values = np.asarray(values, float)
-    return values if axis.scale is None else np.arcsinh((values - axis.centre) / axis.scale)
-
-
 def _label(panel: Axes, side: str, axis: Axis) -> None:
     """Name a side of a panel, and mark it in the column's own values."""
     ruler = getattr(panel, f"{side}axis")
@@ -94,8 +87,8 @@ def _label(panel: Axes, side: str, axis: Axis) -> None:
     # Each mark is rounded to one digit of its distance from its neighbours.
     units = 10 ** np.floor(np.log10(np.hypot(offsets, axis.scale) * np.ptp(ends) / 8))
     marks = np.unique(((axis.centre + offsets) / units).round() * units)
-    marks = marks[(ends[0] <= _warped(axis, marks)) & (_warped(axis, marks) <= ends[1])]
-    ruler.set_ticks(_warped(axis, marks), [f"{mark:z.6g}" for mark in marks])
+    marks = marks[(ends[0] <= axis.warped(marks)) & (axis.warped(marks) <= ends[1])]
+    ruler.set_ticks(axis.warped(marks), [f"{mark:z.6g}" for mark in marks])
 
 
 def _added(table: Reals) -> Reals:
@@ -105,7 +98,7 @@ def _added(table: Reals) -> Reals:
 
 
 def _edges(axis: Axis) -> Reals:
-    return _warped(axis, axis.edges[:: max((1 << axis.qubits) // _MOST_BINS, 1)])
+    return axis.warped(axis.edges[:: max((1 << axis.qubits) // _MOST_BINS, 1)])
 
 
 def _draw_joint(panels: Iterator[Axes], model: Model) -> None:
@@ -131,7 +124,7 @@ def _draw_column(panel: Axes, axis: Axis, columns: dict[str, Marginal]) -> None:
     for stage, column in columns.items():
         if stage == "data" and len(column.values) > 1:
             # Each raw value stands for the stretch to halfway to its neighbours, or to an end of its cell.
-            places, fine = _warped(axis, column.values), np.linspace(edges[0], edges[-1], _RAW_BINS + 1)
+            places, fine = axis.warped(column.values), np.linspace(edges[0], edges[-1], _RAW_BINS + 1)
             halves = np.minimum(np.diff(places), max(cell, np.ptp(edges) / _RAW_BINS)) / 2
             knots = np.ravel(
                 [places - np.append(halves[0], halves), places + np.append(halves, halves[-1])], "F"
@@ -161,7 +154,7 @@ def _draw_tails(panel: Axes, axis: Axis, columns: dict[str, Marginal]) -> None:
             column = Marginal.of(column.values, column.weights) if len(column.values) > _MOST_BINS else column
             below, above = column.weights.cumsum() - column.weights, column.weights[::-1].cumsum()[::-1]
             tails = np.maximum(np.append(np.minimum(below, above), 0).repeat(2)[1:-1], floor / 2)
-            places = _warped(axis, column.values).repeat(2)
+            places = axis.warped(column.values).repeat(2)
             panel.plot(places, tails, color=_COLOURS[stage], linewidth=1, label=STAGES[stage])
     panel.set(title="Tails", ylabel="Probability beyond", ylim=(floor, floor**-0.1))
     logarithmic(panel)

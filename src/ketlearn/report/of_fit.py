@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ketlearn.report.residuals import setting_name
-from ketlearn.report.statements import Statement, unmeasured
+from ketlearn.report.statements import Statement, corrected, unmeasured
 from ketlearn.state.batch.causes import Cause, reversed_bits
 from ketlearn.state.batch.result import Fit
 
@@ -34,7 +34,7 @@ def statements(fit: Fit, widening: Mapping[str, float]) -> dict[str, Statement]:
         said["Noise"] = Statement(noise, fit.rejected)
     if fit.causes or fit.rejected:
         said["Likely cause"] = Statement(_causes(fit), True)
-    said["Corrections"] = Statement(f"{', '.join(fit.corrections) or 'none'}.".capitalize())
+    said |= corrected(fit.corrections)
     said |= unmeasured(fit.unmeasured_count, fit.first_unmeasured)
     if fit.gap is not None and fit.gap > 1:
         said["Convergence"] = Statement(f"The fit stopped within {fit.gap:.3g} nats of the maximum.", True)

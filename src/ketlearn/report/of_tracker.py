@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ketlearn.report.statements import Statement, unmeasured
+from ketlearn.report.statements import Statement, corrected, unmeasured
 from ketlearn.state.tracking import Tracker
 
 
 def statements(tracker: Tracker) -> dict[str, Statement]:
     """Return what a reader must know, by heading."""
-    corrections = {"Corrections": Statement(f"{', '.join(tracker.corrections) or 'none'}.".capitalize())}
+    corrections = corrected(tracker.corrections)
     if tracker.method != "auto":
         return corrections
     alarms, hidden = "None.", tracker.unmeasured

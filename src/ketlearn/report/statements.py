@@ -1,6 +1,6 @@
 """What a reader must know beside the figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 _LISTED = 12  # unmeasured Pauli strings
@@ -12,6 +12,11 @@ class Statement:
 
     text: str
     grave: bool = False
+
+
+def corrected(names: Sequence[str]) -> dict[str, Statement]:
+    """Return the statement on the corrections that were applied."""
+    return {"Corrections": Statement(f"{', '.join(names) or 'none'}.".capitalize())}
 
 
 def unmeasured(count: int, first: Callable[[int], list[str]]) -> dict[str, Statement]:

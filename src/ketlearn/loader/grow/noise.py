@@ -30,10 +30,11 @@ class Noise:
         The run without errors is exact. The others are sampled: their first error evenly over all that can
         come first, and the later ones at random, from a fixed seed.
         """
-        clean, faulty = np.cumprod(np.append(1, 1 - self._chances(draft))), np.zeros(1 << draft.qubits)
+        chances = self._chances(draft)
+        clean, faulty = np.cumprod(np.append(1, 1 - chances)), np.zeros(1 << draft.qubits)
         if clean[-1] < 1:
             runs = min(max(_AMPLITUDES >> draft.qubits, _LEAST_RUNS), _MOST_RUNS)
-            angles = _faulty(draft, self._chances(draft), (1 - clean) / (1 - clean[-1]), runs)
+            angles = _faulty(draft, chances, (1 - clean) / (1 - clean[-1]), runs)
             averaged(draft.qubits, draft.pairs, angles, faulty)
         p: Reals = clean[-1] * draft.probabilities() + (1 - clean[-1]) * faulty
         for qubit, error in enumerate(self.readout):

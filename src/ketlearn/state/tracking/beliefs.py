@@ -151,8 +151,11 @@ class Beliefs:
 
     def narrow(self, most: Reals) -> None:
         """Hold the first belief's variances to these at most, and keep its correlations."""
-        factors = np.sqrt(np.minimum(np.abs(most / (self.variances() + 1e-300)), 1))
-        self.covariances[0] *= np.outer(factors, factors) if self.covariances.ndim > 2 else factors**2
+        self.rescale(np.sqrt(np.minimum(np.abs(most / (self.variances() + 1e-300)), 1)))
+
+    def rescale(self, factors: Reals) -> None:
+        """Multiply the first belief's standard deviations by these factors."""
+        self.covariances[0] *= np.outer(factors, factors)
 
     def step_intensity(self, model: int) -> None:
         """Let one belief's intensity, which scales all coefficients, step by about half."""

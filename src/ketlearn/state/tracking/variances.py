@@ -95,6 +95,9 @@ class Variances(Beliefs):
     def widen(self, model: int, variances: Reals) -> None:
         self.covariances[model] += variances
 
+    def rescale(self, factors: Reals) -> None:
+        self.covariances[0] *= factors**2
+
     def tangent(self) -> Reals:
         return np.empty(0)
 
