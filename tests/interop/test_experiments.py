@@ -18,8 +18,10 @@ from tests.interop.test_qiskit import lopsided, misreading, plus_i
 
 def both(experiment, model=None, shots=3000, **options):
     """Return the states of Qiskit's fitter and of ours, from the same data."""
-    backend = AerSimulator(seed_simulator=2, noise_model=model, max_parallel_threads=1)
-    data, found = experiment.run(backend, shots=shots, analysis=None).block_for_results(), []
+    backend = AerSimulator(noise_model=model, max_parallel_threads=1)
+    # The experiment runs through a sampler, which ignores a seed set on the backend.
+    run = experiment.run(backend, shots=shots, analysis=None, seed_simulator=2)
+    data, found = run.block_for_results(), []
     for settings in ({}, {"fitter": fitter, **options}):
         experiment.analysis.set_options(**settings)
         done = experiment.analysis.run(data, replace_results=True).block_for_results()
