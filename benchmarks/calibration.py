@@ -10,7 +10,7 @@ import harness
 import numpy as np
 
 from ketlearn import state
-from ketlearn.state.batch.tangents import concurrence_witness
+from ketlearn.state.estimators.tangents import concurrence_witness
 from tests.oracles import dense, kinds, restless
 from tests.oracles.likelihood import ideal_widths
 from tests.oracles.rates import covers

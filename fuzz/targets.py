@@ -21,7 +21,7 @@ from ketlearn import InputError, loader, recommend, state
 from ketlearn.io import tables
 from ketlearn.io.images import read_images
 from ketlearn.state.read import read_readout, read_rows, read_state
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 
 class Target(NamedTuple):
@@ -64,7 +64,7 @@ def both_ways(read):
 
 
 def _counts(stream):
-    rows = Rows.join(read_rows(stream))
+    rows = Records.join(read_rows(stream))
     state.Counts.from_rows([rows])
     time = None if rows.time is None else rows.time.round(4)
     return rows.basis, rows.outcome, rows.count, rows.exposure, rows.accidentals, time

@@ -7,7 +7,7 @@ from scipy.linalg import expm
 from scipy.optimize import brentq
 
 from ketlearn.state import Tracker
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from tests.oracles import dense, tracking
 
 STATES = ("pure", "mixed", "stabiliser", "ghz")
@@ -97,7 +97,9 @@ def measured(rng, states, shots, *, photons=False, shuffled=False, clock="none",
         return tracking.as_rows(settings, table, time[clock])
     basis, outcome = np.divmod(settings, 2**qubits)
     count, exposure = rng.poisson(shots * rate * chances[:, 0]).astype(float), np.ones(len(states))
-    return Rows(qubits=qubits, basis=basis, outcome=outcome, count=count, exposure=exposure, time=time[clock])
+    return Records(
+        dims=(2,) * qubits, basis=basis, outcome=outcome, count=count, exposure=exposure, time=time[clock]
+    )
 
 
 def source(rng, updates, sweep, flicker=0.0, drift=0.0):

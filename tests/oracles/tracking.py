@@ -8,7 +8,7 @@ from scipy.linalg import expm
 from scipy.special import gammaln
 from scipy.stats import nbinom
 
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from tests.oracles import dense
 
 MOTIONS = ("still", "rotating", "walk", "jumps")
@@ -126,8 +126,8 @@ def discounted_inversion(bases, table, half_lives, every=1):
 def as_rows(bases, table, time=None):
     """Every outcome of every update, zeros too."""
     d = table.shape[1]
-    return Rows(
-        qubits=d.bit_length() - 1,
+    return Records(
+        dims=(2,) * (d.bit_length() - 1),
         basis=bases.repeat(d),
         outcome=np.tile(np.arange(d), len(bases)),
         count=table.ravel().astype(float),

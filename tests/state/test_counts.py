@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ketlearn import InputError
 from ketlearn.state import Counts
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from tests.oracles import dense
 
 BASES = dense.words("XYZ", 2)
@@ -22,7 +22,7 @@ def test_pooling_matches_a_loop(entries, size):
     for basis, outcome, count in entries:
         table[basis, outcome] += count
     basis, outcome, count = np.array(entries).T
-    rows = Rows(qubits=2, basis=basis, outcome=outcome, count=count.astype(float))
+    rows = Records(dims=(2,) * 2, basis=basis, outcome=outcome, count=count.astype(float))
     for counts in [
         Counts.from_rows(rows[at : at + size] for at in range(0, len(rows), size)),
         Counts.from_table([BASES[b] for b in basis], np.eye(4)[outcome] * count[:, None]),

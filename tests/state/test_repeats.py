@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from ketlearn import state
 from ketlearn.state import Counts
+from ketlearn.state.records import Records
 from ketlearn.state.repeats import MOST_SWEEPS
-from ketlearn.state.rows import Rows
 from tests.oracles import dense
 
 BASES = dense.words("XYZ", 2)
@@ -74,7 +74,7 @@ def test_a_first_sweep_that_fills_the_first_rows_hides_no_later_one(sweeps, sing
         np.indices(sweeps.shape).reshape(3, -1).repeat(sweeps.ravel() if single else 1, axis=1)
     )
     count = np.ones(len(basis)) if single else sweeps.ravel().astype(float)
-    rows, step = Rows(qubits=2, basis=basis, outcome=outcome, count=count), 1000 if single else 5
+    rows, step = Records(dims=(2,) * 2, basis=basis, outcome=outcome, count=count), 1000 if single else 5
     counts = Counts.from_rows(rows[start : start + step] for start in range(0, len(rows), step))
     assert_array_equal(counts.repeats.observed, sweeps)
 
@@ -120,7 +120,9 @@ def test_probabilities_with_shots_are_scaled_in_each_sweep():
 def test_sweeps_match_a_loop_however_the_rows_arrive(seed, visits, length):
     rng = np.random.default_rng(seed)
     bases, tables = rng.integers(3, size=visits), rng.integers(2, 50, (visits, 2)).astype(float)
-    rows = Rows(qubits=1, basis=bases.repeat(2), outcome=np.tile([0, 1], visits), count=tables.ravel())
+    rows = Records(
+        dims=(2,) * 1, basis=bases.repeat(2), outcome=np.tile([0, 1], visits), count=tables.ravel()
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ketlearn.state.pooling._HEAD", 40)
         counts = Counts.from_rows(rows[start : start + length] for start in range(0, len(rows), length))

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from ketlearn.core.errors import UnfinishedLine
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 _TICK_SECONDS = 0.5
 
@@ -13,7 +13,7 @@ _TICK_SECONDS = 0.5
 class Feed:
     """The blocks of the input. Ctrl-C breaks in only while we wait for one, when the tracker is at rest."""
 
-    def __init__(self, blocks: Iterable[Rows]) -> None:
+    def __init__(self, blocks: Iterable[Records]) -> None:
         self.signal, self._blocks, self._waiting = 0, iter(blocks), False
         self._handlers = {kind: signal.signal(kind, self._catch) for kind in (signal.SIGINT, signal.SIGTERM)}
         if sys.platform != "win32":
@@ -21,7 +21,7 @@ class Feed:
             self._handlers[signal.SIGALRM] = signal.signal(signal.SIGALRM, lambda *_: None)
             signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
 
-    def __iter__(self) -> Iterator[Rows]:
+    def __iter__(self) -> Iterator[Records]:
         while True:
             self._waiting = True
             if self.signal:
@@ -48,7 +48,7 @@ class Feed:
             raise KeyboardInterrupt
 
 
-def whole_labels(blocks: Iterable[Rows]) -> Iterator[Rows]:
+def whole_labels(blocks: Iterable[Records]) -> Iterator[Records]:
     """Pass blocks on, but for a last line with no line end whose label may be the start of another."""
     labels: set[str] = set()
     for rows in blocks:

@@ -62,7 +62,7 @@ def fit(
     from ketlearn.cli.progress import Progress
     from ketlearn.report import text
     from ketlearn.report.summary import summarise
-    from ketlearn.state.batch.hardware import find_device
+    from ketlearn.state.estimators.hardware import find_device
     from ketlearn.state.read import read_readout
 
     if scheduler is None:  # a cluster may have GPUs where this machine has none

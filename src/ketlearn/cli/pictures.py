@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ketlearn import report
 from ketlearn.cli.progress import Progress
 from ketlearn.core.arrays import Complexes
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.tracking import Report, Tracker
 
 if TYPE_CHECKING:
@@ -41,8 +41,8 @@ class Pictures:
             self._kept().add(latest)
 
     def watch(
-        self, tracker: Tracker, blocks: Iterable[Rows], target: Complexes | None, *, cut: bool
-    ) -> Iterator[Rows]:
+        self, tracker: Tracker, blocks: Iterable[Records], target: Complexes | None, *, cut: bool
+    ) -> Iterator[Records]:
         """Pass blocks on to a tracker, and sample it between them. With `cut`, also inside large ones.
 
         The printed reports thin out too fast to plot: the second half of a run has as few as five.

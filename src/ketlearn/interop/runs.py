@@ -17,7 +17,7 @@ from ketlearn.io.cells import shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats.mapping import as_counts
 from ketlearn.state.labels import AXES, from_digits, parse_words
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.shadows import Shadow
 
 Bases: TypeAlias = Iterable[str] | int | None
@@ -99,7 +99,9 @@ def to_counts(runs: Sequence[Run]) -> Counts:
         return Counts.from_table(labels, table.reshape(len(runs), -1))
     basis = from_digits(parse_words(labels, AXES, "basis"), 3).repeat(sizes)
     counts = np.ones(len(basis)) if counts is None else counts
-    return Counts.from_rows([Rows(qubits=qubits, basis=basis, outcome=numbers, count=counts, marginal=True)])
+    return Counts.from_rows(
+        [Records(dims=(2,) * qubits, basis=basis, outcome=numbers, count=counts, marginal=True)]
+    )
 
 
 def to_shadow(runs: Sequence[Run], names: Iterable[Hashable] | None, first: str = "left") -> Shadow:

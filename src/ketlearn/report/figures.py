@@ -16,7 +16,7 @@ from ketlearn.report.overview import Overview, Result, Target, states_of, survey
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.sheet import GREY, LEFT, RED, RIGHT, Sheet, drawing, shorten
 from ketlearn.report.text import printable
-from ketlearn.state.batch.result import Fit
+from ketlearn.state.estimators.result import Fit
 from ketlearn.state.tracking import Report
 
 _MARGIN = 0.3

@@ -7,8 +7,8 @@ from typing import Any
 
 from ketlearn.report.residuals import setting_name
 from ketlearn.report.statements import Statement, corrected, unmeasured
-from ketlearn.state.batch.causes import Cause, reversed_bits
-from ketlearn.state.batch.result import Fit
+from ketlearn.state.estimators.causes import Cause, reversed_bits
+from ketlearn.state.estimators.result import Fit
 
 _LISTED_IN_JSON = 4096  # unmeasured Pauli strings
 _NOTICED = 1.05  # a widening that is worth a word

@@ -14,8 +14,8 @@ from ketlearn.report.history import History
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.summary import Summary, summarise
 from ketlearn.report.text import printable
-from ketlearn.state.batch.result import Fit
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.estimators.result import Fit
 from ketlearn.state.online import Learner
 from ketlearn.state.states import as_target
 from ketlearn.state.tracking import Report, Tracker

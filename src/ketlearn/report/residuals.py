@@ -8,8 +8,8 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
-from ketlearn.state.batch.result import Fit
 from ketlearn.state.counts import Counts
+from ketlearn.state.estimators.result import Fit
 from ketlearn.state.labels import KETS, basis_labels, circular_note, polarisations, to_digits
 from ketlearn.state.measurement import Effects, Kets, PauliBases
 

@@ -12,8 +12,8 @@ from ketlearn.core import density, pauli
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.report import of_fit, of_tracker
 from ketlearn.report.statements import Statement
-from ketlearn.state.batch.result import Fit
 from ketlearn.state.estimate import Estimate, figures_json
+from ketlearn.state.estimators.result import Fit
 from ketlearn.state.labels import pauli_mask
 from ketlearn.state.online import Learner
 from ketlearn.state.states import as_target

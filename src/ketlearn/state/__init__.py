@@ -1,10 +1,10 @@
 """Learn a quantum state from counts, in batch or as they arrive."""
 
 from ketlearn.core.density import concurrence, entropy, fidelity, project, purity, trace_distance
-from ketlearn.state.batch.fitting import fit
-from ketlearn.state.batch.result import Fit
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.estimators.fitting import fit
+from ketlearn.state.estimators.result import Fit
 from ketlearn.state.many import fit_many
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
 from ketlearn.state.read import read_counts, read_groups

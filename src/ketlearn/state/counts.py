@@ -19,8 +19,8 @@ from ketlearn.state.formats.mapping import plain_table, rows_from_dict
 from ketlearn.state.labels import AXES, basis_labels, circular_note, from_digits, parse_words, polarisations
 from ketlearn.state.measurement import Effects, Kets, Measurement, PauliBases
 from ketlearn.state.pooling import pool
+from ketlearn.state.records import Records
 from ketlearn.state.repeats import Repeats
-from ketlearn.state.rows import Rows
 
 _CHUNK = 2**14  # entries that stay in cache
 _NOT_PROBABILITIES = "shots is for probabilities in Pauli bases. Leave it out for counts."
@@ -111,7 +111,7 @@ class Counts:
             measurement.bases[place].repeat(table.shape[1]),
             np.arange(table.size) % table.shape[1],
         )
-        rows = Rows(qubits=measurement.qubits, basis=basis, outcome=outcome, count=table.ravel())
+        rows = Records(dims=(2,) * measurement.qubits, basis=basis, outcome=outcome, count=table.ravel())
         return cls(**pool(iter([rows])))
 
     @classmethod
@@ -130,8 +130,8 @@ class Counts:
         count expected from background. `circular` is the sign in R = (H ± iV)/√2.
         """
         letters = parse_words(settings, polarisations(circular), "setting")
-        rows = Rows(
-            qubits=letters.shape[1],
+        rows = Records(
+            dims=(2,) * letters.shape[1],
             basis=from_digits(letters >> 1, 3),
             outcome=from_digits(letters & 1, 2),
             notes=(circular_note(circular),),
@@ -157,10 +157,12 @@ class Counts:
         copies: dict[str, Any] = {
             name: None if column is None else column.copy() for name, column in columns.items()
         }
-        return cls._of_effects(Rows(qubits=qubits_of(array.shape[1], "Each effect"), effects=array, **copies))
+        return cls._of_effects(
+            Records(dims=(2,) * qubits_of(array.shape[1], "Each effect"), effects=array, **copies)
+        )
 
     @classmethod
-    def from_rows(cls, blocks: Iterable[Rows], *, shots: float | None = None) -> Self:
+    def from_rows(cls, blocks: Iterable[Records], *, shots: float | None = None) -> Self:
         """Pool the blocks of a reader. Rows in Pauli bases take memory for each basis, not for each row."""
         blocks = iter(blocks)
         first = next(blocks, None)
@@ -169,10 +171,10 @@ class Counts:
         if first.effects is not None:
             listed = [first, *blocks]
             said = first.has_shots if all(rows.has_shots is not False for rows in listed) else False
-            return cls._of_effects(replace(Rows.join(listed), has_shots=said), shots)
+            return cls._of_effects(replace(Records.join(listed), has_shots=said), shots)
         fractions = _Fractions()
 
-        def watched() -> Iterator[Rows]:
+        def watched() -> Iterator[Records]:
             for rows in chain([first], blocks):
                 fractions.see(rows.count, rows.has_shots)
                 yield rows
@@ -180,7 +182,7 @@ class Counts:
         return cls(**pool(watched()))._finish(shots, fractions)
 
     @classmethod
-    def _of_effects(cls, rows: Rows, shots: float | None = None) -> Self:
+    def _of_effects(cls, rows: Records, shots: float | None = None) -> Self:
         assert rows.effects is not None
         measurement = Kets(rows.effects) if rows.effects.ndim == 2 else Effects(rows.effects)
         counts = cls(measurement, rows.count, rows.exposure, rows.accidentals, notes=rows.notes)

@@ -10,9 +10,9 @@ from numpy.linalg import LinAlgError
 
 from ketlearn.core.errors import InputError
 from ketlearn.io.atomic import PathLike
-from ketlearn.state.batch.fitting import fit
-from ketlearn.state.batch.result import Fit
 from ketlearn.state.counts import Counts
+from ketlearn.state.estimators.fitting import fit
+from ketlearn.state.estimators.result import Fit
 from ketlearn.state.read import read_counts
 
 Result = TypeVar("Result")

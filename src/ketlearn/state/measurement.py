@@ -12,9 +12,9 @@ from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.core.density import unpacked
 from ketlearn.core.devices import Array, Device, namespace, on_host, put
 from ketlearn.state.labels import KETS
-from ketlearn.state.maps import SMALLEST
-from ketlearn.state.maps.products import Products
-from ketlearn.state.maps.walk import Walk
+from ketlearn.state.measurements import SMALLEST
+from ketlearn.state.measurements.products import Products
+from ketlearn.state.measurements.walk import Walk
 from ketlearn.state.readout import Readout
 
 Ratio = Callable[[Array], Array]

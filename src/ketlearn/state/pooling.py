@@ -9,8 +9,8 @@ import numpy as np
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.limits import check_outcomes
 from ketlearn.state.measurement import PauliBases
+from ketlearn.state.records import Records
 from ketlearn.state.repeats import Tally, Visit, by_labels, find_visits, in_turn
-from ketlearn.state.rows import Rows
 
 _HEAD = 2**18  # the first rows, from which the order and the kind of repeats are told
 _FEW = 8  # rows, which may rise or fall by chance
@@ -20,13 +20,13 @@ _HIDDEN = (
 )
 
 
-def pool(blocks: Iterator[Rows]) -> dict[str, Any]:
+def pool(blocks: Iterator[Records]) -> dict[str, Any]:
     """Return the fields of a `Counts`, given one or more blocks."""
     held, length = [], 0
     while length < _HEAD and (block := next(blocks, None)) is not None:
         held.append(block)
         length += len(block)
-    head, following = held[0] if len(held) == 1 else Rows.join(held), next(blocks, None)
+    head, following = held[0] if len(held) == 1 else Records.join(held), next(blocks, None)
     table = _Table(head)
     first = table.add(head)
     tally, hidden = _tally(head, first, table.size, whole=following is None)
@@ -52,12 +52,12 @@ def pool(blocks: Iterator[Rows]) -> dict[str, Any]:
 class _Table:
     """The pooled `columns` as [basis, outcome], with the bases as they came. `place` has the row of each."""
 
-    def __init__(self, first: Rows) -> None:
+    def __init__(self, first: Records) -> None:
         self._qubits, self.size = first.qubits, 0
         self.columns = {name: np.zeros((0, 2**first.qubits)) for name in _columns(first)}
         self.place: Integers = np.full(3**first.qubits, -1)
 
-    def add(self, rows: Rows) -> Integers:
+    def add(self, rows: Records) -> Integers:
         """Add some rows, and return the place of each in the flat table."""
         assert rows.basis is not None
         assert rows.outcome is not None
@@ -76,12 +76,12 @@ class _Table:
         return cells
 
 
-def _columns(rows: Rows) -> dict[str, Reals]:
+def _columns(rows: Records) -> dict[str, Reals]:
     columns = {"observed": rows.count, "exposure": rows.exposure, "accidentals": rows.accidentals}
     return {name: column for name, column in columns.items() if column is not None}
 
 
-def _tally(head: Rows, cells: Integers, size: int, *, whole: bool) -> tuple[Tally | None, bool]:
+def _tally(head: Records, cells: Integers, size: int, *, whole: bool) -> tuple[Tally | None, bool]:
     """Return a tally of the sweeps in the first rows, if any, and whether they are hidden."""
     if not len(cells) or (whole and np.bincount(cells).max() == 1):
         return None, False
@@ -104,7 +104,7 @@ def _tally(head: Rows, cells: Integers, size: int, *, whole: bool) -> tuple[Tall
     return tally, False
 
 
-def _order(rows: Rows, cells: Integers, size: int) -> Reals:
+def _order(rows: Records, cells: Integers, size: int) -> Reals:
     """Return the row in which each projector, or else each basis, was last listed."""
     shift = rows.qubits if rows.exposure is None else 0
     order = np.zeros(size >> shift)

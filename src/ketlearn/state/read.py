@@ -20,10 +20,10 @@ from ketlearn.state.counts import Counts
 from ketlearn.state.formats import calibration, kwiat
 from ketlearn.state.formats.calibration import Calibration
 from ketlearn.state.formats.groups import NOT_WHOLE, Choice, Groups, Names, Part, by_label
+from ketlearn.state.formats.objects import JsonObjects
 from ketlearn.state.formats.outcomes import Labels
-from ketlearn.state.formats.records import Records
 from ketlearn.state.formats.table import EXPECTED, Tables
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 
 def read_counts(
@@ -89,7 +89,7 @@ def read_rows(
     by: Names = None,
     pool: Names = None,
     encoding: str | None = None,
-) -> Iterator[Rows]:
+) -> Iterator[Records]:
     """Yield the counts of the same sources as `read_counts`, in their order and with their times.
 
     Tables and JSON Lines take constant memory, and each line of a pipe is yielded as soon as it is whole.
@@ -99,13 +99,13 @@ def read_rows(
     return _read(source, Tables(Labels(circular, bits), Choice(by, pool), timed=True), conf, encoding)
 
 
-def _counts(blocks: Iterable[Rows], shots: float | None) -> Counts:
+def _counts(blocks: Iterable[Records], shots: float | None) -> Counts:
     """Pool blocks. Numbers that are not whole need no note once their shots are given."""
     counts = Counts.from_rows(blocks, shots=shots)
     return replace(counts, notes=tuple(note for note in counts.notes if shots is None or note != NOT_WHOLE))
 
 
-def _read(source: Source, tables: Tables, conf: PathLike | None, encoding: str | None) -> Iterator[Rows]:
+def _read(source: Source, tables: Tables, conf: PathLike | None, encoding: str | None) -> Iterator[Records]:
     with open_text(source, encoding=encoding) as text:
         empty, groups = True, Groups(text, tables.labels, tables.choice, live=tables.timed)
         for rows in groups.rows(_to_the_last_line(text, _parts(text, tables, conf))):
@@ -134,7 +134,7 @@ def _parts(text: Text, tables: Tables, conf: PathLike | None) -> Iterator[Part]:
     if kwiat.is_script(first):
         yield Part(kwiat.read_script(text, conf))
     elif is_json(first):
-        records = Records(text, tables)
+        records = JsonObjects(text, tables)
         for documents in read_documents(text, records.scan):
             text.unfinished = False  # JSON that parses is whole
             if isinstance(documents, Part):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
-from ketlearn.state.batch.result import Fit
+from ketlearn.state.estimators.result import Fit
 from ketlearn.state.online import Learner
 from ketlearn.state.tracking import Tracker
 

@@ -5,7 +5,7 @@ import pytest
 
 from ketlearn.io import tables
 from ketlearn.state.read import read_counts, read_rows
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 
 @pytest.fixture(params=["python", "kernels"])
@@ -27,7 +27,7 @@ def counts_of():
 
 @pytest.fixture
 def rows_of():
-    return lambda content, **options: Rows.join(read_rows(_stream(content), **options))
+    return lambda content, **options: Records.join(read_rows(_stream(content), **options))
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from scipy.stats import binom
 
 from ketlearn import state
 from ketlearn.state.read import read_rows
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from tests.oracles import apparatus, dense, restless, tracking
 from tests.oracles.apparatus import CLOCKS, JUMPS, STATES
 
@@ -144,6 +144,8 @@ def test_single_shots_show_a_jump_in_the_second_sweep(rng):
         [rng.choice(36, n, p=p.ravel().clip(0)) for p, n in zip(chances, (9000, 27000), strict=True)]
     )
     assert (
-        apparatus.alarms(Rows(qubits=2, basis=cell >> 2, outcome=cell & 3, count=np.ones(len(cell))))[-1]
+        apparatus.alarms(Records(dims=(2,) * 2, basis=cell >> 2, outcome=cell & 3, count=np.ones(len(cell))))[
+            -1
+        ]
         > 9000
     )

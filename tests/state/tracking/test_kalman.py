@@ -7,7 +7,7 @@ from scipy.linalg import expm
 
 from ketlearn import state
 from ketlearn.core import pauli
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.tracking import kalman
 from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs, mixed
 from ketlearn.state.tracking.design import Design, coefficients
@@ -112,5 +112,5 @@ def test_a_tail_that_noise_explains_comes_out_flat_and_a_clear_one_stays():
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 3), st.sampled_from([1, 1, 5])), min_size=1))
 def test_updates_end_where_the_rule_says(rows):
     basis, outcome, count = np.array(rows).T.copy()
-    updates, _ = split(Rows(qubits=2, basis=basis, outcome=outcome, count=count.astype(float)), True)
+    updates, _ = split(Records(dims=(2,) * 2, basis=basis, outcome=outcome, count=count.astype(float)), True)
     assert updates.bounds.tolist() == tracking.bounds(basis, outcome, count, 4)

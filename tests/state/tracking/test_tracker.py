@@ -12,7 +12,7 @@ from ketlearn.state import Tracker
 from ketlearn.state.labels import basis_labels
 from ketlearn.state.measurement import PauliBases
 from ketlearn.state.read import read_rows
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from tests.oracles import dense, tracking
 
 BASES = dense.words("XYZ", 2)
@@ -29,8 +29,13 @@ def projector_rows(rng, states, intensity):
     p = np.einsum("tij,tji->t", dense.effects(BASES).reshape(36, 4, 4)[cell], states).real.clip(0)
     exposure, accidentals = rng.uniform(0.5, 2, len(p)), np.full(len(p), 20.0)
     count = rng.poisson(intensity * exposure * p + accidentals).astype(float)
-    return Rows(
-        qubits=2, basis=cell >> 2, outcome=cell & 3, count=count, exposure=exposure, accidentals=accidentals
+    return Records(
+        dims=(2,) * 2,
+        basis=cell >> 2,
+        outcome=cell & 3,
+        count=count,
+        exposure=exposure,
+        accidentals=accidentals,
     )
 
 
@@ -67,7 +72,7 @@ def test_auto_beats_the_best_half_life_in_hindsight(rng, motion, bound):
 
 def test_auto_follows_the_real_sweep(real_data):
     angles = "55.0 56.7 58.3 60.3 62.5 64.5 66.9 68.6 70.7 72.8 74.4 75.8 77.8 80.0 82.3 83.9 85.9 88.1"
-    rows, tracker = Rows.join(read_rows(real_data / "photon_sweep_json" / "sweep.csv")), Tracker(2)
+    rows, tracker = Records.join(read_rows(real_data / "photon_sweep_json" / "sweep.csv")), Tracker(2)
     for tomogram, angle in enumerate(angles.split()):
         tracker.feed(rows[36 * tomogram : 36 * tomogram + 36])
         assert np.degrees(np.arccos(tracker.rho[:2, :2].trace().real ** 0.5)) == pytest.approx(
@@ -153,7 +158,7 @@ def test_a_jump_is_found_soon_after_a_million_single_shots(rng):
     tracker = Tracker(2)
     for rho, shots in ((RHO, 10**6), (np.eye(4) / 4, 3000)):
         cell = rng.choice(36, shots, p=dense.probabilities(rho, BASES).ravel() / 9)
-        tracker.feed(Rows(qubits=2, basis=cell >> 2, outcome=cell & 3, count=np.ones(shots)))
+        tracker.feed(Records(dims=(2,) * 2, basis=cell >> 2, outcome=cell & 3, count=np.ones(shots)))
     assert 10**6 < tracker.last_alarm < 10**6 + 1500
     assert tracker.fidelity(LOPSIDED).value == pytest.approx(0.25, abs=0.06)
 
@@ -334,7 +339,7 @@ def test_no_run_leads_to_an_archive_that_is_refused(count, tick, rng):
 )
 def test_a_damaged_archive_is_refused(tmp_path, name, array):
     tracker = Tracker(2)
-    tracker.feed(Rows(qubits=2, basis=np.array([0]), outcome=np.array([0]), count=np.array([5.0])))
+    tracker.feed(Records(dims=(2,) * 2, basis=np.array([0]), outcome=np.array([0]), count=np.array([5.0])))
     saved = tracker.to_archive()
     saved.arrays[name] = array
     saved.save(tmp_path / "run.npz")

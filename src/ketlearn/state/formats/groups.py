@@ -21,7 +21,7 @@ from ketlearn.state.formats.columns import role_of
 from ketlearn.state.formats.outcomes import Labels
 from ketlearn.state.formats.spare import Places, Watch, counts_repeats, is_tally, numbers_sweeps
 from ketlearn.state.labels import from_digits
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 Names: TypeAlias = str | Sequence[str] | None
 
@@ -43,7 +43,7 @@ _SAME_IN_EVERY_CODE_PAGE = re.compile("[\0-\x7f°±µ]*")
 class Part:
     """A block of rows, and the cells of the columns that did not go into them. A cell spans `sizes` rows."""
 
-    rows: Rows
+    rows: Records
     spare: Mapping[str, Cells] = field(default_factory=dict)
     sizes: int | Integers = 1
 
@@ -86,7 +86,7 @@ class Groups:
         self._bases = np.zeros(3**MAX_QUBITS, np.bool_)
         self._complete = False
 
-    def rows(self, parts: Iterable[Part]) -> Iterator[Rows]:
+    def rows(self, parts: Iterable[Part]) -> Iterator[Records]:
         """Yield the rows of each part: in one block, or in one for each of its labels."""
         for part in parts:
             self._meet(part)
@@ -149,7 +149,7 @@ class Groups:
                 "give the column another name."
             )
 
-    def _split(self, part: Part) -> list[Rows]:
+    def _split(self, part: Part) -> list[Records]:
         watched = {name: cells for name, cells in part.spare.items() if self._watched[name]}
         if not watched and not self._choice.by:
             return [part.rows]
@@ -204,7 +204,7 @@ class Groups:
             raise InputError(f"{self._text.name}: the labels in {wanted!r} are not Unicode. {NAME_ENCODING}")
         return texts, merged[codes]
 
-    def _places(self, rows: Rows) -> Places:
+    def _places(self, rows: Records) -> Places:
         basis, outcome = rows.basis, rows.outcome
         if basis is not None and outcome is not None and basis.ndim == 1:
             self._bases[basis] = True
@@ -228,7 +228,7 @@ class Groups:
                     f"({', '.join(values)}). {ways_out(name)}"
                 )
 
-    def _noted(self, rows: Rows) -> Rows:
+    def _noted(self, rows: Records) -> Records:
         notes, has_shots = (*rows.notes, *self._notes), rows.has_shots
         if has_shots is None and np.abs(rows.count - np.rint(rows.count)).max(initial=0) > _ROUNDING:
             # Kwiat's format declares its numbers as counts, and a tracker can take nothing else.
@@ -248,7 +248,7 @@ def _holds_units(name: str, *, timed: bool) -> bool:
     return bool(found and (matters or not subject))
 
 
-def by_label(blocks: Iterable[Rows]) -> dict[str, list[Rows]]:
+def by_label(blocks: Iterable[Records]) -> dict[str, list[Records]]:
     """Return the blocks of each label."""
     groups = defaultdict(list)
     for rows in blocks:

@@ -20,7 +20,7 @@ from ketlearn.state.formats.columns import Column, Columns
 from ketlearn.state.formats.groups import INDEX, Choice, Part, is_named, ways_out
 from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, parse_key
 from ketlearn.state.formats.spare import counts_repeats
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 _SHARES = ("count", "probability", "efficiency")  # which may be written like 26.3%
 _UNITS = {
@@ -214,7 +214,9 @@ class Form(ABC):
         if self._has_shots is None and "count" in self._amounts and self._amounts["count"].saw_percent:
             self._has_shots = False
         notes = tuple(self._labels.notes)
-        rows = Rows(qubits=self._labels.qubits, time=time, has_shots=self._has_shots, notes=notes, **columns)
+        rows = Records(
+            dims=(2,) * self._labels.qubits, time=time, has_shots=self._has_shots, notes=notes, **columns
+        )
         return Part(rows, self._spare_cells(block), repeat)
 
 

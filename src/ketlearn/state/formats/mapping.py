@@ -15,7 +15,7 @@ from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import RowError, number_distinct, shown
 from ketlearn.state.formats.outcomes import Labels
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 _WHOLE = {int, np.int64}
 
@@ -28,7 +28,7 @@ class EntryError(RowError):
         self.keys = keys
 
 
-def rows_from_dict(counts: Mapping[str, Any], *, bits: Sequence[int] | None = None) -> Rows:
+def rows_from_dict(counts: Mapping[str, Any], *, bits: Sequence[int] | None = None) -> Records:
     """Return the rows of a dictionary of counts."""
     if not hasattr(counts, "items") or not len(counts):
         raise InputError(f"The counts are {shown(counts)}. Give a dictionary like {{'XZ': {{'00': 480}}}}.")
@@ -68,7 +68,7 @@ def plain_table(counts: Mapping[str, Any], qubits: int) -> Reals | None:
     return np.asarray(np.bincount(cells, numbers, size), float).reshape(len(tables), -1)
 
 
-def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels) -> tuple[Rows, Integers]:
+def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels) -> tuple[Records, Integers]:
     """Return the rows of bases that each have `{outcome: count}` or a list of counts, and the rows of each.
 
     A fault raises an `EntryError` whose row is the place of its basis.
@@ -99,8 +99,8 @@ def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels)
         place = int(np.searchsorted(sizes.cumsum(), error.row, "right"))
         raise EntryError(place, error, bases[place], distinct[codes[error.row]]) from None
     notes = tuple(labels.notes)
-    return Rows(
-        qubits=labels.qubits,
+    return Records(
+        dims=(2,) * labels.qubits,
         basis=basis.repeat(sizes),
         outcome=outcome,
         count=count,

@@ -14,7 +14,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS, check_qubits
 from ketlearn.io.cells import Cells, map_distinct, shown, tidy
 from ketlearn.state.labels import AXES, circular_note, polarisations
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 _DECORATION = re.compile(r"[\s,⊗|<>⟨⟩()\[\]']")
 _IDLE = "I_-."
@@ -136,7 +136,7 @@ class Labels:
         self.notes[circular_note(self._circular)] = None
         return both >> self.qubits, both & (2**self.qubits - 1)
 
-    def count_padded(self, rows: Rows) -> bool:
+    def count_padded(self, rows: Records) -> bool:
         """Say whether every outcome so far has had zeros put in front of it, and if so count the shots."""
         if (padded := self._learned and not self._spelled) and rows.basis is not None:
             axes = rows.basis[:, 0] if rows.basis.ndim > 1 else rows.basis // 3 ** (self.qubits - 1)

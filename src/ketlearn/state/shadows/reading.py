@@ -6,7 +6,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
 from ketlearn.io.text import Source
 from ketlearn.state.formats.groups import Choice, Names, by_label
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.shadows.observables import Qubits
 from ketlearn.state.shadows.shadow import Shadow
 from ketlearn.state.shadows.table import Shots, shot_rows, shots_of
@@ -15,7 +15,7 @@ from ketlearn.state.shadows.table import Shots, shot_rows, shots_of
 class ReadShadow(Shadow):
     """A shadow that was read from a table. `notes` say what the reader assumed, or did not use."""
 
-    def __init__(self, blocks: Iterable[Rows], zero: str | None) -> None:
+    def __init__(self, blocks: Iterable[Records], zero: str | None) -> None:
         if zero not in (None, "left", "right"):
             raise InputError(f"zero is {shown(zero)}. Give left or right: the end at which qubit 0 lies.")
         self.notes: tuple[str, ...] = ()
@@ -23,7 +23,7 @@ class ReadShadow(Shadow):
         if zero:
             self._qubits = Qubits(self.qubits, range(self.qubits)[:: 1 if zero == "left" else -1])
 
-    def _shots(self, blocks: Iterable[Rows]) -> Iterator[Shots]:
+    def _shots(self, blocks: Iterable[Records]) -> Iterator[Shots]:
         for rows in blocks:
             self.notes = tuple(dict.fromkeys(self.notes + rows.notes))
             yield shots_of(rows)

@@ -16,7 +16,7 @@ from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import AXES
 from ketlearn.state.readout import ReadoutLike
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.intervals import PHANTOMS, reaches, sign_interval
 from ketlearn.state.shadows.observables import Pauli, Qubits
@@ -164,7 +164,7 @@ class Shadow:
             basis, outcome = 3 * basis + (np.unpackbits(y) + 2 * np.unpackbits(z)), 2 * outcome + _unpack(bit)
         basis, outcome = basis[measured], outcome[measured]
         count = np.ones(len(basis)) if self._counts is None else self._counts[measured]
-        rows = Rows(qubits=len(places), basis=basis, outcome=outcome, count=count, marginal=True)
+        rows = Records(dims=(2,) * len(places), basis=basis, outcome=outcome, count=count, marginal=True)
         return Counts.from_rows([rows])
 
     @overload

@@ -16,7 +16,7 @@ from ketlearn.io.text import Source, open_text
 from ketlearn.state.formats.groups import Choice, Groups
 from ketlearn.state.formats.outcomes import Labels, is_basis, letters, parse_key
 from ketlearn.state.formats.table import Tables
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 Digits: TypeAlias = NDArray[np.uint8]  # [row, place]
 # The axes (0, 1, 2 for X, Y, Z, and 3 for a qubit left alone), the bits, and the counts unless all are 1.
@@ -34,7 +34,7 @@ def _alphabet(*spellings: str) -> bytes:
 _AXES, _BITS = _alphabet("Xx", "Yy", "Zz", "Ii_-."), _alphabet("0", "1")
 
 
-def shot_rows(source: Source, choice: Choice, encoding: str | None = None) -> Iterator[Rows]:
+def shot_rows(source: Source, choice: Choice, encoding: str | None = None) -> Iterator[Records]:
     """Yield the blocks of a long table, as rows whose bases and outcomes are digits."""
     with open_text(source, encoding=encoding) as text:
         empty, tables = True, Tables(LongLabels(), choice, timed=False)
@@ -50,7 +50,7 @@ def shot_rows(source: Source, choice: Choice, encoding: str | None = None) -> It
             raise InputError(f"{text.name} has no shots. Give at least one.")
 
 
-def shots_of(rows: Rows) -> Shots:
+def shots_of(rows: Records) -> Shots:
     """Return a block of `shot_rows` as a shadow takes it."""
     return cast(Shots, (rows.basis, rows.outcome, rows.count))
 

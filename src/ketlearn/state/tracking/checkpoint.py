@@ -12,7 +12,7 @@ from ketlearn.core.arrays import Reals
 from ketlearn.core.errors import InputError
 from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.tracking.stored import rows_from_arrays, rows_to_arrays
 from ketlearn.state.tracking.tracker import Tracker
 
@@ -28,7 +28,7 @@ class Mark:
     rows: int = 0
     checksum: int = 0
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Records) -> None:
         """Note that the input went on with these rows."""
         numbers = _numbers(rows)
         self.head = np.append(self.head, numbers[: _HEAD - len(self.head)])
@@ -41,7 +41,7 @@ class Mark:
         return int(np.append(self.head[:size] != other.head[:size], True).argmax())
 
 
-def _numbers(rows: Rows) -> Reals:
+def _numbers(rows: Records) -> Reals:
     effects = None if rows.effects is None else np.ascontiguousarray(rows.effects).view(float)
     columns = rows.basis, rows.outcome, rows.count, rows.exposure, rows.accidentals, rows.time, effects
     return np.hstack([c.reshape(len(rows), -1) for c in columns if c is not None], dtype=float).ravel()
@@ -60,7 +60,7 @@ class Checkpoint:
         self.skipped = 0
         # One mark is of all the input. A second is of its latest part, once a run has brought new rows only.
         self._marks: list[Mark] = []
-        self._held: Rows | None = None  # the last line of the latest input, if it had no line end
+        self._held: Records | None = None  # the last line of the latest input, if it had no line end
         self._unsaved, self._stamp = False, _stamp(path)
         self._inputs: object = None  # what the file held, when we last read or wrote it
         if self._stamp:
@@ -84,7 +84,7 @@ class Checkpoint:
             for index, mark in enumerate(saved.settings.get("inputs", []))
         ]
 
-    def unseen(self, blocks: Iterable[Rows], *, live: bool) -> Iterator[Rows]:
+    def unseen(self, blocks: Iterable[Records], *, live: bool) -> Iterator[Records]:
         """Yield the rows that the tracker has not counted.
 
         Input that starts as the saved one did must repeat all of it, and those rows are dropped. Input that
@@ -114,7 +114,7 @@ class Checkpoint:
         self._marks = [*self._marks[:1], Mark(np.empty(0))]
         yield from blocks
 
-    def _after(self, mark: Mark, blocks: Iterator[Rows]) -> Iterator[Rows]:
+    def _after(self, mark: Mark, blocks: Iterator[Records]) -> Iterator[Records]:
         seen = Mark(np.empty(0))
         for rows in blocks:
             old = mark.rows - seen.rows
@@ -136,14 +136,14 @@ class Checkpoint:
             "checkpoint. If every row is new and follows on, say so with --new-rows."
         )
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Records) -> None:
         """Note that the tracker has taken these rows. More of their last basis may yet come."""
         self.tracker.hold_back()
         for mark in self._marks:
             mark.add(rows)
         self._unsaved = True
 
-    def hold(self, line: Rows | None) -> None:
+    def hold(self, line: Records | None) -> None:
         """Keep a last line that has no line end. It is counted if the next input follows on with new rows."""
         self._unsaved = self._unsaved or line is not None
         self._held = line

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from ketlearn.state.formats.kwiat.effects import CROSSTALK
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Corrections:
     crosstalk: bool = False
     unrecorded: bool = False  # whether some rows were counted before this was kept, in format 1
 
-    def note(self, rows: Rows) -> None:
+    def note(self, rows: Records) -> None:
         """Take note of some rows."""
         if rows.exposure is None:
             return

@@ -10,7 +10,7 @@ from ketlearn.io.archive import Archive
 from ketlearn.state.labels import KETS, to_digits
 from ketlearn.state.online import Learner
 from ketlearn.state.online.effects import Effects, measurements
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.tracking.updates import Updates
 
 _ENTRIES = 2**18  # of the kets that are built at once
@@ -59,7 +59,7 @@ class Driven:
                 self.learner.run_measurements(kets[index], table[used] / totals[used])
         return stop
 
-    def _project(self, row: Rows) -> None:
+    def _project(self, row: Records) -> None:
         assert row.exposure is not None
         if row.effects is None:
             assert row.basis is not None

@@ -9,7 +9,7 @@ import copy
 from collections.abc import Iterable, Iterator
 
 from ketlearn.core.errors import InputError, UnfinishedLine
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.tracking.checkpoint import Checkpoint
 from ketlearn.state.tracking.tracker import Tracker
 
@@ -23,24 +23,24 @@ class Ending:
     def __init__(self, tracker: Tracker, checkpoint: Checkpoint | None = None) -> None:
         self.tracker, self._checkpoint = tracker, checkpoint
         self.notes: list[str] = []
-        self._line: Rows | None = None
+        self._line: Records | None = None
         self._result: Tracker | None = None
 
-    def whole_lines(self, blocks: Iterable[Rows], *, live: bool) -> Iterator[Rows]:
+    def whole_lines(self, blocks: Iterable[Records], *, live: bool) -> Iterator[Records]:
         """Yield the rows of whole lines that the checkpoint has not counted."""
         blocks = self._readable(blocks)
         for rows in self._checkpoint.unseen(blocks, live=live) if self._checkpoint else blocks:
             if not rows.unfinished:
                 yield rows
             elif len(rows):
-                self._line = Rows.join([self._line, rows]) if self._line else rows
+                self._line = Records.join([self._line, rows]) if self._line else rows
 
     def finish(self) -> Tracker:
         """Return the tracker to report on, which has no open update."""
         self._result = self._result or self._take_line() or self._close()
         return self._result
 
-    def _readable(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
+    def _readable(self, blocks: Iterable[Records]) -> Iterator[Records]:
         begun = False
         try:
             for rows in blocks:

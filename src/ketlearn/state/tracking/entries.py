@@ -14,7 +14,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.state.counts import as_effects
 from ketlearn.state.formats.mapping import rows_from_dict
 from ketlearn.state.labels import from_digits, parse_words, polarisations
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 MAX_COUNT = 1e12
 _LISTED_QUBITS = 6  # up to these, the usual spelling of every basis and outcome is kept in a table
@@ -50,7 +50,7 @@ def plain_shots(qubits: int, basis: Any, counts: Any) -> tuple[int, Integers, li
     return (place, outcomes, counts) if max(counts) <= MAX_COUNT and sum(counts) >= least else None
 
 
-def shot_rows(basis: str, counts: Mapping[Any, float] | ArrayLike, time: float | None) -> Rows:
+def shot_rows(basis: str, counts: Mapping[Any, float] | ArrayLike, time: float | None) -> Records:
     """Return the rows of one basis's counts, or of one shot."""
     if not isinstance(basis, str):
         raise InputError(f"The basis is {basis!r}. Give one letter X, Y or Z a qubit, such as 'XZ'.")
@@ -59,26 +59,26 @@ def shot_rows(basis: str, counts: Mapping[Any, float] | ArrayLike, time: float |
 
 def projector_rows(
     projector: str | ArrayLike, amounts: tuple[float, float, float], time: float | None, circular: str
-) -> Rows:
+) -> Records:
     """Return the row of one projector, whose `amounts` are its count, exposure and accidentals."""
     checked: Reals = as_reals(amounts, "The count, exposure and accidentals")
     if checked.ndim > 1 or min(checked.tolist()) < 0 or (checked[0] and not checked[1]):
         raise InputError("Give one count and its accidentals, zero or more, and an exposure above zero.")
     columns: dict[str, Any] = {"count": checked[:1], "exposure": checked[1:2], "accidentals": checked[2:]}
     if isinstance(projector, str):
-        return _timed(Rows(**_setting(projector, str(circular)), **columns), time)
+        return _timed(Records(**_setting(projector, str(circular)), **columns), time)
     effects = as_effects(as_complexes(projector, "The projector")[None])
-    return _timed(Rows(qubits=effects.shape[1].bit_length() - 1, effects=effects, **columns), time)
+    return _timed(Records(dims=(2,) * (effects.shape[1].bit_length() - 1), effects=effects, **columns), time)
 
 
 @lru_cache(6**4)
 def _setting(word: str, circular: str) -> dict[str, Any]:
     letters = parse_words(word, polarisations(circular), "setting")
     basis, outcome = from_digits(letters >> 1, 3), from_digits(letters & 1, 2)
-    return {"qubits": letters.shape[1], "basis": basis, "outcome": outcome}
+    return {"dims": (2,) * letters.shape[1], "basis": basis, "outcome": outcome}
 
 
-def _timed(rows: Rows, time: float | None) -> Rows:
+def _timed(rows: Records, time: float | None) -> Records:
     if time is None:
         return rows
     if (moment := as_reals(time, "The time")).ndim:

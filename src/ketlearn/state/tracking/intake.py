@@ -11,7 +11,7 @@ import numpy as np
 from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
 from ketlearn.io.archive import Archive
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.tracking.auto import Auto
 from ketlearn.state.tracking.corrections import Corrections
 from ketlearn.state.tracking.design import FULL_QUBITS
@@ -42,7 +42,7 @@ class Intake:
 
     def __init__(self, qubits: int, engine: Auto | Driven) -> None:
         self.qubits, self.engine, self.progress = qubits, engine, Progress()
-        self.open: Rows | None = None
+        self.open: Records | None = None
         self.held_back = False  # whether the open rows may be half a basis, and so count for nothing yet
         self.corrections = Corrections()
 
@@ -51,7 +51,7 @@ class Intake:
         return self.progress.rows + len(self.open or ())
 
     @property
-    def counted(self) -> Rows | None:
+    def counted(self) -> Records | None:
         """The open rows, unless they are held back."""
         return None if self.held_back else self.open
 
@@ -61,7 +61,7 @@ class Intake:
             return float(self.open.time[-1])
         return self.progress.time
 
-    def follow(self, rows: Rows, next_pause: Callable[[int], int]) -> Iterator[None]:
+    def follow(self, rows: Records, next_pause: Callable[[int], int]) -> Iterator[None]:
         """Take a block of rows, and pause at each alarm and after update `next_pause(updates so far)`."""
         if not len(rows):
             return
@@ -72,7 +72,7 @@ class Intake:
                 "the totals that were counted, or add a shots column."
             )
         if self.open:
-            rows = Rows.join([self.open, rows])
+            rows = Records.join([self.open, rows])
         updates, singles = split(rows, self.progress.singles)
         if not singles and rows.exposure is None:
             refuse_probabilities(rows.count, updates.bounds, self.progress.rows)
@@ -81,7 +81,7 @@ class Intake:
         if updates.bounds[-1] < len(rows):
             self.open = copy.deepcopy(rows[updates.bounds[-1] :])
 
-    def take_whole(self, rows: Rows) -> bool:
+    def take_whole(self, rows: Records) -> bool:
         """Take rows as one update, and return whether they raised an alarm."""
         self._check(rows)
         alarms = self.engine.alarms
@@ -106,7 +106,7 @@ class Intake:
         times = None if time is None else np.array([float(time)] * len(counts))
         bases, count = np.array([basis] * len(counts)), np.array(counts, float)
         return self._take_one(
-            Rows(qubits=self.qubits, basis=bases, outcome=outcomes, count=count, time=times), counts
+            Records(dims=(2,) * self.qubits, basis=bases, outcome=outcomes, count=count, time=times), counts
         )
 
     def close(self) -> None:
@@ -143,7 +143,7 @@ class Intake:
         unrecorded = {"unrecorded": self.progress.photonic}
         self.corrections = Corrections(**(unrecorded if archive.version == 1 else settings["corrections"]))
 
-    def ends_whole(self, rows: Rows | None) -> bool | None:
+    def ends_whole(self, rows: Records | None) -> bool | None:
         """As `Tracker.ends_whole`."""
         progress, engine, judged = copy.copy(self.progress), self.engine, False
         first = None  # the source's noise, while no filter has yet been there to be surprised
@@ -168,7 +168,7 @@ class Intake:
             return False
         return judged or None
 
-    def _check(self, rows: Rows) -> None:
+    def _check(self, rows: Records) -> None:
         """Refuse rows that do not fit those before them."""
         if rows.qubits != self.qubits:
             raise InputError(
@@ -194,12 +194,12 @@ class Intake:
         if rows.time is not None and len(rows):
             refuse_disorder(rows.time, rows.time[0] if self.time is None else self.time, self.rows)
 
-    def _begin(self, rows: Rows) -> None:
+    def _begin(self, rows: Records) -> None:
         self.corrections.note(rows)
         if rows.exposure is not None and not self.progress.photonic:
             self.engine, self.progress.photonic = self.engine.for_projectors(), True
 
-    def _take_one(self, rows: Rows, counts: list[float]) -> bool:
+    def _take_one(self, rows: Records, counts: list[float]) -> bool:
         self._begin(rows)
         progress, alarms = self.progress, self.engine.alarms
         progress.singles = progress.singles and counts.count(1) == len(counts)
@@ -222,7 +222,7 @@ class Intake:
             if alarm or progress.updates == pause:
                 yield
 
-    def _count(self, rows: Rows, first: int, end: int, updates: int, alarms_before: int) -> bool:
+    def _count(self, rows: Records, first: int, end: int, updates: int, alarms_before: int) -> bool:
         progress = self.progress
         progress.rows += end - first
         progress.updates += updates

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ketlearn.core.errors import InputError
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.tracking.tracker import AUTO_QUBITS, Tracker
 
 _ROWS = 2**15  # from the start, which hold several sweeps of counts, or enough single shots
@@ -16,10 +16,10 @@ class Notes:
 
     def __init__(self) -> None:
         self._noted: dict[str, None] = {}
-        self._head: list[Rows] = []
+        self._head: list[Records] = []
         self._room = _ROWS
 
-    def watch(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
+    def watch(self, blocks: Iterable[Records]) -> Iterator[Records]:
         """Pass blocks on."""
         for rows in blocks:
             self._noted.update(dict.fromkeys(rows.notes))
@@ -31,9 +31,9 @@ class Notes:
     def listed(self, tracker: Tracker) -> list[str]:
         """Return the notes so far."""
         if self._head:
-            from ketlearn.state.batch.causes import bit_order, reversed_bits
-            from ketlearn.state.batch.likelihood import Likelihood
             from ketlearn.state.counts import Counts
+            from ketlearn.state.estimators.causes import bit_order, reversed_bits
+            from ketlearn.state.estimators.likelihood import Likelihood
 
             with suppress(InputError):  # such as no shots at all
                 counts, self._head = Counts.from_rows(self._head), []

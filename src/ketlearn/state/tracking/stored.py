@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 _COLUMNS = "basis", "outcome", "count", "effects", "exposure", "accidentals", "time"
 
 
-def rows_to_arrays(rows: Rows | None, prefix: str) -> dict[str, NDArray[Any]]:
+def rows_to_arrays(rows: Records | None, prefix: str) -> dict[str, NDArray[Any]]:
     """Return the columns of any rows, under a prefix."""
     columns = {name: getattr(rows, name) for name in _COLUMNS} if rows else {}
     return {f"{prefix}.{name}": column for name, column in columns.items() if column is not None}
 
 
-def rows_from_arrays(arrays: Mapping[str, NDArray[Any]], prefix: str, qubits: int) -> Rows | None:
+def rows_from_arrays(arrays: Mapping[str, NDArray[Any]], prefix: str, qubits: int) -> Records | None:
     """Return the rows that `rows_to_arrays` gave. Raise on an index or a shape that is wrong."""
     columns: dict[str, Any] = {
         name: arrays[key] for name in _COLUMNS if (key := f"{prefix}.{name}") in arrays
@@ -31,6 +31,6 @@ def rows_from_arrays(arrays: Mapping[str, NDArray[Any]], prefix: str, qubits: in
         effects = effects.reshape((len(columns["exposure"]),) + (d,) * min(effects.ndim - 1, 2)).astype(
             complex
         )
-    return Rows(
-        qubits=qubits, effects=effects, **{name: each.reshape(size) for name, each in columns.items()}
+    return Records(
+        dims=(2,) * qubits, effects=effects, **{name: each.reshape(size) for name, each in columns.items()}
     )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ketlearn.core.errors import InputError
 from ketlearn.io.atomic import FileInUse
 from ketlearn.state.estimate import Estimate, figures_json
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.tracking.checkpoint import Checkpoint
 from ketlearn.state.tracking.ending import Ending
 from ketlearn.state.tracking.tracker import Tracker
@@ -41,7 +41,7 @@ class Report:
 
 def track(
     tracker: Tracker,
-    blocks: Iterable[Rows],
+    blocks: Iterable[Records],
     *,
     target: str | ArrayLike | None = None,
     every: int | None = None,
@@ -85,7 +85,7 @@ class Run:
         self._reported, self._reported_at, self._saved_at = 0, time.monotonic(), time.monotonic()
 
     def take(
-        self, blocks: Iterable[Rows], stop: Callable[[], bool] = lambda: False
+        self, blocks: Iterable[Records], stop: Callable[[], bool] = lambda: False
     ) -> Generator[Report, None, None]:
         """Feed blocks, and yield the reports that fall due. A checkpoint needs all its input in one call."""
         checkpoint, whole = self._checkpoint, True
@@ -116,7 +116,7 @@ class Run:
         if last.updates > self._reported:
             yield self._report(last)
 
-    def _follow(self, rows: Rows) -> list[Report]:
+    def _follow(self, rows: Records) -> list[Report]:
         tracker, every = self.tracker, self._every
         pauses = tracker.follow(rows, self._next_report)
         reports = [self._report(tracker) for _ in pauses if not every or tracker.updates % every == 0]
@@ -149,7 +149,7 @@ def _stride(updates: int) -> int:
     return max(int((2 if digits < "3" else 5 if digits < "5" else 10) * 10 ** (len(digits) - 2)), 1)
 
 
-def _pieces(blocks: Iterable[Rows]) -> Iterator[Rows]:
+def _pieces(blocks: Iterable[Records]) -> Iterator[Records]:
     """Cut blocks into pieces that each take the caller a fraction of a second."""
     size = 256
     for rows in blocks:

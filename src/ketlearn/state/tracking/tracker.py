@@ -17,7 +17,7 @@ from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import basis_labels, pauli_label, pauli_mask
 from ketlearn.state.online import FTPL, LEARNERS, Learner
 from ketlearn.state.readout import Readout, ReadoutLike, as_readout
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 from ketlearn.state.states import as_target
 from ketlearn.state.tracking.auto import Auto
 from ketlearn.state.tracking.design import coefficients
@@ -113,7 +113,7 @@ class Tracker:
             projector_rows(projector, (count, exposure, accidentals), time, circular)
         )
 
-    def feed(self, rows: Rows) -> bool:
+    def feed(self, rows: Records) -> bool:
         """Take a block of rows, as `read_rows` yields them, and return whether they raised an alarm.
 
         How the rows were cut into blocks makes no difference.
@@ -123,7 +123,7 @@ class Tracker:
             pass
         return self._intake.engine.alarms > alarms
 
-    def follow(self, rows: Rows, next_pause: Callable[[int], int]) -> Iterator[None]:
+    def follow(self, rows: Records, next_pause: Callable[[int], int]) -> Iterator[None]:
         """Take a block of rows, and pause at each alarm and after update `next_pause(self.updates)`."""
         return self._intake.follow(rows, next_pause)
 
@@ -145,7 +145,7 @@ class Tracker:
         """Keep an open update out of every figure, saved or not, until more rows come."""
         self._intake.held_back = held
 
-    def ends_whole(self, rows: Rows | None = None) -> bool | None:
+    def ends_whole(self, rows: Records | None = None) -> bool | None:
         """Take any last rows of an input, and return whether its last update looks whole, or None if unsure.
 
         It does if it has as many shots as usual, or else if its counts are about as expected.

@@ -11,21 +11,21 @@ import numpy as np
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.core.jit import kernel
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 
 @dataclass(frozen=True)
 class Updates:
     """Whole updates: number i is `rows[bounds[i] : bounds[i + 1]]`."""
 
-    rows: Rows
+    rows: Records
     bounds: Integers
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
 
-def split(rows: Rows, singles: bool) -> tuple[Updates, bool]:
+def split(rows: Records, singles: bool) -> tuple[Updates, bool]:
     """Return the updates that have surely ended, and whether every row so far is a single shot."""
     if rows.exposure is not None or (singles and (rows.count == 1).all()):
         return Updates(rows, np.arange(len(rows) + 1)), singles

@@ -23,9 +23,9 @@ from ketlearn.state.formats.kwiat.effects import (
     rows_of,
 )
 from ketlearn.state.formats.kwiat.settings import Settings
-from ketlearn.state.formats.records import key_cells, spare_keys
+from ketlearn.state.formats.objects import key_cells, spare_keys
 from ketlearn.state.labels import KETS, from_digits
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 _SIZES = ("n_qubits", "n_detectors_per_qubit", "n_measurements_per_qubit")
 _KEYS = (*_SIZES, "data", "measurement_states", "relative_efficiency", "coincidence_window", "crosstalk")
@@ -58,7 +58,7 @@ def read_document(document: dict[str, Any], text: Text, conf: PathLike | None) -
         ) from None
 
 
-def _document_rows(document: dict[str, Any], with_accidentals: bool) -> Rows:
+def _document_rows(document: dict[str, Any], with_accidentals: bool) -> Records:
     data = document["data"]
     named = dict(zip("DARLHV", KETS.reshape(6, 2), strict=True))
     named |= {name: from_json(ket, name) for name, ket in document.get("measurement_states", {}).items()}

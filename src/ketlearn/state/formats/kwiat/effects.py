@@ -10,7 +10,7 @@ from ketlearn.core.limits import MAX_OUTCOMES
 from ketlearn.io.cells import RowError, refuse
 from ketlearn.state.formats.apparatus import NO_WINDOW
 from ketlearn.state.labels import to_digits
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 CROSSTALK = "The crosstalk is mixed into the effects"
 NANOSECOND = 1e-9
@@ -86,7 +86,7 @@ def effects_of(kets: Complexes, outcomes: Integers, crosstalk: Reals | None) -> 
 
 def rows_of(
     effects: Complexes, counts: Reals, exposure: Reals, accidentals: Reals | None, notes: tuple[str, ...]
-) -> Rows:
+) -> Records:
     """Return a row for each of counts[row, coincidence]."""
     refuse(
         ((exposure == 0) & (counts > 0)).any(axis=1),
@@ -94,8 +94,8 @@ def rows_of(
     )
     if accidentals is not None:
         notes = (*notes, "Accidentals are computed from the singles and the window")
-    return Rows(
-        qubits=effects.shape[1].bit_length() - 1,
+    return Records(
+        dims=(2,) * (effects.shape[1].bit_length() - 1),
         effects=effects,
         count=counts.ravel(),
         exposure=exposure.ravel(),

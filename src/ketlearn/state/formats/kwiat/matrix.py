@@ -28,7 +28,7 @@ from ketlearn.state.formats.kwiat.effects import (
 from ketlearn.state.formats.kwiat.settings import Settings
 from ketlearn.state.formats.table import EXPECTED
 from ketlearn.state.labels import to_digits
-from ketlearn.state.rows import Rows
+from ketlearn.state.records import Records
 
 # The number of columns gives the qubits and the detectors of each.
 _SHAPES = {3 * n + 2: (n, 1) for n in range(1, MAX_QUBITS + 1)} | {
@@ -61,7 +61,7 @@ class Apparatus:
             self._window = settings.amounts("window", outcomes, default=0, one_for_all=True) * NANOSECOND
         self._notes = tuple(settings.notes)
 
-    def rows(self, table: Complexes, intensity: Reals | None = None) -> Rows:
+    def rows(self, table: Complexes, intensity: Reals | None = None) -> Records:
         """Return a row for each coincidence of each row of the table."""
         qubits, outcomes = self._qubits, len(self._window)
         amounts, kets = table[:, : -2 * qubits], table[:, -2 * qubits :].reshape(-1, qubits, 2)
@@ -91,7 +91,7 @@ class Apparatus:
         )
 
 
-def read_script(text: Text, conf: PathLike | None) -> Rows:
+def read_script(text: Text, conf: PathLike | None) -> Records:
     """Return the rows of a data file, or of an eval file, which holds its settings as well."""
     settings = Settings()
     settings.read(text)

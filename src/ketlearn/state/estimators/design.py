@@ -1,0 +1,141 @@
+"""Weighted least squares, from counts to a matrix and from an observable to weights on the counts."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ketlearn.core import pauli
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.density import from_spectrum, overlap
+from ketlearn.core.devices import Array, fetch, namespace, put
+from ketlearn.state.estimators.likelihood import Likelihood
+from ketlearn.state.measurement import PauliBases
+
+_Map = Callable[[Array], Array]
+
+_MOST_DENSE = 2**22  # entries of a map that is built and inverted outright
+_ROUGH_STEPS, _MOST_STEPS = 5, 3000
+
+
+class Design:
+    """The map from a matrix X to rates_k tr(E_k X), for counts with the given variances.
+
+    It works on Pauli coefficients, each scaled by the shots that measured it. For whole Pauli bases and
+    variances that follow the rates, the map is then orthogonal and one step inverts it. Where the map is
+    small enough to have a `gain`, it also allows for the `covariances[count, count]` off the diagonal.
+    """
+
+    def __init__(
+        self, likelihood: Likelihood, variances: Reals | None = None, covariances: Reals | None = None
+    ) -> None:
+        self._rates, self._covariances = likelihood.rates, covariances
+        self._measurement, dimension = likelihood.measurement, likelihood.dimension
+        self._shape = likelihood.observed.shape
+        whole = likelihood.coverage is not None
+        self._orthogonal = whole and variances is None and likelihood.readout is None
+        variances = likelihood.rates / dimension if variances is None else variances
+        self._precision = _inverse_root(variances)
+        self._rows = likelihood.rates * self._precision * dimension
+        if isinstance(self._measurement, PauliBases):
+            self._columns = _inverse_root(self._measurement.tally(fetch(likelihood.rates.mean(axis=1))))
+        else:
+            self._columns = put(np.ones((dimension, dimension)), likelihood.device)
+        # Whole Pauli bases are well conditioned, so that a few steps of conjugate gradients are enough.
+        self._tolerance = 1e-3 if whole else 1e-7
+        entries = dimension**2 * likelihood.counts.observed.size
+        small = dimension <= 4 or (dimension <= (8 if whole else 16) and entries <= _MOST_DENSE)
+        self._dense = small and likelihood.device is None
+
+    @cached_property
+    def gain(self) -> Reals | None:
+        """The inverse map, as [Pauli string, count], where it is small."""
+        if not self._dense:
+            return None
+        precision = np.broadcast_to(self._precision, self._shape).ravel()
+        matrix = weighted = self._signals * precision * self._columns.reshape(-1, 1)
+        if self._covariances is not None:
+            correlations = np.eye(len(precision)) + self._covariances * np.outer(precision, precision)
+            weighted = np.linalg.solve(correlations, matrix.T).T
+        values, vectors = np.linalg.eigh(weighted @ matrix.T)
+        inverse = from_spectrum(1 / np.where(values > 1e-13 * values[-1], values, np.inf), vectors) @ weighted
+        return np.asarray(self._columns.reshape(-1, 1) * inverse * precision)
+
+    @cached_property
+    def _signals(self) -> Reals:
+        """The map itself, as [Pauli string, count]."""
+        dimension = len(self._columns)
+        strings = pauli.strings(dimension).reshape(-1, dimension, dimension)
+        table = np.array([self._measurement.probabilities(string) for string in strings])
+        return np.asarray((table * self._rates).reshape(len(table), -1))
+
+    @property
+    def rank(self) -> int | None:
+        """How many directions of X were measured, where the map is small."""
+        return None if self.gain is None else round(float(np.vdot(self.gain, self._signals)))
+
+    def fitted(self, tables: Reals) -> Reals:
+        """Return the part of each of a stack of tables of counts that some X explains."""
+        if self.gain is not None:
+            return np.asarray(tables.reshape(len(tables), -1) @ self.gain.T @ self._signals).reshape(
+                tables.shape
+            )
+        return np.array([self._measurement.probabilities(self.estimate(t)) * self._rates for t in tables])
+
+    def sketch(self, counts: Array) -> Array:
+        """Return a rough `estimate`, at the cost of a few passes."""
+        scaled = _least_squares(self._forward, self._adjoint, counts * self._precision, 1e-7, _ROUGH_STEPS)
+        return pauli.compose(scaled * self._columns)
+
+    def estimate(self, counts: Array, exact: bool = False) -> Array:
+        """Return the X that best explains `counts`, with zero in the directions that were not measured."""
+        if self.gain is not None:
+            return pauli.compose((self.gain @ counts.ravel()).reshape(self._columns.shape))
+        scaled = self._solve(self._forward, self._adjoint, counts * self._precision, exact)
+        return pauli.compose(scaled * self._columns)
+
+    def weights(self, observable: Complexes, exact: bool = False) -> Array:
+        """Return the w of least variance for which w · counts estimates tr(O X), as far as O was measured."""
+        coefficients = pauli.decompose(observable)
+        if self.gain is not None:
+            return (coefficients.ravel() @ self.gain).reshape(self._shape)
+        scaled = self._solve(self._adjoint, self._forward, coefficients * self._columns, exact)
+        return scaled * self._precision
+
+    def _solve(self, forward: _Map, adjoint: _Map, target: Array, exact: bool) -> Array:
+        if self._orthogonal:
+            return adjoint(target) / len(self._columns) ** 2
+        return _least_squares(forward, adjoint, target, 1e-11 if exact else self._tolerance)
+
+    def _forward(self, scaled: Array) -> Array:
+        table = self._measurement.expand(scaled * self._columns)
+        table *= self._rows
+        return table
+
+    def _adjoint(self, table: Array) -> Array:
+        return self._measurement.sums(table * self._rows) * self._columns
+
+
+def _inverse_root(amounts: Array) -> Array:
+    xp = namespace(amounts)
+    return 1 / xp.sqrt(xp.where(amounts > 0, amounts, np.inf))
+
+
+def _least_squares(
+    forward: _Map, adjoint: _Map, target: Array, tolerance: float, steps: int = _MOST_STEPS
+) -> Array:
+    """Return the shortest x that minimises |forward(x) - target|, by conjugate gradients."""
+    direction = gradient = adjoint(target)
+    solution, size = 0 * gradient, overlap(gradient, gradient)
+    goal = tolerance**2 * size
+    for _ in range(steps):
+        if size <= goal:
+            break
+        image = forward(direction)
+        step = size / overlap(image, image)
+        solution += step * direction
+        target = target - step * image
+        gradient = adjoint(target)
+        size, last = overlap(gradient, gradient), size
+        direction = gradient + size / last * direction
+    return solution

@@ -1,0 +1,233 @@
+"""Each figure of a state, from the estimator that suits it, with its 95% interval."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ketlearn.core import density
+from ketlearn.core.arrays import Complexes
+from ketlearn.state.estimate import Z_95, Estimate
+from ketlearn.state.estimators import tangents, witness
+from ketlearn.state.estimators.bounds import LARGE, Region
+from ketlearn.state.estimators.entropy import entropy, range_by_purity
+from ketlearn.state.estimators.intervals import Interval, Intervals, Sum
+from ketlearn.state.estimators.mle import Maximum
+from ketlearn.state.estimators.noise import Noise
+from ketlearn.state.estimators.span import Span
+from ketlearn.state.measurement import PauliBases
+
+_SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves half to the likelihood region
+_SOFTENING = 100  # counts of white noise that are mixed in before a tangent is taken
+_MOST_PROFILED = 8  # the dimension up to which the maximum's bias is within its spread
+# In standard deviations: how far a value may move towards the maximum's, and the gaps over which that fades.
+_PULL, _NEAR, _FAR = 0.2, 1.0, 2.0
+
+
+class Figures:
+    """The figures of one set of counts. None depends on which estimate of rho the user chose.
+
+    Args:
+        intervals: The unbiased estimates under shot noise.
+        span: What was measured.
+        found: The maximum of the likelihood, on the host.
+        noise: The noise beyond the shots, or None to leave it out.
+        infidelity: Returns about the most infidelity between the estimate and the truth.
+    """
+
+    def __init__(
+        self,
+        intervals: Intervals,
+        span: Span,
+        found: Maximum,
+        noise: Noise | None,
+        infidelity: Callable[[], float],
+    ) -> None:
+        self._likelihood, self._span, self._found = intervals.likelihood, span, found
+        self._intervals, self._infidelity = intervals.under(noise) if noise else intervals, infidelity
+        self._dispersion = noise.dispersion if noise else 1.0
+        self._region = Region(self._likelihood, found, self._dispersion)
+        self._noise = noise
+
+    def expectation(self, observable: Complexes, limits: Interval) -> Estimate:
+        """Return tr(O rho), given the ends of the spectrum of O."""
+        found = self._expectation(observable, limits)
+        return self._guarded(found, lambda rho: density.overlap(observable, rho), lambda _: observable)
+
+    @cached_property
+    def purity(self) -> Estimate:
+        """tr rho²."""
+        return self._guarded(self._purity(), lambda rho: density.overlap(rho, rho), lambda rho: 2 * rho)
+
+    @cached_property
+    def concurrence(self) -> Estimate:
+        """Wootters' concurrence."""
+        return self._guarded(self._concurrence(), density.concurrence, self._witness_at)
+
+    @cached_property
+    def entropy(self) -> Estimate:
+        """The von Neumann entropy in bits."""
+        dimension = self._likelihood.dimension
+        if self._span.complete:
+            value, low, high = entropy(self._intervals)
+            # Where the state may be pure, positivity tells more than the bracket does.
+            found = min(value, _entropy(self._likeliest)) if low <= 0 else value, low, high
+        else:
+            found = (
+                _entropy(self._intervals.rho),
+                *range_by_purity((self.purity.low, self.purity.high), dimension),
+            )
+        return self._guarded(
+            _inside(*found, (0, math.log2(dimension))),
+            _entropy,
+            lambda rho: tangents.entropy_tangent(self._softened(rho)),
+        )
+
+    def fidelity(self, target: Complexes) -> Estimate:
+        """Return the fidelity to a ket or a density matrix."""
+        if target.ndim == 1:
+            return self._ket_fidelity(target)
+        if density.overlap(target, target) > 1 - 1e-12:
+            column = target.diagonal().real.argmax()
+            return self._ket_fidelity(target[:, column] / np.sqrt(target[column, column].real))
+
+        def tangent_at(rho: Complexes) -> Complexes:
+            return tangents.fidelity_tangent(self._softened(rho), target)
+
+        tangent, value = tangent_at(self._intervals.rho), density.fidelity(self._intervals.rho, target)
+        if self._span.complete:  # the figure may differ from its tangent by the estimate's own infidelity
+            low, high = _within(self._intervals.linear(tangent), (0, 1))
+            curve = self._dispersion * self._infidelity()
+            ends = min(low, value - (high - low) / 2) - curve, high + 2 * curve
+        else:
+            ends = self._region.lower(target), self._region.upper(tangent)
+        return self._guarded(
+            _inside(value, *ends, (0, 1)), lambda rho: density.fidelity(rho, target), tangent_at
+        )
+
+    def _expectation(self, observable: Complexes, limits: Interval) -> Estimate:
+        if not self._span.holds(observable):
+            return self._bounded(observable, limits, limits)
+        likeliest = density.overlap(observable, self._likeliest)
+        return self._settled(self._intervals.linear(observable), likeliest, limits, both=True)
+
+    def _purity(self) -> Estimate:
+        dimension, rho = self._likelihood.dimension, self._intervals.rho
+        if self._span.complete:
+            likeliest = density.overlap(self._likeliest, self._likeliest)
+            return self._settled(self._intervals.purity(), likeliest, (1 / dimension, 1))
+        value = plain = density.overlap(rho, rho)
+        low, high = 1 / dimension, 1.0
+        if not self._span.hidden[0, 0]:  # each string that was not measured adds between 0 and 1 / d
+            measured = self._intervals.purity()
+            low, high = _within(measured, (low, high))
+            high = min(high + np.count_nonzero(self._span.hidden) / dimension, 1)
+            value = measured.centre + self._span.hidden_purity(rho)
+        if self._likelihood.coverage is None or self._likelihood.size <= LARGE:
+            # The purity lies above its tangent at rho.
+            low = 2 * self._region.lower(rho, known=(low + plain) / 2) - plain
+        return _inside(value, min(low, high), high, (1 / dimension, 1))
+
+    def _concurrence(self) -> Estimate:
+        rho = self._likeliest
+        tangent, likeliest = self._witness_at(rho), density.concurrence(rho)
+        if not self._span.complete:
+            return _inside(density.concurrence(self._intervals.rho), self._region.lower(tangent), 1, (0, 1))
+        found = self._intervals.linear(tangent)
+        low, high = _within(found, (0, 1))
+        # The witness was chosen on these counts, which flatters it. Softening it costs a known amount.
+        flattery = sum(
+            density.overlap(self._witness_at(density.nearest(rho + axis)) - tangent, axis)
+            for axis in self._intervals.errors()
+        )
+        flattery, loss = max(flattery, 0), max(likeliest - max(density.overlap(tangent, rho), 0), 0)
+        value = found.centre + loss - flattery / 2
+        if high + loss >= 1:
+            value = max(value, likeliest)
+        return _inside(value, low - flattery / 3, high + loss, (0, 1))
+
+    def _witness_at(self, rho: Complexes) -> Complexes:
+        return tangents.concurrence_witness(self._softened(rho))
+
+    def _ket_fidelity(self, ket: Complexes) -> Estimate:
+        likelihood, projector, known = self._likelihood, density.to_matrix(ket), (0.0, 1.0)
+        if self._span.holds(projector):
+            return self.expectation(projector, known)
+        if likelihood.coverage is not None and isinstance(bases := likelihood.counts.measurement, PauliBases):
+            scores = witness.score_matrix(bases, likelihood.rates[:, 0], ket)
+            known = witness.fidelity_range(
+                scores, ket, self._intervals.linear(scores).interval(_SHARED_SCORE)
+            )
+        return self._bounded(projector, (0, 1), known)
+
+    @cached_property
+    def _likeliest(self) -> Complexes:
+        return self._likelihood.state(self._found.whitened)
+
+    def _softened(self, rho: Complexes) -> Complexes:
+        """Mix in a little white noise: tangents are infinitely steep at an eigenvalue of zero."""
+        weight = max(_SOFTENING / (_SOFTENING + self._likelihood.total), 1e-9)
+        return (1 - weight) * rho + weight * np.eye(len(rho)) / len(rho)
+
+    def _settled(self, found: Sum, likeliest: float, limits: Interval, *, both: bool = False) -> Estimate:
+        """Return an unbiased estimate, after taking what is safe from the figure of the maximum.
+
+        Positivity makes the maximum's figure less noisy, and biases it. Where the two nearly agree, that bias
+        is small, so the value moves towards it by at most `_PULL` standard deviations. Where the interval
+        reaches the top of the range (or `both` ends), no estimate is unbiased, and positivity tells more.
+        """
+        (low, high), centre = _within(found, limits), min(max(found.centre, limits[0]), limits[1])
+        ends = found.interval()
+        spread, gap = (ends[1] - ends[0]) / 2 / Z_95 + 1e-300, likeliest - centre
+        above, below = max(ends[1] - limits[1], 0), both * max(limits[0] - ends[0], 0)
+        if (above and gap > 0) or (below and gap < 0):
+            return _inside(likeliest, low, high, limits)
+        most = _PULL * spread + (max(above, below) if self._likelihood.coverage is None else 0)
+        fade = min(max((_FAR - abs(gap) / spread) / (_FAR - _NEAR), 0), 1)
+        return _inside(centre + fade * min(max(gap, -most), most), low, high, limits)
+
+    def _bounded(self, observable: Complexes, limits: Interval, known: Interval) -> Estimate:
+        low = self._region.lower(observable, limits, known[0])
+        high = self._region.upper(observable, limits, known[1])
+        # They cross only where the two kinds of bound disagree.
+        return _inside(
+            density.overlap(observable, self._intervals.rho), min(low, high), max(low, high), limits
+        )
+
+    def _guarded(
+        self, found: Estimate, figure: Callable[[Complexes], float], slope: Callable[[Complexes], Complexes]
+    ) -> Estimate:
+        """Return an estimate as it is, unless the counts lie further outside the states than it allows.
+
+        The unbiased matrix is then no safer than the maximum. For a few qubits, the figure is the maximum's,
+        with its profile-likelihood interval at Student's quantile. For more, the interval holds both.
+        """
+        noise = self._noise
+        if noise is None or noise.strain is None:
+            return found
+        value = figure(self._likeliest)
+        if not self._span.complete or self._likelihood.dimension > _MOST_PROFILED:
+            return Estimate(found.value, min(found.low, value), max(found.high, value))
+        drops = {sign: noise.strain.drop(outwards=sign * (found.value - value) > 0) for sign in (-1, 1)}
+        ends = [value, *(self._region.farthest(figure, slope, sign, drop) for sign, drop in drops.items())]
+        if noise.scatter or noise.moved:
+            ends += [found.low, found.high]
+        return Estimate(value, min(ends), max(ends))
+
+
+def _entropy(rho: Complexes) -> float:
+    return density.shannon(density.spectrum(rho))
+
+
+def _within(estimate: Sum, limits: Interval) -> Interval:
+    """Cut an interval to the possible values. One centred outside them moves in first, and keeps a width."""
+    shift = min(max(estimate.centre, limits[0]), limits[1]) - estimate.centre
+    low, high = estimate.interval()
+    return max(low + shift, limits[0]), min(high + shift, limits[1])
+
+
+def _inside(value: float, low: float, high: float, limits: Interval) -> Estimate:
+    """Cut all three to the possible values. A guess that the interval rules out gives way to its middle."""
+    value, low, high = (float(min(max(number, limits[0]), limits[1])) for number in (value, low, high))
+    return Estimate(value if low <= value <= high else (low + high) / 2, low, high)

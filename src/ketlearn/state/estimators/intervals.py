@@ -1,0 +1,234 @@
+"""95% intervals, from unbiased linear estimates.
+
+The figures of a fitted state are biased, often by more than their spread. A weighted sum of the counts is
+not, and its variance is known. The fitted state only chooses the weights, which makes them efficient.
+"""
+
+import math
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ketlearn.core import pauli
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.density import overlap
+from ketlearn.core.tails import gamma_quantile
+from ketlearn.state.estimate import Z_95
+from ketlearn.state.estimators.design import Design
+from ketlearn.state.estimators.likelihood import Likelihood
+from ketlearn.state.estimators.posterior import Reach
+from ketlearn.state.measurement import PauliBases
+
+Interval = tuple[float, float]
+
+# Each variance is raised by some counts and a share of the mean: no outcome is trusted to be impossible.
+_FLOOR, _MIXED = 0.2, 0.002
+# Past so many outcomes or qubits, weights that follow the state cost more than the fit.
+_MOST_WEIGHTED, _MOST_WEIGHTED_QUBITS = 2**20, 8
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A weighted sum of counts: its value, its second and third cumulants, and its extreme weights."""
+
+    centre: float
+    variance: float
+    third: float
+    extremes: tuple[float, float]
+    reach: Reach = (0.0, 0.0)  # of noise beyond the shots
+
+    def interval(self, score: float = Z_95) -> Interval:
+        """Return the interval. Each end allows for one more count of the weight that pushes it out."""
+        down, up = (
+            self.centre - self._end(self.extremes[0], -score),
+            self._end(self.extremes[1], score) - self.centre,
+        )
+        below, above = (math.sqrt(added) * score / Z_95 for added in self.reach)
+        return self.centre - math.hypot(down, below), self.centre + math.hypot(up, above)
+
+    def _end(self, weight: float, score: float) -> float:
+        # The sum is taken as a multiple of a Poisson count, which holds when a few events set the error.
+        variance = self.variance + weight**2
+        if variance == 0:
+            return self.centre
+        centre = self.centre + 2 * weight**3 / (weight**2 + variance)
+        unit = (self.third + weight**3) / variance
+        if abs(unit) < 1e-4 * math.sqrt(variance):
+            return centre + score * math.sqrt(variance)
+        events = variance / unit**2
+        return centre + unit * (gamma_quantile(events, score if unit > 0 else -score) - events)
+
+
+class Noise(Protocol):
+    """Noise beyond the shots."""
+
+    @property
+    def variances(self) -> Reals | None:
+        """What it adds to the variance of each count, if least squares should allow for that."""
+
+    @property
+    def covariances(self) -> Reals | None:
+        """What it adds off the diagonal, as [count, count]."""
+
+    def reach(self, weights: Reals, variance: float) -> Reach:
+        """Return how it widens the interval of weights · counts, which has this variance from the shots."""
+
+
+class Intervals:
+    """The unbiased estimates of the figures that the counts determine, under shot noise.
+
+    Args:
+        likelihood: The counts, on the host.
+        pilot: A regularised estimate of X, which chooses the weights.
+        hidden: Marks the Pauli strings that were not measured, as [z, x].
+        seed: For the probes of the noise in a large matrix.
+    """
+
+    def __init__(
+        self, likelihood: Likelihood, pilot: Complexes, hidden: NDArray[np.bool_], seed: int
+    ) -> None:
+        self.likelihood, self.pilot, self._hidden, self._seed = likelihood, pilot, hidden, seed
+        self._intensity = float(pilot.trace().real)
+        self.rho: Complexes = pilot / self._intensity
+        self.means: Reals = likelihood.means(pilot)
+        self._weighted = (
+            self.means.size <= _MOST_WEIGHTED and likelihood.counts.qubits <= _MOST_WEIGHTED_QUBITS
+        )
+        self._noise: Noise | None = None
+        self._twin: Intervals | None = None  # with the same weights, which does the costly work for both
+        self._extra: Reals | float = 0.0
+        self.variances: Reals = likelihood.rates / likelihood.dimension + 1e-300
+        if self._weighted:
+            self.variances = self.means + _MIXED * self.variances + _FLOOR
+        self.design = Design(likelihood, self.variances if self._weighted else None)
+
+    def under(self, noise: Noise) -> "Intervals":
+        """Return the estimates under more noise, with weights that allow for it."""
+        other = copy(self)
+        other._noise = noise
+        if not self._weighted or noise.variances is None:
+            other._twin = self
+            return other
+        for name in ("correction", "unbiased", "_errors"):
+            vars(other).pop(name, None)
+        other._extra, other.variances = noise.variances, self.variances + noise.variances
+        other.design = Design(self.likelihood, other.variances, noise.covariances)
+        return other
+
+    def linear(self, observable: Complexes) -> Sum:
+        """Return the unbiased estimate of tr(O rho)."""
+        likelihood, observed = self.likelihood, self.likelihood.observed
+        value = overlap(observable, self.rho)
+        weights = self.design.weights((observable - value * np.eye(len(observable))) / self._intensity)
+        if likelihood.fixed_totals:  # the total of each basis is fixed, and adds no noise
+            weights -= np.vecdot(weights, self.means)[:, None] / self.means.sum(axis=1, keepdims=True)
+        squares = weights**2 * observed
+        found = Sum(
+            centre=value + float(np.vdot(weights, observed - self.means)),
+            variance=float(squares.sum()) + self._calibration_variance(weights),
+            third=float(np.vdot(squares, weights)),
+            extremes=(float(weights.min()), float(weights.max())),
+        )
+        if self._noise is None:
+            return found
+        low, high = found.interval()
+        return replace(found, reach=self._noise.reach(weights, ((high - low) / 2 / Z_95) ** 2))
+
+    @cached_property
+    def correction(self) -> Complexes:
+        """What least squares adds to the pilot."""
+        return np.asarray(self.design.estimate(self.likelihood.observed - self.means))
+
+    @cached_property
+    def unbiased(self) -> Complexes:
+        """The least-squares matrix of unit trace, with zero in the strings that were not measured."""
+        matrix = self.pilot + self.correction
+        if self._hidden.any():
+            matrix = pauli.compose(pauli.decompose(matrix) * ~self._hidden / len(matrix))
+        # Where accidentals drown the signal, the trace may be near zero, and the pilot's makes up the rest.
+        found = float(matrix.trace().real)
+        weight = max(found, self._intensity / 2)
+        return np.asarray((matrix + (weight - found) * self.rho) / weight)
+
+    def purity(self) -> Sum:
+        """Return the unbiased estimate of tr rho²: that of the unbiased matrix, less what noise adds.
+
+        For incomplete data, it is the part of the purity that lies in the measured strings.
+        """
+        rho, errors = self.unbiased, self._errors
+        if self.design.gain is not None:
+            first, second = float(np.vdot(errors, errors)), float(np.square(errors @ errors.T).sum())
+        else:  # tr C and tr C², for the covariance C, from the overlaps of independent probes
+            overlaps = errors @ errors.T
+            first = float(overlaps.trace())
+            second = (
+                float(np.square(overlaps[np.triu_indices(len(errors), 1)]).mean())
+                * len(errors)
+                * (len(errors) + 1)
+            )
+        tangent = self.linear(2 * rho)
+        # The tangent at the noisy matrix counts the second-order noise twice.
+        variance = max(tangent.variance - 2 * second, 2 * second)
+        third = tangent.third + 4 * second / max(first, 1e-300) * variance
+        return replace(tangent, centre=overlap(rho, rho) - first, variance=variance, third=third)
+
+    def errors(self, most: int | None = None) -> Iterator[Complexes]:
+        """Yield matrices whose squares add up to the covariance of the unbiased matrix.
+
+        They are its principal axes where it is small, and else at `most` so many random probes.
+        """
+        rows = self._errors if self.design.gain is not None else self._errors[:most]
+        scale = math.sqrt(len(self._errors) / len(rows) / len(self.rho))
+        return (pauli.compose(scale * row.reshape(self.rho.shape)) for row in rows)
+
+    def centred(self, changes: Reals) -> Reals:
+        """Return changes to the counts, less what they add to each basis's shots, which are fixed."""
+        if not self.likelihood.fixed_totals:
+            return changes
+        rates = self.likelihood.rates  # which differ within a basis if its detectors do
+        added = (changes / rates).sum(axis=-1) / (self.means / rates).sum(axis=-1)
+        return np.asarray(changes - added[..., None] * self.means)
+
+    def _calibration_variance(self, weights: Reals) -> float:
+        measurement = self.likelihood.measurement
+        if not isinstance(measurement, PauliBases) or measurement.readout is None:
+            return 0.0
+        if measurement.readout.shots is None:
+            return 0.0
+        true = PauliBases(measurement.bases, measurement.qubits).probabilities(self.pilot)
+        return measurement.readout.calibration_variance((weights * self.likelihood.rates).T @ true)
+
+    @cached_property
+    def _errors(self) -> Reals:
+        """The matrices of `errors`, as rows of Pauli coefficients with the Frobenius norm."""
+        if self._twin is not None:
+            return self._twin._errors
+        observed, fixed = self.likelihood.observed, self.likelihood.fixed_totals
+        spreads = np.sqrt(observed + self._extra)
+        if self.design.gain is not None:
+            responses = self.design.gain.reshape(-1, *observed.shape) * len(self.rho)
+            if fixed:
+                responses -= (np.vecdot(responses, self.means) / self.means.sum(axis=1))[..., None]
+            errors = self._normalised((responses * spreads).reshape(len(responses), -1).T)
+            covariance = errors.T @ errors
+            if self._noise is not None and (off := self._noise.covariances) is not None:
+                slopes = self._normalised(responses.reshape(len(responses), -1).T)
+                covariance += slopes.T @ off @ slopes
+            values, vectors = np.linalg.eigh(covariance)
+            return np.asarray((vectors * np.sqrt(values.clip(0))).T[1:].copy())
+        rng, probes = np.random.default_rng(self._seed), []
+        for _ in range(16 if observed.size < 2**16 else 6):
+            noise = self.centred(spreads * (2 * rng.integers(2, size=observed.shape, dtype=np.int8) - 1))
+            probes.append(pauli.decompose(self.design.estimate(noise)).ravel())
+        return self._normalised(np.array(probes)) / math.sqrt(len(probes))
+
+    def _normalised(self, errors: Reals) -> Reals:
+        """Turn rows of errors in tr(P X) into errors in the measured part of rho, with the Frobenius norm."""
+        errors = errors - errors[:, :1] * pauli.decompose(self.rho).ravel()
+        errors *= ~self._hidden.ravel() / (self._intensity * math.sqrt(self.likelihood.dimension))
+        return np.asarray(errors)

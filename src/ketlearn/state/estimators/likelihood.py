@@ -1,0 +1,224 @@
+"""The likelihood of counts, in one form for shots and for Poisson counts."""
+
+from copy import copy
+from functools import cached_property
+
+import numpy as np
+
+from ketlearn.core import pauli
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.density import hermitian_part, trace
+from ketlearn.core.devices import Array, Device, fetch, identity, namespace, put
+from ketlearn.core.eigen import Eigen
+from ketlearn.state.counts import Counts
+from ketlearn.state.measurement import Measurement, PauliBases, Ratio
+from ketlearn.state.measurements.gradients import Gradient, Small, Turns
+from ketlearn.state.readout import Readout
+
+
+class Likelihood:
+    """Count k has mean rates_k tr(E_k X) + accidentals_k, where X is the state times an intensity near 1.
+
+    Shots are the case in which the rate is the total of the basis. Solvers work on Z = √G X √G, with
+    G the sum of rates_k E_k over the total count: then the effects sum to I, and tr Z is about 1.
+    Its tables and matrices lie on `device`.
+    """
+
+    def __init__(
+        self,
+        counts: Counts,
+        readout: Readout | None = None,
+        efficiency: Reals | None = None,
+        device: Device = None,
+    ) -> None:
+        self.counts, self.readout, self.efficiency = counts, readout, efficiency
+        self.dimension, self.fixed_totals = 1 << counts.qubits, counts.exposure is None
+        self._place(device)
+        self.rates: Array
+        self._effect_sum: Array | None = None
+        if self.fixed_totals and efficiency is None:
+            self.rates = self.observed.sum(axis=1, keepdims=True)
+            self.total = float(self.rates.sum())
+            return
+        self.total = float(self.observed.sum())
+        detected = 1 if efficiency is None else put(efficiency, device)
+        if counts.exposure is None:
+            exposure = (self.observed @ (1 / detected))[:, None] * detected  # from the shots before any loss
+        else:
+            exposure = put(counts.exposure, device) * detected
+        exposure = exposure / exposure.max()
+        self._effect_sum = self.measurement.combine(exposure)
+        self.rates = exposure * (self.total * self.dimension / trace(self._effect_sum))
+
+    @cached_property
+    def whitening(self) -> Array | None:
+        """The map W for which X = W Z W†, unless that is I."""
+        if self._effect_sum is None:
+            return None
+        eigen = Eigen(self._effect_sum)
+        values = eigen.values
+        if values[0] >= (1 - 1e-13) * values[-1]:
+            return None
+        return eigen.root(values.mean() / np.where(values > 1e-12 * values[-1], values, np.inf))
+
+    def _place(self, device: Device) -> None:
+        counts, self.device = self.counts, device
+        measurement = counts.measurement
+        if self.readout is not None and isinstance(measurement, PauliBases):
+            measurement = measurement.through(self.readout)
+        self.measurement: Measurement = measurement if device is None else measurement.on(device)
+        self.observed = put(counts.observed, device)
+        self.accidentals: Array | None = None
+        if counts.accidentals is not None and counts.accidentals.any():
+            self.accidentals = put(counts.accidentals, device)
+
+    def on_host(self) -> "Likelihood":
+        """Return this likelihood on the host, with the same meaning of Z."""
+        if self.device is None:
+            return self
+        host = copy(self)
+        for name in ("coverage", "averages"):
+            vars(host).pop(name, None)
+        host._place(None)
+        host.rates, host.whitening = (
+            fetch(self.rates),
+            None if self.whitening is None else fetch(self.whitening),
+        )
+        return host
+
+    @property
+    def size(self) -> int:
+        """The dimension of Z: less than the state's if no effect reaches some part of the space."""
+        return self.dimension if self.whitening is None else self.whitening.shape[1]
+
+    @cached_property
+    def coverage(self) -> Array | None:
+        """The shots that measured each Pauli string, if every outcome of a basis has the same rate."""
+        if not isinstance(self.measurement, PauliBases):
+            return None
+        if self.rates.shape[1] > 1 and (self.rates != self.rates[:, :1]).any():
+            return None
+        return self.measurement.tally(fetch(self.rates[:, 0]))
+
+    @cached_property
+    def averages(self) -> Array | None:
+        """The pooled average of each Pauli string, and zero if it has none, for whole Pauli bases.
+
+        Other counts, and counts with no signal, give None.
+        """
+        measurement, coverage = self.measurement, self.coverage
+        if coverage is None or not isinstance(measurement, PauliBases):
+            return None
+        if self.readout is not None:
+            measurement = measurement.through(
+                Readout(np.asarray(np.linalg.inv(self.readout.factors).mT, float))
+            )
+        sums = measurement.sums(self.net_counts)
+        averages = sums / namespace(sums).where(coverage > 0, coverage, np.inf)
+        return averages / unit if (unit := float(averages[0, 0])) > 0 else None
+
+    @property
+    def directions(self) -> int:
+        """A bound on the number of independent directions that were measured, of the d² there are."""
+        measured = ((self.rates if self.coverage is None else self.coverage) > 0).sum()
+        return min(int(measured), self.dimension**2)
+
+    def ratio(self) -> Ratio:
+        """Return the map from Z to R, for one thread. The log-likelihood has gradient total * (R - I)."""
+        plain = self.measurement.ratio(self.observed, self.total, self._background)
+        if self.whitening is None:
+            return plain
+        return lambda whitened: self.whiten(plain(self.unwhiten(whitened)))
+
+    def gradient(self) -> Gradient | None:
+        """Return a quicker way than `ratio` to the gradient on a factor of Z, if there is one."""
+        measurement, background = self.measurement, self._background
+        if self.device is not None:
+            return None
+        if self.dimension <= pauli.DENSE_DIMENSION:
+            background = np.zeros(self.observed.size) if background is None else background.ravel()
+            return Small(self.whiten(measurement.written()), self.observed.ravel() / self.total, background)
+        if isinstance(measurement, PauliBases) and self.plain and 4 * len(self.observed) <= self.dimension:
+            return Turns(measurement.bases, self.observed, self.readout)
+        return None
+
+    @property
+    def plain(self) -> bool:
+        """Whether the counts are shots, with no loss and no background."""
+        return self.fixed_totals and self.efficiency is None and self.accidentals is None
+
+    @property
+    def corrections(self) -> list[str]:
+        """The name of each fault of the apparatus that the means allow for."""
+        exposure = self.counts.exposure
+        applied = {
+            "readout error": self.readout is not None,
+            "detector efficiencies": self.efficiency is not None,
+            "unequal exposures or efficiencies": exposure is not None
+            and not np.allclose(exposure[exposure > 0], exposure.max(), atol=0),
+            "accidentals": self.accidentals is not None,
+        }
+        return [name for name, used in applied.items() if used]
+
+    @property
+    def _background(self) -> Array | None:
+        return None if self.accidentals is None else self.accidentals / (self.rates + (self.rates == 0))
+
+    def unwhiten(self, whitened: Array) -> Array:
+        """Return X, given Z."""
+        if self.whitening is None:
+            return whitened
+        return self.whitening @ whitened @ self.whitening.conj().T
+
+    def whiten(self, observable: Array) -> Array:
+        """Return the matrix whose trace with Z is the observable's trace with X."""
+        if self.whitening is None:
+            return observable
+        return self.whitening.conj().T @ observable @ self.whitening
+
+    def state(self, whitened: Array) -> Complexes:
+        """Return the density matrix on the host, given Z."""
+        scaled = hermitian_part(self.unwhiten(whitened))
+        return fetch(scaled / trace(scaled))
+
+    def slack(self, ratio: Array) -> Array:
+        """Return I - R as a matrix that acts on X: the fall in log-likelihood, for each count."""
+        slack = identity(self.size, ratio) - ratio
+        return slack if self.whitening is None else self._inverse @ slack @ self._inverse.conj().T
+
+    def scaled(self, matrix: Array) -> Array:
+        """Return Z, given X."""
+        return matrix if self.whitening is None else self._inverse.conj().T @ matrix @ self._inverse
+
+    @property
+    def _inverse(self) -> Array:
+        """The adjoint of the whitening's pseudo-inverse."""
+        assert self.whitening is not None
+        return self.whitening / (abs(self.whitening) ** 2).sum(axis=0)
+
+    @property
+    def net_counts(self) -> Array:
+        """The counts less the accidentals."""
+        return self.observed if self.accidentals is None else self.observed - self.accidentals
+
+    def signal(self, matrix: Array) -> Array:
+        """Return the counts that a positive X is expected to give, without accidentals."""
+        signal = self.measurement.probabilities(matrix)
+        signal[signal < 0] = 0
+        signal *= self.rates
+        return signal
+
+    def means(self, matrix: Array) -> Array:
+        """Return the expected counts, given X."""
+        return self.signal(matrix) if self.accidentals is None else self.signal(matrix) + self.accidentals
+
+    def predict(self, rho: Complexes) -> Reals:
+        """Return the expected counts of a density matrix, at the intensity that gives the observed total."""
+        signal, background = self.signal(rho), 0 if self.accidentals is None else self.accidentals
+        return np.asarray(signal * (max(self.total - np.sum(background), 0) / signal.sum()) + background)
+
+    def log_likelihood(self, means: Array) -> float:
+        """Return the log-likelihood of expected counts, less that of a perfect fit."""
+        seen = self.observed > 0
+        counts, expected = self.observed[seen], means[seen].clip(1e-300)
+        return float(counts @ namespace(means).log(expected / counts) + self.total - means.sum())

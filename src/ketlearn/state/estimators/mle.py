@@ -1,0 +1,153 @@
+"""Maximum likelihood, stopped on a certificate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ketlearn.core.density import diagonal_in, overlap, simplex_shift, trace
+from ketlearn.core.devices import Array, beside, fetch, identity, put
+from ketlearn.core.eigen import Eigen, eigenvalues
+from ketlearn.state.estimators import few_bases
+from ketlearn.state.estimators.ascent import Ascent
+from ketlearn.state.estimators.likelihood import Likelihood
+from ketlearn.state.estimators.linear import first_guess
+from ketlearn.state.measurement import Ratio
+from ketlearn.state.measurements.gradients import Gradient
+
+Progress = Callable[[float], None]
+
+_FIRST_ROUND, _LONGEST_ROUND = 6, 200  # steps between eigensolves
+_STALLED_WORK = 2**21  # steps times entries, in a round that follows one without progress
+_PATIENCE = 6  # rounds without progress that make a stall
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """Z, its R, and a bound in nats on how far its log-likelihood is below the maximum."""
+
+    whitened: Array
+    ratio: Array
+    gap: float
+    scale: float  # the inverse of the likelihood's typical curvature
+
+    def on_host(self) -> "Maximum":
+        """Return this maximum with NumPy's arrays."""
+        return Maximum(fetch(self.whitened), fetch(self.ratio), self.gap, self.scale)
+
+
+def default_gap(likelihood: Likelihood) -> float:
+    """Return 1 nat, or less where that is cheap or where the counts are few or are probabilities."""
+    if not likelihood.counts.has_shots:
+        return 1e-8 * likelihood.total
+    return min({2: 0.01, 4: 0.01, 8: 0.05, 16: 0.25}.get(likelihood.dimension, 1.0), 1e-3 * likelihood.total)
+
+
+def certificate(whitened: Array, ratio: Array) -> float:
+    """Return the gap for each count: the top eigenvalue of R - I, given unit trace and no accidentals."""
+    weight, top = trace(whitened), eigenvalues(ratio)[-1]
+    return float(max(max(top - 1, 0) * max(weight, 1) + weight - overlap(ratio, whitened), 0))
+
+
+def first_factor(likelihood: Likelihood) -> Array:
+    """Return a factor to start from: about the linear estimate where there is one, or else I / d."""
+    size, guess = likelihood.size, first_guess(likelihood)
+    if guess is None:
+        return put(np.diag(np.full(size, size**-0.5, complex)), likelihood.device)
+    eigen = Eigen(guess)
+    values = eigen.values
+    weights = np.maximum(
+        values - simplex_shift(values), max(-0.02 * values[0], 0.1 / max(likelihood.total, 1e6))
+    )
+    if size > 4:
+        weights[values <= 0] = 0
+    return eigen.root(weights / weights.sum()).T
+
+
+def start_ascent(ratio: Ratio, factor: Array, scale: float = 0.3, gradient: Gradient | None = None) -> Ascent:
+    """Return an ascent that has taken one step, from a start that rules out no observed outcome."""
+    ascent = Ascent(ratio, factor, scale, gradient)
+    ascent.step()
+    if trace(ascent.ratio) > 1e3 * factor.shape[1]:
+        eigen = Eigen(ascent.state)
+        ascent = Ascent(ratio, eigen.root(eigen.values.clip(0) + 0.01 / len(eigen.values)).T, scale, gradient)
+        ascent.step()
+    return ascent
+
+
+def maximise(likelihood: Likelihood, gap: float, progress: Progress | None = None) -> Maximum:
+    """Return the maximum of a likelihood, to within `gap` nats."""
+    ratio, total, device = likelihood.ratio(), likelihood.total, likelihood.device
+    if few_bases.are_one(likelihood):
+        state = likelihood.measurement.combine(likelihood.observed / total)
+        return Maximum(state, ratio(state), 0.0, 0.3)
+    for rank in few_bases.ranks(likelihood):
+        ascent, certified = few_bases.ascend(likelihood.on_host(), rank, gap, progress)
+        if ascent is None:
+            continue
+        if certified:
+            return Maximum(put(ascent.state, device), put(ascent.ratio, device), gap, ascent.scale)
+        return climb(ratio, put(ascent.factor, device), total, gap, progress, likelihood.gradient())
+    return climb(ratio, first_factor(likelihood), total, gap, progress, likelihood.gradient())
+
+
+def climb(
+    ratio: Ratio,
+    factor: Array,
+    total: float,
+    gap: float,
+    progress: Progress | None = None,
+    gradient: Gradient | None = None,
+) -> Maximum:
+    """Ascend until within `gap` nats of the maximum, or until rounding stalls the ascent.
+
+    The factor is renewed between rounds. `progress` is told each residual, in nats.
+    """
+    goal = max(gap / total, 1e-14)
+    ascent = start_ascent(ratio, factor, gradient=gradient)
+    best, length, taken, idle = None, _FIRST_ROUND, 0, 0
+    while True:
+        found = _round(ascent, length, goal, total, progress)
+        taken += length
+        idle = 0 if best is None or found.gap < 0.9 * best.gap else idle + 1
+        best = found if best is None or not found.gap >= best.gap else best
+        if best.gap <= goal * total or idle >= _PATIENCE:
+            return best
+        ascent = start_ascent(ratio, renewed_factor(found, min(0.3, 4 / taken)), found.scale, gradient)
+        # Each round forgets the curvature, so an ill-conditioned fit stalls unless its rounds grow.
+        longest = min(_STALLED_WORK // factor.shape[1] ** 2, 16 * _LONGEST_ROUND) if idle else 0
+        length = min(4 * length, max(_LONGEST_ROUND, length, longest))
+
+
+def renewed_factor(found: Maximum, share: float) -> Array:
+    """Take a projected gradient step: drop dying rows, and add the directions that a factor cannot grow.
+
+    Directions that the step puts below zero stay if they are within `share` of the deepest.
+    """
+    step = found.scale * (found.ratio - identity(len(found.ratio), found.ratio))
+    eigen = Eigen(found.whitened + step)
+    values = eigen.values
+    used = values >= min(min(values[0], 0) * share, values[-1])
+    values, vectors = values[used], eigen.vectors(used)
+    weights = np.maximum(np.maximum(diagonal_in(vectors, found.whitened), values), 1e-3 * np.abs(values))
+    return (vectors * beside(np.sqrt(weights), vectors)).T
+
+
+def _round(ascent: Ascent, length: int, goal: float, total: float, progress: Progress | None) -> Maximum:
+    """Take about `length` steps. The certificate costs an eigensolve, so the residual says when to ask."""
+    due, last, gap = 0.6 * goal, np.inf, np.inf
+    for step in range(2 * length + 30):
+        residual = ascent.step()
+        if progress is not None:
+            progress(residual * total)
+        if residual <= due:
+            gap = certificate(ascent.state, ascent.ratio)
+            if gap <= goal or gap > 100 * residual or gap > last > 10 * residual:
+                break
+            due, last = residual * max(min(goal / gap, 0.8), 0.2), gap
+        elif step >= length - 2 and residual < np.inf:
+            gap = np.inf if length == _FIRST_ROUND else certificate(ascent.state, ascent.ratio)
+            break
+    else:
+        gap = certificate(ascent.state, ascent.ratio)
+    return Maximum(ascent.state, ascent.ratio, gap * total, ascent.scale)

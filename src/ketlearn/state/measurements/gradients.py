@@ -1,0 +1,123 @@
+"""Quicker ways to the gradient on a factor of the state, on the host. No certificate rests on them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from ketlearn.core.arrays import Complexes, Integers, Reals
+from ketlearn.core.jit import kernel
+from ketlearn.state.labels import KETS, to_digits
+from ketlearn.state.measurements import SMALLEST
+from ketlearn.state.readout import Readout
+
+_REAL_BRAS = KETS[[0, 0, 2]].real  # Y is X after a phase
+
+
+class Gradient(ABC):
+    """The gradient of the loss on each row of a factor."""
+
+    @abstractmethod
+    def __call__(self, factor: Complexes) -> tuple[Complexes, Reals]:
+        """Return (I - R) a for each row a, and numbers with about the norm of I - R."""
+
+    def repays(self, rank: int) -> bool:
+        """Return whether a step at this rank is quicker than one through X and R."""
+        return True
+
+
+class Small(Gradient):
+    """Small effects in one compiled pass, where NumPy's calls would cost more than their arithmetic."""
+
+    def __init__(self, effects: Complexes, frequencies: Reals, background: Reals) -> None:
+        rows = (effects.real + effects.imag).reshape(len(effects), -1)
+        self._given = rows, frequencies, background, np.empty((2, rows.shape[1]))
+
+    def __call__(self, factor: Complexes) -> tuple[Complexes, Reals]:
+        gradient = np.empty_like(factor)
+        _small(factor, gradient, *self._given)
+        return gradient, self._given[3][1]
+
+
+@kernel
+def _small(
+    factor: Complexes, gradient: Complexes, rows: Reals, frequencies: Reals, background: Reals, work: Reals
+) -> None:
+    """`work` takes X and I - R. Like the effects' `rows`, each is its real part plus its imaginary part."""
+    (rank, size), state, slack = factor.shape, work[0], work[1]
+    for i in range(size):
+        for j in range(size):
+            entry = 0j
+            for row in range(rank):
+                entry += factor[row, i] * factor[row, j].conjugate()
+            state[i * size + j], slack[i * size + j] = entry.real + entry.imag, i == j
+    for k in range(len(rows)):
+        mean = background[k]
+        for i in range(len(state)):
+            mean += rows[k, i] * state[i]
+        weight = frequencies[k] / (mean if mean > SMALLEST else SMALLEST)
+        for i in range(len(state)):
+            slack[i] -= weight * rows[k, i]
+    for row in range(rank):
+        for i in range(size):
+            entry = 0j
+            for j in range(size):
+                here, mirrored = slack[i * size + j], slack[j * size + i]
+                entry += complex(here + mirrored, here - mirrored) * factor[row, j]
+            gradient[row, i] = 0.5 * entry
+
+
+class Turns(Gradient):
+    """Pauli bases, by turning the rows into each and back. The cost is in proportion to bases times rank.
+
+    A turn is a phase on each amplitude, and then a real matrix on each third of the qubits.
+    """
+
+    def __init__(self, bases: Integers, counts: Reals, readout: Readout | None) -> None:
+        qubits = counts.shape[1].bit_length() - 1
+        axes = to_digits(bases, 3, qubits)
+        self._phases = (-1j) ** ((axes == 1) @ to_digits(np.arange(1 << qubits), 2, qubits).T % 4)[..., None]
+        self._thirds = [
+            [reduce(np.kron, _REAL_BRAS[third]) for third in np.array_split(basis, 3)] for basis in axes
+        ]
+        self._frequencies = counts / counts.sum()
+        self._readout = None if readout is None else readout.matrix
+
+    def repays(self, rank: int) -> bool:
+        bases, dimension = self._frequencies.shape
+        return bool(bases * (rank + 4) < dimension * (2 + rank / 100))
+
+    def __call__(self, factor: Complexes) -> tuple[Complexes, Reals]:
+        slack, readout = np.empty_like(self._frequencies), self._readout
+
+        def weights(basis: int, turned: Reals) -> Reals:
+            chances, frequencies = np.vecdot(turned, turned), self._frequencies[basis]
+            ratios = frequencies / np.maximum(chances if readout is None else readout @ chances, SMALLEST)
+            slack[basis] = frequencies.sum() - (ratios if readout is None else ratios @ readout)
+            return np.asarray(slack[basis])
+
+        return self._apply(factor.T, weights).T, slack
+
+    def favour(self, columns: Complexes) -> Complexes:
+        """Multiply columns by the sum of each outcome's projector times its frequency."""
+        return self._apply(columns, lambda basis, _: self._frequencies[basis])
+
+    def _apply(self, columns: Complexes, weights: Callable[[int, Reals], Reals]) -> Complexes:
+        columns = np.ascontiguousarray(columns)
+        total = np.zeros_like(columns)
+        for basis, (phases, thirds) in enumerate(zip(self._phases, self._thirds, strict=True)):
+            turned = _turn(thirds, (columns * phases).view(float))
+            turned *= weights(basis, turned)[:, None]
+            back = _turn(thirds, turned).view(complex)
+            back *= phases.conj()
+            total += back
+        return total
+
+
+def _turn(thirds: list[Reals], columns: Reals) -> Reals:
+    size, done = len(columns), 1
+    for third in thirds:
+        columns = third @ columns.reshape(done, len(third), -1)
+        done *= len(third)
+    return columns.reshape(size, -1)
