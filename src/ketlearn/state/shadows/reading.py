@@ -9,7 +9,7 @@ from ketlearn.state.formats.groups import Choice, Names, by_label
 from ketlearn.state.records import Records
 from ketlearn.state.shadows.observables import Qubits
 from ketlearn.state.shadows.shadow import Shadow
-from ketlearn.state.shadows.table import Shots, shot_rows, shots_of
+from ketlearn.state.shadows.table import shot_rows
 
 
 class ReadShadow(Shadow):
@@ -23,10 +23,10 @@ class ReadShadow(Shadow):
         if zero:
             self._qubits = Qubits(self.qubits, range(self.qubits)[:: 1 if zero == "left" else -1])
 
-    def _shots(self, blocks: Iterable[Records]) -> Iterator[Shots]:
+    def _shots(self, blocks: Iterable[Records]) -> Iterator[Records]:
         for rows in blocks:
             self.notes = tuple(dict.fromkeys(self.notes + rows.notes))
-            yield shots_of(rows)
+            yield rows
 
 
 def read_shadow(

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
-from typing import Any, Self, overload
+from typing import Any, Self, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ketlearn.core.arrays import Integers, Reals, as_reals, describe_first
+from ketlearn.core.arrays import Complexes, Integers, Reals, as_complexes, as_reals, describe_first
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
 from ketlearn.io.cells import RowError, TextCells, shown
@@ -17,10 +18,11 @@ from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import AXES
 from ketlearn.state.readout import ReadoutLike
 from ketlearn.state.records import Records
+from ketlearn.state.shadows.bases import UNMEASURED, ShotsByBasis, distinct_rows
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.intervals import PHANTOMS, reaches, sign_interval
 from ketlearn.state.shadows.observables import Pauli, Qubits
-from ketlearn.state.shadows.table import Digits, LongLabels, Shots
+from ketlearn.state.shadows.table import Digits, LongLabels
 
 _BIT = 3  # the plane of the outcomes, after those of the three axes
 _PLANES = np.arange(_BIT, dtype=np.uint8)[:, None, None]
@@ -56,19 +58,32 @@ class Shadow:
     """
 
     def __init__(
-        self, blocks: Iterable[Shots], names: Iterable[Hashable] | None = None, first: str = "left"
+        self,
+        blocks: Iterable[Records],
+        names: Iterable[Hashable] | None = None,
+        first: str = "left",
+        *,
+        unitaries: Complexes | None = None,
     ) -> None:
         if first not in ("left", "right"):
             raise InputError(f"first is {shown(first)}. Give left or right.")
         self._first = first
         planes, sizes = [], []
-        for axes, bits, counts in blocks:
-            if counts is not None and not counts.all():
+        self._unitaries = unitaries
+        if unitaries is not None:
+            joined: Any = Records.join(blocks)
+            self.by_basis = ShotsByBasis.merged(unitaries, joined.basis, joined.outcome, joined.count)
+            self.shots, self.qubits = int(joined.count.sum()), joined.qubits
+            self._qubits = Qubits(self.qubits, names)
+            return
+        for block in blocks:
+            axes, bits, counts = cast(Any, (block.basis, block.outcome, block.count))
+            if not counts.all():
                 axes, bits, counts = axes[counts > 0], bits[counts > 0], counts[counts > 0]
             for start in range(0, len(axes), _PACKED_AT_ONCE):
                 rows = slice(start, start + _PACKED_AT_ONCE)
                 planes.append(_pack(axes[rows], bits[rows]))
-                some = None if counts is None or (counts[rows] == 1).all() else counts[rows]
+                some = None if (counts[rows] == 1).all() else counts[rows]
                 sizes.append((len(axes[rows]), some))
         total = sum(size if counts is None else counts.sum() for size, counts in sizes)
         if not 0 < total < 1e15:
@@ -81,13 +96,23 @@ class Shadow:
             self._counts = np.concatenate(
                 [np.append(np.ones(size) if c is None else c, np.zeros(-size % 8)) for size, c in sizes]
             )
-        self.qubits: int = self._planes.shape[1]
+        self.qubits = self._planes.shape[1]
         self._qubits = Qubits(self.qubits, names)
 
     @property
     def names(self) -> tuple[Hashable, ...]:
         """The number, or wire, of the qubit at each letter of a basis, from left to right."""
         return self._qubits.names
+
+    @cached_property
+    def by_basis(self) -> ShotsByBasis:
+        """The shots, grouped by basis. Shots in the same Pauli basis are one group, wherever they stood."""
+        x, y, z, bits = (np.unpackbits(plane, axis=1).T for plane in self._planes)
+        measured = x | y | z
+        axes = UNMEASURED * (1 - measured) + y + 2 * z
+        first, basis = distinct_rows(axes)
+        count = measured.any(axis=1) * (1.0 if self._counts is None else self._counts)
+        return ShotsByBasis.merged(axes[first], basis, bits & measured, count)
 
     def __repr__(self) -> str:
         return f"Shadow(qubits={self.qubits}, shots={self.shots})"
@@ -128,7 +153,21 @@ class Shadow:
                 )
         if names is None and not labels_are_text:
             names = range(axes.shape[1])
-        return cls([(axes, bits, weights)], names, first)
+        count = np.ones(len(axes)) if weights is None else weights
+        rows = Records(dims=(2,) * axes.shape[1], basis=cast(Any, axes), outcome=cast(Any, bits), count=count)
+        return cls([rows], names, first)
+
+    @classmethod
+    def from_unitaries(
+        cls, unitaries: ArrayLike, outcomes: ArrayLike, *, names: Iterable[Hashable] | None = None
+    ) -> Self:
+        """Take shots in any local bases."""
+        gates = as_complexes(unitaries, "The unitaries")
+        bases, shots, qubits = np.shape(outcomes)
+        bits: Any = _digits(np.reshape(outcomes, (-1, qubits)), "outcomes", 2, LongLabels())
+        basis = np.arange(bases).repeat(shots)
+        rows = Records(dims=(2,) * qubits, basis=basis, outcome=bits, count=np.ones(len(bits)))
+        return cls([rows], range(qubits) if names is None else names, unitaries=gates)
 
     @classmethod
     def from_dict(
