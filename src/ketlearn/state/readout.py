@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import chdtrc
 
 from ketlearn.core.arrays import Reals, as_reals
 from ketlearn.core.errors import InputError
-from ketlearn.core.tails import chi_squared_tail
 from ketlearn.state.formats.mapping import rows_from_dict
 from ketlearn.state.labels import to_digits
 
@@ -138,7 +138,7 @@ def _calibrate(counts: Mapping[str, Mapping[str, Any]], qubits: int) -> Readout:
     deviance = 2 * float(full[seen] @ np.log(full[seen] / expected[seen]))
     # An outcome that is seldom expected adds less than a whole degree of freedom.
     freedom = max(np.minimum(3 * expected**0.7, 1).sum() - dimension - 2 * qubits, 1)
-    if whole and chi_squared_tail(deviance, freedom) > 0.01:
+    if whole and chdtrc(freedom, max(deviance, 0)) > 0.01:
         return independent
     return Readout((full.T / totals)[None], totals[None] if whole else None)
 

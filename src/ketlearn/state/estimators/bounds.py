@@ -5,11 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from ketlearn.core.arrays import Complexes
 from ketlearn.core.density import overlap
-from ketlearn.core.tails import gamma_quantile
-from ketlearn.state.estimate import Z_95
 from ketlearn.state.estimators.intervals import Interval
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.mle import Maximum, climb, renewed_factor
@@ -40,7 +39,7 @@ class Region:
         bound, spread, size = min(top, known), top - bottom, likelihood.size
         if size < likelihood.dimension or spread == 0:  # any weight may hide where no effect reaches
             return bound
-        total, drop = likelihood.total, gamma_quantile(max(likelihood.directions - 1, 1) / 2, Z_95)
+        total, drop = likelihood.total, chdtri(max(likelihood.directions - 1, 1), 0.025) / 2
         drop = (math.sqrt(self._dispersion * drop) + math.sqrt(_calibration_drop(likelihood, found))) ** 2
         if drop > total:  # too few counts to rule much out
             return bound

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ketlearn.core.arrays import Reals
 from ketlearn.core.devices import Array, fetch
-from ketlearn.core.tails import chi_squared_tail
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.mle import Maximum, maximise
 from ketlearn.state.measurement import PauliBases
@@ -58,14 +58,14 @@ def _whole_tail(likelihood: Likelihood, misfit: float, misfits: Reals, shot_nois
     # With many outcomes the runs are too few to show the spread, which is then close to the shot noise.
     variance = float(misfits.var(ddof=1)) * (1 + 3 / runs) if runs >= 20 else shot_noise * (1 + 1 / runs)
     if variance < 1:  # nearly any counts can be fitted exactly
-        return max(chi_squared_tail(excess + 1, 1) / 2, float((misfits > misfit - 0.05).mean()))
+        return max(float(chdtrc(1, max(excess + 1, 0))) / 2, float((misfits > misfit - 0.05).mean()))
     freedom = variance / 2
     if likelihood.readout is not None and likelihood.readout.shots is not None:
         # A calibration's error is a few large terms, which give a longer tail than many small ones.
         extra = max(float(misfits.var(ddof=1)) - shot_noise, 0)
         variance = max(variance, extra)
         freedom = min(freedom, (variance / max(extra, 1e-9)) ** 3)
-    return chi_squared_tail(freedom + excess * (2 * freedom / variance) ** 0.5, freedom)
+    return float(chdtrc(freedom, max(freedom + excess * (2 * freedom / variance) ** 0.5, 0)))
 
 
 def simulate_fits(

@@ -13,11 +13,11 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaincinv, ndtr
 
 from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import overlap
-from ketlearn.core.tails import gamma_quantile
 from ketlearn.state.estimate import Z_95
 from ketlearn.state.estimators.design import Design
 from ketlearn.state.estimators.likelihood import Likelihood
@@ -61,7 +61,7 @@ class Sum:
         if abs(unit) < 1e-4 * math.sqrt(variance):
             return centre + score * math.sqrt(variance)
         events = variance / unit**2
-        return centre + unit * (gamma_quantile(events, score if unit > 0 else -score) - events)
+        return centre + unit * (float(gammaincinv(events, ndtr(score if unit > 0 else -score))) - events)
 
 
 class Noise(Protocol):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.special import chdtri
 
 from ketlearn.core.arrays import Reals
 from ketlearn.state.estimators.disturbances import Apparatus
@@ -114,8 +115,6 @@ class Noise:
         settings may not see the turn itself. A square strays by more than its mean, so the sum's own `spread`
         between the sweeps then limits that mean.
         """
-        from scipy.special import chdtri
-
         largest = int(np.argmax([series.ratio for series in self.turns[:-1]]))
         series = self.turns[largest]
         if not series.freedom:

@@ -12,6 +12,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy.special import ndtr
 
 from ketlearn.core.arrays import Reals
 from ketlearn.state.estimate import Z_95
@@ -70,8 +71,6 @@ def reach(variance: float, weights: Reals, extras: Reals, shifts: Reals | float 
         extras: The variance that each adds.
         shifts: How far each moves the truth towards this end of the interval.
     """
-    from scipy.special import ndtr
-
     shifts = np.append(np.broadcast_to(shifts, weights.shape), 0)
     spreads, weights = (
         np.sqrt(variance + np.append(extras, 0) + 1e-300),

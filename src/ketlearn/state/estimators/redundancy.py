@@ -8,9 +8,9 @@ import math
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ketlearn.core.arrays import Integers, Reals
-from ketlearn.core.tails import chi_squared_tail
 from ketlearn.state.estimators.disturbances import Disturbance
 from ketlearn.state.estimators.intervals import Intervals
 
@@ -59,7 +59,7 @@ class Redundancy:
         if self.ratio > 1 + min(max(math.sqrt(2 / self.freedom), _TOLERANCE), _ROUGHNESS):
             return True
         misfits = self._misfits
-        return chi_squared_tail(float(misfits.max()), self._means.size / len(misfits)) * len(misfits) < 0.01
+        return bool(chdtrc(self._means.size / len(misfits), misfits.max()) * len(misfits) < 0.01)
 
     @property
     def certain(self) -> bool:

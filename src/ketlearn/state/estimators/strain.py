@@ -8,12 +8,12 @@ least-squares matrix so far that an eigenvalue is negative.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc, stdtrit
 
 from ketlearn.core import pauli
 from ketlearn.core.arrays import Reals
 from ketlearn.core.density import from_spectrum
 from ketlearn.core.eigen import eigenvalues
-from ketlearn.core.tails import chi_squared_tail
 from ketlearn.state.estimate import Z_95
 from ketlearn.state.estimators.disturbances import Disturbance
 from ketlearn.state.estimators.intervals import Intervals
@@ -44,8 +44,6 @@ class Strain:
         as such noise moves the maximum along the edge of the states, and so lowers any figure that is highest
         at the edge. There the normal quantile is enough.
         """
-        from scipy.special import stdtrit
-
         return self.ratio * (float(stdtrit(self.freedom, 0.975)) if outwards else Z_95) ** 2 / 2
 
 
@@ -54,12 +52,12 @@ def find_strain(intervals: Intervals, redundancy: Redundancy, found: Maximum) ->
     likelihood = intervals.likelihood
     misses = likelihood.observed - likelihood.means(likelihood.unwhiten(found.whitened))
     excess = float((misses**2 / intervals.variances).sum()) - redundancy.squares
-    scaled = excess / _CURVATURE / max(redundancy.ratio, 1)
-    if chi_squared_tail(scaled, 1) > _LEVEL:
+    scaled = max(excess, 0) / _CURVATURE / max(redundancy.ratio, 1)
+    if chdtrc(1, scaled) > _LEVEL:
         return None
     rank = np.count_nonzero(eigenvalues(found.whitened) > 0.1 / likelihood.total)
     nulls = max(likelihood.size - int(rank), 1) ** 2
-    if chi_squared_tail(scaled, nulls) > _LEVEL:
+    if chdtrc(nulls, scaled) > _LEVEL:
         return None
     freedom = nulls + redundancy.freedom
     return Strain((excess + redundancy.squares) / freedom, max(freedom, _LEAST_FREEDOM))

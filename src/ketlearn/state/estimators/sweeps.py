@@ -9,6 +9,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ketlearn.core import pauli
 from ketlearn.core.arrays import Integers, Reals
@@ -75,8 +76,6 @@ class Sweeps:
     @cached_property
     def p_value(self) -> float:
         """The chance of so large a Pearson's statistic under shot noise."""
-        from scipy.special import chdtrc
-
         if self.freedom <= 0.5:
             return 1.0
         freedom = 2 * self.freedom**2 / self._variance
@@ -126,8 +125,6 @@ class Series:
     @property
     def p_value(self) -> float:
         """The chance of so large a ratio under shot noise."""
-        from scipy.special import chdtrc
-
         return float(chdtrc(self.freedom, self.ratio * self.freedom)) if self.freedom else 1.0
 
     @property
