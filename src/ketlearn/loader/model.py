@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from ketlearn.core.arrays import Reals, as_reals
 from ketlearn.core.checks import generator, whole
 from ketlearn.core.circuit import Circuit
-from ketlearn.core.draws import draw
 from ketlearn.core.errors import InputError
 from ketlearn.io import archive, qasm
 from ketlearn.io.atomic import PathLike
@@ -151,11 +150,7 @@ class Model:
     def sample(self, n: int, seed: int | None = None) -> Reals:
         """Return the values of `n` simulated shots: shape (n,) for one column, and (n, columns) for more."""
         size, rng = whole(n, "The number of samples", 0, MAX_SAMPLES), generator(seed)
-        return self.bins.values(draw(self._sums, size, rng))
-
-    @cached_property
-    def _sums(self) -> Reals:
-        return self.probabilities.cumsum()
+        return self.bins.values(rng.choice(len(self.probabilities), size, p=self.probabilities))
 
     def to_qasm(self, version: int | str = 2, *, measure: bool = False, physical: bool = False) -> str:
         """Return the circuit in OpenQASM 2, 3 or "braket", with the layout of its bits as comments.

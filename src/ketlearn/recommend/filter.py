@@ -24,7 +24,7 @@ from ketlearn.recommend.scales import Scale
 from ketlearn.recommend.sparse import (
     Array,
     Arrays,
-    Rows,
+    CsrParts,
     Sparse,
     column_counts,
     packed,
@@ -109,7 +109,7 @@ class Filter(Scorer):
         starts, columns, values = parts(rows)
         given = starts, columns, np.asarray(values, float)
         _weigh(*given, self.left, self.taste, self.curves, self.usual, weights, out)
-        return Rows(weights, rows.indices, rows.indptr, rows.shape), out
+        return CsrParts(weights, rows.indices, rows.indptr, rows.shape), out
 
     def profiles(self, rows: Sparse) -> Array:
         return self.weigh(rows)[1]

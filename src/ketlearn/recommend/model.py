@@ -23,7 +23,7 @@ from ketlearn.recommend.requests import Items, Session, checked_rating, listed_i
 from ketlearn.recommend.results import Rankings, Recommendations, listed
 from ketlearn.recommend.settings import MAX_SAMPLES
 from ketlearn.recommend.similarity import Cosines
-from ketlearn.recommend.sparse import Array, Arrays, Rows, Sparse, build, entries, in_scipy, row_counts
+from ketlearn.recommend.sparse import Array, Arrays, CsrParts, Sparse, build, entries, in_scipy, row_counts
 
 KIND = "recommender"
 _KEPT_RATERS = 50_000
@@ -305,7 +305,7 @@ class Model:
             columns, values = np.array(order, np.int32), np.array([merged[column] for column in order], float)
         if len(self._ratings.item_ids) > self._width:
             columns, values = columns[columns < self._width], values[columns < self._width]
-        row = Rows(values, columns, np.array([0, len(columns)], np.int32), (1, self._width))
+        row = CsrParts(values, columns, np.array([0, len(columns)], np.int32), (1, self._width))
         return self._ratings.projected(row) if self._projects else row
 
     def _rows(self, users: list[Id] | None) -> Sparse:

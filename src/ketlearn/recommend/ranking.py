@@ -6,8 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from ketlearn.core.arrays import Integers
-from ketlearn.core.draws import draw
-from ketlearn.core.jit import kernel
 from ketlearn.recommend.shares import in_shares
 from ketlearn.recommend.shortlist import Shortlist
 from ketlearn.recommend.sparse import Array, Arrays, Sparse, row_slice, times
@@ -56,11 +54,11 @@ class Scorer(ABC):
 
     def draw(self, row: Sparse, size: int, allowed: Array, rng: np.random.Generator) -> Integers:
         """Draw allowed items by squared score, or none if they all score zero."""
-        sums = self.scores(row)[:, 0].astype(float)
-        total = _add_up_squares(sums, self.least_amplitude, allowed)
-        if sums[-1] <= 1e-12 * total:
+        squares = np.maximum(self.scores(row)[:, 0], self.least_amplitude, dtype=float) ** 2
+        weights = squares * allowed
+        if (total := weights.sum()) <= 1e-12 * squares.sum():
             return np.zeros(0, np.int64)
-        return draw(sums, size, rng)
+        return rng.choice(len(weights), size, p=weights / total)
 
     def best(self, rows: Sparse, n: int, allowed: Array | None = None) -> tuple[Integers, Array]:
         """Return each row's n best unseen items, padded with -1, and their scores. `allowed` is a mask."""
@@ -117,14 +115,3 @@ class Popularity(Scorer):
 
     def profiles(self, rows: Sparse) -> Array:
         return np.ones((rows.shape[0], 1))
-
-
-@kernel
-def _add_up_squares(scores: Array, least: float, allowed: Array) -> float:
-    """Replace scores by the running sum of the allowed squares, and return the sum of all."""
-    running = total = 0.0
-    for item in range(len(scores)):
-        square = max(scores[item], least) ** 2
-        running, total = running + square * allowed[item], total + square
-        scores[item] = running
-    return total

@@ -1,6 +1,7 @@
 """Sparse matrices: their checks, their saved form, and their products with blocks of vectors."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,7 +20,7 @@ Parts: TypeAlias = tuple[Array, Array, Array]
 _FOUR = np.uint64(4)
 
 
-class Rows(NamedTuple):
+class CsrParts(NamedTuple):
     """Stands in for a CSR array where only its parts are read. Making SciPy's takes as long as a ranking."""
 
     data: Array
@@ -52,8 +53,8 @@ def build(values: Array, columns: Array, starts: Array, width: int) -> Sparse:
 
 def with_values(matrix: Sparse, values: Array) -> Sparse:
     """Return other values in the places of a matrix's entries."""
-    if isinstance(matrix, Rows):
-        return Rows(values, *matrix[1:])
+    if isinstance(matrix, CsrParts):
+        return CsrParts(values, *matrix[1:])
     return build(values, matrix.indices, matrix.indptr, matrix.shape[1])
 
 
@@ -95,17 +96,17 @@ def unpacked(name: str, arrays: Arrays) -> Sparse:
 
 
 def in_scipy(rows: Sparse) -> Sparse:
-    """Return `Rows`, or a CSR array, as a CSR array."""
+    """Return `CsrParts`, or a CSR array, as a CSR array."""
     return build(rows.data, rows.indices, rows.indptr, rows.shape[1])
 
 
 def row_slice(rows: Sparse, start: int, end: int) -> Sparse:
-    """Return rows[start:end], as `Rows` unless that is all of them."""
+    """Return rows[start:end], as `CsrParts` unless that is all of them."""
     if not start and end >= rows.shape[0]:
         return rows
     starts = rows.indptr[start : end + 1]
     part = slice(starts[0], starts[-1])
-    return Rows(rows.data[part], rows.indices[part], starts - starts[0], (len(starts) - 1, rows.shape[1]))
+    return CsrParts(rows.data[part], rows.indices[part], starts - starts[0], (len(starts) - 1, rows.shape[1]))
 
 
 def parts(matrix: Sparse) -> Parts:
@@ -122,39 +123,25 @@ def single_parts(matrix: Sparse) -> Parts:
 
 def times(matrix: Sparse, block: Array) -> Array:
     """Return matrix @ block, in the matrix's precision."""
-    if matrix.shape[1] != len(block):
-        raise ValueError(f"cannot multiply {matrix.shape} by {block.shape}")
-    if block.shape[1] < 8 and not isinstance(matrix, Rows):
-        return np.asarray(matrix @ block.astype(matrix.dtype, copy=False))
-    out = np.empty((matrix.shape[0], block.shape[1]), matrix.data.dtype)
-    (starts, columns, values), block = parts(matrix), np.ascontiguousarray(block, out.dtype)
-    in_shares(
-        lambda rows: _times(starts[rows.start :], columns, values, block, out[rows]),
-        starts,
-        matrix.nnz * out.shape[1],
-    )
-    return out
+    block = np.ascontiguousarray(block, matrix.data.dtype)
+    shares = in_shares(lambda rows: _share(matrix, rows) @ block, matrix.indptr, matrix.nnz * block.shape[1])
+    return np.concatenate(shares) if len(shares) > 1 else np.asarray(shares[0])
 
 
 def gram_times(matrix: Sparse, block: Array) -> Array:
-    """Return matrix.T @ matrix @ block in the matrix's precision, reading the matrix once."""
+    """Return matrix.T @ matrix @ block, in the matrix's precision."""
     block = np.ascontiguousarray(block, matrix.dtype)
-    if block.shape[1] < 8:
-        return np.asarray(matrix.T @ (matrix @ block))
-    starts, columns, values = parts(matrix)
 
-    def share(rows: slice) -> Array:
-        out = np.zeros(block.shape, block.dtype)
-        _gram_times(starts[rows.start : rows.stop + 1], columns, values, block, np.empty_like(block[:1]), out)
-        return out
+    def product(rows: slice) -> Array:
+        return np.asarray((share := _share(matrix, rows)).T @ (share @ block))
 
-    # Each share has sums of its own, which must be small beside its entries.
-    total, *others = in_shares(
-        share, starts, matrix.nnz * block.shape[1], min(matrix.nnz // (16 * len(block)), 4)
-    )
-    for other in others:
-        total += other
-    return total
+    most = min(matrix.nnz // (16 * len(block)), 4)  # each share has sums, to be small beside its entries
+    return reduce(np.add, in_shares(product, matrix.indptr, matrix.nnz * block.shape[1], most))
+
+
+def _share(matrix: Sparse, rows: slice) -> Sparse:
+    share = row_slice(matrix, rows.start, rows.stop)
+    return in_scipy(share) if isinstance(share, CsrParts) else share
 
 
 def as_chain(chain: Sequence[Sparse], places: Array | None = None) -> tuple[Parts, Parts]:
@@ -213,40 +200,6 @@ def _deal(
     for entry, key in enumerate(keys):
         new_labels[places[key]], new_values[places[key]] = labels[entry], values[entry]
         places[key] += 1
-
-
-@kernel
-def _set_row(start: int, end: int, columns: Array, values: Array, block: Array, out: Array, row: int) -> None:
-    for k in range(block.shape[1]):
-        out[row, k] = 0
-    # Four entries at a time, so that the sum is stored a quarter as often.
-    at, end = np.int64(start), np.int64(end)  # type: ignore[assignment]
-    while at + 4 <= end:
-        a, b, c, d = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
-        p, q, r, s = values[at], values[at + 1], values[at + 2], values[at + 3]
-        for k in range(block.shape[1]):
-            out[row, k] += p * block[a, k] + q * block[b, k] + r * block[c, k] + s * block[d, k]
-        at += 4
-    for rest in range(at, end):
-        a, p = columns[rest], values[rest]
-        for k in range(block.shape[1]):
-            out[row, k] += p * block[a, k]
-
-
-@kernel
-def _times(starts: Array, columns: Array, values: Array, block: Array, out: Array) -> None:
-    for row in range(len(out)):
-        _set_row(starts[row], starts[row + 1], columns, values, block, out, row)
-
-
-@kernel
-def _gram_times(starts: Array, columns: Array, values: Array, block: Array, inner: Array, out: Array) -> None:
-    for row in range(len(starts) - 1):
-        _set_row(starts[row], starts[row + 1], columns, values, block, inner, row - row)
-        for at in range(starts[row], starts[row + 1]):
-            column, value = columns[at], values[at]
-            for k in range(block.shape[1]):
-                out[column, k] += value * inner[0, k]
 
 
 @kernel
