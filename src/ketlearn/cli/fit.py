@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ketlearn.report.summary import Summary
 
 
+@options.reads_counts
 def fit(
     sources: Annotated[
         list[str], typer.Argument(metavar="COUNTS...", help="Files of counts, or - for standard input.")
@@ -31,12 +32,9 @@ def fit(
     shots: Annotated[
         float | None, typer.Option(help="The shots of each basis, if the file holds probabilities.")
     ] = None,
-    circular: options.Circular = "+i",
-    bits: options.Bits = None,
-    conf: options.Conf = None,
     by: options.By = None,
-    pool: options.Pool = None,
-    encoding: options.Encoding = None,
+    *,
+    reading: dict[str, Any],
     seed: options.Seed = 0,
     device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU through torch.")] = "cpu",
     workers: options.Workers = None,
@@ -67,8 +65,7 @@ def fit(
 
     if scheduler is None:  # a cluster may have GPUs where this machine has none
         find_device(device)
-    reading: dict[str, Any] = {"circular": circular, "bits": options.parse_bits(bits), "shots": shots}
-    reading |= {"conf": conf, "pool": pool, "encoding": encoding}
+    reading, circular = reading | {"shots": shots}, reading["circular"]
     fitter = partial(
         state.fit,
         method=method,
@@ -91,7 +88,7 @@ def fit(
         summary = summarise(fitter(counts), goal, paulis, name=target)
         return show(summary), summary if output or plot or page else None, goal
 
-    outputs, inputs = [output, plot, page], [readout, conf, target]
+    outputs, inputs = [output, plot, page], [readout, reading["conf"], target]
     if by or len(sources) > 1 or scheduler is not None:
         jobs = [Job(source, source) for source in sources]
         if by:

@@ -1,7 +1,10 @@
 """The options that several commands share. Importing this loads no numerical library."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -58,6 +61,36 @@ Workers = Annotated[int | None, typer.Option(help="The local processes to work i
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster, and not on local workers.")
 ]
+
+
+# The options of `state.read_counts`, each with its default.
+_READING = {
+    "pool": (Pool, None),
+    "circular": (Circular, "+i"),
+    "bits": (Bits, None),
+    "conf": (Conf, None),
+    "encoding": (Encoding, None),
+}
+
+
+def reads_counts(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that say how to read counts, in the place of its parameter `reading`.
+
+    It gets them as a dictionary, to be passed on as in `read_counts(source, **reading)`.
+    """
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        reading = {name: given.pop(name) for name in _READING}
+        command(reading=reading | {"bits": parse_bits(reading["bits"])}, **given)
+
+    kind, parameters = inspect.Parameter.KEYWORD_ONLY, []
+    for name, own in inspect.signature(command).parameters.items():
+        shared = [inspect.Parameter(key, kind, default=d, annotation=a) for key, (a, d) in _READING.items()]
+        parameters += shared if name == "reading" else [own.replace(kind=kind)]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_options
 
 
 def parse_bits(text: str | None) -> list[int] | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,60 +19,66 @@ from ketlearn.io.text import Source, Text, open_text
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats import calibration, kwiat
 from ketlearn.state.formats.calibration import Calibration
-from ketlearn.state.formats.groups import NOT_WHOLE, Choice, Groups, Names, Part, by_label
+from ketlearn.state.formats.groups import NOT_WHOLE, Groups, Part, by_label
 from ketlearn.state.formats.objects import JsonObjects
+from ketlearn.state.formats.options import Names, Reading, ReadingOptions
 from ketlearn.state.formats.outcomes import Labels
 from ketlearn.state.formats.table import EXPECTED, Tables
 from ketlearn.state.records import Records
 
 
-def read_counts(
-    source: Source,
-    *,
-    circular: str = "+i",
-    bits: Sequence[int] | None = None,
-    shots: float | None = None,
-    conf: PathLike | None = None,
-    pool: Names = None,
-    encoding: str | None = None,
-) -> Counts:
-    r"""Read counts in any known form from a path, from "-" for standard input, or from an open file.
+def read_counts(source: Source, *, shots: float | None = None, **options: Unpack[ReadingOptions]) -> Counts:
+    r"""Read counts in any known form. The content shows which, whatever the file's name.
 
-    `circular` is the sign in R = (H ± iV)/√2. `bits` names the classical bit of each letter of the basis,
-    with bit 0 rightmost, for outcomes that hold more. `shots` is the shots of each basis, for probabilities.
-    `conf` is the conf file of Kwiat's format, if it is not beside the data. A column that labels different
-    states is refused: read such a file with `read_groups`, or name the column in `pool` to add them up.
+    Args:
+        source: A path, "-" for standard input, an open file, or a data frame of Polars or pandas.
+        shots: The shots of each basis, if the file holds probabilities.
+
+    Keyword Args:
+        circular (str): The sign in R = (H ± iV)/√2: "+i", the default, or "-i".
+        bits (list[int]): The classical bit of each letter of the basis, with bit 0 rightmost, for outcomes
+            that hold more.
+        conf (path): The conf file of Kwiat's format, if it is not beside the data.
+        pool (str | list[str]): Columns whose values are added up as one state. Otherwise a column that
+            labels different states is refused: read such a file with `read_groups`.
+        encoding (str): Such as "cp1252", for text that is not Unicode.
+
+    Returns:
+        The pooled counts. Their `notes` list whatever the reader assumed.
+
+    Raises:
+        InputError: If the source cannot be read, or is ambiguous. It names the line and the way out.
 
     >>> import io
     >>> read_counts(io.StringIO("basis,outcome,count\nXZ,00,480\nXZ,11,520"))
     Counts(qubits=2, outcomes=4, total=1000)
     """
-    tables = Tables(Labels(circular, bits), Choice(None, pool), timed=False)
-    return _counts(_read(source, tables, conf, encoding), shots)
+    return _counts(read_records(source, Reading(**options)), shots)
 
 
 def read_groups(
-    source: Source,
-    by: str | Sequence[str],
-    *,
-    circular: str = "+i",
-    bits: Sequence[int] | None = None,
-    shots: float | None = None,
-    conf: PathLike | None = None,
-    pool: Names = None,
-    encoding: str | None = None,
+    source: Source, by: str | Sequence[str], *, shots: float | None = None, **options: Unpack[ReadingOptions]
 ) -> dict[str, Counts]:
-    r"""Read the counts of each label in the column or JSON key `by`, in the order that the labels appear.
+    r"""Read the counts of several states, which a column or a JSON key labels.
 
-    A label is the text of its cell. With several columns, it is their texts joined by ", ". The other
-    arguments are those of `read_counts`.
+    Args:
+        source: As for `read_counts`.
+        by: The name of that column. With several, a label is their texts joined by ", ".
+        shots: As for `read_counts`.
+        **options: Those of `read_counts`.
+
+    Returns:
+        The counts of each label, in the order that the labels appear.
+
+    Raises:
+        InputError: As `read_counts` does, or if some rows have no such column.
 
     >>> import io
     >>> read_groups(io.StringIO("state,basis,0,1\nup,Z,98,2\ndown,Z,1,49"), by="state")["down"]
     Counts(qubits=1, outcomes=2, total=50)
     """
-    tables, groups = Tables(Labels(circular, bits), Choice(by, pool), timed=False), {}
-    for label, blocks in by_label(_read(source, tables, conf, encoding)).items():
+    groups = {}
+    for label, blocks in by_label(read_records(source, Reading(by, **options))).items():
         try:
             groups[label] = _counts(blocks, shots)
         except InputError as error:
@@ -81,40 +87,52 @@ def read_groups(
 
 
 def read_rows(
-    source: Source,
-    *,
-    circular: str = "+i",
-    bits: Sequence[int] | None = None,
-    conf: PathLike | None = None,
-    by: Names = None,
-    pool: Names = None,
-    encoding: str | None = None,
+    source: Source, *, by: Names = None, prepared: bool = False, **options: Unpack[ReadingOptions]
 ) -> Iterator[Records]:
-    """Yield the counts of the same sources as `read_counts`, in their order and with their times.
+    """Yield the counts of a source in its order, with their times.
 
     Tables and JSON Lines take constant memory, and each line of a pipe is yielded as soon as it is whole.
-    The rows before a bad line are yielded before the `InputError` that names it. With `by`, each block has
-    one `label`, as in `read_groups`, and the rows of each label keep their order.
+
+    Args:
+        source: As for `read_counts`.
+        by: As for `read_groups`. Each block then has one `label`, and the rows of a label keep their order.
+        prepared: Whether the rows are of a gate. Each then has its `preparation`, from a column such as
+            `preparation` or `input`, or from the outer keys of `{preparation: {basis: {outcome: count}}}`.
+        **options: Those of `read_counts`.
+
+    Yields:
+        Blocks of rows.
+
+    Raises:
+        InputError: As `read_counts` does, once the rows before the bad line have been yielded.
     """
-    return _read(source, Tables(Labels(circular, bits), Choice(by, pool), timed=True), conf, encoding)
+    return read_records(source, Reading(by, live=True, prepared=prepared, **options))
+
+
+def read_records(source: Source, reading: Reading, labels: Labels | None = None) -> Iterator[Records]:
+    """Yield the blocks of a source. Every reader of counts is built on this.
+
+    Args:
+        source: As for `read_counts`.
+        reading: The options.
+        labels: What turns the names of bases and outcomes into numbers, if not the usual one.
+    """
+    tables = Tables(labels or Labels(reading.circular, reading.bits), reading)
+    with open_text(source, encoding=reading.encoding) as text:
+        empty, groups = True, Groups(text, tables.labels, reading)
+        for rows in groups.rows(_to_the_last_line(text, _parts(text, tables))):
+            if reading.conf is not None and rows.effects is None:
+                raise InputError(f"conf is for Kwiat's format, which {text.name} is not in. Leave it out.")
+            empty, rows = False, replace(rows, unfinished=True) if text.unfinished else rows
+            yield replace(rows, marginal=True) if tables.labels.drops_bits else rows
+        if empty:
+            raise InputError(f"{text.name} has no rows of counts. Give at least one.")
 
 
 def _counts(blocks: Iterable[Records], shots: float | None) -> Counts:
     """Pool blocks. Numbers that are not whole need no note once their shots are given."""
     counts = Counts.from_rows(blocks, shots=shots)
     return replace(counts, notes=tuple(note for note in counts.notes if shots is None or note != NOT_WHOLE))
-
-
-def _read(source: Source, tables: Tables, conf: PathLike | None, encoding: str | None) -> Iterator[Records]:
-    with open_text(source, encoding=encoding) as text:
-        empty, groups = True, Groups(text, tables.labels, tables.choice, live=tables.timed)
-        for rows in groups.rows(_to_the_last_line(text, _parts(text, tables, conf))):
-            if conf is not None and rows.effects is None:
-                raise InputError(f"conf is for Kwiat's format, which {text.name} is not in. Leave it out.")
-            empty, rows = False, replace(rows, unfinished=True) if text.unfinished else rows
-            yield replace(rows, marginal=True) if tables.labels.drops_bits else rows
-        if empty:
-            raise InputError(f"{text.name} has no rows of counts. Give at least one.")
 
 
 def _to_the_last_line(text: Text, parts: Iterator[Part]) -> Iterator[Part]:
@@ -124,13 +142,13 @@ def _to_the_last_line(text: Text, parts: Iterator[Part]) -> Iterator[Part]:
         raise UnfinishedLine(error) if text.unfinished else error from None
 
 
-def _parts(text: Text, tables: Tables, conf: PathLike | None) -> Iterator[Part]:
+def _parts(text: Text, tables: Tables) -> Iterator[Part]:
     def find(cells: list[str], separator: str, headless: bool) -> Layout[Part] | None:
         return tables.find(cells, separator, headless) or (
             kwiat.Table.find(cells, text, conf) if headless else None
         )
 
-    first = text.first_line()
+    first, conf = text.first_line(), tables.reading.conf
     if kwiat.is_script(first):
         yield Part(kwiat.read_script(text, conf))
     elif is_json(first):

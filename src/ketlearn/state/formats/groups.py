@@ -2,10 +2,10 @@
 
 import re
 import shlex
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,12 +18,18 @@ from ketlearn.io.tables import column_key
 from ketlearn.io.text import NAME_ENCODING, Text
 from ketlearn.state.formats import units
 from ketlearn.state.formats.columns import role_of
+from ketlearn.state.formats.options import Reading, is_named
 from ketlearn.state.formats.outcomes import Labels
-from ketlearn.state.formats.spare import Places, Watch, counts_repeats, is_tally, numbers_sweeps
+from ketlearn.state.formats.spare import (
+    Places,
+    Watch,
+    counts_repeats,
+    is_tally,
+    numbers_sweeps,
+    preparation_rank,
+)
 from ketlearn.state.labels import from_digits
 from ketlearn.state.records import Records
-
-Names: TypeAlias = str | Sequence[str] | None
 
 MAX_LABELS = 10_000
 INDEX = "column 1"  # a first column without a name, as pandas writes its index
@@ -51,32 +57,11 @@ class Part:
         return len(self.rows)
 
 
-class Choice:
-    """The columns that the user named: `by` to part the rows, and `pool` to let them be added up."""
-
-    def __init__(self, by: Names = None, pool: Names = None) -> None:
-        self.by, self.pool = _listed(by), _listed(pool)
-
-    def __contains__(self, name: object) -> bool:
-        return any(is_named(str(name), wanted) for wanted in self.by + self.pool)
-
-
-def _listed(names: Names) -> list[str]:
-    listed = [] if names is None else [names] if isinstance(names, str) or not np.iterable(names) else names
-    return [name.strip() for several in listed for name in str(several).split(",")]
-
-
-def is_named(name: str, wanted: str) -> bool:
-    """Say whether a column is the one wanted. Its unit, and the JSON keys above it, may be left out."""
-    forms = name, re.split(r"[(\[]", name)[0], name.rpartition(".")[2]
-    return name == wanted or column_key(wanted) in filter(None, map(column_key, forms))
-
-
 class Groups:
-    """Passes the parts of one source on as rows. If `live`, a fault is raised as soon as it is plain."""
+    """Passes the parts of one source on as rows. When live, a fault is raised as soon as it is plain."""
 
-    def __init__(self, text: Text, labels: Labels, choice: Choice, *, live: bool) -> None:
-        self._text, self._labels, self._choice, self._live = text, labels, choice, live
+    def __init__(self, text: Text, labels: Labels, reading: Reading) -> None:
+        self._text, self._labels, self._reading, self._live = text, labels, reading, reading.live
         self._watched: dict[str, bool] = {}  # for each spare column
         self._watches: dict[str | None, dict[str, Watch]] = defaultdict(dict)
         self._notes: dict[str, None] = {}
@@ -89,25 +74,46 @@ class Groups:
     def rows(self, parts: Iterable[Part]) -> Iterator[Records]:
         """Yield the rows of each part: in one block, or in one for each of its labels."""
         for part in parts:
+            part = self._with_preparations(part) if self._reading.prepared else part
             self._meet(part)
             part = self._with_sweeps(part)
             if self._labels.count_padded(part.rows):
                 self._notes["Outcomes with too few bits are taken to have lost their leading zeros"] = None
-            blocks = self._split(part) if part.spare or self._choice.by else [part.rows]
+            blocks = self._split(part) if part.spare or self._reading.by else [part.rows]
             if self._live:
                 self._judge([rows.label for rows in blocks], ended=False)
             yield from map(self._noted, blocks)
         self._judge(list(self._watches), ended=True)
+
+    def _with_preparations(self, part: Part) -> Part:
+        """Move the label of each row's input state from its column into the rows."""
+        free = [name for name in part.spare if name not in self._reading]
+        ranks = {name: rank for name in free if (rank := preparation_rank(name)) is not None}
+        if len(names := [name for name in ranks if ranks[name] == min(ranks.values())]) != 1:
+            found = (
+                f"it is ambiguous which of {shown(names)} holds" if names else "no column is known to hold"
+            )
+            raise InputError(
+                f"{self._text.name}: {found} the state that was put into the gate. Name it preparation, or "
+                "give --columns preparation=NAME."
+            )
+        texts, codes = part.spare[names[0]].distinct()
+        texts = [tidy(text).lstrip("='").strip('"') for text in texts]  # a spreadsheet keeps 01 as ="01"
+        if "" in texts:
+            fault = UnfinishedLine if self._text.unfinished else InputError
+            raise fault(f"{self._text.name}: some rows have no {names[0]!r}. Give each its preparation.")
+        rows = replace(part.rows, preparation=np.array(texts)[codes].repeat(part.sizes))
+        return Part(rows, {name: part.spare[name] for name in part.spare if name != names[0]}, part.sizes)
 
     def _meet(self, part: Part) -> None:
         """Decide what to do with the columns that are new."""
         unused, pooled = [], []
         for name in [name for name in part.spare if name not in self._watched]:
             first = part.spare[name][0]
-            repeats, chosen = counts_repeats(name, first), name in self._choice
+            repeats, chosen = counts_repeats(name, first), name in self._reading
             self._numbered |= repeats
             self._watched[name] = not (repeats or chosen or is_tally(name))
-            if any(is_named(name, wanted) for wanted in self._choice.pool):
+            if any(is_named(name, wanted) for wanted in self._reading.pool):
                 pooled.append(name)
             elif repeats and not (chosen or self._live or self._sweeps) and numbers_sweeps(name):
                 self._sweeps = name
@@ -151,7 +157,7 @@ class Groups:
 
     def _split(self, part: Part) -> list[Records]:
         watched = {name: cells for name, cells in part.spare.items() if self._watched[name]}
-        if not watched and not self._choice.by:
+        if not watched and not self._reading.by:
             return [part.rows]
         cells = len(part) // part.sizes if isinstance(part.sizes, int) else len(part.sizes)
         entries, blocks = np.arange(cells).repeat(part.sizes), []
@@ -168,10 +174,10 @@ class Groups:
         return blocks
 
     def _by_label(self, part: Part, entries: Integers) -> Iterator[tuple[str | None, slice | Integers]]:
-        if not self._choice.by:
+        if not self._reading.by:
             yield None, slice(None)
             return
-        columns = [self._labels_in(part, wanted) for wanted in self._choice.by]
+        columns = [self._labels_in(part, wanted) for wanted in self._reading.by]
         texts, codes = columns[0]
         if len(columns) > 1:
             each = ([texts[code] for code in codes.tolist()] for texts, codes in columns)
@@ -206,7 +212,11 @@ class Groups:
 
     def _places(self, rows: Records) -> Places:
         basis, outcome = rows.basis, rows.outcome
-        if basis is not None and outcome is not None and basis.ndim == 1:
+        if basis is not None and outcome is not None and rows.preparation is not None:
+            inputs, codes = np.unique(rows.preparation, return_inverse=True)
+            hashes = np.array([zlib.crc32(text.encode()) for text in inputs.tolist()])
+            basis = np.column_stack([hashes[codes], basis, outcome])
+        elif basis is not None and outcome is not None and basis.ndim == 1:
             self._bases[basis] = True
             self._complete = bool(self._bases[: 3**rows.qubits].all())
             cell = (basis << rows.qubits) + outcome

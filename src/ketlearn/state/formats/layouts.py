@@ -17,9 +17,10 @@ from ketlearn.io.times import Times
 from ketlearn.state.formats import apparatus
 from ketlearn.state.formats.apparatus import ApparatusColumns, Totals
 from ketlearn.state.formats.columns import Column, Columns
-from ketlearn.state.formats.groups import INDEX, Choice, Part, is_named, ways_out
+from ketlearn.state.formats.groups import INDEX, Part, ways_out
+from ketlearn.state.formats.options import Reading, is_named
 from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, parse_key
-from ketlearn.state.formats.spare import counts_repeats
+from ketlearn.state.formats.spare import counts_repeats, preparation_rank
 from ketlearn.state.records import Records
 
 _SHARES = ("count", "probability", "efficiency")  # which may be written like 26.3%
@@ -31,10 +32,10 @@ _UNITS = {
 
 
 class Source:
-    """What the parts of one source share: it may repeat its header. Without `timed`, times are skipped."""
+    """What the parts of one source share: it may repeat its header."""
 
-    def __init__(self, labels: Labels, choice: Choice, *, timed: bool) -> None:
-        self.labels, self.choice, self.timed = labels, choice, timed
+    def __init__(self, labels: Labels, reading: Reading) -> None:
+        self.labels, self.reading, self.timed = labels, reading, reading.live
         self.marks: dict[str, str] = {}  # the labels that comments give to the rows being read
         self._kind: tuple[bool, ...] | None = None
 
@@ -156,7 +157,7 @@ class Form(ABC):
         names, found = [name.strip() for name in self._columns.names], dict[str, int]()
         for index in range(max(index for index, name in enumerate(names) if name) + 1):
             name = names[index] if names[index] and names[index] not in found else f"column {index + 1}"
-            if index not in self._used or name in self._source.choice:
+            if index not in self._used or name in self._source.reading:
                 found[name] = index
         return found
 
@@ -166,7 +167,8 @@ class Form(ABC):
         found = dict[str, float]()
         for name, index in self._unused().items():
             first = block([index])[0]
-            explained = index in known or name in self._source.choice or counts_repeats(name, first)
+            explained = index in known or name in self._source.reading or counts_repeats(name, first)
+            explained |= self._source.reading.prepared and preparation_rank(name) is not None
             if not explained and name != INDEX and (values := readings(first)):
                 found[name] = min(values.values())
         return found
@@ -355,7 +357,7 @@ class Projectors(Form):
         by = [
             column.map(str.strip, object)
             for key, column in self._spare_cells(block).items()
-            if any(is_named(key, wanted) for wanted in self._source.choice.by)
+            if any(is_named(key, wanted) for wanted in self._source.reading.by)
         ]
         labels, codes = (
             number_distinct(zip(*by, strict=True), len(times)) if by else ([()], np.zeros(len(times), int))

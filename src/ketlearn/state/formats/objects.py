@@ -1,6 +1,7 @@
 """Counts in JSON and JSON Lines."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,8 +17,9 @@ from ketlearn.io.tables import Block, Layout, column_key, text_block
 from ketlearn.io.text import Text
 from ketlearn.io.times import SECONDS, Times
 from ketlearn.state.formats.columns import Column, Columns, role_of
-from ketlearn.state.formats.groups import Choice, Part
+from ketlearn.state.formats.groups import Part
 from ketlearn.state.formats.mapping import EntryError, rows_from_pairs
+from ketlearn.state.formats.options import Reading
 from ketlearn.state.formats.outcomes import is_basis, is_setting, parse_key
 from ketlearn.state.formats.table import Tables
 
@@ -56,7 +58,7 @@ class JsonObjects:
             listed = isinstance(document.value, list)
             for item, value in enumerate(document.value) if listed else [(None, document.value)]:
                 try:
-                    found = _entries(value, None, {}, self._tables.choice, 0)
+                    found = _entries(value, None, {}, self._tables.reading, 0)
                     entries += [_Entry(*entry, document, item) for entry in found]
                 except InputError as error:
                     yield from self._rows(entries)
@@ -65,7 +67,7 @@ class JsonObjects:
 
     def scan(self, names: tuple[str, ...], block: Block) -> Part | None:
         """Return the rows of flat records, or None to have them read one by one."""
-        if self._tables.choice.by:
+        if self._tables.reading.by:
             return None  # a label must have one spelling, and the bytes of 1.50 or true would give another
         try:
             return self._layout(names).convert(block)
@@ -147,21 +149,23 @@ def _line(document: Document, item: int | None, *keys: object) -> int:
     return document.line_of(*keys) if item is None else document.line_of_item(item)
 
 
-def _entries(value: Any, time: _Time, outer: Keys, choice: Choice, depth: int) -> list[tuple[Any, Any, Keys]]:
+def _entries(
+    value: Any, time: _Time, outer: Keys, reading: Reading, depth: int
+) -> list[tuple[Any, Any, Keys]]:
     """Return the form, the cells and the spare keys of each entry of a value.
 
     `time` and `outer` are those of the objects around it.
     """
     if isinstance(value, list) and 0 < depth < _MAX_DEPTH:
-        return [entry for item in value for entry in _entries(item, time, outer, choice, depth + 1)]
+        return [entry for item in value for entry in _entries(item, time, outer, reading, depth + 1)]
     if not isinstance(value, dict):
         raise InputError(f"{shown(value)} holds no counts. {_EXPECTED}")
     names = tuple(value.keys())
-    column, amounts, outcomes, clock = _roles(names, choice)
+    column, amounts, outcomes, clock = _roles(names, reading)
     if clock:
         time = _cell(value[names[clock.index]]), clock
 
-    timed = (names[clock.index],) if clock and not (choice.by and clock.name in choice) else ()
+    timed = (names[clock.index],) if clock and not (reading.by and clock.name in reading) else ()
 
     def spare(*used: str) -> Keys:
         return outer if len(names) == len(used + timed) else spare_keys(value, {*used, *timed}, outer)
@@ -181,10 +185,14 @@ def _entries(value: Any, time: _Time, outer: Keys, choice: Choice, depth: int) -
         cells = [_cell(value[key]) for key in names]
         return [_row(names, cells, None if clock else time, outer, _cell(value[label]) if outer else "")]
     nests = [(key, part) for key, part in value.items() if isinstance(part, dict | list)]
+    if reading.prepared and (inputs := [(key, part) for key, part in nests if _is_input(key, part)]):
+        keys = spare(*(key for key, _ in inputs))
+        each = [_entries(part, time, keys | {"preparation": key}, reading, depth + 1) for key, part in inputs]
+        return [entry for entries in each for entry in entries]
     if not any(is_basis(key) for key, _ in nests):
         inner = [(key, part) for key, part in nests if column_key(key) in _WRAPPERS]
         if len(inner) == 1 and depth < _MAX_DEPTH:
-            return _entries(inner[0][1], time, spare(inner[0][0]), choice, depth + 1)
+            return _entries(inner[0][1], time, spare(inner[0][0]), reading, depth + 1)
         if any(is_setting(key) and _is_count(key, count) for key, count in value.items()):
             pairs = _labelled(value, is_setting, _is_count)
             keys = spare(*(key for key, _ in pairs))
@@ -197,7 +205,7 @@ def _entries(value: Any, time: _Time, outer: Keys, choice: Choice, depth: int) -
     if len(nests) > 1 and depth < _MAX_DEPTH and "key" not in outer:  # {"phi+": {...}, "psi-": {...}}
         keys = spare(*(key for key, _ in nests))
         with suppress(InputError):
-            each = [_entries(part, time, keys | {"key": key}, choice, depth + 1) for key, part in nests]
+            each = [_entries(part, time, keys | {"key": key}, reading, depth + 1) for key, part in nests]
             if all(each):
                 return [entry for entries in each for entry in entries]
     raise InputError(f"an object with the keys {shown(list(value))} has no counts. {_EXPECTED}")
@@ -205,10 +213,10 @@ def _entries(value: Any, time: _Time, outer: Keys, choice: Choice, depth: int) -
 
 @lru_cache(64)
 def _roles(
-    names: tuple[str, ...], choice: Choice
+    names: tuple[str, ...], reading: Reading
 ) -> tuple[Column | None, list[str], list[str], Column | None]:
     """Return the column of the basis, the keys of amounts and of outcomes, and the column of time."""
-    columns = Columns(["" if is_basis(name) else name for name in names], choice)
+    columns = Columns(["" if is_basis(name) else name for name in names], reading)
     label, time = columns.best("label"), columns.best("time") or columns.best("date")
     plain = [c for c in columns.all("count") + columns.all("probability") if not (c.rate or c.mean)]
     amounts = [names[column.index] for column in plain if not math.isnan(column.unit or 0)]
@@ -240,6 +248,12 @@ def _labelled(
         if is_label(key)
         or (is_data(key, part) and (len(key) in lengths or key.isupper()) and not role_of(key))
     ]
+
+
+def _is_input(key: str, part: Any) -> bool:
+    """Say whether a key names a gate's input, such as "0+" or "-", and holds the counts of its settings."""
+    settings = part if isinstance(part, dict) and re.fullmatch(r"(?i)[-+01iHVDARL,|>⟩ ]+", key) else ()
+    return any(inner.isalpha() for inner in settings)
 
 
 def _is_count(key: str, part: Any) -> bool:

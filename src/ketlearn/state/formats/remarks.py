@@ -9,7 +9,8 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
 from ketlearn.io.tables import column_key, split_line
 from ketlearn.state.formats.columns import MEASURES, Column, Columns, role_of
-from ketlearn.state.formats.groups import Choice, is_named, ways_out
+from ketlearn.state.formats.groups import ways_out
+from ketlearn.state.formats.options import Reading, is_named
 from ketlearn.state.formats.spare import counts_repeats, names_states
 
 _Given: TypeAlias = tuple[Column, str]  # a column, and the unit that a remark gives it
@@ -32,8 +33,8 @@ _VAGUE = 2.75  # the rank past which a name, such as "rate" or "frequency", need
 class Remarks:
     """Follows comments like `# state: phi+`, each of which labels the rows below it."""
 
-    def __init__(self, choice: Choice, notes: dict[str, None]) -> None:
-        self._choice, self._notes = choice, notes
+    def __init__(self, reading: Reading, notes: dict[str, None]) -> None:
+        self._reading, self._notes = reading, notes
         self._above: set[str] = set()
         self._states: dict[str, set[str]] = {}
         self._noted = False
@@ -42,7 +43,7 @@ class Remarks:
         """Return the labels that the user asked for. Refuse a second state that they did not expect."""
         text = remark[:_LONGEST].lstrip(_OPENERS + "\t").strip()
         pairs = dict(_PAIR.findall(text))
-        marks = {key: value for key, value in pairs.items() if key in self._choice}
+        marks = {key: value for key, value in pairs.items() if key in self._reading}
         for key, value in pairs.items():
             if not marks and names_states(key):
                 known = self._states.setdefault(column_key(key), {value})

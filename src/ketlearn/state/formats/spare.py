@@ -20,6 +20,11 @@ _STATES = re.compile(
     "((prepared|input|target|initial|bell)?state|input|prep(ared|aration)?|target|device|backend|chip|sample"
     "|qubits?|(qubit)?pair|key)(name|label|id)?"
 )
+_PREPARATIONS = [
+    re.compile("preparations?"),
+    re.compile("(state)?(prep(ared|aration)?|inputs?|init(ial)?|in|probe)(state)?(name|label)?"),
+    re.compile("state|key"),
+]
 _REPEATS = re.compile(
     "(sweep|run|repeat|repetition|rep|replicate|shot|trial|batch|round|cycle|iteration|iter|scan|loop|frame"
     "|row|pass|block|seed)(id|no|nr|num|number|index|idx|count|counter)?"
@@ -62,6 +67,11 @@ def counts_repeats(name: str, value: str) -> bool:
 def names_states(name: str) -> bool:
     """Say whether a name is one that people give to the label of a state."""
     return bool(_STATES.fullmatch(_key(name)))
+
+
+def preparation_rank(name: str) -> int | None:
+    """Return how surely a column names the input of a gate, where 0 is surest, or None if it does not."""
+    return next((rank for rank, names in enumerate(_PREPARATIONS) if names.fullmatch(_key(name))), None)
 
 
 def numbers_sweeps(name: str) -> bool:

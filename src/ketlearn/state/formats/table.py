@@ -8,8 +8,9 @@ from ketlearn.io.cells import RowError, tidy
 from ketlearn.io.numbers import readings
 from ketlearn.io.tables import Block, Layout
 from ketlearn.state.formats.columns import Columns, role_of
-from ketlearn.state.formats.groups import Choice, Part
+from ketlearn.state.formats.groups import Part
 from ketlearn.state.formats.layouts import Form, Long, Projectors, Source, Wide, is_total
+from ketlearn.state.formats.options import Reading
 from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, letters, parse_key
 from ketlearn.state.formats.remarks import Remarks, with_units
 
@@ -22,18 +23,18 @@ _WORD = re.compile(r"(?i)\s*(?!(n/?a|nan|null|inf)\s*$)[^\W\d_]")
 class Tables(Source):
     """Finds the layouts of one source."""
 
-    def __init__(self, labels: Labels, choice: Choice, *, timed: bool) -> None:
-        super().__init__(labels, choice, timed=timed)
-        self.remarks = Remarks(choice, labels.notes)
+    def __init__(self, labels: Labels, reading: Reading) -> None:
+        super().__init__(labels, reading)
+        self.remarks = Remarks(reading, labels.notes)
 
     def find(self, names: list[str], separator: str, headless: bool = False) -> Layout[Part] | None:
         """Return the layout that a header, or a first row, stands for."""
-        columns = Columns(names, self.choice)
+        columns = Columns(names, self.reading)
         guessed = _guess_names(names) if headless and "label" not in columns else None
         if guessed:
             columns = Columns(guessed)
         elif headless and "label" not in columns and not names[0].strip() and _has_counts(columns):
-            columns = Columns(["basis", *names[1:]], self.choice)  # pandas leaves its index unnamed
+            columns = Columns(["basis", *names[1:]], self.reading)  # pandas leaves its index unnamed
         if "label" not in columns or (separator == " " and _is_prose(columns.names)):
             return None
         wide = outcome_columns(names) if not guessed else {}
@@ -94,14 +95,14 @@ class _Table(Layout[Part]):
         layout = copy(self)
         layout._marks = self._marks | marks
         if names:
-            layout._columns, layout._made = Columns(names, self._source.choice), []
+            layout._columns, layout._made = Columns(names, self._source.reading), []
         return layout
 
     def convert(self, block: Block) -> Part:
         if not self._made:
             # "background light" is no background if it holds a word.
             words = [c.index for c in self._columns.doubtful() if _WORD.match(block([c.index])[0])]
-            columns = Columns(self._columns.names, self._source.choice, aside=words)
+            columns = Columns(self._columns.names, self._source.reading, aside=words)
             try:
                 form = self._forms[-1 if is_setting(block([self._label])[0]) else 0]
                 self._made.append(self._make(form, columns))

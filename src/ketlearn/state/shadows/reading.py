@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
 from ketlearn.io.text import Source
-from ketlearn.state.formats.groups import Choice, Names, by_label
+from ketlearn.state.formats.groups import by_label
+from ketlearn.state.formats.options import Names, Reading
 from ketlearn.state.records import Records
 from ketlearn.state.shadows.observables import Qubits
 from ketlearn.state.shadows.shadow import Shadow
@@ -41,7 +42,7 @@ def read_shadow(
     >>> read_shadow(io.StringIO("basis,outcome\nXZ,01\nYZ,11"), zero="right").expect("Z0").value
     -1.0
     """
-    return ReadShadow(shot_rows(source, Choice(None, pool), encoding), zero)
+    return ReadShadow(shot_rows(source, Reading(pool=pool, encoding=encoding)), zero)
 
 
 def read_shadows(
@@ -53,5 +54,5 @@ def read_shadows(
     encoding: str | None = None,
 ) -> dict[str, ReadShadow]:
     """Read the shadow of each label in the column `by`, as `read_groups` reads counts."""
-    groups = by_label(shot_rows(source, Choice(by, pool), encoding))
+    groups = by_label(shot_rows(source, Reading(by, pool=pool, encoding=encoding)))
     return {label: ReadShadow(blocks, zero) for label, blocks in groups.items()}

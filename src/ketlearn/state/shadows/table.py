@@ -13,7 +13,8 @@ from ketlearn.io.cells import Cells, RowError, shown
 from ketlearn.io.spans import ByteCells
 from ketlearn.io.tables import read_table
 from ketlearn.io.text import Source, open_text
-from ketlearn.state.formats.groups import Choice, Groups
+from ketlearn.state.formats.groups import Groups
+from ketlearn.state.formats.options import Reading
 from ketlearn.state.formats.outcomes import Labels, is_basis, letters, parse_key
 from ketlearn.state.formats.table import Tables
 from ketlearn.state.records import Records
@@ -34,11 +35,11 @@ def _alphabet(*spellings: str) -> bytes:
 _AXES, _BITS = _alphabet("Xx", "Yy", "Zz", "Ii_-."), _alphabet("0", "1")
 
 
-def shot_rows(source: Source, choice: Choice, encoding: str | None = None) -> Iterator[Records]:
+def shot_rows(source: Source, reading: Reading) -> Iterator[Records]:
     """Yield the blocks of a long table, as rows whose bases and outcomes are digits."""
-    with open_text(source, encoding=encoding) as text:
-        empty, tables = True, Tables(LongLabels(), choice, timed=False)
-        groups = Groups(text, tables.labels, choice, live=False)
+    with open_text(source, encoding=reading.encoding) as text:
+        empty, tables = True, Tables(LongLabels(), reading)
+        groups = Groups(text, tables.labels, reading)
         for rows in groups.rows(read_table(text, tables.find, _EXPECTED)):
             if rows.exposure is not None:
                 raise InputError(f"{text.name} has exposures, where shots are needed. {_EXPECTED}")
