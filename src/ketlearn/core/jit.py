@@ -13,7 +13,6 @@ from llvmlite.binding import Linkage
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,7 +37,6 @@ def kernel(function: Function) -> Function:
         Compiles.kept = False
     else:
         _expire_with_imports(compiled, function)
-        _load_without_compiler(compiled._cache)
         compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)  # such as a full disk
     return cast(Function, compiled)
 
@@ -95,15 +93,3 @@ def _expire_with_imports(compiled: Any, function: Callable[..., Any]) -> None:
     ]
     index = compiled._cache._cache_file
     index._source_stamp = (index._source_stamp, *imported)
-
-
-def _load_without_compiler(cache: Any) -> None:
-    # Before it loads a cached kernel, Numba imports its whole compiler and SciPy's BLAS, which takes longer
-    # than a small fit. Machine code needs only the memory runtime.
-    def load(signature: object, context: object) -> object:
-        rtsys.initialize(context)
-        with cache._guard_against_spurious_io_errors():
-            return cache._load_overload(signature, context)
-        return None
-
-    cache.load_overload = load
