@@ -5,7 +5,7 @@ import hashlib
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib import import_module
@@ -16,7 +16,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
+from joblib.hashing import NumpyHasher
 
 _PACKAGE = Path(__file__).parents[1]
 _INSTALLED = (
@@ -28,12 +28,8 @@ _INSTALLED = (
 )
 # These say where code lies or cache something, and not what it does.
 _INCIDENTAL = {
-    "__doc__",
-    "__module__",
-    "__firstlineno__",
-    "__slotnames__",
-    "_abc_impl",
-    "__dataclass_fields__",
+    *("__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl", "__dataclass_fields__"),
+    *("__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__warningregistry__"),
 }
 
 
@@ -73,74 +69,52 @@ def fingerprint(value: object) -> str:
     >>> fingerprint(lambda x: x + 1) == fingerprint(lambda x: x + 2)
     False
     """
-    return _hash(value, ())
+    return str(_Hasher().hash(value))
 
 
-def _hash(value: object, within: tuple[int, ...]) -> str:
-    """`within` holds the sets whose member this is: a member may refer to its set."""
-    digest, seen, stack = hashlib.sha256(), dict[int, tuple[int, object]](), [value]
-    while stack:
-        item = stack.pop()
-        if item is None or type(item) in (bool, int, float, complex, str, type(...)):
-            digest.update(f"{item!a},".encode())
-        elif type(item) is bytes:
-            digest.update(hashlib.sha256(item).digest())
-        elif id(item) in seen:
-            digest.update(f"@{seen[id(item)][0]},".encode())
-        else:
-            if type(item) not in (tuple, frozenset):  # whether equal constants are one object is chance
-                seen[id(item)] = len(seen), item
-            if not isinstance(item, set | frozenset):
-                parts = list(_parts(item))
-            else:  # the order of a set differs between processes
-                parts = sorted(
-                    _hash(member, (*within, id(item))) for member in item if id(item) not in within
-                )
-            digest.update(f"{type(item).__name__}:{len(parts)},".encode())
-            stack.extend(parts)
-    return digest.hexdigest()
+class _Hasher(NumpyHasher):  # type: ignore[misc]
+    """The pickler behind `joblib.hash`, for which code is its content, and not only its name."""
+
+    def reducer_override(self, item: Any) -> Any:
+        parts = _parts(item)
+        return NotImplemented if parts is None else (list, (), None, iter([type(item).__name__, *parts]))
 
 
-def _parts(item: Any) -> Iterator[Any]:
-    if type(item) in (tuple, list):
-        yield from item
-    elif type(item) is dict:
-        yield from item.items()
-    elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
-        yield from (str(item.dtype), item.shape, item.tobytes())
-    elif isinstance(item, CodeType):
-        yield from (item.co_code, item.co_consts, item.co_names, item.co_varnames, item.co_exceptiontable)
-    elif isinstance(item, ModuleType):
-        own = {name: part for name, part in vars(item).items() if not name.startswith("__")}
-        yield own if is_users(item.__name__) else _library(item.__name__)
-    elif isinstance(item, FunctionType):
-        yield from _function(item)
-    elif isinstance(item, type):
-        own = {name: part for name, part in vars(item).items() if name not in _INCIDENTAL}
-        library = not is_users(item.__module__)
-        yield from (_library(item.__module__), item.__qualname__) if library else (item.__bases__, own)
-    elif isinstance(item, property):
-        yield from (item.fget, item.fset)
-    elif isinstance(item, cached_property):
-        yield item.func
-    elif isinstance(item, staticmethod | classmethod):
-        yield item.__func__
-    elif "__wrapped__" in getattr(item, "__dict__", ()):  # cached or compiled
-        yield item.__wrapped__
-    else:
-        yield from _state(item)
+def _parts(item: Any) -> Iterable[Any] | None:
+    """Return what stands for an item in the hash, or None if its pickle will do."""
+    if isinstance(item, CodeType):
+        return item.co_code, item.co_names, item.co_exceptiontable, *item.co_consts
+    if isinstance(item, FunctionType):
+        return _function(item)
+    if isinstance(item, ModuleType | type):
+        home = item.__name__ if isinstance(item, ModuleType) else item.__module__
+        if not is_users(home):
+            return None if item is list else (_library(home), item.__name__)
+        own = [pair for pair in vars(item).items() if pair[0] not in _INCIDENTAL]
+        return getattr(item, "__bases__", ()), own
+    if type(item) in (dict, set, frozenset):  # the order of a set differs between processes
+        return item.items() if isinstance(item, dict) else sorted(item, key=repr)
+    if isinstance(item, property | cached_property | staticmethod | classmethod):
+        return [getattr(item, name, None) for name in ("fget", "fset", "func", "__func__")]
+    if "__wrapped__" in getattr(item, "__dict__", ()):  # cached or compiled
+        return [item.__wrapped__]
+    if type(item).__module__ == "torch" and hasattr(item, "detach"):  # its pickle holds an address
+        return [item.detach().cpu().numpy()]
+    try:
+        return None if type(item) in _Hasher.dispatch or item.__reduce_ex__(4) else []
+    except Exception:  # such as a lock, which then counts by its type
+        return item.items() if isinstance(item, Mapping) else []
 
 
 def _function(function: FunctionType) -> Iterator[Any]:
     for cell in function.__closure__ or ():
-        try:
+        with suppress(ValueError):  # not assigned yet
             yield cell.cell_contents
-        except ValueError:  # not assigned yet
-            yield None
-    if not is_users(home := function.__globals__.get("__name__")):
-        yield from (_library(home), function.__code__)  # a wrapper's `__module__` may be the user's script
+    yield function.__code__
+    if not is_users(home := function.__globals__.get("__name__")):  # `__module__` may be what it wraps
+        yield _library(home)
         return
-    yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
+    yield from (function.__defaults__, function.__kwdefaults__, vars(function))
     codes = [function.__code__]
     for code in codes:
         codes.extend(constant for constant in code.co_consts if isinstance(constant, CodeType))
@@ -161,19 +135,6 @@ def _imported(name: str, package: str | None) -> Iterator[Any]:
                     yield from (file.read_bytes() for file in sorted(Path(folder).rglob("*.py")))
                 if root == top:
                     yield import_module(name)
-
-
-def _state(item: Any) -> Iterator[Any]:
-    """Yield what an object would be rebuilt from. One that cannot be, such as a lock, counts by its type."""
-    yield type(item)
-    if type(item).__module__ == "torch" and hasattr(item, "detach"):  # its pickle holds an address
-        yield item.detach().cpu().numpy()
-        return
-    try:
-        recipe = item.__reduce_ex__(4)
-    except Exception:
-        recipe = [dict(item)] if isinstance(item, Mapping) else [getattr(item, "__name__", None)]
-    yield from (list(part) if isinstance(part, Iterator) else part for part in recipe)
 
 
 @cache
