@@ -20,7 +20,8 @@ from typer.testing import CliRunner
 
 from ketlearn import InputError, loader, state, study
 from ketlearn.cli.main import app
-from ketlearn.core import backends
+from ketlearn.core.backends import cluster as dask_backend
+from ketlearn.core.backends import local
 from ketlearn.core.parallel import spread
 from tests.study.toy import WALK
 
@@ -76,8 +77,8 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(params=["local", "cluster"])
 def where(request):
-    local = request.param == "local"
-    return {"workers": 2} if local else {"scheduler": request.getfixturevalue("cluster").address}
+    here = request.param == "local"
+    return {"workers": 2} if here else {"scheduler": request.getfixturevalue("cluster").address}
 
 
 @pytest.fixture(autouse=True)
@@ -88,8 +89,8 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
     """A busy machine with nothing byte-compiled may take long to start a worker, or to reach it."""
-    monkeypatch.setattr(backends.cluster, "CONNECT_SECONDS", 120)
-    monkeypatch.setattr(backends.cluster, "NO_WORKER_SECONDS", 120)
+    monkeypatch.setattr(dask_backend, "CONNECT_SECONDS", 120)
+    monkeypatch.setattr(dask_backend, "NO_WORKER_SECONDS", 120)
 
 
 def command(*arguments, status=0):
@@ -257,7 +258,7 @@ def test_a_killed_local_worker_changes_nothing():
 
 
 def test_a_task_that_kills_every_worker_ends_the_run(monkeypatch):
-    monkeypatch.setattr(backends, "_DEATHS", 2)
+    monkeypatch.setattr(local, "_DEATHS", 2)
     with pytest.raises(InputError, match="keep dying"):
         list(spread(os._exit, [1, 1], workers=2))
 
@@ -296,7 +297,7 @@ def test_a_cluster_may_lose_a_worker_but_not_all_of_them_or_its_scheduler(tmp_pa
             if done == 4:
                 victim.kill()
                 if victim is cluster.scheduler:  # it will not answer the farewell
-                    monkeypatch.setattr(backends.cluster, "CONNECT_SECONDS", 3)
+                    monkeypatch.setattr(dask_backend, "CONNECT_SECONDS", 3)
 
         return study.run(
             WALK,
@@ -317,7 +318,7 @@ def test_a_cluster_may_lose_a_worker_but_not_all_of_them_or_its_scheduler(tmp_pa
         )
         assert first.wait(10) == -signal.SIGKILL
         with monkeypatch.context() as patch:
-            patch.setattr(backends.cluster, "NO_WORKER_SECONDS", 0.6)
+            patch.setattr(dask_backend, "NO_WORKER_SECONDS", 0.6)
             for _ in ("during a run", "from its start"):
                 with pytest.raises(InputError, match="no workers"):
                     run("all", 1000, second)
@@ -327,7 +328,7 @@ def test_a_cluster_may_lose_a_worker_but_not_all_of_them_or_its_scheduler(tmp_pa
 
 
 def test_a_worker_with_another_ketlearn_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr(backends.cluster, "release", lambda: "older")
+    monkeypatch.setattr(dask_backend, "release", lambda: "older")
     with pytest.raises(InputError, match="another version of ketlearn"):
         list(spread(abs, [1], scheduler=cluster.address))
 
@@ -341,7 +342,7 @@ def test_a_worker_with_no_ketlearn_is_named(tmp_path):
 
 @pytest.mark.parametrize("listens", [False, True])
 def test_an_address_with_no_scheduler_is_named(listens, monkeypatch):
-    monkeypatch.setattr(backends.cluster, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask_backend, "CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         if listens:

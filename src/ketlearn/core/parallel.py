@@ -1,4 +1,4 @@
-"""The one path for parallel work: joblib, on local processes or on a Dask cluster."""
+"""The one path for parallel work: joblib on local processes, or Dask on a cluster."""
 
 import hashlib
 import os
@@ -38,11 +38,16 @@ def spread(
     [(0, 3), (1, 4)]
     """
     check_workers(workers, scheduler)
-    if tasks and (scheduler is not None or (len(tasks) > 1 and workers != 1)):
-        from ketlearn.core import backends
+    if tasks and scheduler is not None:
+        from ketlearn.core.backends import cluster
 
-        if scheduler is not None or (workers := min(workers or backends.cores(), len(tasks))) > 1:
-            yield from backends.dispatch(function, tasks, prepare, workers or 1, scheduler)
+        yield from cluster.dispatch(function, tasks, prepare, scheduler)
+        return
+    if len(tasks) > 1 and workers != 1:
+        from ketlearn.core.backends import local
+
+        if (workers := min(workers or local.cores(), len(tasks))) > 1:
+            yield from local.dispatch(function, tasks, prepare, workers)
             return
     from ketlearn.core.blas import one_thread
 

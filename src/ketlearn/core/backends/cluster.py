@@ -1,18 +1,19 @@
-"""A Dask cluster as a backend of joblib."""
+"""A Dask cluster, through its futures."""
 
 import pickle
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import cloudpickle
-from joblib.parallel import AutoBatchingMixin, ParallelBackendBase
 
-from ketlearn.core.backends.local import KEEP_DYING
+from ketlearn.core.backends.packing import KEEP_DYING, pack
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.core.fingerprints import release
@@ -20,110 +21,87 @@ from ketlearn.core.fingerprints import release
 CONNECT_SECONDS = 10.0
 NO_WORKER_SECONDS = 20.0
 _SILENT_SECONDS = 60.0  # after which a scheduler has gone
+_POLL_SECONDS = 0.5  # between counts of the workers
+_BATCH_SECONDS = 0.2  # of work in one of Dask's tasks, each of which costs it a few milliseconds
 
 
-class Cluster(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
-    """A Dask cluster, through joblib's interface for backends.
-
-    The backend that joblib ships never returns once Dask fails a task or the last worker has gone, loses
-    large arguments with the worker that held them, and runs the work here if the cluster has one thread.
-    """
-
-    supports_retrieve_callback = True
-
-    def __init__(self, address: str) -> None:
-        super().__init__(nesting_level=0)
-        self._dask, self._address = require("dask", "distributed"), address
-        connect = partial(self._dask.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
-        try:
-            self._client = _within(CONNECT_SECONDS, connect)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise InputError(
-                f"Cannot reach a Dask scheduler at {address}: {str(error) or 'no answer'}. Start one with "
-                "`dask scheduler`, and give the address that it prints, not that of its dashboard."
-            ) from None
-        self._waiters = ThreadPoolExecutor(
-            2**16
-        )  # threads are made as needed: one for each batch that is out
-        self._lock, self._closed = threading.Lock(), False
-        self._threads = self._size = 0
+def dispatch(
+    function: Callable[[Any], Any], tasks: Sequence[Any], prepare: Callable[[Any], Any], address: str
+) -> Iterator[tuple[int, Any]]:
+    """Do the work of `parallel.spread`. Dask schedules it, and repeats that of a worker that dies."""
+    dask, packed = require("dask", "distributed"), pack(function)
+    try:
+        connect = partial(dask.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = _within(CONNECT_SECONDS, connect)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address}: {str(error) or 'no answer'}. Start one with "
+            "`dask scheduler`, and give the address that it prints, not that of its dashboard."
+        ) from None
+    try:
         # Input files travel within the tasks on purpose: data that is scattered dies with its worker.
-        self._quiet = require("dask").config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
-        self._asked, self._staffed = 0.0, time.monotonic()
+        with require("dask").config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            yield from _results(client, packed, enumerate(map(prepare, tasks)), len(tasks), address)
+    except dask.KilledWorker:
+        raise InputError(KEEP_DYING) from None
+    finally:
+        with suppress(OSError):
+            _within(CONNECT_SECONDS, client.close)
 
-    def size(self) -> int:
-        while not self._count_threads():
-            time.sleep(0.1)
-        self._size = max(self._threads, 2)
-        return self._size
 
-    def has_grown(self) -> bool:
-        return self._threads > 1.25 * self._size
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return n_jobs
-
-    def submit(self, func: Callable[[], Any], callback: Any = None) -> Future[Any]:
-        future = self._waiters.submit(self._run, func)
-        future.add_done_callback(callback)
-        return future
-
-    def retrieve_result_callback(self, future: Future[Any]) -> Any:
-        return future.result()
-
-    def close(self) -> None:
-        self._closed = True
-        self._quiet.__exit__(None, None, None)
-        for step in (self._waiters.shutdown, self._client.close):
-            with suppress(OSError):
-                _within(CONNECT_SECONDS, step)
-
-    def _run(self, batch: Callable[[], Any]) -> Any:
-        # As bytes, the batch is opened only by a worker, and is sent again if that worker dies.
-        future = self._client.submit(_opener(release()), cloudpickle.dumps(batch), pure=False)
-        fetching = 2.5  # seconds; a result may be large, or its worker may have just died
-        while True:
-            self._count_threads()
-            try:
-                future.exception(timeout=0.5)
-                fetching *= 2
-                results = future.result(timeout=fetching)
-                break
-            except self._dask.KilledWorker:
-                raise InputError(KEEP_DYING) from None
-            except Exception as error:
-                if future.status == "error":
-                    raise
-                if not isinstance(error, TimeoutError):
-                    raise self._lost() from None
+def _results(client: Any, packed: bytes, tasks: Iterator[Any], left: int, address: str) -> Iterator[Any]:
+    """Keep two batches out for each thread of the cluster, and yield the results as they come."""
+    work, threads = client.submit(bytes, packed, pure=False), _threads(client, address)
+    running, finished, size, patience = set(), SimpleQueue[Any](), 1, 5.0
+    while left:
+        slots = 2 * next(threads)
+        while len(running) < slots and (batch := list(islice(tasks, min(size, 1 + left // (2 * slots))))):
+            running.add(
+                future := client.submit(_runner(release()), work, cloudpickle.dumps(batch), pure=False)
+            )
+            future.add_done_callback(finished.put)
+        try:
+            future = finished.get(timeout=_POLL_SECONDS)
+            results, seconds = future.result(patience)
+        except Empty:
+            continue
+        except Exception as error:
+            if future.status == "error":
+                raise
+            if not isinstance(error, TimeoutError):
+                raise _gone(address) from None
+            finished.put(future)  # the result is large, or its worker has just died
+            patience *= 2
+            continue
         if results is None:
             raise InputError(
                 "A Dask worker has another version of ketlearn, or none. Install this one, and restart it."
             )
-        return results
+        running.remove(future)
+        left, size = left - len(results), min(2 * size, 1 + int(len(results) * _BATCH_SECONDS / seconds))
+        yield from results
 
-    def _count_threads(self) -> int:
-        with self._lock:
-            if self._closed:
-                raise self._lost()
-            if time.monotonic() - self._asked > 0.5:
-                try:
-                    self._threads = sum(_within(_SILENT_SECONDS, self._client.nthreads).values())
-                except (OSError, RuntimeError):
-                    self._closed = True
-                    raise self._lost() from None
-                self._asked = time.monotonic()
-                if self._threads:
-                    self._staffed = self._asked
-            if self._asked - self._staffed > NO_WORKER_SECONDS:
-                raise InputError(
-                    f"The Dask scheduler at {self._address} has had no workers for {NO_WORKER_SECONDS:g} s. "
-                    f"Start some with `dask worker {self._address}`, and run this again."
-                )
-            return self._threads
 
-    def _lost(self) -> InputError:
-        return InputError(f"The Dask scheduler at {self._address} has gone. Start it, and run this again.")
+def _threads(client: Any, address: str) -> Iterator[int]:
+    """Yield the number of the workers' threads, until there have been none for too long."""
+    staffed = time.monotonic()
+    while True:
+        try:
+            threads, asked = sum(_within(_SILENT_SECONDS, client.nthreads).values()), time.monotonic()
+        except (OSError, RuntimeError):
+            raise _gone(address) from None
+        staffed = asked if threads else staffed
+        if asked - staffed > NO_WORKER_SECONDS:
+            raise InputError(
+                f"The Dask scheduler at {address} has had no workers for {NO_WORKER_SECONDS:g} s. "
+                f"Start some with `dask worker {address}`, and run this again."
+            )
+        while time.monotonic() < asked + _POLL_SECONDS:
+            yield threads
+
+
+def _gone(address: str) -> InputError:
+    return InputError(f"The Dask scheduler at {address} has gone. Start it, and run this again.")
 
 
 def _within(seconds: float, call: Callable[[], Any]) -> Any:
@@ -140,14 +118,18 @@ def _within(seconds: float, call: Callable[[], Any]) -> Any:
     return future.result(seconds)
 
 
-def _opener(expected: str) -> Callable[[bytes], Any]:
+def _runner(expected: str) -> Callable[[bytes, bytes], Any]:
     """Return what a worker calls. It is sent whole, so a machine that has no ketlearn can still read it."""
 
-    def run_batch(batch: bytes) -> Any:
+    def run_batch(work: bytes, batch: bytes) -> Any:
         try:
+            from ketlearn.core.backends.packing import call
             from ketlearn.core.fingerprints import release
         except ImportError:
-            return None
-        return pickle.loads(batch)() if release() == expected else None
+            return None, 0
+        if release() != expected:
+            return None, 0
+        start = time.perf_counter()
+        return [call(work, *task) for task in pickle.loads(batch)], time.perf_counter() - start
 
     return run_batch

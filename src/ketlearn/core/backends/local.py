@@ -1,4 +1,4 @@
-"""Local processes as a backend of joblib."""
+"""Local processes, through joblib."""
 
 import gc
 import os
@@ -9,28 +9,60 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from joblib.parallel import LokyBackend
 
+from ketlearn.core.backends.packing import KEEP_DYING, call, pack
 from ketlearn.core.errors import InputError
 from ketlearn.core.fingerprints import is_users
 
-KEEP_DYING = "The workers keep dying, perhaps for want of memory. Use fewer workers, or a smaller size."
+_DEATHS = 4  # over one task, before we give up; Dask's own default
+
+cores = joblib.cpu_count
 
 
-class Local(LokyBackend):  # type: ignore[misc]
+def dispatch(
+    function: Callable[[Any], Any], tasks: Sequence[Any], prepare: Callable[[Any], Any], workers: int
+) -> Iterator[tuple[int, Any]]:
+    """Do the work of `parallel.spread`. A worker's death starts a new round, with the unfinished tasks."""
+    delayed = joblib.delayed(partial(call, pack(function)))
+    pending, deaths = dict.fromkeys(range(len(tasks))), Counter[int]()
+    with closing(_Processes()) as backend:
+        while pending:
+            parallel = joblib.Parallel(workers, backend, "generator_unordered", max_nbytes=None)
+            results = None
+            try:
+                results = parallel(delayed(place, prepare(tasks[place])) for place in list(pending))
+                for place, result in results:
+                    del pending[place]
+                    yield place, result
+            except TerminatedWorkerError:
+                deaths[next(iter(pending), -1)] += 1
+                if max(deaths.values()) >= _DEATHS:
+                    raise InputError(KEEP_DYING) from None
+            finally:
+                with warnings.catch_warnings(action="ignore"):  # that unfinished tasks are cancelled
+                    if results is not None:
+                        results.close()
+
+
+class _Processes(LokyBackend):  # type: ignore[misc]
     """Local processes, whose results come back through a private folder.
 
     Loky would wait for ever for the rest of a long message from a worker that is killed while it sends.
     """
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self) -> None:
         # Loky keeps workers between calls unless these arguments change, and theirs would be stale imports.
         files = (getattr(sys.modules[name], "__file__", None) for name in list(sys.modules) if is_users(name))
         edits = max(
@@ -39,17 +71,10 @@ class Local(LokyBackend):  # type: ignore[misc]
         super().__init__(
             nesting_level=0, inner_max_num_threads=1, initializer=_begin, initargs=(os.getpid(), edits)
         )
-        self._size = workers
         try:  # Windows cannot delete a file that a cancelled task is still writing
             self._folder = tempfile.TemporaryDirectory(prefix="ketlearn-", ignore_cleanup_errors=True)
         except OSError as error:
             raise InputError(f"Workers need a temporary folder: {error.strerror}. Set TMPDIR.") from None
-
-    def size(self) -> int:
-        return self._size
-
-    def has_grown(self) -> bool:
-        return False
 
     def submit(self, func: Callable[[], Any], callback: Any = None) -> Any:
         return super().submit(partial(_run_locally, func, self._folder.name, Path.cwd()), callback)
