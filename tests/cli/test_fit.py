@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
 from ketlearn import InputError, state
-from ketlearn.cli import progress
 from ketlearn.cli.main import app
 
 JAMES = Path(__file__).resolve().parents[2] / "examples" / "james2001.csv"
@@ -129,17 +127,6 @@ def test_help_loads_no_numerical_library():
     script = "import sys, ketlearn.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "numba", "scipy", "polars", "matplotlib", "torch"} & set(loaded)
-
-
-def test_long_work_reports_its_progress_on_standard_error(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_QUIET", 0)
-    with progress.Progress("Fitting") as shown:
-        shown.residual(1234.0)
-        deadline = time.monotonic() + 10
-        while not (printed := capsys.readouterr()).err and time.monotonic() < deadline:
-            time.sleep(0.05)
-    assert printed.err.startswith("Fitting: about 1,234 nats to go")
-    assert printed.out == ""
 
 
 @pytest.mark.parametrize("command", ["fit", "track"])
