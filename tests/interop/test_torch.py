@@ -4,8 +4,9 @@ import torch
 from numpy.testing import assert_allclose
 
 from ketlearn import InputError, loader
+from ketlearn.core.autograd import one_thread, probabilities
 from ketlearn.core.circuit import Circuit
-from ketlearn.interop.torch import CircuitLayer, one_thread, probabilities
+from ketlearn.interop.torch import CircuitLayer
 
 CIRCUIT = loader.ring(3, 2, entangler="chain")
 

@@ -109,7 +109,7 @@ def test_a_misspelt_study_key_and_settings_that_are_no_dict_are_named(tmp_path):
 
 @pytest.mark.parametrize("drift", ["0, 1", "0.0,1", "[0, 1e0]", (0, 1), range(2), np.array([-0.0, 1])])
 def test_the_values_of_an_axis_come_in_any_form(drift):
-    assert repr(make_plan(WALK, [("Drift", drift)], None).settings()["drift"]) == "(0.0, 1.0)"
+    assert repr(make_plan(WALK, [("Drift", drift)], None).grid.settings()["drift"]) == "(0.0, 1.0)"
 
 
 def test_a_plans_files_lie_beside_it(tmp_path):

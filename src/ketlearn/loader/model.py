@@ -14,6 +14,7 @@ from ketlearn.core.circuit import Circuit
 from ketlearn.core.errors import InputError
 from ketlearn.io import archive, qasm
 from ketlearn.io.atomic import PathLike
+from ketlearn.loader import exports
 from ketlearn.loader.distances import Distances, HeldOut
 from ketlearn.loader.figures import Figures, Marginal
 from ketlearn.loader.grid import Axis, Grid
@@ -167,28 +168,22 @@ class Model:
 
     def to_qiskit(self, backend: Any = None, *, measure: bool = False) -> Any:
         """Return a `QuantumCircuit`. With a backend, it is transpiled onto the qubits of `layout`."""
-        from ketlearn.interop.circuits import to_qiskit
-
         placed = self.settings.get("coupling") or self.layout != list(range(self.qubits))
-        return to_qiskit(self.circuit, self.angles, backend, self.layout if placed else None, measure=measure)
+        return exports.to_qiskit(
+            self.circuit, self.angles, backend, self.layout if placed else None, measure=measure
+        )
 
     def to_cirq(self, qubits: Sequence[Any] | None = None, *, measure: bool = False) -> Any:
         """Return a `cirq.Circuit` on `qubits`, by default a line. The first is the most significant."""
-        from ketlearn.interop.circuits import to_cirq
-
-        return to_cirq(self.circuit, self.angles, qubits, measure=measure)
+        return exports.to_cirq(self.circuit, self.angles, qubits, measure=measure)
 
     def to_braket(self, *, measure: bool = False, physical: bool = False) -> Any:
         """Return a Braket `Circuit`, whose bit strings are the outcomes. It needs Braket's SDK."""
-        from ketlearn.interop.circuits import to_braket
-
-        return to_braket(self.to_qasm("braket", measure=measure, physical=physical))
+        return exports.to_braket(self.to_qasm("braket", measure=measure, physical=physical))
 
     def to_pennylane(self) -> Callable[..., None]:
         """Return a quantum function of `wires`, by default 0 to n - 1. The first is the most significant."""
-        from ketlearn.interop.circuits import to_pennylane
-
-        return to_pennylane(self.circuit, self.angles)
+        return exports.to_pennylane(self.circuit, self.angles)
 
     def save(self, path: PathLike) -> None:
         """Write the model, atomically, for `loader.load`."""

@@ -26,91 +26,21 @@ random numbers from its `Trial` alone, and reads no file but those of its settin
 `STUDY` of a module of `study.papers`, whose `BUILT_IN` maps each study's name to its module's name.
 """
 
-import hashlib
-import json
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
+
+from ketlearn.study.settings import Setting, match
+from ketlearn.study.table import tabulate, to_csv
+from ketlearn.study.trials import Outcome, Trial, TrialGrid, TrialRows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from polars import DataFrame
-
-    from ketlearn.study.results import Results
-
-Rows: TypeAlias = Mapping[str, Any]
-"""Columns by name: lists or 1-D arrays of one length, of numbers, truth values or text. A lone value is
-repeated down its column. NaN, or a column that a trial leaves out, is an empty cell. No timings."""
-
-
-@dataclass(frozen=True)
-class Setting:
-    """One setting of a study. Its type is that of its default: int, float, bool or str.
-
-    A list as the default makes it an axis: a plan may give several values, a trial sees one, and the results
-    have a column of them. A tuple as the default is a list that each trial sees whole, as a tuple.
-
-    With `kind=Path`, the value is a file, which trials and checks see as a `core.parallel.Parcel`: call
-    `trial["ratings"].read(read_ratings)`. The default is then None, and `required` says if one must be given.
-
-    With `callables=True`, a value may also be a user's function or class, which the trial gets as it is. Its
-    label is its `__name__`, or its key where the values are given as a dict.
-    """
-
-    default: Any
-    help: str
-    _: KW_ONLY
-    choices: Sequence[Any] = ()
-    least: float = -math.inf
-    most: float = math.inf
-    kind: type | None = None  # needed where the default is None, which a trial then sees
-    required: bool = False
-    callables: bool = False
-
-    @property
-    def axis(self) -> bool:
-        """Whether each value makes cells of its own."""
-        return isinstance(self.default, list)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One trial of one cell. `trial["qubits"]` is the value of a setting."""
-
-    settings: Mapping[str, Any]
-    labels: Mapping[str, Any]
-    """The settings as JSON can carry them: a callable by its label, a file by the hash of its content."""
-    index: int = 0
-    """Which trial of its cell this is, from 0."""
-    seed: int = 0
-    """The seed of the plan. Draw from `rng` or `shared`, not from this."""
-
-    def __getitem__(self, name: str) -> Any:
-        return self.settings[name]
-
-    def rng(self) -> np.random.Generator:
-        """Return, from their start, random numbers that no other trial has."""
-        return self.shared(dict(self.labels))
-
-    def shared(self, *keys: object) -> np.random.Generator:
-        """Return, from their start, random numbers that depend only on the plan's seed, `index` and `keys`.
-
-        This pairs a comparison: with `shared("target")`, trial k of every learner faces the same target.
-        The keys are text or numbers. For a whole number to use as a seed, call `.integers(2**32)`.
-        """
-        text = json.dumps([self.seed, self.index, keys], sort_keys=True, default=lambda key: key.item())
-        return np.random.default_rng(int.from_bytes(hashlib.sha256(text.encode()).digest()))
-
-
-class Outcome(NamedTuple):
-    """What a trial returns if it has arrays, such as images, beside its rows. See `Results.arrays`."""
-
-    rows: Rows
-    arrays: Mapping[str, NDArray[Any]]
 
 
 class Picture(NamedTuple):
@@ -135,7 +65,7 @@ class Study:
     """One line."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
     """By name, in lower case with underscores. The axes nest in this order."""
-    trial: Callable[[Trial], Rows | Outcome]
+    trial: Callable[[Trial], TrialRows | Outcome]
     trials: int = 10
     """The trials of each cell, unless the plan says otherwise."""
     check: Callable[[Mapping[str, Any]], None] | None = None
@@ -146,3 +76,53 @@ class Study:
     """Small tables by their titles, for the report and the terminal. See `study.curves.means`."""
     notes: str = ""
     """Paragraphs for the head of the report: the method, and what to look for."""
+
+
+class Results:
+    """What `study.run` returns.
+
+    `settings` holds the plan's values, with an axis as a tuple of labels, and `trials` the trials a cell.
+    Of all the `total` trials, `reused` were found finished. `files` lists what was written, and `earlier`
+    where the results that they replaced are now.
+    """
+
+    def __init__(self, study: Study, grid: TrialGrid, outcomes: Sequence[Outcome], reused: int) -> None:
+        self.study, self.trials, self.seed = study, grid.trials, grid.seed
+        self.total, self.reused, self.files, self.earlier = len(outcomes), reused, list[Path](), list[Path]()
+        self.settings, self._grid, self._outcomes = grid.settings(), grid, outcomes
+        for name, setting in self.study.settings.items():
+            if setting.kind is Path and not setting.axis:
+                self.settings[name] = grid.settings("value")[name]
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.study.name}: {self.total:,} trials>"
+
+    @cached_property
+    def table(self) -> "DataFrame":
+        """A column for each axis, then `trial`, then the trials' own columns."""
+        return tabulate(self._grid, [outcome.rows for outcome in self._outcomes])
+
+    def arrays(self, name: str, /, **where: Any) -> list[NDArray[Any]]:
+        """Return each trial's array, in the table's order. `where` picks by settings, or by `trial`."""
+        where = {match(key, [*self.settings, "trial"], "setting"): value for key, value in where.items()}
+        found = []
+        for place, outcome in enumerate(self._outcomes):
+            trial = self._grid.trial(place)
+            if name in outcome.arrays and where.items() <= {**trial.labels, "trial": trial.index}.items():
+                found.append(outcome.arrays[name].copy())
+        return found
+
+    @cached_property
+    def figures(self) -> Mapping[str, Picture]:
+        """The study's figures by name, each with its caption."""
+        drawn = self.study.figures(self) if self.study.figures else {}
+        return {name: one if isinstance(one, Picture) else Picture(one) for name, one in drawn.items()}
+
+    @cached_property
+    def tables(self) -> Mapping[str, "DataFrame"]:
+        """The study's summary tables, by title."""
+        return self.study.tables(self) if self.study.tables else {}
+
+    def to_csv(self) -> bytes:
+        """Return `results.csv`. Text that would pass for a formula goes behind an apostrophe."""
+        return to_csv(self.table)

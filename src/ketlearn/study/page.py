@@ -3,8 +3,8 @@
 import re
 
 from ketlearn.report.html import embedded, fill
+from ketlearn.study.definition import Results
 from ketlearn.study.folder import PAGE
-from ketlearn.study.results import Results
 from ketlearn.study.summary import cells, shown
 
 

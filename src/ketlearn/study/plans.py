@@ -19,10 +19,10 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.fingerprints import fingerprint, release
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.text import open_text
-from ketlearn.study import values
-from ketlearn.study.definition import Setting, Study, Trial
+from ketlearn.study.definition import Study
 from ketlearn.study.papers import BUILT_IN
-from ketlearn.study.values import Value
+from ketlearn.study.settings import Setting, Value, check_commas, fold, match, read
+from ketlearn.study.trials import TrialGrid
 
 MAX_TRIALS = 10**6  # over all cells
 MAX_PLAN_CHARACTERS = 2**20
@@ -35,39 +35,11 @@ _OPTIONS = ("workers", "scheduler", "output")
 
 
 @dataclass(frozen=True)
-class Grid:
-    """The trials of a plan, in order: the last axis changes fastest, after the trials of one cell."""
-
-    options: dict[str, list[Value]]
-    trials: int
-    seed: int
-
-    def __len__(self) -> int:
-        return self.trials * math.prod(map(len, self.options.values()))
-
-    def trial(self, place: int) -> Trial:
-        """Return the trial at a place in the order."""
-        cell, index = divmod(place, self.trials)
-        settings, labels = dict.fromkeys(self.options), dict.fromkeys(self.options)
-        for name, options in reversed(self.options.items()):
-            cell, which = divmod(cell, len(options))
-            settings[name], labels[name] = options[which]
-        return Trial(settings, labels, index, self.seed)
-
-
-@dataclass(frozen=True)
 class Plan:
     """What a run will do."""
 
     study: Study
-    grid: Grid
-
-    def settings(self, part: str = "label") -> dict[str, Any]:
-        """Return the label, or the value, of each setting. An axis has a tuple of them."""
-        parts = {
-            name: tuple(getattr(one, part) for one in listed) for name, listed in self.grid.options.items()
-        }
-        return {name: found if self.study.settings[name].axis else found[0] for name, found in parts.items()}
+    grid: TrialGrid
 
     def identities(self) -> list[bytes]:
         """Return for each trial a hash of all that its result depends on, and of nothing else."""
@@ -88,7 +60,7 @@ class Plan:
 
 def built_in(name: str) -> Study:
     """Return one of the studies that come with ketlearn."""
-    module = BUILT_IN[values.match(name, BUILT_IN, "study")]
+    module = BUILT_IN[match(name, BUILT_IN, "study")]
     study: Study = import_module(f"ketlearn.study.papers.{module}").STUDY
     return study
 
@@ -104,9 +76,7 @@ def make_plan(source: Study | PathLike, changes: Iterable[tuple[str, Any]], file
         raise InputError(f"Cannot run a {type(source).__name__}. Give a Study, its name, or a plan file.")
     if isinstance(source, Study):
         study, chosen = _checked(source), dict[str, list[Value]]()
-    elif values.fold(source) in map(values.fold, BUILT_IN) or not (
-        Path(source).suffix or Path(source).is_file()
-    ):
+    elif fold(source) in map(fold, BUILT_IN) or not (Path(source).suffix or Path(source).is_file()):
         study, chosen = built_in(str(source)), {}
     else:
         study, chosen = _read_plan(Path(source).expanduser())
@@ -125,9 +95,10 @@ def make_plan(source: Study | PathLike, changes: Iterable[tuple[str, Any]], file
             f"{cells:,} cells of {trials:,} trials are past the limit of {MAX_TRIALS:,} trials. "
             "Give fewer values or trials, or split the plan."
         )
-    plan = Plan(study, Grid(options, trials, chosen["seed"][0].value))
+    axes = [name for name, setting in study.settings.items() if setting.axis]
+    plan = Plan(study, TrialGrid(options, axes, trials, chosen["seed"][0].value))
     if study.check:
-        study.check(plan.settings("value"))
+        study.check(plan.grid.settings("value"))
     return plan
 
 
@@ -149,12 +120,12 @@ def _checked(study: Study) -> Study:
 def _choose(study: Study, entries: Iterable[tuple[str, Any]], folder: Path) -> dict[str, list[Value]]:
     settings, chosen = {**study.settings, **_COUNTS}, {}
     for key, given in entries:
-        if (option := values.fold(key)) in _OPTIONS and option not in settings:
+        if (option := fold(key)) in _OPTIONS and option not in settings:
             raise InputError(f"{key} is no part of a plan. Give it as --{option}, or as {option}= in Python.")
-        name = values.match(key, settings, "setting")
+        name = match(key, settings, "setting")
         if name in chosen:
             raise InputError(f"{name} is given twice. Keep one.")
-        chosen[name] = values.read(name, settings[name], given, folder)
+        chosen[name] = read(name, settings[name], given, folder)
     return chosen
 
 
@@ -167,10 +138,10 @@ def _read_plan(path: Path) -> tuple[Study, dict[str, list[Value]]]:
                 raise InputError(f"{path} is past the limit of {MAX_PLAN_CHARACTERS >> 20} MiB for a plan.")
     try:
         study, others = _take_study(_entries(text))
-        settings = {values.fold(name): setting for name, setting in study.settings.items()}
+        settings = {fold(name): setting for name, setting in study.settings.items()}
         for key, typed in re.findall(r"^[ \t]*([-\w]+)[ \t]*=[ \t]*(\[[-+\d,\s]*\])", text, re.M):
-            if values.fold(key) in settings:
-                values.check_commas(key, settings[values.fold(key)], typed)
+            if fold(key) in settings:
+                check_commas(key, settings[fold(key)], typed)
         return study, _choose(study, others, path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -178,7 +149,7 @@ def _read_plan(path: Path) -> tuple[Study, dict[str, list[Value]]]:
 
 def _take_study(entries: list[tuple[str, Any]]) -> tuple[Study, list[tuple[str, Any]]]:
     """Return the study that a plan names, and its other entries. Beside `study`, a `name` is only a title."""
-    keys = [values.fold(key) for key, _ in entries]
+    keys = [fold(key) for key, _ in entries]
     naming = "study" if "study" in keys else "name"
     if keys.count(naming) != 1:
         near = [] if naming in keys else difflib.get_close_matches("study", keys, 1)
@@ -206,6 +177,6 @@ def _entries(text: str) -> list[tuple[str, Any]]:
     entries: list[tuple[str, Any]] = []
     for key, value in document.items():
         if isinstance(value, Mapping):
-            values.match(key, _SECTIONS, "section")
+            match(key, _SECTIONS, "section")
         entries += value.items() if isinstance(value, Mapping) else [(key, value)]
     return entries

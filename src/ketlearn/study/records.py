@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketlearn.core.errors import InputError
-from ketlearn.study.definition import Outcome
+from ketlearn.study.trials import Outcome
 
 
 def encode(returned: object, taken: Collection[str]) -> bytes:

@@ -1,6 +1,6 @@
 """Run the trials of a plan that are not yet finished."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -9,10 +9,10 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.parallel import check_workers, spread
 from ketlearn.io.atomic import PathLike
 from ketlearn.study import records
-from ketlearn.study.definition import Study, Trial
+from ketlearn.study.definition import Results, Study
 from ketlearn.study.folder import TABLE, Folder
-from ketlearn.study.plans import Grid, Plan, make_plan
-from ketlearn.study.results import Results
+from ketlearn.study.plans import Plan, make_plan
+from ketlearn.study.trials import Trial, TrialGrid
 
 
 def run(
@@ -57,8 +57,7 @@ def run_plan(
     # One trial of every cell comes first: a bad cell shows at once, and batches get an even mix of work.
     places = [place for place in range(total) if identities[place] not in finished]
     places.sort(key=lambda place: place % plan.grid.trials)
-    axes = [name for name, setting in plan.study.settings.items() if setting.axis]
-    attempt = partial(_attempt, plan.study.trial, plan.grid, axes)
+    attempt = partial(_attempt, plan.study.trial, plan.grid)
     progress(reused, total)
     with closing(spread(attempt, places, workers=workers, scheduler=scheduler)) as arrivals:
         for which, record in arrivals:
@@ -66,7 +65,9 @@ def run_plan(
             if folder:
                 folder.keep(identities[places[which]], record)
             progress(len(finished), total)
-    results = Results(plan, [records.decode(finished[identity]) for identity in identities], reused)
+    results = Results(
+        plan.study, plan.grid, [records.decode(finished[identity]) for identity in identities], reused
+    )
     if folder:
         from ketlearn.study.page import report_files
 
@@ -77,12 +78,12 @@ def run_plan(
     return results
 
 
-def _attempt(function: Callable[[Trial], object], grid: Grid, axes: Collection[str], place: int) -> bytes:
+def _attempt(function: Callable[[Trial], object], grid: TrialGrid, place: int) -> bytes:
     trial = grid.trial(place)
     try:
-        return records.encode(function(trial), [*axes, "trial"])
+        return records.encode(function(trial), [*grid.axes, "trial"])
     except Exception as error:
-        where = f"In trial {trial.index}" + "".join(f", {name} {trial.labels[name]}" for name in axes)
+        where = f"In trial {trial.index}" + "".join(f", {name} {trial.labels[name]}" for name in grid.axes)
         if isinstance(error, InputError):
             raise InputError(f"{where}: {error}") from None
         error.add_note(where)

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from ketlearn.core.parallel import Parcel
 from ketlearn.report.text import printable
-from ketlearn.study import values
-from ketlearn.study.definition import Study
-from ketlearn.study.results import Results
+from ketlearn.study.definition import Results, Study
+from ketlearn.study.settings import describe_value
 
 if TYPE_CHECKING:
     from polars import DataFrame
@@ -70,7 +69,7 @@ def to_json(results: Results) -> dict[str, Any]:
 def outline(study: Study) -> dict[str, Any]:
     """Return what `study list --json` prints of a study."""
     settings = {
-        name: {"default": one.default, "axis": one.axis, "takes": values.describe(one), "help": one.help}
+        name: {"default": one.default, "axis": one.axis, "takes": describe_value(one), "help": one.help}
         for name, one in study.settings.items()
     }
     return {"name": study.name, "summary": study.summary, "trials": study.trials, "settings": settings}
@@ -86,7 +85,7 @@ def describe_study(study: Study) -> str:
             else "It is"
         )
         default = shown(setting.default, exact=True) or ("(required)" if setting.required else "(none)")
-        lines += [f"{name} = {default}", f"    {setting.help} {several} {values.describe(setting)}."]
+        lines += [f"{name} = {default}", f"    {setting.help} {several} {describe_value(setting)}."]
     return "\n".join(lines)
 
 

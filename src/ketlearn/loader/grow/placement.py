@@ -9,6 +9,7 @@ from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.checks import number
 from ketlearn.core.errors import InputError
 from ketlearn.loader.grid import Grid
+from ketlearn.loader.grow.backends import error_rates
 from ketlearn.loader.grow.noise import Noise, flipped
 from ketlearn.loader.grow.wiring import Wiring, edges_of, joined
 
@@ -48,8 +49,6 @@ def place(target: Reals, grid: Grid, coupling: Any, error_rate: float | None, ba
     labels = sorted({*qubits[:1], *(q for pair in errors for q in pair)})
     turns = readout = np.zeros(len(labels))
     if backend is not None:
-        from ketlearn.interop.backends import error_rates
-
         known, *others = error_rates(backend)
         errors = known if coupling is None else {pair: known[pair] for pair in errors if pair in known}
         (turns, readout), labels = np.array(others), list(range(len(others[0])))

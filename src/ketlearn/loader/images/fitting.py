@@ -8,9 +8,9 @@ import torch
 from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Integers
+from ketlearn.core.autograd import one_thread
 from ketlearn.core.checks import check_seed, whole
 from ketlearn.core.errors import InputError
-from ketlearn.interop.torch import one_thread
 from ketlearn.io.images import Images
 from ketlearn.loader.images.codec import Codec
 from ketlearn.loader.images.game import play

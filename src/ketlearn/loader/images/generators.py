@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ketlearn.interop.torch import probabilities
+from ketlearn.core.autograd import probabilities
 from ketlearn.loader.ansatz import ring
 
 QUBITS = 5

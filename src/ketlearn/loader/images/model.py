@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from ketlearn.core.arrays import Integers, Reals, as_reals
+from ketlearn.core.autograd import one_thread, probabilities
 from ketlearn.core.checks import check_seed, whole
 from ketlearn.core.circuit import Circuit
 from ketlearn.core.errors import InputError
-from ketlearn.interop.torch import one_thread, probabilities
 from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.images.collection import Pixels, label_text, unknown_label

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from ketlearn.core.arrays import Reals
+from ketlearn.core.autograd import one_thread
 from ketlearn.core.errors import InputError
-from ketlearn.interop.torch import one_thread
 from ketlearn.loader.distances import kl
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.model import Callback, Model, Step

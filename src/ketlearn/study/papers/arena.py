@@ -8,8 +8,8 @@ import numpy as np
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.state.online import Game
 from ketlearn.state.states import random_state
-from ketlearn.study.definition import Trial
 from ketlearn.study.papers.players import Player
+from ketlearn.study.trials import Trial
 
 Policy: TypeAlias = Callable[[int], Game]  # deals the next so many rounds
 

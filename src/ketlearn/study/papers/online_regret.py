@@ -12,15 +12,14 @@ from ketlearn.core.errors import InputError
 from ketlearn.state.online import LOSSES
 from ketlearn.state.online.adversaries import EFFECTS, punish, scatter
 from ketlearn.study.curves import curves, means
-from ketlearn.study.definition import Picture, Rows, Setting, Study, Trial
+from ketlearn.study.definition import Picture, Results, Study
 from ketlearn.study.papers.arena import MAX_QUBITS, MAX_ROUNDS, TARGETS, contest, draw_target
 from ketlearn.study.papers.players import LEARNERS_SETTING, PAPERS_ORDER, Maker, Player, enter
-from ketlearn.study.values import name_of
+from ketlearn.study.settings import Setting, name_of
+from ketlearn.study.trials import Trial, TrialRows
 
 if TYPE_CHECKING:
     from polars import DataFrame
-
-    from ketlearn.study.results import Results
 
 POLICIES = ("stochastic", "ftpl", "ogd", "rftl")
 _MARKS = 13
@@ -31,7 +30,7 @@ def marks(rounds: int) -> list[int]:
     return sorted(set(np.geomspace(max(rounds / 100, 1), rounds, _MARKS).round().astype(int).tolist()))
 
 
-def play(trial: Trial) -> Rows:
+def play(trial: Trial) -> TrialRows:
     """Play one game of one policy, with every learner."""
     target, policy, qubits = trial["target"], trial.labels["policy"], trial["qubits"]
     truth, random = draw_target(trial, target), trial.shared("game", target, policy)
@@ -81,7 +80,7 @@ def check(settings: Mapping[str, Any]) -> None:
             raise InputError(f"An adversary aims at a learner's state, and {label} has no rho. Give it one.")
 
 
-def figures(results: "Results") -> dict[str, Picture]:
+def figures(results: Results) -> dict[str, Picture]:
     """Draw the paper's eight panels, and the distances."""
     import polars as pl
 
@@ -109,7 +108,7 @@ def figures(results: "Results") -> dict[str, Picture]:
     return pictures
 
 
-def tables(results: "Results") -> "dict[str, DataFrame]":
+def tables(results: Results) -> "dict[str, DataFrame]":
     """Compare the learners at the last round. They play the same games, so the differences are paired."""
     import polars as pl
 

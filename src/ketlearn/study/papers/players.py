@@ -11,7 +11,7 @@ from ketlearn.core.density import to_matrix
 from ketlearn.core.errors import InputError
 from ketlearn.state.online import LEARNERS, Learner
 from ketlearn.state.online.effects import Effects, as_outcomes
-from ketlearn.study.definition import Setting
+from ketlearn.study.settings import Setting
 
 Maker: TypeAlias = str | Callable[..., Any]
 

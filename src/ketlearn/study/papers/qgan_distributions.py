@@ -11,13 +11,13 @@ from ketlearn.core.arrays import Reals
 from ketlearn.core.extras import require
 from ketlearn.loader.distances import Distances
 from ketlearn.study.curves import curves, means
-from ketlearn.study.definition import Outcome, Picture, Setting, Study, Trial
+from ketlearn.study.definition import Picture, Results, Study
+from ketlearn.study.settings import Setting
+from ketlearn.study.trials import Outcome, Trial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from polars import DataFrame
-
-    from ketlearn.study.results import Results
 
 POINTS = 8
 STARTS = ("uniform", "normal", "random")
@@ -65,7 +65,7 @@ def check(settings: Mapping[str, Any]) -> None:
     require("torch")
 
 
-def figures(results: "Results") -> dict[str, Picture]:
+def figures(results: Results) -> dict[str, Picture]:
     """Draw both distances through training, and the distributions learnt at the greatest depth."""
     import polars as pl
 
@@ -103,7 +103,7 @@ def figures(results: "Results") -> dict[str, Picture]:
     }
 
 
-def tables(results: "Results") -> "dict[str, DataFrame]":
+def tables(results: Results) -> "dict[str, DataFrame]":
     """Give both distances after the last step."""
     import polars as pl
 

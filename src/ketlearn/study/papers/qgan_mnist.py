@@ -12,13 +12,13 @@ from ketlearn.io.images import Images, read_images
 from ketlearn.io.images.collection import Pixels
 from ketlearn.loader.distances import Distances
 from ketlearn.study.curves import curves, means
-from ketlearn.study.definition import Outcome, Picture, Setting, Study, Trial
+from ketlearn.study.definition import Picture, Results, Study
+from ketlearn.study.settings import Setting
+from ketlearn.study.trials import Outcome, Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from polars import DataFrame
-
-    from ketlearn.study.results import Results
 
 _NAMES = {"paper": "The paper's qGAN", "tuned": "Our default qGAN", "tv": "total variation"}
 _FRAMES, _SHOWN, _CELL = 8, 10, 0.42
@@ -64,7 +64,7 @@ def check(settings: Mapping[str, Any]) -> None:
         raise InputError("Every image is blank, so there is nothing to learn. Give another file.")
 
 
-def figures(results: "Results") -> dict[str, Picture]:
+def figures(results: Results) -> dict[str, Picture]:
     """Draw the frames of the first images, and the distance to the image through training."""
     # The presets have different steps, and whole numbers would each get a tick.
     trained = results.table.filter(results.table["step"] > 0).cast({"step": float})
@@ -80,7 +80,7 @@ def figures(results: "Results") -> dict[str, Picture]:
     }
 
 
-def _draw_frames(results: "Results") -> "Figure":
+def _draw_frames(results: Results) -> "Figure":
     from ketlearn.io.images.write import tile
     from ketlearn.report.sheet import GREY, drawing
 
@@ -100,7 +100,7 @@ def _draw_frames(results: "Results") -> "Figure":
     return sheet.figure
 
 
-def tables(results: "Results") -> "dict[str, DataFrame]":
+def tables(results: Results) -> "dict[str, DataFrame]":
     """Give the distance at each frame."""
     return {"Total variation to the image": means(results.table, "tv", ["preset", "step"]).drop("n")}
 

@@ -15,12 +15,12 @@ from ketlearn.recommend.settings import MAX_RANK, MAX_SAMPLES
 from ketlearn.recommend.sparse import row_of_entries
 from ketlearn.recommend.tang import SAMPLES
 from ketlearn.study.curves import curves, means
-from ketlearn.study.definition import Picture, Rows, Setting, Study, Trial
+from ketlearn.study.definition import Picture, Results, Study
+from ketlearn.study.settings import Setting
+from ketlearn.study.trials import Trial, TrialRows
 
 if TYPE_CHECKING:
     from polars import DataFrame
-
-    from ketlearn.study.results import Results
 
 RAW = "tang-raw"
 METHODS = (RAW, "mean", "bias", "tang", "svd", "auto")
@@ -37,7 +37,7 @@ _NAMES = {
 }
 
 
-def score(trial: Trial) -> Rows:
+def score(trial: Trial) -> TrialRows:
     """Hide some ratings, and predict all of them by each method."""
     # One seed for every ratio nests the training sets, so that a trial's curve is smooth.
     seed = int(trial.shared("split").integers(2**32))
@@ -75,7 +75,7 @@ def check(settings: Mapping[str, Any]) -> None:
         recommend.split(ratings, "global", train=train)
 
 
-def figures(results: "Results") -> dict[str, Picture]:
+def figures(results: Results) -> dict[str, Picture]:
     """Draw the paper's method beside the mean rating, and the others on a finer scale."""
     table, pictures = results.table, {}
     bands = f"Means of {results.trials} random splits, with 95% bands."
@@ -90,7 +90,7 @@ def figures(results: "Results") -> dict[str, Picture]:
     return pictures
 
 
-def tables(results: "Results") -> "dict[str, DataFrame]":
+def tables(results: Results) -> "dict[str, DataFrame]":
     """Give each method's mean error at each ratio."""
     errors = means(results.table, "mae", ["train", "method"])
     return {"Mean absolute error": errors.pivot("method", index="train", values="mean")}

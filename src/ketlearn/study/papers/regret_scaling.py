@@ -11,15 +11,15 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.state.online import Game
 from ketlearn.state.online.adversaries import punish, scatter
 from ketlearn.study.curves import curves, means
-from ketlearn.study.definition import Picture, Rows, Setting, Study, Trial
+from ketlearn.study.definition import Picture, Results, Study
 from ketlearn.study.papers.arena import MAX_QUBITS, MAX_ROUNDS, TARGETS, Policy, contest, draw_target
 from ketlearn.study.papers.players import LEARNERS_SETTING, PAPERS_ORDER, Maker, Player, enter
+from ketlearn.study.settings import Setting
+from ketlearn.study.trials import Trial, TrialRows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from polars import DataFrame
-
-    from ketlearn.study.results import Results
 
 SEESAWS = ("two-kets", "two-halves")
 POLICIES = ("stochastic", "punishing", *SEESAWS)
@@ -55,7 +55,7 @@ def seesaw(d: int, rank: int) -> Policy:
     return deal
 
 
-def play(trial: Trial) -> Rows:
+def play(trial: Trial) -> TrialRows:
     """Play one game with each learner, and on a seesaw with each multiple of its step."""
     policy, qubits, rounds = trial["policy"], trial["qubits"], trial["rounds"]
     d, truth = 2**qubits, draw_target(trial, trial["target"])
@@ -122,7 +122,7 @@ def _with_best_steps(table: "DataFrame") -> "DataFrame":
     return table.filter(step_factor=1).vstack(best.with_columns(best["policy"].replace(SEESAWS, BEST)))
 
 
-def figures(results: "Results") -> dict[str, Picture]:
+def figures(results: Results) -> dict[str, Picture]:
     """Draw regret against qubits and against rounds, under the bounds, and against the step."""
     table, shown = results.table, _with_best_steps(results.table)
     qubits, rounds = max(results.settings["qubits"]), max(results.settings["rounds"])
@@ -155,7 +155,7 @@ def figures(results: "Results") -> dict[str, Picture]:
     return pictures
 
 
-def tables(results: "Results") -> "dict[str, DataFrame]":
+def tables(results: Results) -> "dict[str, DataFrame]":
     """Fit powers of the dimension, in the longest games, and of the rounds, on the most qubits."""
     import polars as pl
 

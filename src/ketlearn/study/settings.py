@@ -1,12 +1,13 @@
-"""Read the value of a setting, as Python, TOML or a command line gives it."""
+"""A setting of a study, and its value as Python, TOML or a command line gives it."""
 
 import difflib
 import math
 import os
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,12 +16,41 @@ import numpy as np
 
 from ketlearn.core.errors import InputError
 from ketlearn.core.parallel import Parcel
-from ketlearn.study.definition import Setting
 
 MAX_VALUES = 10_000
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", Path: "a file"}
 _COMMA = "If that is a decimal comma, write a point."
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One setting of a study. Its type is that of its default: int, float, bool or str.
+
+    A list as the default makes it an axis: a plan may give several values, a trial sees one, and the results
+    have a column of them. A tuple as the default is a list that each trial sees whole, as a tuple.
+
+    With `kind=Path`, the value is a file, which trials and checks see as a `core.parallel.Parcel`: call
+    `trial["ratings"].read(read_ratings)`. The default is then None, and `required` says if one must be given.
+
+    With `callables=True`, a value may also be a user's function or class, which the trial gets as it is. Its
+    label is its `__name__`, or its key where the values are given as a dict.
+    """
+
+    default: Any
+    help: str
+    _: KW_ONLY
+    choices: Sequence[Any] = ()
+    least: float = -math.inf
+    most: float = math.inf
+    kind: type | None = None  # needed where the default is None, which a trial then sees
+    required: bool = False
+    callables: bool = False
+
+    @property
+    def axis(self) -> bool:
+        """Whether each value makes cells of its own."""
+        return isinstance(self.default, list)
 
 
 class Value(NamedTuple):
@@ -67,7 +97,7 @@ def kind_of(setting: Setting) -> type:
     return setting.kind or next((kind for code, kind in order.items() if code in kinds), str)
 
 
-def describe(setting: Setting) -> str:
+def describe_value(setting: Setting) -> str:
     """Return what a value of a setting must be."""
     if setting.choices:
         return "one of " + ", ".join(map(str, setting.choices))
@@ -92,7 +122,7 @@ def check_commas(name: str, setting: Setting, text: str) -> None:
 def read(name: str, setting: Setting, given: Any, folder: Path) -> list[Value]:
     """Return the values of an axis, or else the one value of a setting. Files are sought in `folder`."""
     if given is None and setting.required:
-        raise InputError(f"Give {name} ({describe(setting)}). {setting.help}")
+        raise InputError(f"Give {name} ({describe_value(setting)}). {setting.help}")
     if given is None and setting.default is None:
         return [Value(None, None)]
     several = isinstance(setting.default, list | tuple)
@@ -131,7 +161,7 @@ def _one(name: str, setting: Setting, given: Any, label: object, folder: Path) -
     outside = kind in (int, float) and value is not None and not setting.least <= value <= setting.most
     if value is None or outside or (setting.choices and value not in setting.choices):
         comma = f" {_COMMA}" * bool(isinstance(given, str) and re.search(r"\d,\d", given))
-        raise InputError(f"{name} must be {describe(setting)}, not {reprlib.repr(given)}.{comma}")
+        raise InputError(f"{name} must be {describe_value(setting)}, not {reprlib.repr(given)}.{comma}")
     return Value(value, value)
 
 

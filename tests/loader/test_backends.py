@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ketlearn import InputError, loader
-from ketlearn.interop.backends import backend_named, error_rates
+from ketlearn.loader.grow.backends import backend_named, error_rates
 from ketlearn.loader.grow.draft import Draft
 from ketlearn.loader.grow.noise import Noise
 
