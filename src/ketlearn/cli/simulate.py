@@ -36,8 +36,8 @@ def simulate(
     from ketlearn.cli.inputs import resolve_target
     from ketlearn.cli.progress import Progress
     from ketlearn.io.atomic import replacing
-    from ketlearn.state.formats.writing import csv_text, json_text
     from ketlearn.state.read import read_readout
+    from ketlearn.state.writing import csv_text, json_text
 
     check_outputs([output], [name, readout])
     with Progress("Simulating"):
