@@ -16,7 +16,6 @@ from ketlearn.report.summary import summarise
 def drawing(folder, qubits):
     fit = state.fit(state.simulate("ghz", 1000, qubits=qubits, noise=0.1, seed=SEED), "linear")
     summary, size = summarise(fit, "ghz"), f"{qubits} qubits"
-    summary.statements()
 
     def png(draw):
         return lambda: draw(fit.rho).savefig(io.BytesIO(), dpi=100)

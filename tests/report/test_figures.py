@@ -1,3 +1,4 @@
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -8,7 +9,6 @@ from numpy.testing import assert_allclose
 
 from ketlearn import InputError, report, state
 from ketlearn.report.draw_state import pool
-from ketlearn.report.summary import Summary
 
 
 def cells(axes):
@@ -78,7 +78,7 @@ def test_a_learner_and_a_bare_state_are_drawn():
 @pytest.mark.parametrize("qubits", [1, 3, 6])
 def test_no_text_leaves_the_sheet(qubits):
     fit = state.fit(state.simulate("w", 10**6, qubits=qubits, bases=["Z" * qubits], seed=0), "linear")
-    summary = Summary(fit, {"fidelity": state.Estimate(0.5, 0.4999999, 0.5000001)})
+    summary = replace(fit.summary(), figures={"fidelity": state.Estimate(0.5, 0.4999999, 0.5000001)})
     figure = report.plot(summary, "w", name="target" * 40, title="counts" * 40)
     box = figure.get_tightbbox()
     assert (box.min >= 0).all()

@@ -176,7 +176,6 @@ def _summarise(
     """Print each state's summary, and return whether anyone was still reading."""
     from ketlearn.cli.patterns import heading, label_facts
     from ketlearn.report.summary import summarise
-    from ketlearn.report.text import describe
 
     with suppress(BrokenPipeError):
         for label, each in states.items():
@@ -185,7 +184,7 @@ def _summarise(
             if as_json:
                 words = json.dumps({"summary": True} | label_facts(label, stem) | summary.to_json())
             else:
-                words = (f"\n{heading(label, label, stem)}\n" if label else "\n") + describe(summary)
+                words = (f"\n{heading(label, label, stem)}\n" if label else "\n") + str(summary)
             print(words, flush=True)
         return True
     return False
@@ -199,7 +198,7 @@ class _Table:
 
     def line(self, report: "Report", label: str | None) -> str:
         from ketlearn.cli.patterns import label_facts
-        from ketlearn.report.text import printable
+        from ketlearn.core.wording import printable
 
         if self._as_json:
             return json.dumps(label_facts(label) | report.to_json())

@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ketlearn.core.arrays import Reals
+from ketlearn.core.wording import printable
 from ketlearn.loader.figures import Marginal
 from ketlearn.loader.grid import Axis
 from ketlearn.loader.model import Model
 from ketlearn.report.loader import STAGES, comparison, statements, title
 from ketlearn.report.sheet import BLUE, GREY, INK, LEFT, RED, Sheet, drawing, logarithmic, shorten
-from ketlearn.report.text import printable
 
 _MOST_BINS = 1024  # along an axis; finer ones are added up
 _RAW_BINS = 96

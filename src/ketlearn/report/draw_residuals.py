@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ketlearn.core.arrays import Reals
-from ketlearn.report.residuals import Outcome, Residuals
+from ketlearn.report.residuals import Residual, Residuals
 from ketlearn.report.sheet import BLUE, GREY, INK, LEFT, RED, RIGHT, Sheet, amount
 
 _POINTS = 2000  # in the scatter plot
@@ -90,7 +90,7 @@ def _split(residuals: Residuals, scores: Reals) -> list[tuple[np.ndarray, str]]:
     return [(~beyond, BLUE), (beyond, RED)]
 
 
-def _listing(worst: list[Outcome], *, standard: bool) -> list[str]:
+def _listing(worst: list[Residual], *, standard: bool) -> list[str]:
     rows = [("", "seen", "fit", "σ" if standard else "diff.")]
     for rank, outcome in enumerate(worst, 1):
         score = f"{outcome.score:+z.1f}" if standard else f"{outcome.score:+z.4f}"
@@ -99,9 +99,9 @@ def _listing(worst: list[Outcome], *, standard: bool) -> list[str]:
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
 
-def _number(axes: Axes, worst: list[Outcome], size: int, reach: float) -> None:
+def _number(axes: Axes, worst: list[Residual], size: int, reach: float) -> None:
     """Put each listed outcome's number at its stem, unless a worse one's is in the way."""
-    taken: list[Outcome] = []
+    taken: list[Residual] = []
     for rank, outcome in enumerate(worst, 1):
         x, y = outcome.place, outcome.score
         if all(abs(x - other.place) > size / 50 or y * other.score < 0 for other in taken):

@@ -1,6 +1,5 @@
 """The plots, as Matplotlib figures. None of them touches pyplot, the backend or the global settings."""
 
-import math
 import textwrap
 from collections.abc import Iterable
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ketlearn.core.errors import InputError
+from ketlearn.core.wording import printable
 from ketlearn.report.draw_history import draw_history
 from ketlearn.report.draw_residuals import draw_bases, draw_counts, draw_scores
 from ketlearn.report.draw_state import draw_matrix, draw_spectrum
@@ -15,7 +15,6 @@ from ketlearn.report.history import History
 from ketlearn.report.overview import Overview, Result, Target, states_of, survey
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.sheet import GREY, LEFT, RED, RIGHT, Sheet, drawing, shorten
-from ketlearn.report.text import printable
 from ketlearn.state.estimators.result import Fit
 from ketlearn.state.tracking import Report
 
@@ -111,8 +110,7 @@ def _draw_checks(sheet: Sheet, overview: Overview | None, residuals: Residuals |
 def _draw_heading(sheet: Sheet, overview: Overview) -> None:
     """Write the figures and the warnings, which must go wherever the picture is pasted."""
     sheet.text(_MARGIN, 0.2, shorten(overview.title, 60), size=13, weight="bold")
-    intervals = any(not math.isnan(estimate.low) for estimate in overview.figures.values())
-    sheet.text(_MARGIN, 0.46, overview.origin + ", with 95% intervals" * intervals, color=GREY)
+    sheet.text(_MARGIN, 0.46, overview.origin, color=GREY)
     sheet.advance(0.74)
     figures = {name: str(estimate) for name, estimate in overview.figures.items()}
     for index, (name, text) in enumerate(list(figures.items())[:_FIGURES]):

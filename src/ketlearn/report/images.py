@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ketlearn.report.text import block
+from ketlearn.core.wording import block
 
 if TYPE_CHECKING:
     from ketlearn.loader.images import ImageModel, Picture

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ketlearn.core.arrays import Reals
+from ketlearn.core.wording import block, printable
 from ketlearn.io.formulas import inert
 from ketlearn.loader.distances import Distances
 from ketlearn.loader.model import Model
-from ketlearn.report.text import block, printable
 
 STAGES = {"data": "Raw data", "grid": "On the grid", "circuit": "Circuit", "noisy": "Under noise"}
 _FIGURES = {

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from ketlearn.core import density
 from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.wording import printable
 from ketlearn.report.history import History
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.summary import Summary, summarise
-from ketlearn.report.text import printable
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.result import Fit
 from ketlearn.state.online import Learner
@@ -95,11 +95,11 @@ def survey(
     if not isinstance(result, Summary):
         known = result if isinstance(result, Fit | Tracker | Learner) else overview.rho
         result = summarise(known, overview.target, expect, notes=notes)
-    overview.origin = result.origin
+    overview.origin = result.title
     overview.figures = {name.capitalize(): estimate for name, estimate in result.figures.items()}
     overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in result.expectations.items()}
     overview.residuals = Residuals(result.result) if isinstance(result.result, Fit) else None
-    for heading, statement in result.statements().items():
+    for heading, statement in result.remarks.items():
         text = printable(statement.text)
         if text.startswith("REJECTED: "):
             heading, text = "Model REJECTED", text.removeprefix("REJECTED: ")

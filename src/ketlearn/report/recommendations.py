@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ketlearn.core.wording import block
 from ketlearn.io.formulas import inert
 from ketlearn.recommend import Evaluation, Model, Rankings, Ratings
 from ketlearn.recommend.quantum import Projector, Resources
-from ketlearn.report.text import block
 
 _METHODS = {
     "auto": "the spectral filter (auto)",

@@ -8,10 +8,8 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
-from ketlearn.state.counts import Counts
 from ketlearn.state.estimators.result import Fit
-from ketlearn.state.labels import KETS, basis_labels, circular_note, polarisations, to_digits
-from ketlearn.state.measurement import Effects, Kets, PauliBases
+from ketlearn.state.summary.outcomes import basis_name, outcome_name
 
 _FLOOR = 0.01  # counts. An estimate can expect none at all, and one stray count is no infinite surprise.
 _CHUNK = 2**16
@@ -19,7 +17,7 @@ _RISK = 0.05
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Residual:
     """One count beside the fit's."""
 
     name: str
@@ -58,10 +56,10 @@ class Residuals:
         """The score that the true state's counts all stay within, at least 95% of the time (by Chernoff)."""
         return math.sqrt(2 * math.log(2 * len(self.scores) / _RISK)) if self.counts.has_shots else None
 
-    def worst(self, most: int = 8) -> list[Outcome]:
+    def worst(self, most: int = 8) -> list[Residual]:
         """Return the outcomes with the largest scores, worst first."""
         return [
-            Outcome(self.name(k), float(self.observed[k]), float(self.expected[k]), float(self.scores[k]), k)
+            Residual(self.name(k), float(self.observed[k]), float(self.expected[k]), float(self.scores[k]), k)
             for k in _largest(self.scores, most).tolist()
         ]
 
@@ -81,38 +79,11 @@ class Residuals:
 
     def basis(self, row: int) -> str:
         """Return the label of one row of counts in Pauli bases."""
-        return _basis(self.counts, row)
+        return basis_name(self.counts, row)
 
     def name(self, place: int) -> str:
         """Name an outcome as its file does: "XZ 01", "HD", or "#7 HD" for the seventh of some effects."""
-        return _outcome(self.counts, place if self._cells is None else int(self._cells[place]))
-
-
-def setting_name(counts: Counts, place: int) -> str:
-    """Name a basis of shots by its row, or a projector by its place among all the counts."""
-    return _basis(counts, place) if counts.exposure is None else _outcome(counts, place)
-
-
-def _basis(counts: Counts, row: int) -> str:
-    assert isinstance(counts.measurement, PauliBases)
-    return basis_labels(counts.measurement.bases[[row]], counts.qubits)[0]
-
-
-def _outcome(counts: Counts, cell: int) -> str:
-    measurement, qubits = counts.measurement, counts.qubits
-    signs = [sign for sign in ("+i", "-i") if circular_note(sign) in counts.notes]
-    letters = polarisations(*signs[:1])
-    if isinstance(measurement, PauliBases):
-        row, outcome = divmod(cell, 2**qubits)
-        if not signs:
-            return f"{_basis(counts, row)} {outcome:0{qubits}b}"
-        digits = 2 * to_digits(measurement.bases[row], 3, qubits) + to_digits(np.array(outcome), 2, qubits)
-        return "".join(letters[digit] for digit in digits)
-    assert isinstance(measurement, Kets | Effects)
-    # The effects must look like polarisations throughout, and not just here and there.
-    photonic = all(_polarisation(measurement, int(k)) for k in np.linspace(0, counts.observed.size - 1, 8))
-    factors = _polarisation(measurement, cell) if photonic else []
-    return f"#{cell + 1} {''.join(letters[factor] for factor in factors)}".strip()
+        return outcome_name(self.counts, place if self._cells is None else int(self._cells[place]))
 
 
 def _scores(observed: Reals, expected: Reals, *, shots: bool) -> Reals:
@@ -138,20 +109,3 @@ def _largest(values: Reals, most: int) -> Integers:
         leaders.append(start + np.sort(np.argpartition(sizes, min(most, len(sizes) - 1))[:most]))
     places = np.concatenate(leaders)
     return np.asarray(places[np.argsort(-np.abs(values[places]), kind="stable")[:most]])
-
-
-def _polarisation(measurement: Kets | Effects, cell: int) -> list[int]:
-    """Return the place in `KETS` of each factor of an effect, or nothing if it is not near such a product."""
-    digits, kets = [], KETS.reshape(6, 2)
-    for qubit in range(measurement.qubits):
-        shape = (2**qubit, 2, 2 ** (measurement.qubits - qubit - 1))
-        if isinstance(measurement, Kets):
-            ket = measurement.kets[cell].reshape(shape)
-            reduced = np.einsum("aib,ajb->ij", ket, ket.conj())
-        else:
-            reduced = np.einsum("aibajb->ij", measurement.effects[cell].reshape(shape + shape))
-        overlaps = np.vecdot(kets, kets @ reduced.T).real
-        if overlaps.max() <= 0.95 * reduced.trace().real:
-            return []
-        digits.append(int(overlaps.argmax()))
-    return digits

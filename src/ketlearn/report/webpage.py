@@ -1,14 +1,15 @@
 """A result as one HTML page that needs no script, no network and no other file."""
 
-import math
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from ketlearn.report import figures, text
+from ketlearn.report import figures
 from ketlearn.report.html import embedded, fill
 from ketlearn.report.overview import Overview, Result, Target, survey
 from ketlearn.report.sheet import amount, render
+from ketlearn.state.summary import Levels
+from ketlearn.state.summary.matrix import matrix_text
 
 _OUTCOMES = 10
 
@@ -27,11 +28,10 @@ def overview_page(overview: Overview) -> str:
         filters={"amount": amount},
         overview=overview,
         figures={name: str(estimate).partition(" ")[::2] for name, estimate in overview.figures.items()},
-        intervals=any(not math.isnan(estimate.low) for estimate in overview.figures.values()),
         history_image=history and _image(figures.plot_history(history, name=overview.name)),
         matrix_image=_image(figures.matrix_figure(overview)),
         checks_image=_image(figures.checks_figure(overview)),
-        entries=text.matrix(overview.rho),
+        entries=matrix_text(overview.rho, Levels((2,) * overview.qubits)),
         worst=residuals.worst(_OUTCOMES) if residuals else [],
         limit=residuals and residuals.limit,
     )

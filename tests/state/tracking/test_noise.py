@@ -35,14 +35,14 @@ def test_a_steady_source_shows_none(rng):
 
 def test_the_summary_says_how_much(rng):
     summary = summarise(tracker := tracked(rng, 12, flicker=0.04))
-    assert f"flickers by {100 * tracker.rate_noise.flicker:.2g}%" in summary.statements()["Noise"].text
+    assert f"flickers by {100 * tracker.rate_noise.flicker:.2g}%" in summary.statements["Noise"].text
     assert summary.to_json()["rate_noise"] == tracker.rate_noise._asdict()
     few, shots = Tracker(1), Tracker(1)
     for setting in "HVDR":
         few.update_projector(setting, 5000)
     shots.update("Z", [5, 5])
-    assert "too few" in summarise(few).statements()["Noise"].text
-    assert "Noise" not in summarise(shots).statements()
+    assert "too few" in summarise(few).statements["Noise"].text
+    assert "Noise" not in summarise(shots).statements
 
 
 @pytest.mark.parametrize(("sweeps", "runs"), [(1, 300), (6, 80)])
@@ -72,7 +72,7 @@ def test_corrections_are_named_and_saved(tmp_path, method, second, names):
     tracker.save(tmp_path / "run.npz")
     summary = summarise(state.load(tmp_path / "run.npz"))
     assert summary.to_json()["corrections"] == names
-    assert summary.statements()["Corrections"].text == f"{', '.join(names) or 'none'}.".capitalize()
+    assert summary.statements["Corrections"].text == f"{', '.join(names) or 'none'}.".capitalize()
 
 
 def test_a_readout_is_named():

@@ -1,7 +1,7 @@
 """A fitted state, with its figures and their error bars."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -22,9 +22,11 @@ from ketlearn.state.estimators.hardware import blas_for
 from ketlearn.state.estimators.inference import Inference
 from ketlearn.state.estimators.intervals import Interval
 from ketlearn.state.estimators.noise import Excess
+from ketlearn.state.estimators.wording import fit_summary
 from ketlearn.state.formats.kwiat.effects import CROSSTALK
 from ketlearn.state.labels import pauli_label, pauli_mask
 from ketlearn.state.states import as_target
+from ketlearn.state.summary import Summary
 
 
 class Fit:
@@ -45,6 +47,28 @@ class Fit:
     def __repr__(self) -> str:
         purity = density.overlap(self.rho, self.rho)
         return f"Fit(qubits={self.qubits}, method={self.method!r}, purity={purity:.4f})"
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def summary(self, target: Any = None, expect: Sequence[str] = (), *, name: str | None = None) -> Summary:
+        """Return the figures with their intervals, the test of the fit, and the matrix, ready to print.
+
+        Args:
+            target: A state to give the fidelity to, as for `fidelity`.
+            expect: Observables to give the means of, such as `["ZZ", "XX"]`.
+            name: What to call a target that is not given by name.
+
+        Returns:
+            What `ketlearn state fit` prints. `print(fit)` is this with no target.
+
+        Raises:
+            InputError: If the target or an observable does not fit the state.
+        """
+        return fit_summary(self, target, expect, name)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.rho, dtype=dtype, copy=copy)

@@ -1,7 +1,7 @@
 """The tracker: counts go in as they arrive, and the state now comes out."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from ketlearn.state.online import FTPL, LEARNERS, Learner
 from ketlearn.state.readout import Readout, ReadoutLike, as_readout
 from ketlearn.state.records import Records
 from ketlearn.state.states import as_target
+from ketlearn.state.summary import Summary
 from ketlearn.state.tracking.auto import Auto
 from ketlearn.state.tracking.design import coefficients
 from ketlearn.state.tracking.driven import Driven
@@ -26,6 +27,7 @@ from ketlearn.state.tracking.entries import plain_shots, projector_rows, shot_ro
 from ketlearn.state.tracking.intake import Intake
 from ketlearn.state.tracking.noise import SourceNoise
 from ketlearn.state.tracking.posterior import Posterior
+from ketlearn.state.tracking.wording import tracker_summary
 
 AUTO_QUBITS = 6
 
@@ -82,6 +84,16 @@ class Tracker:
 
     def __repr__(self) -> str:
         return f"Tracker(qubits={self.qubits}, method={self.method!r}, shots={self.shots:g})"
+
+    def __str__(self) -> str:
+        return str(self.summary()) if self.updates else repr(self)
+
+    def _repr_html_(self) -> str | None:
+        return self.summary()._repr_html_() if self.updates else None
+
+    def summary(self, target: Any = None, expect: Sequence[str] = (), *, name: str | None = None) -> Summary:
+        """Return the figures now, the alarms and the matrix, ready to print, as `Fit.summary` does."""
+        return tracker_summary(self.settled(), target, expect, name)
 
     def update(
         self, basis: str, counts: Mapping[Any, float] | ArrayLike, *, time: float | None = None

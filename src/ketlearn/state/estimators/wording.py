@@ -1,15 +1,26 @@
 """What a summary says of a fit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Protocol
 
-from ketlearn.report.residuals import setting_name
-from ketlearn.report.statements import Statement, corrected, unmeasured
+from ketlearn.core import progress
+from ketlearn.core.arrays import Complexes
+from ketlearn.state.counts import Counts
+from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.causes import Cause, reversed_bits
-from ketlearn.state.estimators.result import Fit
+from ketlearn.state.estimators.noise import Excess
+from ketlearn.state.summary import Levels, Statement, Summary
+from ketlearn.state.summary.outcomes import setting_name
+from ketlearn.state.summary.statements import corrected, unmeasured
+from ketlearn.state.summary.summary import listed, target_name
 
+_METHODS = {
+    "auto": "regularised likelihood (auto)",
+    "mle": "maximum likelihood",
+    "linear": "linear inversion",
+}
 _LISTED_IN_JSON = 4096  # unmeasured Pauli strings
 _NOTICED = 1.05  # a widening that is worth a word
 _ENOUGH_SWEEPS = 5  # for intervals that cover 90% under jitter
@@ -27,7 +38,75 @@ _CAUSES = {
 }
 
 
-def statements(fit: Fit, widening: Mapping[str, float]) -> dict[str, Statement]:
+class Fitted(Protocol):
+    """What the wording reads of a `Fit`, which is built on it."""
+
+    rho: Complexes
+    counts: Counts
+    method: str
+    gap: float | None
+    qubits: int
+
+    @property
+    def p_value(self) -> float | None: ...
+    @property
+    def rejected(self) -> bool: ...
+    @property
+    def excess(self) -> Excess | None: ...
+    @property
+    def causes(self) -> list[Cause]: ...
+    @property
+    def corrections(self) -> list[str]: ...
+    @property
+    def unmeasured_count(self) -> int: ...
+    def first_unmeasured(self, most: int) -> list[str]: ...
+    def fidelity(self, target: Any) -> Estimate: ...
+    def expect(self, observable: Any) -> Estimate: ...
+    def shot_noise_only(self) -> "Fitted": ...
+
+
+def fit_summary(fit: Fitted, target: Any, expect: Sequence[str], name: str | None) -> Summary:
+    """Work out what `Fit.summary` returns."""
+    counts, levels = fit.counts, Levels((2,) * fit.qubits)
+    progress.stage("Working out the error bars")
+    figures, expectations = _figures(fit, levels, target, expect)
+    widening: dict[str, float] = {}
+    if fit.excess is not None and (fit.excess.settings > 1 or fit.excess.repeats > 1):
+        alone = _figures(fit.shot_noise_only(), levels, target, expect)
+        for whole, shots in zip((figures, expectations), alone, strict=True):
+            widening |= {key: _width(whole[key]) / _width(shots[key]) for key in whole}
+    progress.stage("Testing the fit")
+    data = f"{counts.total:,.0f} counts" if counts.has_shots else "probabilities or rates"
+    return Summary(
+        result=fit,
+        rho=fit.rho,
+        levels=levels,
+        source=f" from {data}, by {_METHODS.get(fit.method, fit.method)}",
+        figures=figures,
+        expectations=expectations,
+        target=target_name(target, name),
+        statements=_statements(fit, widening),
+        facts=_facts(fit),
+        notes=counts.notes,
+        widening=widening,
+    )
+
+
+def _figures(
+    fit: Fitted, levels: Levels, target: Any, expect: Sequence[str]
+) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
+    """Return the figures by name, and the expectations by label."""
+    figures = {} if target is None else {"fidelity": fit.fidelity(target)}
+    names = ["purity", *["concurrence"] * (levels.dims == (2, 2)), "entropy"]
+    figures |= {name: getattr(fit, name) for name in names}
+    return figures, {label.upper(): fit.expect(label) for label in listed(expect)}
+
+
+def _width(estimate: Estimate) -> float:
+    return max(estimate.high - estimate.low, 1e-12)
+
+
+def _statements(fit: Fitted, widening: Mapping[str, float]) -> dict[str, Statement]:
     """Return what a reader must know, by heading. `widening` is that of each interval."""
     said = {"Model": Statement(_model(fit), fit.rejected)}
     if noise := _noise(fit, widening):
@@ -41,7 +120,7 @@ def statements(fit: Fit, widening: Mapping[str, float]) -> dict[str, Statement]:
     return said
 
 
-def facts(fit: Fit) -> dict[str, Any]:
+def _facts(fit: Fitted) -> dict[str, Any]:
     """Return the fit's own entries of the JSON summary."""
     names = ["method", "gap", "p_value", "rejected", "unmeasured_count", "corrections"]
     return {name: getattr(fit, name) for name in names} | {
@@ -52,7 +131,7 @@ def facts(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _model(fit: Fit) -> str:
+def _model(fit: Fitted) -> str:
     if fit.p_value is None or fit.excess is None:
         return "These are probabilities, means or rates. Error bars and a test need the counts themselves."
     if not fit.rejected:
@@ -69,7 +148,7 @@ def _model(fit: Fit) -> str:
     return f"REJECTED: no state explains these counts within shot noise ({chance})."
 
 
-def _noise(fit: Fit, widening: Mapping[str, float]) -> str:
+def _noise(fit: Fitted, widening: Mapping[str, float]) -> str:
     if (excess := fit.excess) is None:
         return ""
     wider = [f"{name} {factor:.1f}x" for name, factor in widening.items() if factor > _NOTICED]
@@ -91,7 +170,7 @@ def _noise(fit: Fit, widening: Mapping[str, float]) -> str:
     return " ".join(said)
 
 
-def _causes(fit: Fit) -> str:
+def _causes(fit: Fitted) -> str:
     if fit.causes:
         first, *others = fit.causes
         # How the sweeps differ is a finding of its own. The causes of the rest are rivals.
@@ -111,7 +190,7 @@ def _causes(fit: Fit) -> str:
     return "None of those tried fits: bit order, readout error, a flickering rate, one bad setting, drift."
 
 
-def _cause(fit: Fit, cause: Cause) -> str:
+def _cause(fit: Fitted, cause: Cause) -> str:
     if cause.name == "bit order":
         return reversed_bits(cause, fit.qubits)
     if cause.name == "setting":
