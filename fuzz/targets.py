@@ -45,10 +45,10 @@ def on_disk(data, name="input"):
 
 
 def both_ways(read):
-    """Check that the kernels give what plain Python gives, or that both refuse."""
+    """Check that Polars gives what `csv` gives, or that both refuse."""
 
     def outcome(data, threshold):
-        with mock.patch.multiple(tables, SCAN_AFTER=threshold, SCAN_FROM=threshold):
+        with mock.patch.multiple(tables, POLARS_AFTER=threshold, POLARS_FROM=threshold):
             try:
                 return read(io.BytesIO(data))
             except InputError:

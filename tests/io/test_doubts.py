@@ -79,9 +79,9 @@ def test_ratings_are_known_by_other_names_only_over_numbers(name):
     assert not recommend.read_ratings(io.StringIO(f"user,item,{name}\n5,6,good\n")).explicit
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-8"])
 @pytest.mark.parametrize("title", ["Измерение", "测量上"])
-def test_unicode_needs_no_mark_whatever_script_it_starts_in(encoding, title):
+def test_unicode_needs_no_option_whatever_script_it_starts_in(encoding, title):
     read = loader.read_samples(io.BytesIO(f"{title}\n1.5\n2\n".encode(encoding)))
     assert (read.names, read.values.tolist()) == ((title,), [[1.5], [2]])
 
@@ -89,7 +89,7 @@ def test_unicode_needs_no_mark_whatever_script_it_starts_in(encoding, title):
 @pytest.mark.parametrize("rows", [3, 5000])
 @pytest.mark.parametrize(("usual", "odd"), [("12", "5%"), ("5%", "12")])
 def test_a_stray_percentage_is_refused_by_its_own_line(usual, odd, rows, monkeypatch):
-    monkeypatch.setattr("ketlearn.io.tables.SCAN_AFTER", 0)
+    monkeypatch.setattr("ketlearn.io.tables.POLARS_AFTER", 0)
     monkeypatch.setattr("ketlearn.io.text.CHUNK_BYTES", 4096)
     with pytest.raises(InputError, match=f"line {rows + 2}: the value of x '{odd}' is ambiguous"):
         samples(io.StringIO("\n".join(["x", *[usual] * rows, odd, usual])))

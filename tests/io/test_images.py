@@ -100,10 +100,11 @@ def test_an_unclear_label_column_is_asked_for():
         (table(lambda k, y, x: [y, *x[:9], "x" if k == 0 else 0, *x[10:]]), "line 1: the pixel 'x'"),
         (table(lambda k, y, x: [y, *x[: 60 if k == 2 else 64]]), "line 3"),
         (table(lambda k, y, x: [y, *x, 0, 0]), "square"),
-        (table(lambda k, y, x: ["n/a" if k == 1 else 0, *x[1:], y]), "line 2: a cell holds an error"),
+        (table(lambda k, y, x: ["n/a" if k == 1 else 0, *x[1:], y]), "line 2: the pixel 'n/a'"),
+        (table(lambda k, y, x: ["n/a" if k == 1 else y, *x]), "line 2: the label is empty"),
         ("", "empty"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_tables_are_refused(text, message):
     with pytest.raises(InputError, match=message):

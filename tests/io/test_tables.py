@@ -1,79 +1,53 @@
 import math
 from datetime import UTC, datetime, timedelta, timezone
-from itertools import chain
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ketlearn import InputError
-from ketlearn.io.cells import TextCells
+from ketlearn.io.cells import Cells, PolarsCells
 from ketlearn.io.numbers import Numbers
-from ketlearn.io.spans import ByteCells, Spans, Vocabulary, padded
 from ketlearn.io.times import Times
-from ketlearn.io.words import PADDING
 
 
-def byte_cells(texts):
-    sizes = np.array([len(text.encode()) for text in texts])
-    ends = len(PADDING) + sizes.cumsum()
-    return ByteCells(padded("".join(texts)), np.stack([ends - sizes, ends], 1).astype("u4"))
+def polars_cells(texts):
+    return PolarsCells(pl.Series(texts, dtype=pl.String))
 
 
-@pytest.fixture(params=[TextCells, byte_cells])
+@pytest.fixture(params=[Cells, polars_cells])
 def cells(request):
     return request.param
 
 
-@given(st.lists(st.lists(st.text("ab é", max_size=3), min_size=2, max_size=4), min_size=1, max_size=20))
-def test_split_matches_python_or_gives_up(rows):
-    found = Spans.of("".join(",".join(row) + "\n" for row in rows), ",", 3)
-    if all(len(row) >= 3 and not "".join(row[3:]) for row in rows):
-        assert list(found([0, 1, 2])) == [cell for row in rows for cell in row[:3]]
-    else:
-        assert found is None
+@given(st.lists(st.text("01 é", max_size=3), min_size=1, max_size=20))
+def test_both_kinds_of_cells_agree(texts):
+    def facts(cells):
+        return cells.distinct(), cells.stripped().texts, cells.matches("^0"), Cells.join([cells] * 2).texts
+
+    np.testing.assert_equal(facts(polars_cells(texts)), facts(Cells(texts)))
 
 
-_WORDS = st.builds(str.__add__, st.sampled_from(["", "a" * 6, "a" * 15]), st.text("01é", max_size=4))
+def test_letters_are_given_only_for_cells_of_one_length(cells):
+    assert cells(["XZ", "01"]).letters(2).tolist() == [list(b"XZ"), list(b"01")]
+    assert cells(["X", "011"]).letters(2) is None
 
 
-@given(st.lists(st.lists(_WORDS, min_size=1, max_size=100), min_size=1, max_size=5))
-def test_a_vocabulary_numbers_blocks_as_python_numbers_the_whole(blocks):
-    vocabulary = Vocabulary()
-    new, codes = zip(*(vocabulary.add(byte_cells(block)) for block in blocks), strict=True)
-    expected, places = TextCells(list(chain(*blocks))).distinct()
-    assert (list(chain(*new)), np.concatenate(codes).tolist()) == (expected, places.tolist())
-
-
-@given(st.lists(st.text("XYZ", min_size=2, max_size=2) | st.text("XYZ0", max_size=3), min_size=1, max_size=4))
-def test_spell_matches_python_or_gives_up(texts):
-    found = byte_cells(texts).spell("XYZ", 2)
-    if all(len(text) == 2 and "0" not in text for text in texts):
-        assert found.tolist() == [3 * "XYZ".index(a) + "XYZ".index(b) for a, b in texts]
-    else:
-        assert found is None
-
-
-def test_decimals_round_exactly_as_python_does(rng):
-    values = (rng.uniform(-9, 9, 5000) * 10.0 ** rng.integers(-70, 15, 5000)).tolist()
+def test_decimals_round_exactly_as_python_does(rng, cells):
+    values = (rng.uniform(-9, 9, 1000) * 10.0 ** rng.integers(-70, 15, 1000)).tolist()
     texts = [f"{value:{form}}" for value in values for form in ("", ".3f", ".18e", ".6E")]
-    texts += [f"{2**53 + 2 * k + 1}{tail}" for k in range(4) for tail in ("", ".01")] + [
-        "1e-6",
-        "1.5" + "0" * 17,
-    ]
-    assert byte_cells(texts).decimals(".").tolist() == list(map(float, texts))
+    texts += [f"{2**53 + 2 * k + 1}{tail}" for k in range(4) for tail in ("", ".0", ".01")]
+    assert cells(texts).decimals(".").tolist() == list(map(float, texts))
 
 
-def test_decimals_leave_a_tie_to_python():
-    assert np.isnan(byte_cells([f"{2**53 + 2 * k + 1}.0" for k in range(4)]).decimals(".")).all()
-
-
-@given(st.lists(st.text("019.e+- ", max_size=24), min_size=1))
-def test_decimals_accept_nothing_that_python_would_not(texts):
-    for text, value in zip(texts, byte_cells(texts).decimals("."), strict=True):
-        assert math.isnan(value) or value == float(text)
-        assert math.isnan(value := TextCells([text]).decimals(".")[0]) or value == float(text)
+@given(st.lists(st.text("019.,e+- ", max_size=8), min_size=1), st.sampled_from([".", ",", ""]))
+def test_decimals_accept_nothing_that_python_would_not(texts, mark):
+    for text, value in zip(texts, polars_cells(texts).decimals(mark), strict=True):
+        for found in value, Cells([text]).decimals(mark)[0]:
+            assert math.isnan(found) or found == float(text.replace(",", "."))
+            assert math.isnan(found) or set(text) & set(".,") <= {mark}
 
 
 @pytest.mark.parametrize(
@@ -175,7 +149,8 @@ def test_unix_milliseconds(cells):
         (["2026-02-01 10:00:00", "2026-02-01 10:00:75"], "cannot read"),
         (["2026-02-01 10:00:00", "17"], "cannot read"),
         (["12:30.5"], "cannot read"),
-        (["2026-02-01 10:00:01.5", "2026-02-01 10:00:02."], "cannot read"),
+        (["2026-02-01 10:00:00 CET"], "cannot read"),
+        (["Feb 2026"], "cannot read"),
         (["1", ""], "empty"),
         (["46082.5", "46082.501"], "ambiguous"),
         (["23:59:59", "2026-02-01 00:00:01"], "cannot read"),

@@ -244,5 +244,5 @@ def test_gzip_is_unpacked_a_chunk_at_a_time_and_checked():
     with text.open_text(io.BytesIO(packed + bytes(9))) as opened:
         assert np.array_equal([len(chunk) for chunk in opened.chunks], [text.CHUNK_BYTES] * 4)
     for damaged in packed[:-3], packed[:-8] + bytes(8), packed + b"more and more text":
-        with pytest.raises(InputError, match="gzip"), text.open_text(io.BytesIO(damaged)) as opened:
+        with pytest.raises(InputError, match="Cannot read"), text.open_text(io.BytesIO(damaged)) as opened:
             opened.read()

@@ -109,12 +109,9 @@ def test_bad_tables_are_named(text, columns, message):
 
 def test_a_name_that_is_not_unicode_is_never_garbled():
     content = "Dług,x\n1.5,3\n2.5,4\n".encode("cp1250")
-    for columns in (), ("Dług",):
-        with pytest.raises(InputError, match=r"'D\?ug' is not Unicode.*--encoding"):
-            read(content, *columns)
+    with pytest.raises(InputError, match=r"not utf-8 text near b'D.*--encoding"):
+        read(content)
     assert read(content, encoding="cp1250").names == ("Dług", "x")
-    assert read(content, "x").values.tolist() == [[3], [4]]
-    assert read("Größe\n1.5\n2\n".encode("cp1252"), "Größe").names == ("Größe",)
 
 
 def test_weights_from_a_file():
@@ -133,7 +130,7 @@ def test_parquet_and_frames(tmp_path):
             ("x", "y"),
             1,
         )
-    with pytest.raises(InputError, match="Cannot read"):
+    with pytest.raises(InputError, match="row 0: the value of name 'a'"):
         loader.read_samples(tmp_path / "a.parquet", "name")
 
 

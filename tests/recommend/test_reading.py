@@ -85,7 +85,7 @@ def test_undecodable_ids_are_refused_rather_than_changed():
         with pytest.raises(InputError, match="name its encoding"):
             read_ratings(io.BytesIO(damaged))
     assert read_ratings(io.BytesIO(data), encoding="cp1251").users == ["Иван", "Юля"]
-    with pytest.raises(InputError, match="no encoding"):
+    with pytest.raises(InputError, match="unknown encoding"):
         read_ratings(io.BytesIO(data), encoding="klingon")
 
 
@@ -124,7 +124,7 @@ def test_a_spreadsheets_serials_are_dates():
         ("1,2,x\n3,4,1\n5,6,2\n", "line 1: the rating 'x'"),
         ("a,b,1\nc,d,\n", "line 2: the rating is empty"),
         ("a,b,1\nc,d,2\ne,f\n", "line 3"),
-        ("a,b\nc,d,2\ne,f,3\n", "no header"),
+        ("a,b\nc,d,2\ne,f,3\n", "line 1: .* 2 of the 3"),
         ("a,b,1\n,d,2\n", "line 2: the user is empty"),
         ("user,item,rating\na,b,1e300\n", "line 2: the rating is past"),
         ("user,a,b,c,d,e\nann,1,2,3,4,5\n", "one rating a row"),

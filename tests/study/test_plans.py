@@ -31,7 +31,6 @@ def command(*arguments):
     [
         PLAN.encode("utf-8-sig"),
         PLAN.replace("\n", "\r\n").encode("utf-16"),
-        PLAN.encode("cp1252"),
         PLAN.upper().replace("ONLINE-", "Online_").encode(),
         PLAN.replace("[settings]\n", "").replace('["pure"]', '"Pure"').replace("2", "2.0").encode(),
         PLAN.replace("settings", "grid").encode(),

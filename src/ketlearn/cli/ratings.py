@@ -69,7 +69,7 @@ def choices(model: "Model", **given: list[str] | None) -> dict[str, Any]:
         if word in known or _rating(word, known)[0] in known:
             return [word]
         if os.path.isfile(word):  # noqa: PTH113, as Path fails on a long list of ids
-            with open_text(Path(word), exact=True) as text:
+            with open_text(Path(word)) as text:
                 return text.read().splitlines()
         return word.split(",")
 

@@ -14,7 +14,7 @@ from ketlearn.core.extras import require
 from ketlearn.interop import runs
 from ketlearn.interop.qnodes import preparation
 from ketlearn.interop.runs import Bases, Run
-from ketlearn.io.cells import TextCells, shown
+from ketlearn.io.cells import Cells, shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.shadows import Shadow
 from ketlearn.state.shadows.table import LongLabels
@@ -197,7 +197,7 @@ def _run(label: str, result: Any) -> Run:
             raise InputError(f"its outcomes must be strings of {qubits} bits. Use qml.counts(wires=...).")
         labels = LongLabels()
         labels.qubits, counts = qubits, result.values()
-        result = labels.outcome_cells(TextCells(list(map(str, result))))
+        result = labels.outcome_cells(Cells(list(map(str, result))))
     bits = np.asarray(result)
     if bits.ndim == 1 and (qubits == 1 or len(bits) == qubits):
         bits = bits.reshape(-1, qubits)

@@ -1,19 +1,24 @@
 """The cells of a column, which stay text until they are cast explicitly."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import count
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Result = TypeVar("Result")
 
@@ -79,62 +84,125 @@ def map_distinct(
     return np.array(parsed, dtype).take(codes, axis=0)
 
 
-class Cells(ABC):
-    """Some cells of a table."""
-
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def __getitem__(self, index: int) -> str: ...
-
-    @abstractmethod
-    def take(self, indices: Integers) -> "Cells":
-        """Return some of the cells."""
-
-    @abstractmethod
-    def distinct(self) -> tuple[list[str], Integers]:
-        """Return the distinct texts as they appear, and the place of each cell among them."""
-
-    @abstractmethod
-    def decimals(self, mark: str) -> Reals:
-        """Return the cells that are quick to read as numbers, and NaN for the others."""
-
-    def spell(self, alphabet: str, length: int) -> Integers | None:
-        """Return the number that each cell spells in `length` letters, if all do and that is quick to see.
-
-        The letters of the alphabet follow each other in ASCII.
-        """
-        return None
-
-    def map(self, parse: Callable[[str], Any], dtype: type) -> NDArray[Any]:
-        """Cast every cell."""
-        return map_distinct(parse, *self.distinct(), dtype)
-
-
-class TextCells(Cells):
-    """Cells held as strings."""
+class Cells:
+    """Some cells of a table, held as Python strings: those of a small file, or of a few lines of a pipe."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = texts
+        self.texts = texts
 
     def __len__(self) -> int:
-        return len(self._texts)
+        return len(self.texts)
 
     def __getitem__(self, index: int) -> str:
-        return self._texts[index]
+        return self.texts[index]
+
+    @cached_property
+    def series(self) -> pl.Series:
+        """The cells as a Polars series of text."""
+        import polars as pl
+
+        return pl.Series(self.texts, dtype=pl.String)
+
+    @staticmethod
+    def join(parts: Sequence[Cells]) -> Cells:
+        """Return some cells after others."""
+        if not any(isinstance(part, PolarsCells) for part in parts):
+            return Cells([text for part in parts for text in part.texts])
+        import polars as pl
+
+        return PolarsCells(pl.concat([part.series for part in parts]))
+
+    def stripped(self) -> Cells:
+        """Return the cells without their outer spaces."""
+        return Cells(list(map(str.strip, self.texts)))
+
+    def matches(self, pattern: str) -> NDArray[np.bool_]:
+        """Say of each cell whether it holds a regular expression."""
+        return np.fromiter(map(re.compile(pattern).search, self.texts), bool, len(self))
 
     def take(self, indices: Integers) -> Cells:
-        return self if len(indices) == len(self) else TextCells([self._texts[i] for i in indices.tolist()])
+        """Return the cells at some places."""
+        return Cells([self.texts[index] for index in indices.tolist()])
 
     def distinct(self) -> tuple[list[str], Integers]:
-        return number_distinct(self._texts, len(self))
+        """Return the distinct texts as they appear, and the place of each cell among them."""
+        return number_distinct(self.texts, len(self))
+
+    def map(self, parse: Callable[[str], Any], dtype: type) -> NDArray[Any]:
+        """Return `parse` of each cell. Its `InputError` becomes a `RowError`."""
+        return map_distinct(parse, *self.distinct(), dtype)
 
     def decimals(self, mark: str) -> Reals:
-        lines = "\n".join(self._texts)
+        """Return plain, finite numbers with this decimal mark ("" for none), and NaN where in doubt."""
+        lines = "\n".join(self.texts)
         with suppress(ValueError):
             if re.fullmatch(rf"[-+0-9eE \n{mark}]*", lines):
                 values = np.fromiter(map(float, lines.replace(",", ".").split("\n")), float)
                 if len(values) == len(self) and np.isfinite(values).all():
                     return values
         return np.full(len(self), np.nan)
+
+    def letters(self, length: int) -> NDArray[np.uint8] | None:
+        """Return the bytes [cell, letter] if every cell is text of this length, and otherwise None."""
+        if set(map(type, self.texts)) != {str} or set(map(len, self.texts)) != {length}:
+            return None
+        return np.frombuffer("".join(self.texts).encode("ascii", "replace"), np.uint8).reshape(-1, length)
+
+
+class PolarsCells(Cells):
+    """Cells held as a Polars series: those of a large file, or of a data frame, which may have any type."""
+
+    def __init__(self, values: pl.Series) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: int) -> str:
+        return str(self.series[int(index)])
+
+    @cached_property
+    def series(self) -> pl.Series:
+        import polars as pl
+
+        values = self.values
+        if values.dtype == pl.Duration:
+            values = values.dt.total_seconds(fractional=True)
+        elif values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
+            values = pl.Series([None if cell is None else str(cell) for cell in values.to_list()])
+        values = values.cast(pl.String)
+        return values.fill_null("") if values.has_nulls() else values
+
+    @cached_property
+    def texts(self) -> Sequence[str]:  # type: ignore[override]
+        return self.series.to_list()
+
+    def stripped(self) -> Cells:
+        return PolarsCells(self.series.str.strip_chars())
+
+    def matches(self, pattern: str) -> NDArray[np.bool_]:
+        return self.series.str.contains(pattern).to_numpy()
+
+    def take(self, indices: Integers) -> Cells:
+        return PolarsCells(self.values.gather(indices))
+
+    def distinct(self) -> tuple[list[str], Integers]:
+        import polars as pl
+
+        texts = self.series.unique(maintain_order=True)
+        return texts.to_list(), self.series.cast(pl.Enum(texts)).to_physical().to_numpy().astype(np.int64)
+
+    def decimals(self, mark: str) -> Reals:
+        import polars as pl
+
+        cells = self.values if self.values.dtype.is_numeric() else self.series
+        if mark != "." and cells.dtype == pl.String:  # a point must then fail
+            cells = cells.str.replace_many([".", ","], ["?", "." if mark else "?"])
+        if (numbers := cells.cast(pl.Float64, strict=False)).has_nulls() and cells.dtype == pl.String:
+            numbers = cells.str.strip_chars(" ").cast(pl.Float64, strict=False)
+        return np.where(np.isfinite(values := numbers.to_numpy()), values, np.nan)
+
+    def letters(self, length: int) -> NDArray[np.uint8] | None:
+        if not (self.series.str.len_bytes() == length).all():
+            return None
+        return np.frombuffer(self.series.str.join().item().encode(), np.uint8).reshape(-1, length)

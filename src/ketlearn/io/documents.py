@@ -7,17 +7,12 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from ketlearn.io.spans import ByteCells, Spans
-from ketlearn.io.tables import Block, worth_scanning
+from ketlearn.io.tables import Block, polars_block, worth_polars
 from ketlearn.io.text import Text
 
 Result = TypeVar("Result")
 
 _COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
-_FLAT = re.compile(r"\{[^{}\[\]]*\}")
-_PAIR = re.compile(rb'(?P<before>\{? ?"(?P<name>[^"]*)": ?("?))[^"}]*(?P<after>\3\}?)')
 _GAP = re.compile(r"\s*")
 
 
@@ -87,10 +82,10 @@ def read_documents(
     """
     number, seen = 0, False
     for chunk in text.chunks:
-        table = _as_table(chunk) if take_table and worth_scanning(chunk) else None
+        table = _as_table(chunk) if take_table and worth_polars(chunk) else None
         if take_table and table and (result := take_table(*table)) is not None:
             yield result
-            number, seen = number + table[1].lines, True
+            number, seen = number + chunk.count("\n"), True
             continue
         batch: list[Document] = []
         lines = chunk.split("\n")[:-1]
@@ -119,27 +114,18 @@ def read_documents(
         number, seen = number + len(lines), seen or bool(batch)
 
 
-def _as_table(chunk: str) -> tuple[tuple[str, ...], Spans] | None:
-    """Split lines at their commas, if only the values differ from those of the first line."""
-    first = chunk[: chunk.index("\n")]
-    if len(first) > 2**16 or "\\" in chunk or not _FLAT.fullmatch(first):
-        return None
-    pairs = [_PAIR.fullmatch(part) for part in first.encode(errors="replace").split(b",")]
-    spans = Spans.of(chunk, ",", len(pairs))
-    if not spans or not all(pairs):
-        return None
-    for pair, cells in zip(filter(None, pairs), spans.spans, strict=True):
-        starts, ends = cells.T
-        before, after = len(pair["before"]), len(pair["after"])
-        if (ends - starts).min() < before + after:
-            return None
-        for edge in ((starts, starts + before), (ends - after, ends)):
-            if len(ByteCells(spans.raw, np.stack(edge, axis=1)).distinct()[0]) > 1:
-                return None
-        starts += before
-        ends -= after
-    names = tuple(pair["name"].decode() for pair in filter(None, pairs))
-    return (names, spans) if len(set(names)) == len(names) else None
+def _as_table(chunk: str) -> tuple[tuple[str, ...], Block] | None:
+    """Return the keys and the cells of JSON Lines by Polars, if all are flat, with the same keys."""
+    import polars as pl
+
+    with suppress(ValueError, TypeError, RecursionError, pl.exceptions.PolarsError):
+        names = tuple(json.loads(chunk[: chunk.index("\n")]))
+        frame = pl.read_ndjson(chunk.encode(), schema=dict.fromkeys(names, pl.String))
+        # Polars would pass over another key, and spell a list as text.
+        flat = "[" not in chunk and chunk.count(",") == len(frame) * (len(names) - 1)
+        if flat and chunk.count("{") == len(frame) and not any(frame.null_count().row(0)):
+            return names, polars_block(frame.to_series)
+    return None
 
 
 def _documents(text: Text, source: str, first_line: int) -> Iterator[Document]:

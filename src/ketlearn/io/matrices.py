@@ -1,6 +1,7 @@
 """Vectors and matrices in .npy, JSON or text files."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.cells import shown
+from ketlearn.io.header import column_key, find_by_shape
 from ketlearn.io.numbers import parse_complex
-from ketlearn.io.tables import column_key, split_line
+from ketlearn.io.tables import Block, Layout, by_rows, read_body
 from ketlearn.io.text import Text, reading
 
+_EXPECTED = "Write a row of the matrix on each line."
 _PARTS = [("real", "imag"), ("re", "im"), ("real", "imaginary")]
 
 
@@ -59,69 +62,67 @@ def from_text(text: Text, source: str) -> Complexes:
 
     Titles, and labels of rows and columns in their sorted order, are left out. Two columns named real and
     imag make one.
+
+    Args:
+        text: The source, for messages.
+        source: All of its text.
+
+    Returns:
+        An array [row, column].
+
+    Raises:
+        InputError: If an entry is no number, the rows differ in length, or the labels are out of order.
     """
-    rows = _rows(source, text.name)
-    header: list[str] = []
-    while rows and not _is_row(rows[0][1]):
-        header = rows.pop(0)[1]
-    if not rows:
-        raise InputError(f"{text.name} holds no numbers. Write a row of the matrix on each line.")
-    indexed = len(header) == len(rows[0][1]) and not header[0]
-    if indexed or not any(_is_number(cells[0]) for _, cells in rows):
-        for labels in (
-            [cells.pop(0) for _, cells in rows],
-            header[-len(rows) :] if len(rows[0][1]) > 2 else [],
-        ):
-            if labels != sorted(labels, key=lambda label: (len(label), label)):
-                raise InputError(
-                    f"{text.name} has the labels {shown(labels)}. Put them in the order 00, 01, ..."
-                )
-    width, matrix = len(rows[0][1]), []
-    for line, cells in rows:
-        try:
-            if len(cells) != width:
-                raise InputError(f"this row has {len(cells)} entries, but the first has {width}.")
-            if doubtful := next((cell for cell in cells if re.fullmatch(r"\([\d.,]+\)", cell)), None):
-                raise InputError(f"the entry {shown(doubtful)} may mean a negative one. Write its sign.")
-            matrix.append([parse_complex(cell) for cell in cells])
-        except InputError as error:
-            raise text.error(line, error) from None
-    array, names = np.array(matrix), tuple(map(column_key, header[-2:]))
-    if width == 2 and (names in _PARTS or names[::-1] in _PARTS):
+    text = Text(text.name, text.path, iter([_plain(source, text.name)]))
+    header = find_by_shape(text, _EXPECTED, _is_labels, counted_row=True)
+    if not header.numeric:
+        raise InputError(f"{text.name} holds no numbers. {_EXPECTED}")
+    width = max(k + 1 for row in header.rows or [header.names] for k, cell in enumerate(row) if cell)
+    labelled = width > 1 and (0 not in header.numeric or bool(header.line and not header.names[0]))
+    blocks = list(read_body(text, header, _Entries(range(labelled, width))))
+    if not blocks:
+        raise InputError(f"{text.name} has a header but no rows. {_EXPECTED}")
+    across = header.names[1:width] if header.line and width > 3 else []
+    for labels in ([label.strip() for firsts, _ in blocks for label in firsts], across) if labelled else ():
+        if labels != sorted(labels, key=lambda label: (len(label), label)):
+            raise InputError(f"{text.name} has the labels {shown(labels)}. Put them in the order 00, 01, ...")
+    array = np.concatenate([entries for _, entries in blocks])
+    names = tuple(map(column_key, header.names[labelled:width]))
+    if names in _PARTS or names[::-1] in _PARTS:
         return np.asarray(array @ ([1, 1j] if names in _PARTS else [1j, 1]))[:, None]
     return array
 
 
-def _rows(source: str, name: str) -> list[tuple[int, list[str]]]:
-    source = re.sub(r"(?m)^[ \t]*(?:[#%]|//|sep=).*", "", source)
+def _is_labels(cells: list[str]) -> bool:
+    """Say whether a line labels the columns of a matrix, above a column that labels its rows."""
+    return not cells[0] and "." not in "".join(cells)
+
+
+class _Entries(Layout[tuple[Sequence[str], Complexes]]):
+    def __init__(self, columns: range) -> None:
+        self._columns, self.needed = columns, columns.stop
+
+    def convert(self, block: Block) -> tuple[Sequence[str], Complexes]:
+        return block([0]).texts, by_rows(lambda cells: cells.map(_entry, complex), block, self._columns)
+
+
+def _entry(cell: str) -> complex:
+    if re.fullmatch(r"\s*\([\d.,]+\)\s*", cell):
+        raise InputError(f"the entry {shown(cell)} may mean a negative one. Write its sign.")
+    return parse_complex(cell)
+
+
+def _plain(source: str, name: str) -> str:
+    """Return a matrix as NumPy, MATLAB or Python prints it, with a row to a line and no space in an entry."""
+    source = re.sub(r"(?m)^[ \t]*(?:[#%]|//|```).*", "", source)
     # Outside what NumPy prints, "1 -1j" is two entries, and "1 - 1j" or "1 +1j" is one.
     source = re.sub(r"(?<=[\d.]) +(?:(\+) *|(-) +)(?=[\d.]+(?:[eE][+-]?\d+)? ?\*?[ijI])", r"\1\2", source)
     source = re.sub(r"(?<=[\d.]) (?=[ijI]\b)", "", source)
-    if "[" in source:
-        source = re.sub(r"(\.\d*) +(?=-\d+\.\d*j)", r"\1", source)
-        outside = re.sub(r"\[[^\[\]]*\]|dtype=\w+", "", source[source.index("[") :])
-        if outside.strip("[](),; \t\n") or outside.count("[") != outside.count("]"):
-            raise InputError(f"{name} has {shown(outside.strip())} outside its rows. Check its brackets.")
-        pieces, line, at = [], 1, 0
-        for match in re.finditer(r"\[([^\[\]]*)\]", source):
-            line, at = line + source.count("\n", at, match.start()), match.start()
-            pieces += [(line, part.replace("\n", " ")) for part in match[1].split(";")]
-    else:
-        pieces = list(enumerate(source.split("\n"), 1))
-    pieces = [(line, piece) for line, piece in pieces if re.search(r'[^\s,;"`]', piece)]
-    separator = next((mark for mark in ";\t," if pieces and mark in pieces[-1][1].strip()), " ")
-    return [
-        (line, [cell.strip() for cell in split_line(piece.rstrip(f" {separator}"), separator)])
-        for line, piece in pieces
-    ]
-
-
-def _is_row(cells: list[str]) -> bool:
-    """Say whether a line is one of numbers, even if damaged, and neither a title nor a header."""
-    if not cells[0]:
-        return any("." in cell for cell in cells)
-    return _is_number(cells[0]) or 2 * sum(map(_is_number, cells)) >= len(cells)
-
-
-def _is_number(text: str) -> bool:
-    return bool(re.match(r"\(?\s*[-+\u2212]?(?:[.,]?\d|[ij]$|nan$|inf$)", text, re.IGNORECASE))
+    if "[" not in source:
+        return re.sub(r"\n\s*(?=\n)", lambda gap: "\n#" * gap[0].count("\n"), source)  # no empty entries
+    source = re.sub(r"(\.\d*) +(?=-\d+\.\d*j)", r"\1", source)
+    outside = re.sub(r"\[[^\[\]]*\]|dtype=\w+", "", source[source.index("[") :])
+    if outside.strip("[](),; \t\n") or outside.count("[") != outside.count("]"):
+        raise InputError(f"{name} has {shown(outside.strip())} outside its rows. Check its brackets.")
+    rows = ";".join(re.findall(r"\[([^\[\]]*)\]", source)).replace("\n", " ").split(";")
+    return "".join(row + "\n" for row in rows if row.strip())

@@ -3,7 +3,7 @@
 import cmath
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,6 +21,28 @@ _NUMBER = {
     for mark, other in _OTHER.items()
 }
 _PLAIN = {mark: str.maketrans(mark, ".", f"{other} '\u2019_") for mark, other in _OTHER.items()}
+_MISSING = frozenset(["", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
+_COMPLEX = re.compile(r"(?i)\(?[-+]?[\d.][-+\d.,e]*\*?(i|j|im)\)?")
+# Meant as a value, though it cannot be read as one.
+_BAD_VALUE = re.compile(
+    r"(?i)([~≈<>]|about|approx\.?|ca\.?) ?-?[\d.,]+|\([\d.,]+\)|#?[A-Z/0]+!|#?NAME\?"
+    r"|[-+]?(inf(inity)?|[$€£] ?[-+]?[\d.,]+|[\d.,]+( ?[-%$€£]| [a-zμ°]{1,3}))"
+)
+
+
+def is_missing(cell: str) -> bool:
+    """Say whether a cell is one of the usual spellings of no value."""
+    return tidy(cell).lower() in _MISSING
+
+
+def is_number(cell: str) -> bool:
+    """Say whether a cell is a real or a complex number, under either decimal mark."""
+    return bool(readings(cell) or _COMPLEX.fullmatch(tidy(cell)))
+
+
+def is_value(cell: str) -> bool:
+    """Say whether a cell is a number or was meant as one, like "$5" or "#DIV/0!", and so is no name."""
+    return is_number(cell) or bool(_BAD_VALUE.fullmatch(tidy(cell)))
 
 
 def readings(text: str) -> dict[str, float]:
@@ -67,7 +89,7 @@ class Numbers:
         whole: bool = False,
         signed: bool = False,
         empty: float | None = None,
-        missing: Callable[[str], bool] | None = None,
+        missing: bool = False,
         percent: bool = False,
     ) -> None:
         self._what, self._whole, self._signed, self._empty = what, whole, signed, empty
@@ -140,7 +162,7 @@ class Numbers:
             and (text.replace(".", "", 1) if self._mark == "." else text).isdigit()
         ):
             return float(text)
-        if self._missing and self._missing(text):
+        if self._missing and is_missing(text):
             return math.nan
         if not text.strip():
             if self._empty is None:

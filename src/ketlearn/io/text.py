@@ -1,8 +1,11 @@
-"""Text from a file or a pipe, in chunks of whole lines, as soon as they arrive."""
+"""Open a source: its text in chunks of whole lines, as soon as they arrive, or else its data frame."""
 
+import bz2
 import codecs
+import gzip
 import io
 import json
+import lzma
 import os
 import re
 import sys
@@ -15,105 +18,112 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from tokenize import TokenError
+from types import SimpleNamespace
 from typing import IO, Any, TypeAlias
 
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, UnfinishedLine
 from ketlearn.core.limits import MAX_TEXT
 from ketlearn.io.atomic import PathLike
+from ketlearn.io.frames import DataFrame, Frame, is_frame
 
-Source: TypeAlias = PathLike | IO[bytes] | IO[str]
+Source: TypeAlias = PathLike | IO[bytes] | IO[str] | DataFrame
 
 CHUNK_BYTES = 2**20
-NAME_ENCODING = (
-    "Save it as UTF-8, or name its encoding (--encoding): Excel writes cp1252 in western Europe and the "
-    "Americas, cp1250 in central Europe and cp1251 for Cyrillic."
-)
-_HEAD = 4  # bytes, which show the packing
-# What the bytes that are not UTF-8, which decode to surrogates, mean in Windows-1252.
-_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
-_NOT_TEXT = {
-    b"\xd0\xcf\x11\xe0": "an old or a locked workbook. Save it as xlsx without a password, or as CSV",
-    b"\x89HDF": "an HDF5 file. Load its arrays in Python, or save them as CSV",
-    b"\x93NUM": "a NumPy array. Load it in Python, or save it as CSV",
-    b"BZh9": "packed with bzip2. Unpack it, or use gzip",
-    b"\xfd7zX": "packed with xz. Unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or use gzip",
+_SIGNATURE_BYTES = 4  # that must have arrived before the kind of a file is judged
+_UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]": bz2.open, rb"\xfd7zX": lzma.open}
+_BINARY_FORMATS = {
+    rb"MATLAB \d\.\d MAT": "a MATLAB file. Save its table as CSV (writetable), or use scipy.io.loadmat",
+    rb"RD[XAB][23]\n|X\n\0\0\0": "an R data file. Save its table as CSV (write.csv)",
+    rb"\x89HDF|CDF[\1\2\5]": "an HDF5 or netCDF file. Load its arrays in Python, or save them as CSV",
+    rb"\x93NUM": "a NumPy array. Load it in Python, or save it as CSV",
+    rb"\x80[\2-\5]": "a Python pickle, which could run code. Save its data as CSV or JSON",
+    rb"TDSm": "a LabVIEW TDMS file. Export its channels as CSV",
+    rb"ARROW1\0|SQLite format 3": "an Arrow or SQLite file. Load it as a data frame, or save it as CSV",
+    rb"%PDF-|\x89PNG|\xff\xd8\xff": "a PDF file or a picture. Give the data as CSV, xlsx or JSON",
+    rb"\xd0\xcf\x11\xe0": "an old or a locked workbook. Save it as xlsx without a password, or as CSV",
+    rb"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or use gzip",
+    rb"(?s).{0,4096}?\0{8}": "not a text file. Save the data as CSV, xlsx or JSON",
 }
 
 
 @dataclass
 class Text:
-    """An open source. Each of its chunks is whole lines, and each line ends in a line feed."""
+    """An open source.
+
+    Attributes:
+        name: What messages call it.
+        path: Its file, if it has one.
+        chunks: What is left of it. Each chunk is whole lines, and each line ends in a line feed.
+        frame: Its columns, if it is a data frame or a Parquet file. `chunks` then spell them as CSV.
+        unfinished: Whether the latest chunk is a last line that had no line end.
+    """
 
     name: str
     path: Path | None
     chunks: Iterator[str]
-    legacy: bool = False  # whether some bytes so far were not Unicode, and were taken as Windows-1252
-    unfinished: bool = False  # whether the latest chunk is a last line that had no line end
+    frame: Frame | None = None
+    unfinished: bool = False
 
-    def head(self, lines: int) -> list[str]:
-        """Return so many lines, or all if there are fewer, and consume nothing."""
-        held, found = [], list[str]()
-        for chunk in self.chunks:
+    def ahead(self) -> Iterator[str]:
+        """Yield the coming lines, without their ends, and leave them in `chunks`."""
+        rest, held = self.chunks, list[str]()
+        self.chunks = chain(iter(held), rest)
+        for chunk in rest:
             held.append(chunk)
-            found += chunk.split("\n", lines - len(found))[:-1]
-            if len(found) == lines:
-                break
-        self.chunks = chain(held, self.chunks)
-        return found
+            yield from (line[1] for line in re.finditer("(.*)\n", chunk))
 
     def first_line(self) -> str:
         """Return the start of the first line that is neither empty nor a comment, and consume nothing."""
-        held, found, size = [], None, 0
-        for chunk in self.chunks:
-            held.append(chunk)
-            found = re.search(r"(?m)^[^\S\n]*(?!#|//|%)(\S.{0,65535})", chunk)
-            size += len(chunk)
-            if found or size > CHUNK_BYTES:
-                break
-        self.chunks = chain(held, self.chunks)
-        return found[1].rstrip() if found else ""
+        lines = map(str.strip, () if self.frame else self.ahead())
+        return next((line[: 2**16] for line in lines if line and not line.startswith(("#", "//", "%"))), "")
 
     def read(self) -> str:
-        """Return all that is left."""
-        parts, size = [], 0
+        """Return all that is left, or raise an `InputError` if that is past `MAX_TEXT`."""
+        whole = io.StringIO()
         for chunk in self.chunks:
-            parts.append(chunk)
-            size += len(chunk)
-            _check_length(size, self.name)
+            _check_length(whole.tell() + whole.write(chunk), self.name)
         self.unfinished = False  # a document shows for itself whether it is whole
-        return "".join(parts)
+        return whole.getvalue()
 
     def error(self, line: int, problem: object) -> InputError:
-        """Return the error for a fault in a line."""
-        return InputError(f"{self.name}, line {line}: {problem}")
+        """Return the error for a fault in a line, counted from 1. A frame's names are its line 1."""
+        place = f"line {line}" if not self.frame else f"row {line - 2}" if line > 1 else "column names"
+        return InputError(f"{self.name}, {place}: {problem}")
 
 
 @contextmanager
-def open_text(source: Source, *, exact: bool = False, encoding: str | None = None) -> Iterator[Text]:
-    """Open a path, "-" for standard input, or an open file, which is left open.
+def open_text(source: Source, *, encoding: str | None = None) -> Iterator[Text]:
+    """Open text, an xlsx workbook, Parquet or a data frame. A file may be packed with gzip, bzip2 or xz.
 
-    It may be gzipped, or a workbook. Bytes that are not Unicode are read as Windows-1252, unless `encoding`
-    is named. No byte tells that code page from its neighbours, so where every letter matters, `exact` refuses
-    them outside comments.
+    Args:
+        source: A path, "-" for standard input, a Polars or pandas frame, or an open file, which is left open.
+            Any object will do whose `read(size)` returns what has arrived, and nothing only at the end.
+        encoding: The encoding of text that is not UTF-8, UTF-16 or UTF-32. A code page is never guessed.
+
+    Yields:
+        The open source. A workbook's sheet is spelled as tab-separated text.
+
+    Raises:
+        InputError: If it cannot be read or decoded, or is in a binary format, which the message names.
     """
     with ExitStack() as stack:
         stream: Any = source
-        path = sheet = None
+        text, sheet = Text("the input", None, iter([])), None
         if isinstance(source, str) and source == "-":
-            name, stream = "standard input", getattr(sys.stdin, "buffer", sys.stdin)
+            text.name, stream = "standard input", getattr(sys.stdin, "buffer", sys.stdin)
         elif isinstance(source, str | os.PathLike):
-            name, (path, sheet) = str(source), split_sheet(source)
-            with reading(name):
-                stream = stack.enter_context(path.expanduser().open("rb"))
-        else:
-            known = getattr(source, "name", None)
-            name, path = (known, Path(known)) if isinstance(known, str) else ("the input", None)
-        if not hasattr(stream, "read"):
-            raise InputError(f"Cannot read a {type(stream).__name__}. Give a path or an open file.")
-        text = Text(name, path, iter([]))
-        lines = _whole_lines(_pieces(stream, name, sheet, encoding), name)
-        text.chunks = (_ended(text, _as_windows(text, exact, chunk)) for chunk in lines)
+            text.name, (text.path, sheet) = str(source), split_sheet(source)
+            with reading(text.name):
+                stream = stack.enter_context(text.path.expanduser().open("rb"))
+        elif is_frame(source):
+            text.name, text.frame = "the frame", Frame.of(source)
+        elif not hasattr(source, "read"):
+            raise InputError(f"Cannot read a {type(source).__name__}. Give a path, an open file or a frame.")
+        elif isinstance(name := getattr(source, "name", None), str):
+            text.name, text.path = name, Path(name)
+        with reading(text.name):
+            pieces = text.frame.as_csv() if text.frame else _pieces(text, stream, sheet, encoding)
+        text.chunks = _whole_lines(text, pieces)
         yield text
 
 
@@ -129,123 +139,82 @@ def split_sheet(path: PathLike) -> tuple[Path, str | None]:
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
-    """Turn a failure to read into an `InputError`."""
+    """Turn a failure to read or to decode the source `name` into an `InputError`."""
     try:
         yield
     except InputError:
         raise
-    except (OSError, EOFError, ValueError, zlib.error, TokenError) as error:
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        cut = error.reason in ("unexpected end of data", "truncated data")  # within a letter
+        raise (UnfinishedLine if cut else InputError)(
+            f"{name} is not {error.encoding} text near {near!r}. Save it as UTF-8, or name its encoding "
+            "(--encoding): Excel writes cp1252 in western Europe and the Americas, cp1250 in central Europe "
+            "and cp1251 for Cyrillic."
+        ) from None
+    except (OSError, EOFError, ValueError, LookupError, zlib.error, lzma.LZMAError, TokenError) as error:
         raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def _pieces(stream: Any, name: str, sheet: str | None, encoding: str | None) -> Iterator[str]:
-    with reading(name):
-        if isinstance(stream, io.TextIOWrapper) and not stream.seekable():
-            # A text pipe can only wait for a line or for a full buffer, so read the bytes beneath it.
-            # It refuses to be reconfigured if it has read ahead, and then those bytes would miss some.
-            with suppress(io.UnsupportedOperation):
-                stream.reconfigure(encoding=stream.encoding, errors=stream.errors)
-                stream = stream.buffer
-        if isinstance(stream.read(0), str):
-            live = isinstance(stream, io.IOBase) and not stream.seekable()
-            yield from iter(stream.readline if live else lambda: stream.read(CHUNK_BYTES), "")
-            return
-        head, blocks = _peek(iter(partial(getattr(stream, "read1", stream.read), CHUNK_BYTES), b""))
-        if head.startswith(b"\x1f\x8b"):
-            head, blocks = _peek(_unzipped(blocks))
-        if what := _NOT_TEXT.get(head[:_HEAD]):
-            raise InputError(f"{name} is {what}.")
-        if head.startswith(b"PK\x03\x04"):
-            from ketlearn.io.workbook import sheet_text
-
-            yield from sheet_text(blocks, name, sheet)
-        else:
-            yield from _decoded(blocks, name, encoding or _encoding(head), bool(encoding))
+def unpacked(stream: Any) -> tuple[Any, Iterator[Any]]:
+    """Return the first block of an open file, and then all of its blocks as they arrive, both unpacked."""
+    if isinstance(stream, io.TextIOBase) and not stream.seekable():
+        read: Any = stream.readline  # which alone does not wait for a full buffer
+    else:
+        read = getattr(stream, "read1", stream.read)
+    head = read(CHUNK_BYTES)
+    while 0 < len(head) < _SIGNATURE_BYTES and (more := read(CHUNK_BYTES)):
+        head += more
+    for signature, unpack in _UNPACKERS.items() if isinstance(head, bytes) else ():
+        if re.match(signature, head):
+            start = io.BytesIO(head).read
+            whole = SimpleNamespace(read=lambda size: (part := start(size)) + stream.read(size - len(part)))  # noqa: B023
+            head = (read := unpack(whole).read)(CHUNK_BYTES)
+            break
+    return head, chain([head], iter(partial(read, CHUNK_BYTES), head[:0]) if head else ())
 
 
-def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    first = b""
-    while len(first) < _HEAD and (block := next(blocks, b"")):
-        first += block
-    return first[: 2**10], chain([first], blocks)
+def _pieces(text: Text, stream: Any, sheet: str | None, encoding: str | None) -> Iterator[str]:
+    """Return the text of a stream, in pieces that may end anywhere."""
+    if isinstance(stream, io.TextIOWrapper) and not stream.seekable():
+        # The bytes beneath a text pipe are far quicker to read. It refuses this if it has read ahead.
+        with suppress(io.UnsupportedOperation):
+            stream.reconfigure(encoding=stream.encoding, errors=stream.errors)
+            stream = stream.buffer
+    head, blocks = unpacked(stream)
+    if isinstance(head, str):
+        return blocks
+    if head.startswith(b"PK\3\4"):
+        from ketlearn.io.workbook import sheet_text
+
+        return sheet_text(blocks, text.name, sheet)
+    if re.match(rb"PAR1[\0-\x08\x0e-\x1f]", head):
+        text.frame = Frame.from_parquet(b"".join(blocks), text.name)
+        return text.frame.as_csv()
+    for signature, what in _BINARY_FORMATS.items():
+        if re.match(signature, head):
+            raise InputError(f"{text.name} is {what}.")
+    "".encode(encoding or "utf-8")  # refuses a codec that is not for text
+    return codecs.iterdecode(blocks, encoding or json.detect_encoding(head))
 
 
-def _encoding(head: bytes) -> str:
-    # Without a byte-order mark, only ASCII shows UTF-16 by its zeros, and a title may be in another script.
-    wide = re.match(rb"(?s)(?:..)*?((?:[\t-~]\0){2}|(?:\0[\t-~]){2})", head)
-    found = json.detect_encoding(head)
-    return json.detect_encoding(wide[1]) if wide and found == "utf-8" else found
+def _whole_lines(text: Text, pieces: Iterator[str]) -> Iterator[str]:
+    line_ends, rest = io.IncrementalNewlineDecoder(None, translate=True), io.StringIO()
+    with reading(text.name):
+        for piece in chain(filter(None, pieces), [""]):
+            piece = line_ends.decode(piece, final=not piece)
+            if end := piece.rfind("\n") + 1:
+                yield _normalised(rest.getvalue() + piece[:end])
+                rest = io.StringIO()
+            _check_length(rest.tell() + rest.write(piece[end:]), text.name)
+    if last := _normalised(rest.getvalue()).rstrip("\x1a"):
+        text.unfinished = True
+        yield last + "\n"
 
 
-def _unzipped(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Unpack gzip as it arrives. `gzip.open` would either wait for a full buffer, or give tiny pieces."""
-    from isal import igzip_lib
-
-    member = None
-    for block in blocks:
-        while block or (member and not member.needs_input):
-            member = member or igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
-            try:
-                data, block = member.decompress(block, CHUNK_BYTES), b""
-            except igzip_lib.IsalError:  # type: ignore[misc]
-                raise ValueError("its gzip data is damaged") from None
-            if data:
-                yield data
-            if member.eof:  # files that were joined
-                block, member = member.unused_data.lstrip(b"\0"), None
-    if member:
-        raise EOFError("its gzip data ended early")
-
-
-def _decoded(blocks: Iterator[bytes], name: str, encoding: str, named: bool) -> Iterator[str]:
-    errors = "strict" if named or encoding != "utf-8" else "surrogateescape"
-    try:
-        "a".encode(encoding)  # refuses codecs that are not for text
-        pieces = codecs.iterdecode(blocks, encoding, errors)
-        first = next(pieces, "")
-        if "\0\0" in first[: 2**14]:
-            raise InputError(f"{name} is not a text file. Save the data as CSV, xlsx or JSON.")
-        yield from chain([first], pieces)
-    except LookupError:
-        raise InputError(f"There is no encoding {encoding!r}. Give one such as utf-8 or cp1251.") from None
-    except UnicodeDecodeError as error:
-        near = error.object[max(error.start - 20, 0) : error.end + 20]
-        raise InputError(f"{name} is not {encoding} text near {near!r}. {NAME_ENCODING}") from None
-
-
-def _as_windows(text: Text, exact: bool, chunk: str) -> str:
-    if chunk.isascii() or not re.search("[\udc80-\udcff]", chunk):
-        return chunk
-    if exact and (found := re.search("(?m)^(?! *# ).*?(.{0,20}[\udc80-\udcff].{0,20})", chunk)):
-        near = re.sub("[\udc80-\udcff]", "?", found[1])
-        raise InputError(f"{text.name} is not Unicode near {near!r}. {NAME_ENCODING}")
-    text.legacy = True
-    return re.sub("[\udc80-\udcff]+", lambda odd: odd[0].translate(_WINDOWS), chunk)
-
-
-def _whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
-    unfinished: list[str] = []
-    size, after_return = 0, False
-    for piece in filter(None, pieces):
-        text = piece.removeprefix("\n") if after_return else piece
-        after_return = piece.endswith("\r")
-        if "\r" in text:
-            text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-        if not text.isascii():
-            text = text.replace("\ufeff", "")  # each file of a concatenation brings its byte-order mark
-        if end := text.rfind("\n") + 1:
-            yield unicodedata.normalize("NFC", "".join([*unfinished, text[:end]]))
-            unfinished, size = [], 0
-        unfinished.append(text[end:])
-        size += len(text) - end
-        _check_length(size, name)
-    if last := "".join(unfinished).rstrip("\x1a"):
-        yield unicodedata.normalize("NFC", last)
-
-
-def _ended(text: Text, chunk: str) -> str:
-    text.unfinished = not chunk.endswith("\n")
-    return chunk + "\n" * text.unfinished
+def _normalised(lines: str) -> str:
+    """Give accents one spelling, and drop the byte-order marks that files bring when they are joined."""
+    return unicodedata.normalize("NFC", lines.replace("\ufeff", ""))
 
 
 def _check_length(size: int, name: str) -> None:

@@ -2,16 +2,15 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
 
 import numpy as np
 
 from ketlearn.core.arrays import Reals
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import Cells, RowError, shown, tidy
+from ketlearn.io.cells import Cells, PolarsCells, RowError, shown, tidy
 from ketlearn.io.numbers import Numbers, readings
-from ketlearn.io.spans import ByteCells
 
 _DAY = 86400.0
 SECONDS = {
@@ -37,13 +36,20 @@ _LONGEST_STEP = 0.05  # days, between the rows of a run
 _ZERO_1900, _ZERO_1904, _YEAR_1905 = (
     datetime(*day, tzinfo=UTC).timestamp() for day in [(1899, 12, 31), (1904, 1, 1), (1905, 1, 1)]
 )
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_CLOCK = re.compile(
-    r"(?<![\d:])(?P<hour>\d{1,3}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?![\d.:])",
-    re.IGNORECASE,
-)
+_NO_DATE = datetime(4, 1, 1)  # from which dateutil fills in what a text leaves out
+_CLOCK = re.compile(r"(?i)(\d{1,3})(:\d\d(?::\d\d(?:[.,]\d+)?)?(?![\d.:]).{0,10})")
 _NUMERIC_DATE = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+# Turn the first match of each in a date into a format for Polars. Only the day and the month are then left.
+_FORMAT = [
+    (r"\d\d?(?=:.*[AaPp][Mm])", "%I"),
+    (r"(?<!%I:)(?<![\d:])\d\d?(?=:)", "%H"),
+    (r":\d\d", ":%M"),
+    (r"(?<=%M):\d\d(\.\d+)?", ":%S%.f"),
+    (r"[AaPp][Mm]$", "%p"),
+    (r"(?<=[fM ])[-+]\d\d:?\d\d$", "%z"),
+    (r"\d{4}", "%Y"),
+    (r"(?<!%)[A-Z][a-z]{2,}", "%B"),
+]
 
 
 class Times:
@@ -69,7 +75,7 @@ class Times:
             self._kind = "number" if readings(first) else "clock" if clock else "date"
         if self._kind == "number":
             return self._seconds(self._numbers(cells))
-        stamps = self._by_minute(cells) if isinstance(cells, ByteCells) else None
+        stamps = self._by_polars(cells) if isinstance(cells, PolarsCells) else None
         if stamps is None:
             self._learn_order(cells.distinct()[0])
             stamps = cells.map(self._parse, float)
@@ -113,99 +119,72 @@ class Times:
             )
         self.serials, self._first = serials, None if len(steps) else first
 
-    def _by_minute(self, cells: ByteCells) -> Reals | None:
-        """Parse each minute once and add the seconds, if they lie at the same place in every cell."""
-        start, end = cells.spans[0]
-        clock = _CLOCK.search(cells.raw[start:end].decode("latin-1"))
-        if not clock or not clock["second"]:
-            return None
-        starts, ends = cells.spans.T
-        before, after = clock.start("second"), len(clock.string) - clock.end("second")
-        if (ends - starts).min() < before + 2 + after:
-            return None
-        head, middle, tail = (
-            ByteCells(cells.raw, np.stack(span, axis=1))
-            for span in [(starts, starts + before), (starts + before, ends - after), (ends - after, ends)]
-        )
-        seconds = middle.decimals(".")
-        plain = (cells.data[[starts + before, ends - after - 1]] >= ord("0")).all(axis=0) & (seconds < 61)
-        if not cells.raw.isascii() or not plain.all():
-            return None
-        (minutes, codes), zones = head.distinct(), tail.distinct()[0]
-        if len(zones) > 1 or not all(minute.endswith(":") for minute in minutes):
-            return None
-        texts = [f"{minute}00{zones[0]}" for minute in minutes]
-        self._learn_order(texts)
-        try:
-            return np.asarray(np.array([self._parse(text) for text in texts])[codes] + seconds)
-        except InputError:
-            return None
+    def _by_polars(self, cells: Cells) -> Reals | None:
+        """Parse a column in the format of its first cell, if all fit it and `_parse` agrees on that cell."""
+        import polars as pl
+
+        texts = "1970-01-01 " + cells.series if self._kind == "clock" else cells.series
+        form = texts[0].replace("%", "")
+        if numeric := _NUMERIC_DATE.match(form):
+            self._learn_order(texts.str.head(10).unique(maintain_order=True).to_list())
+        for pattern, code in _FORMAT:
+            form = re.sub(pattern, code, form, count=1)
+        for code in ["%d"] if "%B" in form else ["%d", "%m"] if numeric and self._day_first else ["%m", "%d"]:
+            form = re.sub(r"\d+", code, form, count=1)
+        with suppress(pl.exceptions.PolarsError, InputError):
+            moments = texts.str.to_datetime(re.sub(r"\d\d", "%y", form), time_unit="us")
+            stamps: Reals = moments.dt.epoch("us").to_numpy() / 1e6
+            if stamps[0] == self._parse(cells[0]) and not (numeric and self._day_first is None):
+                return stamps
+        return None
 
     def _learn_order(self, texts: list[str]) -> None:
-        for text in texts if self._day_first is None else ():
-            date = _NUMERIC_DATE.match(text.strip())
-            if not date:
-                return
-            if date[2] == "." or max(int(date[1]), int(date[3])) > 12:
+        """Learn whether the day comes first, from a date with dots or with a number above 12."""
+        for date in filter(None, map(_NUMERIC_DATE.match, map(str.strip, texts))):
+            if self._day_first is None and (date[2] == "." or max(int(date[1]), int(date[3])) > 12):
                 self._day_first = int(date[3]) <= 12
-                return
 
     def _parse(self, text: str) -> float:
-        plain = tidy(text)
-        clock = _CLOCK.search(plain)
-        date = f"{plain[: clock.start()]} {plain[clock.end() :]}" if clock else plain
-        try:
-            bare = self._kind == "clock" and clock and date == " "
-            midnight = 0.0 if bare else _midnight(date, self._day_first)
-            if self._kind == "clock" and not bare:
-                if midnight >= _YEAR_1905:
-                    raise ValueError
-                midnight = max(midnight - (_ZERO_1900 if midnight < _ZERO_1904 else _ZERO_1904), 0)
-            if not clock:
-                return midnight
-            hour, minute = int(clock["hour"]), int(clock["minute"])
-            second = float((clock["second"] or "0").replace(",", "."))
-            if minute > 59 or second >= 61 or hour > (12 if clock["half"] else 999 if bare else 24):
-                raise ValueError
-        except InputError:
-            raise
-        except (ValueError, OverflowError):
+        plain, days = re.sub(r"(?i)(utc|gmt)(?=[-+])|_", " ", tidy(text)), 0
+        if serial := re.match(r"\d{5}\b", plain):
+            plain, days = "1970-01-01" + plain[5:], int(serial[0]) - _SERIAL_1970
+        elif self._kind == "clock" and (clock := _CLOCK.fullmatch(plain)):
+            days, hour = divmod(int(clock[1]), 24)
+            plain = f"1970-01-01 {hour}{clock[2]}"
+        elif date := _NUMERIC_DATE.match(plain):
+            if self._day_first is None and int(date[1]) != int(date[3]):
+                raise InputError(
+                    f"the date {date[0]!r} is ambiguous: the day or the month may come first. "
+                    "Write the year first, like 2026-01-31."
+                )
+            month, day = date.group(3, 1) if self._day_first else date.group(1, 3)
+            year = date[4] if len(date[4]) > 2 else datetime.strptime(date[4], "%y").year
+            plain = f"{year}-{month}-{day} {plain[date.end() :]}"
+        stamp = _timestamp(plain)
+        if self._kind == "clock" and not _CLOCK.fullmatch(tidy(text)):
+            stamp = (
+                stamp - (_ZERO_1900 if stamp < _ZERO_1904 else _ZERO_1904) if stamp < _YEAR_1905 else math.nan
+            )
+            stamp = stamp % _DAY if stamp < 0 else stamp
+        if math.isnan(stamp):
             like = "13:45:10" if self._kind == "clock" else "2026-01-31 13:45:10"
             raise InputError(
                 f"cannot read the time {shown(text)}. Write all times as seconds, or all like {like}."
-            ) from None
-        if clock["half"]:
-            hour = hour % 12 + 12 * (clock["half"].lower() == "pm")
-        if clock["sign"]:
-            minute -= int(clock["sign"] + "1") * (60 * int(clock["hours"]) + int(clock["minutes"] or 0))
-        return midnight + 60 * (60 * hour + minute) + second
-
-
-@lru_cache(256)
-def _midnight(text: str, day_first: bool | None) -> float:
-    text = text.lower().strip(" t_,")
-    if re.fullmatch(r"\d{5}", text):
-        return (int(text) - _SERIAL_1970) * _DAY
-    numbers = [int(number) for number in re.findall(r"\d+", text)]
-    names = [
-        word[:3]
-        for word in re.findall(r"[a-z]{3,}", text)
-        if not re.match("mon|tue|wed|thu|fri|sat|sun", word)
-    ]
-    if names:
-        (name,), (day, year) = names, numbers[::-1] if text[:4].isdigit() else numbers
-        month = _MONTHS.index(name) + 1
-    elif re.fullmatch(r"\d{4}([./-])\d\d?\1\d\d?", text):
-        year, month, day = numbers
-    elif _NUMERIC_DATE.fullmatch(text):
-        day, month, year = numbers
-        if day_first is None and day != month:
-            raise InputError(
-                f"the date {text!r} is ambiguous: the day or the month may come first. "
-                "Write the year first, like 2026-01-31."
             )
-        day, month = (day, month) if day_first else (month, day)
-    else:
-        stamp = datetime.fromisoformat(text.upper())
-        return stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
-    return datetime(year + 2000 * (year < 100), month, day, tzinfo=UTC).timestamp()
+        return stamp + days * _DAY
+
+
+def _timestamp(text: str) -> float:
+    """Return the seconds since 1970 of a whole date, or NaN. A zone must be UTC, or be given as an offset."""
+    from dateutil.parser import parse
+
+    with suppress(ValueError, ArithmeticError):
+        whole = len(re.findall(r"\d+|[A-Za-z]{3,}", text)) > 2 or re.fullmatch(r"\d{8}(T\d+Z?)?", text)
+        moment = parse(
+            text,
+            default=_NO_DATE,
+            tzinfos=lambda name, offset: UTC if not name and offset is None else offset,
+        )
+        if whole and moment.year != _NO_DATE.year and moment.tzinfo:
+            return moment.timestamp()
+    return math.nan

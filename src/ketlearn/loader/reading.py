@@ -1,8 +1,7 @@
-"""Samples from tables: CSV, xlsx and Parquet."""
+"""Samples from tables: text, workbooks, Parquet and data frames."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,15 +9,16 @@ from ketlearn.core.arrays import Reals
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_READ_SAMPLES
 from ketlearn.io.cells import RowError, refuse, shown, tidy
-from ketlearn.io.numbers import Numbers, readings
-from ketlearn.io.tables import Block, Layout, column_key, read_known_table
-from ketlearn.io.text import CHUNK_BYTES, NAME_ENCODING, Source, Text, open_text
-from ketlearn.loader.samples import Samples, is_missing
-from ketlearn.loader.survey import COMMENT, Shape, survey
+from ketlearn.io.header import Header, column_key, find_by_shape
+from ketlearn.io.numbers import Numbers, is_number, numbers_rows
+from ketlearn.io.tables import Block, Layout, read_body
+from ketlearn.io.text import Source, open_text
+from ketlearn.loader.samples import Samples
 
 _TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 _DATES = ("date", "datetime", "timestamp")  # no samples, even as numbers such as Excel's serials
 _FOOTER = 10  # the last rows, among which a total may be followed by other statistics
+_LEAST_COUNTED = 5  # rows, below which samples may count up by chance
 
 
 def read_samples(
@@ -28,167 +28,114 @@ def read_samples(
     weights: str | None = None,
     encoding: str | None = None,
 ) -> Samples:
-    """Read the named columns of a CSV, xlsx or Parquet file, or by default all numbers but the dates.
+    r"""Read columns of numbers from a table.
 
-    `weights` names a column of weights. Without a header, the columns are named 1, 2, ... A row with a
-    missing value in a column that is read is skipped, and counted. `encoding` is needed if those columns'
-    names are not Unicode.
+    Args:
+        source: A CSV, xlsx or Parquet file, "-" for standard input, an open file, or a data frame.
+        columns: Their names, or their places from 1. By default, all that hold numbers but the dates.
+        weights: The name or the place of a column of weights.
+        encoding: The encoding of text that is not Unicode.
+
+    Returns:
+        The samples, with values [row, column]. A row that lacks one of them is skipped, and counted.
+
+    Raises:
+        InputError: If a column is not there, a cell is no number, or the values pass `MAX_READ_SAMPLES`.
+
+    >>> import io
+    >>> read_samples(io.StringIO("day;price\nMon;1,5\nTue;2"), "price").values.tolist()
+    [[1.5], [2.0]]
     """
     wanted = [columns] if isinstance(columns, str) else [str(name) for name in columns or ()]
-    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in (".parquet", ".pq"):
-        name, (names, values) = str(source), _read_parquet(Path(source).expanduser(), wanted, weights)
-    else:
-        with open_text(source, encoding=encoding) as text:
-            name, (names, values) = text.name, _read_text(text, wanted, weights)
+    with open_text(source, encoding=encoding) as text:
+        expected = "Give a table with a column of numbers."
+        header = find_by_shape(text, expected, partial(_names_all, wanted), lone=True)
+        names = [tidy(name) if header.line else str(k + 1) for k, name in enumerate(header.names)]
+        chosen = _choose(text.name, header, names, wanted, weights)
+        blocks, size = [], text.frame.height * len(chosen) if text.frame else 0
+        _check_size(size, text.name)
+        for block in read_body(text, header, _SampleRows(header, chosen, names, weights is not None)):
+            blocks.append(block)
+            _check_size(size := size + block.size * (not text.frame), text.name)
+    if not blocks:
+        raise InputError(f"{text.name} has a header but no rows.")
+    values, names = np.concatenate(blocks), [names[k] if header.line else f"x{k + 1}" for k in chosen]
     try:
         if weights is None:
             return Samples.of(values, names=names)
         return Samples.of(values[:, :-1], values[:, -1], names[:-1])
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError(f"{text.name}: {error}") from None
 
 
-def _choose(
-    name: str, names: list[str], numeric: list[int], wanted: list[str], weights: str | None
-) -> list[int]:
+def _names_all(wanted: list[str], cells: list[str]) -> bool:
+    """Say whether a line names the wanted columns."""
+    keys, places = set(map(column_key, wanted)), [str(k) for k in range(len(cells) + 1)]
+    # A number that is no column's place can only be a name. A row of data may hold it too, 0 above all.
+    named = not keys <= set(places[1:]) and (cells == places[:-1] or not ("0" in keys or is_number(cells[0])))
+    return keys <= set(map(column_key, cells)) and (named or not all(map(str.isdecimal, keys)))
+
+
+def _choose(name: str, header: Header, names: list[str], wanted: list[str], weights: str | None) -> list[int]:
     """Return the places of the wanted columns, and then that of the weights."""
 
     def place(column: str) -> int:
         found = [k for k, other in enumerate(names) if other == column]
         found = found or [k for k, other in enumerate(names) if column_key(other) == column_key(column)]
+        found = found or [k for k in range(len(names)) if str(k + 1) == column]
         if len(found) != 1:
             raise InputError(
                 f"{name} has {'several columns' if found else 'no column'} named {shown(column)}. "
-                f"Choose from {shown(names, 300)}."
+                f"Choose from {shown(names, 300)}, by name or by place from 1."
             )
         return found[0]
 
+    first = [] if header.line or wanted or weights or len(header.numeric) < 2 else [r[0] for r in header.rows]
+    if len(first) >= _LEAST_COUNTED and first[0] == "0" and numbers_rows(first):
+        raise InputError(
+            f"{name}: it is ambiguous whether column 1 holds samples, or the row numbers that pandas "
+            "writes. Choose the columns by their places, from 1."
+        )
     joined = [name for name in names if [part.strip() for part in name.split(",")] == wanted]
     wanted = joined[:1] or wanted  # the command parts a name at its commas
     last = [] if weights is None else [place(weights)]
     # pandas writes its index without a name, and reads that back as "Unnamed: 0".
-    named = [k for k in numeric if names[k] and not names[k].startswith("Unnamed: 0")]
-    named = [k for k in named if k not in last]
+    named = [
+        k for k in header.numeric if names[k] and not names[k].startswith("Unnamed: 0") and k not in last
+    ]
     undated = [k for k in named if column_key(names[k]) not in _DATES]
     chosen = [place(column) for column in wanted] or undated or named
     if not chosen:
-        raise InputError(f"{name} has no column of numbers among {shown(names, 300)}.")
+        raise InputError(f"{name} has no column of numbers: it starts {shown(header.names, 300)}.")
     return chosen + last
 
 
-def _read_parquet(path: Path, wanted: list[str], weights: str | None) -> tuple[list[str], Reals]:
-    import polars as pl
-
-    try:
-        with path.open("rb") as stream:
-            schema = pl.read_parquet_schema(stream)
-            names, numeric = list(schema), [k for k, kind in enumerate(schema.values()) if kind.is_numeric()]
-            numeric = [k for k in numeric if not names[k].startswith("__index_level")]
-            chosen = [names[k] for k in _choose(str(path), names, numeric, wanted, weights)]
-            _check_size(
-                pl.scan_parquet(path, glob=False).select(pl.len()).collect().item() * len(chosen), path
-            )
-            stream.seek(0)  # on Windows, reading the schema leaves it at the end
-            frame = pl.read_parquet(stream, columns=list(dict.fromkeys(chosen)))
-        if dated := [name for name in chosen if schema[name].is_temporal()]:
-            raise InputError(f"{path}: the column {shown(dated[0])} holds times. Choose one of numbers.")
-        return chosen, np.column_stack([frame[name].cast(pl.Float64).to_numpy() for name in chosen])
-    except (OSError, pl.exceptions.PolarsError) as error:
-        reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        raise InputError(f"Cannot read {path}: {reason}.") from None
-
-
-def _read_text(text: Text, wanted: list[str], weights: str | None) -> tuple[list[str], Reals]:
-    shape = survey(text, wanted)
-    names = [tidy(cell) for cell in shape.header] or [str(k + 1) for k in range(shape.width)]
-    if shape.indexed and not wanted and weights is None:
-        raise InputError(
-            f"{text.name}: it is ambiguous whether column 1 holds samples, or the row numbers that pandas "
-            "writes. Choose the columns by their places, from 1."
-        )
-    unsure = {k: cell for k, cell in enumerate(shape.header) if text.legacy and not cell.isascii()}
-    try:
-        chosen = _choose(text.name, names, shape.numeric, wanted, weights)
-    except InputError:
-        _refuse_encoding(text, [*unsure.values()])  # which is then the likely cause
-        raise
-    typed = {tidy(name) for name in (*wanted, weights or "")}  # a name that matches was read rightly
-    _refuse_encoding(text, [unsure[k] for k in chosen if k in unsure and names[k] not in typed])
-    if not shape.separator:
-        text.chunks = _without_empty_end(text.chunks)
-    layout = _Columns(chosen, names, shape, weights is not None)
-    blocks, size = [], 0
-    for block in read_known_table(text, layout, layout.separator, shape.start):
-        blocks.append(block)
-        _check_size(size := size + block.size, text.name)
-    if not blocks:
-        raise InputError(f"{text.name} has a header but no rows.")
-    return [names[k] if shape.header else f"x{k + 1}" for k in chosen], np.concatenate(blocks)
-
-
-def _refuse_encoding(text: Text, names: list[str]) -> None:
-    if names:
-        near = "".join(letter if letter.isascii() else "?" for letter in names[0])
-        raise InputError(f"{text.name}: the name of the column {shown(near)} is not Unicode. {NAME_ENCODING}")
-
-
-def _check_size(values: int, name: object) -> None:
+def _check_size(values: int, name: str) -> None:
     if values > MAX_READ_SAMPLES:
         raise InputError(
             f"{name} is past the limit of {MAX_READ_SAMPLES:,} values. Give fewer rows, or bins with weights."
         )
 
 
-def _without_empty_end(chunks: Iterable[str]) -> Iterator[str]:
-    """In a lone column, an empty line is a missing value, unless no row follows it."""
-    held = 0
-    for chunk in chunks:
-        rows = chunk if chunk[-2:].strip() else chunk.rstrip() + "\n"
-        if rows == "\n":
-            held += chunk.count("\n")
-            continue
-        yield from ("\n" * min(held - done, CHUNK_BYTES) for done in range(0, held, CHUNK_BYTES))
-        yield rows
-        held = chunk.count("\n", len(rows) - 1) - 1
-
-
-class _Columns(Layout[Reals]):
-    def __init__(self, chosen: list[int], names: list[str], shape: Shape, weighted: bool) -> None:
-        self.separator, self.headed, self.needed = (
-            shape.separator or "\t",
-            bool(shape.header),
-            max(chosen) + 1,
-        )
-        self._places, self._lone, self._header, self._weighted = (
-            chosen,
-            not shape.separator,
-            shape.header,
-            weighted,
-        )
+class _SampleRows(Layout[Reals]):
+    def __init__(self, header: Header, chosen: list[int], names: list[str], weighted: bool) -> None:
+        self.needed, self._lone, self._weighted = max(chosen) + 1, len(names) == 1, weighted
         self._readers = [
-            Numbers(f"value of {names[k]}", self.separator, signed=True, missing=is_missing, percent=True)
+            (k, Numbers(f"value of {names[k]}", header.separator, signed=True, missing=True, percent=True))
             for k in chosen
         ]
-        # A header of numbers that comes again is a row.
-        self._worded = not all(readings(self._header[k]) for k in chosen if self._header)
 
     def holds(self, cells: list[str]) -> bool:
-        return not self.skips(cells) and (self._lone or bool("".join(cells).strip()))
-
-    def skips(self, cells: list[str]) -> bool:
-        return (self._worded and cells == self._header) or (
-            self._lone and bool(COMMENT.match(cells[0] if cells else ""))
-        )
+        return self._lone or super().holds(cells)
 
     def convert(self, block: Block) -> Reals:
-        columns = [read(block([k])) for k, read in zip(self._places, self._readers, strict=True)]
-        labels = block([0])
-        for row in range(len(labels))[-_FOOTER:]:
-            if column_key(label := labels[row]) in _TOTALS:
+        values, labels = np.column_stack([read(block([k])) for k, read in self._readers]), block([0])
+        footer = np.arange(len(labels))[-_FOOTER:]
+        for row, label in zip(footer, labels.take(footer).texts, strict=True):
+            if column_key(label) in _TOTALS:
                 raise RowError(row, f"the row {shown(label)} sums up the others. Remove it.")
-        if self._weighted:
-            refuse(
-                columns[-1] < 0,
-                lambda row: f"the weight {columns[-1][row]:g} is negative. Give zero or more.",
-            )
-        return columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
+        refuse(
+            (values[:, -1] < 0) & self._weighted,
+            lambda row: f"the weight {values[row, -1]:g} is negative. Give zero or more.",
+        )
+        return values

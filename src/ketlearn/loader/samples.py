@@ -8,10 +8,9 @@ import numpy as np
 
 from ketlearn.core.arrays import Reals, describe_first
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import shown, tidy
+from ketlearn.io.cells import shown
+from ketlearn.io.numbers import is_missing
 from ketlearn.loader.grid import default_names
-
-_MISSING = frozenset(["", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +71,6 @@ class Samples:
         return cls(
             kept, tuple(names or default_names(kept.shape[1])), weights, int(np.count_nonzero(missing))
         )
-
-
-def is_missing(cell: str) -> bool:
-    """Say whether a cell is one of the usual spellings of no value."""
-    return tidy(cell).lower() in _MISSING
 
 
 def _numbers(values: Any, what: str) -> Reals:

@@ -77,7 +77,30 @@ def kind_of(name: str, largest: float) -> str | None:
     return "ratings" if re.search("rating|star", column_key(name)) and 1 < largest <= 10 else None
 
 
-def chosen(header: Sequence[str], columns: Sequence[str | int]) -> Roles:
+def find(
+    header: Sequence[str],
+    sample: Sequence[Sequence[str]],
+    columns: Sequence[str | int] | None,
+    *,
+    headed: bool = True,
+) -> Roles:
+    """Return the place of the user, the item, and any rating and time.
+
+    Args:
+        header: The names of the columns, or else the first row.
+        sample: The first rows, as text.
+        columns: The user's choice, if any: names, or places from 0.
+        headed: Whether `header` holds names.
+
+    Raises:
+        InputError: If a chosen column is not there, or the columns are ambiguous.
+    """
+    if columns is not None:
+        return _chosen(header, columns)
+    return _completed(named(header) if headed else {}, header, sample)
+
+
+def _chosen(header: Sequence[str], columns: Sequence[str | int]) -> Roles:
     """Return the roles of columns that are given by name or by place, as user, item, rating and time."""
     if isinstance(columns, str) or not 2 <= len(columns) <= len(ROLES):
         raise InputError(
@@ -98,7 +121,7 @@ def chosen(header: Sequence[str], columns: Sequence[str | int]) -> Roles:
     return found
 
 
-def completed(found: Roles, header: Sequence[str], sample: Sequence[Sequence[str]]) -> Roles:
+def _completed(found: Roles, header: Sequence[str], sample: Sequence[Sequence[str]]) -> Roles:
     """Give the roles that names left open to the other columns in order, going by a sample of rows."""
     # A data frame's index is saved under no name.
     free = [c for c, name in enumerate(header) if c not in found.values() and name.strip()]

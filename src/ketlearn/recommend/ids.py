@@ -10,7 +10,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import RowError, number_distinct, shown
+from ketlearn.io.cells import PolarsCells, RowError, number_distinct, shown
 from ketlearn.recommend.sparse import Array
 
 Id: TypeAlias = Any
@@ -75,8 +75,8 @@ class Ids:
         """Do as `number` does, faster where ids repeat."""
         if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and len(column) > 2000:
             distinct, codes = _distinct_integers(column)
-        elif is_pandas_text(column):
-            codes, distinct = column.factorize(use_na_sentinel=False)
+        elif is_polars_text(column):
+            distinct, codes = PolarsCells(column).distinct()
         else:
             plain = column.tolist() if isinstance(column, np.ndarray) else column
             try:
@@ -99,9 +99,9 @@ class Ids:
         return pack([name if type(name) in (str, int, float) else key(name) for name in self.names])
 
 
-def is_pandas_text(column: object) -> bool:
-    """Say whether pandas can number a column without making a Python object of each cell."""
-    return hasattr(column, "factorize") and str(getattr(column, "dtype", "")) in ("str", "string", "category")
+def is_polars_text(column: Any) -> bool:
+    """Say whether Polars can number a column without making a Python object of each cell."""
+    return hasattr(column, "null_count") and str(column.dtype).startswith(("String", "Categorical", "Enum"))
 
 
 def pack(value: object) -> Array:

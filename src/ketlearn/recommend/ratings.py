@@ -9,12 +9,13 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals, as_reals, describe_first
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import RowError, TextCells, shown
+from ketlearn.io.cells import Cells, RowError, shown
+from ketlearn.io.frames import Frame
 from ketlearn.io.numbers import Numbers
 from ketlearn.io.times import Times
 from ketlearn.recommend import columns as roles
 from ketlearn.recommend.frames import Tabular
-from ketlearn.recommend.ids import Id, Ids, is_pandas_text, key, pack, unpack
+from ketlearn.recommend.ids import Id, Ids, is_polars_text, key, pack, unpack
 from ketlearn.recommend.scales import KINDS, Scale, guess_kind
 from ketlearn.recommend.settings import MAX_VALUE
 from ketlearn.recommend.sparse import (
@@ -86,7 +87,7 @@ class Ratings(Tabular):
         """
         given = {"users": users, "items": items, "values": values, "times": times}
         columns = {
-            name: column if name in ("users", "items") and is_pandas_text(column) else as_column(column, name)
+            name: column if name in ("users", "items") and is_polars_text(column) else as_column(column, name)
             for name, column in given.items()
             if column is not None
         }
@@ -118,19 +119,9 @@ class Ratings(Tabular):
         cls, frame: Any, columns: Sequence[str | int] | None = None, *, repeats: str | None = None
     ) -> "Ratings":
         """Take a pandas or Polars frame. `columns` lists its user, item, rating and time, if names do not."""
-        header = [str(name) for name in frame.columns]
-        data = [frame[name] for name in frame.columns]
-        if columns is not None:
-            found = roles.chosen(header, columns)
-        else:
-            sample = [
-                [str(cell) for cell in row] for row in zip(*(column.head(50) for column in data), strict=True)
-            ]
-            try:
-                found = roles.completed(roles.named(header), header, sample)
-            except InputError as error:
-                raise InputError(f"In the frame: {error}") from None
-        given = (data[found[role]] if role in found else None for role in roles.ROLES)
+        frame = Frame.of(frame)
+        header, found = frame.names, roles.find(frame.names, frame.rows(), columns)
+        given = (frame.column(found[role]) if role in found else None for role in roles.ROLES)
         ratings = cls.from_columns(*given, repeats=repeats)
         return ratings.named(header[found["rating"]]) if "rating" in found else ratings
 
@@ -278,7 +269,7 @@ def check_values(values: Reals) -> Reals:
 
 def _values(column: Any) -> Reals:
     if isinstance(column[0], str):
-        return Numbers("rating", ";", signed=True)(TextCells([str(cell) for cell in column]))
+        return Numbers("rating", ";", signed=True)(Cells([str(cell) for cell in column]))
     if np.ndim(column[0]):
         raise RowError(0, "the rating is not one number. Give a flat column.")
     return as_reals(column, "The ratings")
@@ -289,4 +280,4 @@ def _times(column: Any) -> Reals:
         column = (np.asarray(column) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     if isinstance(column[0], int | float | np.number):
         return as_reals(column, "The times")
-    return Times(",")(TextCells([str(cell) for cell in column]))
+    return Times(",")(Cells([str(cell) for cell in column]))

@@ -1,7 +1,7 @@
 """Read counts, target states and readout calibrations from files."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any, Unpack
@@ -14,6 +14,7 @@ from ketlearn.core.errors import InputError, UnfinishedLine
 from ketlearn.io import matrices
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.documents import Document, is_json, read_documents
+from ketlearn.io.header import NoHeader
 from ketlearn.io.tables import Layout, column_key, read_table
 from ketlearn.io.text import Source, Text, open_text
 from ketlearn.state.counts import Counts
@@ -190,11 +191,9 @@ def read_readout(path: PathLike) -> Reals | Calibration:
         if isinstance(value, dict):
             with _naming(text):
                 return calibration.pooled(calibration.from_mapping(value))
-        if value is None and calibration.has_header(source):
-            table = read_table(
-                replace(text, chunks=iter([source])), calibration.Table.find, calibration.EXPECTED
-            )
-            entries = list(chain.from_iterable(table))
+        with suppress(NoHeader):
+            again = replace(text, chunks=iter([source] if value is None else []))
+            entries = list(chain(*read_table(again, calibration.Table.find, calibration.EXPECTED)))
             with _naming(text):
                 return calibration.pooled(entries)
         array = matrices.from_text(text, source) if value is None else matrices.from_json(value, text.name)

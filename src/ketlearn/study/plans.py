@@ -131,7 +131,7 @@ def _choose(study: Study, entries: Iterable[tuple[str, Any]], folder: Path) -> d
 
 def _read_plan(path: Path) -> tuple[Study, dict[str, list[Value]]]:
     text = ""
-    with open_text(path, exact=True) as opened:
+    with open_text(path) as opened:
         for chunk in opened.chunks:
             text += chunk
             if len(text) > MAX_PLAN_CHARACTERS:

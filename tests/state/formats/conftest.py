@@ -8,12 +8,12 @@ from ketlearn.state.read import read_counts, read_rows
 from ketlearn.state.records import Records
 
 
-@pytest.fixture(params=["python", "kernels"])
+@pytest.fixture(params=["csv", "polars"])
 def both_paths(request, monkeypatch):
-    """Run a test through the plain reader, and again with the kernels tried first on every chunk."""
-    if request.param == "kernels":
-        monkeypatch.setattr(tables, "SCAN_AFTER", 0)
-        monkeypatch.setattr(tables, "SCAN_FROM", 0)
+    """Run a test through `csv`, and again with Polars tried first on every chunk."""
+    if request.param == "polars":
+        monkeypatch.setattr(tables, "POLARS_AFTER", 0)
+        monkeypatch.setattr(tables, "POLARS_FROM", 0)
 
 
 def _stream(content):

@@ -81,9 +81,11 @@ def test_published_matrix(real_data):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no numbers"),
+        ("", "is empty"),
+        ("a b", "no numbers"),
         ("1 0\n0 x", "line 2: .*'x'"),
-        ("1 0\n0", "line 2: .*1 entries"),
+        ("1 0\n0 1\n0", "line 3: .*1 of the 2"),
+        ("1 0\n0\n1", "line 1"),
         ("0,7071\n0,0\n0,0\n-0,7071", "square"),
         ('as JSON\n{"real": [0.6, 0], "imag": [0, 0.8]}', "brackets"),
         ("1 0 0", "power of two"),

@@ -63,13 +63,13 @@ ODD = st.sampled_from(
     packed=st.booleans(),
     size=st.integers(1, 90),
 )
-def test_rows_depend_on_neither_chunks_nor_kernels(lines, end, encoding, packed, size):
+def test_rows_depend_on_neither_chunks_nor_polars(lines, end, encoding, packed, size):
     data = end.join([HEADER, *lines]).encode(encoding)
     expected = outcome_of(io.BytesIO(data))
     data = gzip.compress(data) if packed else data
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tables, "SCAN_AFTER", 0)
-        patch.setattr(tables, "SCAN_FROM", 0)
+        patch.setattr(tables, "POLARS_AFTER", 0)
+        patch.setattr(tables, "POLARS_FROM", 0)
         assert outcome_of(Pieces(data[at : at + size] for at in range(0, len(data), size))) == expected
 
 
@@ -88,13 +88,13 @@ RECORD = '{{"time": {}, "basis": "{}", "outcome": {}, "count": {}}}'
         "",
     ],
 )
-def test_json_lines_do_not_depend_on_the_kernels(odd, monkeypatch):
+def test_json_lines_do_not_depend_on_polars(odd, monkeypatch):
     usual = RECORD.format(1, "XZ", '"01"', 3)
     pieces = [f"{usual}\n{line}\n{usual}\n".encode() for line in (usual, odd)]
     expected = outcome_of(Pieces(pieces))
     assert expected[0][:4] == [(1, 2, 1, 3)] * 4
-    monkeypatch.setattr(tables, "SCAN_AFTER", 0)
-    monkeypatch.setattr(tables, "SCAN_FROM", 0)
+    monkeypatch.setattr(tables, "POLARS_AFTER", 0)
+    monkeypatch.setattr(tables, "POLARS_FROM", 0)
     assert outcome_of(Pieces(pieces)) == expected
 
 

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 
 import pytest
 from numpy.testing import assert_allclose
@@ -18,10 +20,13 @@ SAVED = {
     **{f"line end {end!r}": CLEAN.replace("\n", end) for end in ["\r\n", "\r", "\r\r\n", "\n\n", ",\n"]},
     **{
         encoding: REMARKS.format("Größe µ").encode(encoding)
-        for encoding in ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+        for encoding in ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
     },
-    "shift-jis": REMARKS.format("測定表").encode("shift_jis"),
     "gzip": gzip.compress(CLEAN[:25].encode()) + gzip.compress(CLEAN[25:].encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "R's row numbers": '"basis" "outcome" "count"\n"1" "XZ" "00" 480\n"2" "XZ" "01" 1520\n"3" "ZY" "10" 7',
+    "wrapped header": CLEAN.replace("basis", '"Pauli\nbasis"'),
     "no last line end": CLEAN.strip(),
     "letter case": CLEAN.swapcase(),
     "quotes": '"basis","outcome","count"\n"XZ","00","480"\n"XZ", "01", "1,520"\n"Z,Y","10","7"',
@@ -146,7 +151,7 @@ def test_accidentals_from_singles(name, window, rows_of):
 )
 def test_unit_survives_the_encoding(remark, encoding, rows_of):
     content = f"setting,counts,exposure (µs),note\nH,5,2e6,{remark}".encode(encoding)
-    assert_allclose(rows_of(content).exposure, [2])
+    assert_allclose(rows_of(content, encoding=encoding).exposure, [2])
 
 
 def test_long_form_keeps_its_efficiencies(rows_of):

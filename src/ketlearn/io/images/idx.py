@@ -1,27 +1,26 @@
 """IDX, the format of MNIST: two zero bytes, a type, the number of axes, their lengths, and the values."""
 
-import gzip
 import math
 import struct
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ketlearn.core.errors import InputError
 from ketlearn.io.images.collection import Images, check_size
-from ketlearn.io.text import CHUNK_BYTES, reading
+from ketlearn.io.text import reading, unpacked
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
 def is_idx(path: Path) -> bool:
     """Say whether a file, which may be gzipped, starts as IDX does."""
-    with reading(str(path)), _open(path) as stream:
-        head = stream.read(4)
-    return len(head) == 4 and head[:2] == b"\0\0" and head[2] in _TYPES
+    with reading(str(path)), path.open("rb") as stream:
+        head = unpacked(stream)[0]
+    return len(head) > 3 and head[:2] == b"\0\0" and head[2] in _TYPES
 
 
 def read_idx(path: Path, labels: Path | None) -> Images:
@@ -38,29 +37,23 @@ def read_idx(path: Path, labels: Path | None) -> Images:
         raise InputError(f"{path}{f' and {labels}' if labels else ''}: {error}") from None
 
 
-def _open(path: Path) -> IO[bytes]:
-    with path.open("rb") as stream:
-        packed = stream.read(2) == b"\x1f\x8b"
-    return cast(IO[bytes], gzip.open(path)) if packed else path.open("rb")
-
-
 def _array(path: Path, axes: int, what: str) -> NDArray[Any]:
     wrong = InputError(f"{path} is not an IDX file of {what}. Give one such as train-{what}-idx{axes}-ubyte.")
     if not is_idx(path):
         raise wrong
-    with reading(str(path)), _open(path) as stream:
-        head = stream.read(4 + 4 * axes)
-        if head[3] != axes or len(head) < 4 + 4 * axes:
+    with reading(str(path)), path.open("rb") as stream:
+        (head, blocks), start = unpacked(stream), 4 + 4 * axes
+        if head[3] != axes or len(head) < start:
             raise wrong
-        shape, kind = struct.unpack(f">{axes}I", head[4:]), np.dtype(_TYPES[head[2]])
+        shape, kind = struct.unpack(f">{axes}I", head[4:start]), np.dtype(_TYPES[head[2]])
         check_size(math.prod(shape), path)
-        size = math.prod(shape) * kind.itemsize
+        size = start + math.prod(shape) * kind.itemsize
         data = bytearray()  # which grows only as far as the file bears its header out
-        while len(data) <= size and (block := stream.read(CHUNK_BYTES)):
+        while len(data) <= size and (block := next(blocks, b"")):
             data += block
     if len(data) != size:
         raise InputError(
             f"{path} is {'shorter' if len(data) < size else 'longer'} than the {shape[0]:,} {what} "
             "that its header promises. Fetch it again."
         )
-    return np.frombuffer(data, kind).reshape(shape)
+    return np.frombuffer(data, kind, offset=start).reshape(shape)

@@ -2,144 +2,115 @@
 
 import math
 import re
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import RowError, TextCells, refuse
+from ketlearn.io.cells import refuse
+from ketlearn.io.header import CELL_ERROR, Header, column_key, find_by_shape
 from ketlearn.io.images.collection import Images, Pixels, check_size
 from ketlearn.io.numbers import Numbers, readings
-from ketlearn.io.tables import Block, Layout, column_key, read_table
+from ketlearn.io.tables import Block, Layout, by_rows, read_body
 from ketlearn.io.text import Source, open_text
 
 _LABELS = {"label", "labels", "class", "digit", "target", "category", "y"}
 _ROW_NUMBERS = {"", "id", "index", "unnamed0"}
-_NO_VALUE = ["nan", "n/a", "#n/a", "#div/0!", "#ref!", "#value!", "#name?", "#num!"]
-_FEWEST = 16  # columns, below which a line is taken for a title
+_NO_LABEL = re.compile(rf"(?i)|nan|n/a|#({CELL_ERROR})")
+_FEWEST = 16  # columns: a narrower table hardly holds images
+_LEAST_SIDE = 8  # of an image in a row; with fewer pixels a row, a square table is one image
 _EXPECTED = "Give one square image a row, such as 784 pixels, with a label in the first or last column."
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """Some rows. Their outer columns stay text until it is known which of them is a label."""
-
-    layout: "_Layout"
-    first: NDArray[np.str_]
-    inner: Pixels
-    last: NDArray[np.str_]
-
-
-class _Layout(Layout[_Rows]):
-    def __init__(self, columns: list[int], separator: str, headed: bool, label: str | None) -> None:
-        self.columns, self.separator, self.headed, self.label = columns, separator, headed, label
-        self.needed = max(columns) + 1
-        self._numbers = Numbers("pixel", separator, signed=True)
-
-    def holds(self, cells: list[str]) -> bool:
-        return bool(readings(cells[self.columns[2]]))
-
-    def convert(self, block: Block) -> _Rows:
-        first, *inner, last = self.columns
-        try:
-            values = self._numbers(block(inner)).reshape(-1, len(inner))
-        except RowError as error:
-            raise RowError(error.row // len(inner), error) from None
-        ends = block([first, last]).map(str.strip, str).reshape(-1, 2)
-        refuse((ends == "").any(axis=1), lambda _: "a cell is empty. Fill it in, or remove the row.")
-        refuse(
-            np.asarray(np.isin(np.char.lower(ends), _NO_VALUE).any(axis=1)),
-            lambda _: "a cell holds an error, and no value. Fill it in, or remove the row.",
-        )
-        return _Rows(self, ends[:, 0], values.astype(np.float32), ends[:, 1])
-
-
-def _find(cells: list[str], separator: str, headless: bool) -> _Layout | None:
-    keys = [column_key(cell) for cell in cells]
-    while keys and not keys[-1]:
-        keys.pop()
-    if sum(map(bool, keys)) < _FEWEST:
-        return None
-    columns = list(range(len(keys)))
-    if all(readings(cell) for cell in cells[1 : len(keys) - 1]):
-        # A data frame's columns are named 0, 1, 2, ... unless they were given names.
-        numbers = [int(cell) for cell in cells[1 : len(keys) - 1] if cell.strip().isdecimal()]
-        if len(numbers) < len(keys) - 2 or (np.diff(numbers) != 1).any():
-            return _Layout(columns, separator, False, None) if headless else None
-    elif sum(bool(readings(cell)) for cell in cells) > 1 and not _LABELS.intersection(keys):
-        return _Layout(columns, separator, False, None) if headless else None  # a row with a bad pixel
-    columns = columns[keys[0] in _ROW_NUMBERS :]
-    label = next((column for column in columns if keys[column] in _LABELS), None)
-    pixels = [column for column in columns if column != label]
-    stems = {keys[column].rstrip("0123456789") for column in pixels}
-    if len(stems) == 1 and all(re.fullmatch(r"\D*[0-9]{1,9}", cells[c].strip()) for c in pixels):
-        pixels.sort(key=lambda c: (len(keys[c]), keys[c]))  # a sorted header has pixel10 before pixel2
-    if label is not None:
-        return _Layout([label, *pixels], separator, True, "first")
-    return _Layout(pixels, separator, True, None) if _side(len(pixels)) else None
-
-
-def _side(width: int) -> int | None:
-    """Return the side of the square image that fills a row, with perhaps one column to spare."""
-    side = math.isqrt(width)
-    return side if width - side**2 <= 1 else None
-
-
 def read_image_table(source: Source, label_column: str | None) -> Images:
-    """Read a table of images. `label_column` is "first" or "last", for a table that does not show it."""
-    blocks, size = [], 0
+    """Read a table of images.
+
+    Args:
+        source: The table, in any form that `open_text` takes.
+        label_column: "first" or "last", for a table whose header does not name its label.
+
+    Returns:
+        The images, with a note if the column of labels was inferred.
+
+    Raises:
+        InputError: If a row is no square image, a cell is no number, or either end may hold the labels.
+    """
     with open_text(source) as text:
-        for rows in read_table(text, _find, _EXPECTED):
-            blocks.append(rows)
-            check_size(size := size + rows.inner.size, text.name)
-    try:
-        return _assemble(blocks, label_column)
-    except InputError as error:
-        raise InputError(f"{text.name}: {error}") from None
-
-
-def _assemble(blocks: list[_Rows], label: str | None) -> Images:
-    if not blocks:
-        raise InputError(f"there are no images under the header. {_EXPECTED}")
-    layout = blocks[0].layout
-    width = len(layout.columns)
-    if any((len(rows.layout.columns), rows.layout.label) != (width, layout.label) for rows in blocks):
-        raise InputError("it joins tables with different columns. Give every row the same columns.")
-    inner = np.concatenate([rows.inner for rows in blocks])
-    texts = {end: np.concatenate([getattr(rows, end) for rows in blocks]) for end in ("first", "last")}
-    ends, faults = {}, {}
-    for end, column in texts.items():
+        header = find_by_shape(text, _EXPECTED, _is_header)
         try:
-            ends[end] = Numbers("pixel", layout.separator, signed=True)(TextCells(column.tolist()))
-        except RowError as error:
-            faults[end] = InputError(f"in row {error.row + 1:,} of the images, {error}")
-    side, label = _side(width), layout.label or label
-    notes: tuple[str, ...] = ()
-    grid = len(inner) == width and not label and not layout.headed and (not side or side < 8)
-    if not grid and (not side or (label and width == side**2)):
-        raise InputError(f"{width - bool(label)} pixels a row do not make a square image. {_EXPECTED}")
-    if not grid and side and width > side**2 and not label:
-        for end, fault in faults.items():
-            if np.mean([bool(readings(text)) for text in texts[end].tolist()]) > 0.5:
-                raise InputError(f"{fault} If it is a label, give --label-column {end}.")
-        label = next(iter(faults), None) or _unlike_pixels(ends["first"], inner, ends["last"])
-        notes = (f"The {label} column is taken as the label.",)
-    for end, fault in faults.items():
-        if end != label:
-            raise fault
-    before, after = ([] if end == label else [ends[end].astype(np.float32)] for end in ("first", "last"))
-    pixels = np.column_stack([*before, inner, *after])
-    shape = (1, width, width) if grid or not side else (-1, side, side)
-    return Images.from_arrays(pixels.reshape(shape), texts[label] if label else None, notes=notes)
+            layout = _ImageRows(header, label_column)
+        except InputError as error:
+            raise InputError(f"{text.name}: {error}") from None
+        blocks, size = [], 0
+        for block in read_body(text, header, layout):
+            blocks.append(block)
+            check_size(size := size + block[0].size, text.name)
+    pixels, labels = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+    width, side = len(layout.pixels), math.isqrt(len(layout.pixels))
+    if width != (len(pixels) if layout.grid else side**2):
+        raise InputError(f"{text.name}: {width} pixels a row do not make a square image. {_EXPECTED}")
+    pixels = pixels[None] if layout.grid else pixels.reshape(-1, side, side)
+    return Images.from_arrays(pixels, None if layout.label is None else labels, notes=layout.notes)
 
 
-def _unlike_pixels(first: NDArray[np.floating], inner: Pixels, last: NDArray[np.floating]) -> str:
-    """Return the end of the rows that is a label. A corner pixel is much like the one beside it."""
-    left, right = np.abs(first - inner[:, 0]).mean(), np.abs(last - inner[:, -1]).mean()
-    if max(left, right) <= 2 * min(left, right):
+def _is_header(cells: list[str]) -> bool:
+    """Say whether a line names a label, or numbers its columns as a data frame does."""
+    inner = [int(cell) for cell in cells[1:-1] if cell.isdecimal() and len(cell) < 10]
+    counted = len(inner) == len(cells) - 2 and (np.diff(inner) == 1).all()
+    return bool(counted or not _LABELS.isdisjoint(map(column_key, cells)))
+
+
+class _ImageRows(Layout[tuple[Pixels, NDArray[np.str_]]]):
+    """The places of the pixels and of the label, judged by the header and the first rows."""
+
+    def __init__(self, header: Header, end: str | None) -> None:
+        keys = list(map(column_key, header.names if header.line else [""] * len(header.names)))
+        columns = [k for k, key in enumerate(keys) if key or any(row[k] for row in header.rows)]
+        if len(columns) < _FEWEST or not header.rows:
+            raise InputError(f"there are no rows of {_FEWEST} or more pixels. {_EXPECTED}")
+        columns = list(range(bool(header.line) and keys[0] in _ROW_NUMBERS, columns[-1] + 1))
+        self.label, self.notes = next((k for k in columns if keys[k] in _LABELS), None), tuple[str, ...]()
+        side = math.isqrt(len(columns))
+        spare = len(columns) - side**2
+        small = side < _LEAST_SIDE and len(header.rows) == len(columns)
+        self.grid = not (header.line or end) and (spare > 1 or small)
+        if self.label is None and not self.grid and (end or spare == 1):
+            self.notes = (
+                ()
+                if end
+                else (f"The {(end := _end_of_label(header, columns))} column is taken as the label.",)
+            )
+            self.label = columns[0 if end == "first" else -1]
+        self.pixels, self.needed = [k for k in columns if k != self.label], columns[-1] + 1
+        if len({keys[k].rstrip("0123456789") for k in self.pixels}) == 1 and all(
+            re.fullmatch(r"\D*[0-9]{1,9}", header.names[k]) for k in self.pixels
+        ):
+            self.pixels.sort(
+                key=lambda k: (len(keys[k]), keys[k])
+            )  # a sorted header has pixel10 before pixel2
+        self._numbers = Numbers("pixel", header.separator, signed=True)
+
+    def convert(self, block: Block) -> tuple[Pixels, NDArray[np.str_]]:
+        labels = block([self.label or 0])
+        refuse(
+            labels.map(lambda cell: bool(_NO_LABEL.fullmatch(cell.strip())), bool) & (self.label is not None),
+            lambda _: "the label is empty, or holds an error. Fill it in, or remove the row.",
+        )
+        return by_rows(self._numbers, block, self.pixels).astype(np.float32), labels.map(str.strip, str)
+
+
+def _end_of_label(header: Header, columns: list[int]) -> str:
+    """Return the end of the rows that is a label. A corner pixel is a number, much like the one beside it."""
+    gaps = []
+    for corner, beside in columns[:2], columns[:-3:-1]:
+        pairs = [
+            [min(readings(row[k]).values(), default=math.nan) for k in (corner, beside)]
+            for row in header.rows
+        ]
+        gaps.append(np.nansum(np.abs(np.diff(pairs))) if corner in header.numeric else math.inf)
+    if max(gaps) <= 2 * min(gaps):
         raise InputError(
             "either the first or the last column may be the label. Say which with label_column "
             "(--label-column), or head it 'label'."
         )
-    return "first" if left > right else "last"
+    return "first" if gaps[0] > gaps[1] else "last"

@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
-from ketlearn.io.cells import RowError, map_distinct, shown
+from ketlearn.io.cells import map_distinct, shown
 from ketlearn.io.numbers import Numbers
-from ketlearn.io.tables import SEPARATORS, Block, Layout, split_line
+from ketlearn.io.tables import Block, Layout, by_rows
 from ketlearn.state.formats.columns import Columns
 from ketlearn.state.formats.mapping import as_counts
 from ketlearn.state.formats.outcomes import Key, parse_key
@@ -17,12 +17,6 @@ Calibration: TypeAlias = dict[str, dict[str, float]]
 Entries: TypeAlias = list[tuple[Key, Key, float]]
 
 EXPECTED = "Name the columns prepared,outcome,count."
-
-
-def has_header(source: str) -> bool:
-    """Say whether a text has the header of a calibration table, and so is not a bare matrix."""
-    lines = [line for line in source[: 2**16].split("\n") if any(map(str.isalpha, line))]
-    return any(Table.find(split_line(line, mark), mark) for line in lines for mark in SEPARATORS)
 
 
 def pooled(entries: Iterable[tuple[Key, Key, float]]) -> Calibration:
@@ -91,8 +85,5 @@ class Table(Layout[Entries]):
 
         width, prepared = len(self._counts), keys(self._prepared)
         outcomes = keys(self._outcome) if isinstance(self._outcome, int) else self._outcome * len(prepared)
-        try:
-            counts = self._numbers(block(self._counts)).tolist()
-        except RowError as error:
-            raise RowError(error.row // width, error) from None
+        counts = by_rows(self._numbers, block, self._counts).ravel().tolist()
         return list(zip([key for key in prepared for _ in range(width)], outcomes, counts, strict=True))

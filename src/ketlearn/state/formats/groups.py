@@ -15,7 +15,7 @@ from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.io.cells import Cells, number_distinct, shown, tidy
 from ketlearn.io.numbers import readings
 from ketlearn.io.tables import column_key
-from ketlearn.io.text import NAME_ENCODING, Text
+from ketlearn.io.text import Text
 from ketlearn.state.formats import units
 from ketlearn.state.formats.columns import role_of
 from ketlearn.state.formats.options import Reading, is_named
@@ -42,7 +42,6 @@ _AS_COUNTS = "The counts are not whole, but the tracker weighs them as counts, s
 _ROUNDING = 1e-3  # of a count that was worked out from a probability
 _NAMED = 20  # columns in one note
 _NUMBER = re.compile(r"([0-9]{1,18})(\.0)?\s*$")
-_SAME_IN_EVERY_CODE_PAGE = re.compile("[\0-\x7f°±µ]*")
 
 
 @dataclass(frozen=True)
@@ -128,8 +127,6 @@ class Groups:
             more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
             listed = ", ".join(n if n.isprintable() and len(n) < 60 else shown(n) for n in names[:_NAMED])
             self._notes |= {f"{what}: {listed}{more}": None} if names else {}
-            if self._text.legacy and not _SAME_IN_EVERY_CODE_PAGE.fullmatch(listed):
-                self._notes["The names are read as Windows-1252. If they look wrong, give --encoding"] = None
 
     def _with_sweeps(self, part: Part) -> Part:
         """Give the rows the last number in each cell of the column of sweeps."""
@@ -206,8 +203,6 @@ class Groups:
         if "" in texts:
             fault = UnfinishedLine if self._text.unfinished else InputError
             raise fault(f"{self._text.name}: some rows have no {names[0]!r}. Give each its label.")
-        if self._text.legacy and not _SAME_IN_EVERY_CODE_PAGE.fullmatch("".join(texts)):
-            raise InputError(f"{self._text.name}: the labels in {wanted!r} are not Unicode. {NAME_ENCODING}")
         return texts, merged[codes]
 
     def _places(self, rows: Records) -> Places:

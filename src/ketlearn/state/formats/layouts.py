@@ -10,9 +10,9 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import Cells, RowError, TextCells, number_distinct, refuse, shown
+from ketlearn.io.cells import Cells, RowError, number_distinct, refuse, shown
 from ketlearn.io.numbers import Numbers, readings
-from ketlearn.io.tables import Block, column_key
+from ketlearn.io.tables import Block, by_rows, column_key
 from ketlearn.io.times import Times
 from ketlearn.state.formats import apparatus
 from ketlearn.state.formats.apparatus import ApparatusColumns, Totals
@@ -176,7 +176,7 @@ class Form(ABC):
     def _time_of(self, block: Block, cells: Cells) -> Reals:
         if self._date and re.match(r"\s*\d\d?:\d\d", cells[0]):
             (days, day), (clocks, clock) = block([self._date.index]).distinct(), cells.distinct()
-            cells = TextCells([f"{days[d]} {clocks[c]}" for d, c in zip(day, clock, strict=True)])
+            cells = Cells([f"{days[d]} {clocks[c]}" for d, c in zip(day, clock, strict=True)])
         elif self._date and self._times.serials is not False and readings(block([self._date.index])[0]):
             midnights = self._days(block([self._date.index]))
             if self._days.serials and min(readings(cells[0]).values(), default=1) < 1:  # parts of a day
@@ -190,7 +190,7 @@ class Form(ABC):
         places = self._unused() if self._spare is None else self._spare
         spare = {name: block([index]) for name, index in places.items()}
         marks = self._source.marks.items()
-        return {name: TextCells([mark] * len(block([self._label]))) for name, mark in marks} | spare
+        return {name: Cells([mark] * len(block([self._label]))) for name, mark in marks} | spare
 
     def _note_repeats(self, block: Block, count: Reals) -> None:
         """Whole numbers beside a number of repeats may be their totals, or means that were rounded."""
@@ -274,10 +274,7 @@ class Wide(Form):
         basis, width = self._labels.basis_cells(block([self._label])), len(self._keys)
         if self._outcomes is None:
             self._outcomes = self._read_header(block)
-        try:
-            table = self._counts(block(self._indices)).reshape(-1, width)
-        except RowError as error:
-            raise RowError(error.row // width, error) from None
+        table = by_rows(self._counts, block, self._indices)
         if self._shots:
             shots, sums = self._shots(block), table.sum(axis=1)
             percentages = (np.abs(sums - 100) < 0.5) & (table != np.rint(table)).any(axis=1)

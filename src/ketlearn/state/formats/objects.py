@@ -10,7 +10,7 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple, TypeAlias
 
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import RowError, TextCells, shown, until_fault
+from ketlearn.io.cells import Cells, RowError, shown, until_fault
 from ketlearn.io.documents import Document, Repeated
 from ketlearn.io.numbers import readings
 from ketlearn.io.tables import Block, Layout, column_key, text_block
@@ -118,7 +118,7 @@ class JsonObjects:
                     "the unit of time changes. Keep to one.",
                 )
             read = self._times.setdefault(names[0], Times(",", clocks[0].unit, dates=clocks[0].dates))
-            rows = replace(rows, time=read(TextCells(texts)).repeat(sizes))
+            rows = replace(rows, time=read(Cells(texts)).repeat(sizes))
         return Part(rows, sizes=sizes)
 
 
@@ -137,12 +137,10 @@ def spare_keys(value: dict[str, Any], used: Collection[str], outer: Keys) -> Key
     return found
 
 
-def key_cells(objects: list[Keys]) -> dict[str, TextCells]:
+def key_cells(objects: list[Keys]) -> dict[str, Cells]:
     """Return the spare keys of some objects as columns."""
     names = dict.fromkeys(name for keys in objects for name in keys)
-    return {
-        name: TextCells([keys.get(name, "") for keys in objects]) for name in islice(names, 2 * _MAX_KEYS)
-    }
+    return {name: Cells([keys.get(name, "") for keys in objects]) for name in islice(names, 2 * _MAX_KEYS)}
 
 
 def _line(document: Document, item: int | None, *keys: object) -> int:

@@ -112,9 +112,7 @@ class Labels:
 
     def basis_cells(self, cells: Cells) -> Integers:
         """Return `bases` of a column."""
-        self.bases([cells[0]], np.zeros(1, np.int64))
-        plain = None if "0" in self._measured else cells.spell(AXES, self.qubits)
-        return self.bases(*cells.distinct()) if plain is None else plain
+        return self.bases(*cells.distinct())
 
     @property
     def drops_bits(self) -> bool:
@@ -123,12 +121,7 @@ class Labels:
 
     def outcome_cells(self, cells: Cells) -> Integers:
         """Return `outcomes` of a column."""
-        picks_bits = self._bits or self._places or "0" in self._measured
-        plain = None if picks_bits else cells.spell("01", self.qubits)
-        if plain is None:
-            return self.outcomes(*cells.distinct())
-        self._learned = self._spelled = True
-        return plain
+        return self.outcomes(*cells.distinct())
 
     def settings(self, labels: list[str], codes: Integers) -> tuple[Integers, Integers]:
         """Return the basis and the outcome that each of the projectors `labels[codes]` watches."""

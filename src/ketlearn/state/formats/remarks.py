@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
-from ketlearn.io.tables import column_key, split_line
+from ketlearn.io.header import column_key, split_line
 from ketlearn.state.formats.columns import MEASURES, Column, Columns, role_of
 from ketlearn.state.formats.groups import ways_out
 from ketlearn.state.formats.options import Reading, is_named

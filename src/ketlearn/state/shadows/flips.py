@@ -7,7 +7,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Reals
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import TextCells, shown
+from ketlearn.io.cells import Cells, shown
 from ketlearn.state.formats.mapping import as_counts
 from ketlearn.state.readout import Readout, ReadoutLike, as_readout
 from ketlearn.state.shadows.table import LongLabels
@@ -43,7 +43,7 @@ def _marginals(calibration: Mapping[str, Mapping[str, Any]], qubits: int) -> Rea
         try:
             if not isinstance(outcomes, Mapping):
                 raise InputError("give {outcome: count}.")
-            bits, counts = labels.outcome_cells(TextCells([prepared, *outcomes])), [*outcomes.values()]
+            bits, counts = labels.outcome_cells(Cells([prepared, *outcomes])), [*outcomes.values()]
             weights = as_counts(counts)
         except InputError as error:
             raise InputError(f"The readout calibration of {shown(prepared)}: {error}") from None

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ketlearn.core.arrays import Complexes, Integers, Reals, as_complexes, as_reals, describe_first
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
-from ketlearn.io.cells import RowError, TextCells, shown
+from ketlearn.io.cells import Cells, RowError, shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import AXES
@@ -335,7 +335,7 @@ def _digits(values: Any, what: str, base: int, labels: LongLabels) -> Digits:
     ):
         raise InputError(f"The {what} are {shown(values)}. Give a list or an array, with one for each shot.")
     if isinstance(next(iter(values)), str):
-        cells = TextCells(values.tolist() if isinstance(values, np.ndarray) else list(values))
+        cells = Cells(values.tolist() if isinstance(values, np.ndarray) else list(values))
         try:
             return np.asarray(labels.basis_cells(cells) if base == 3 else labels.outcome_cells(cells))
         except RowError as error:

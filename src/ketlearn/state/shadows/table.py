@@ -1,16 +1,14 @@
 """Bases and outcomes of any length, as rows of digits."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, TypeAlias, cast
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import Cells, RowError, shown
-from ketlearn.io.spans import ByteCells
 from ketlearn.io.tables import read_table
 from ketlearn.io.text import Source, open_text
 from ketlearn.state.formats.groups import Groups
@@ -20,8 +18,6 @@ from ketlearn.state.formats.table import Tables
 from ketlearn.state.records import Records
 
 Digits: TypeAlias = NDArray[np.uint8]  # [row, place]
-# The axes (0, 1, 2 for X, Y, Z, and 3 for a qubit left alone), the bits, and the counts unless all are 1.
-Shots: TypeAlias = tuple[Digits, Digits, Reals | None]
 
 _EXPECTED = "Name the columns basis,outcome,count, or basis,outcome if each row is one shot."
 _UNKNOWN = 255
@@ -51,11 +47,6 @@ def shot_rows(source: Source, reading: Reading) -> Iterator[Records]:
             raise InputError(f"{text.name} has no shots. Give at least one.")
 
 
-def shots_of(rows: Records) -> Shots:
-    """Return a block of `shot_rows` as a shadow takes it."""
-    return cast(Shots, (rows.basis, rows.outcome, rows.count))
-
-
 class LongLabels(Labels):
     """Gives the reader of count tables a row of digits for each label, where an index would overflow."""
 
@@ -75,7 +66,8 @@ class LongLabels(Labels):
 
     def _digits(self, cells: Cells, alphabet: bytes) -> Digits:
         size = self.qubits
-        if size and len(plain := _joined(cells, size).translate(alphabet)) and _UNKNOWN not in plain:
+        regular = cells.letters(size) if size else None
+        if regular is not None and _UNKNOWN not in (plain := regular.tobytes().translate(alphabet)):
             self._spelled |= alphabet is _BITS
             return np.frombuffer(plain, np.uint8).reshape(-1, size)
         texts, codes = cells.distinct()
@@ -116,19 +108,3 @@ class LongLabels(Labels):
             )
         self._spelled |= key.length == self.qubits
         return f"{key.value:0{self.qubits}b}"
-
-
-def _joined(cells: Cells, size: int) -> bytes:
-    """Return the cells end to end if each has `size` characters, and otherwise nothing."""
-    if not isinstance(cells, ByteCells):
-        texts = [cells[row] for row in range(len(cells))]
-        regular = set(map(type, texts)) == {str} and set(map(len, texts)) == {size}
-        return "".join(texts).encode("ascii", "replace") if regular else b""
-    data, (starts, ends) = np.frombuffer(cells.raw, np.uint8), cells.spans.T.astype(np.int64)
-    if (ends - starts != size).any():
-        starts += data[starts] == ord(" ")
-        quoted = (data[starts] == ord('"')) & (data[ends - 1] == ord('"'))
-        starts += quoted
-        if (ends - quoted - starts != size).any():
-            return b""
-    return bytes(sliding_window_view(data, size)[starts].data)

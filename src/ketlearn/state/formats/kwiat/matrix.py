@@ -14,7 +14,7 @@ from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.cells import RowError, refuse
 from ketlearn.io.numbers import parse_complex
-from ketlearn.io.tables import Block, Layout
+from ketlearn.io.tables import Block, Layout, by_rows
 from ketlearn.io.text import Text
 from ketlearn.state.formats.apparatus import accidental_counts
 from ketlearn.state.formats.groups import Part
@@ -137,10 +137,7 @@ class Table(Layout[Part]):
         return _is_number(cells[0])
 
     def convert(self, block: Block) -> Part:
-        try:
-            table = block(range(self.needed)).map(parse_complex, complex).reshape(-1, self.needed)
-        except RowError as error:
-            raise RowError(error.row // self.needed, error) from None
+        table = by_rows(lambda cells: cells.map(parse_complex, complex), block, range(self.needed))
         # Only its kets show that a bare table of numbers is the tool's: (1, 1), (0.5, 0.5) or normalised.
         squares = (abs(table[:, -2 * self._qubits :].reshape(len(table), -1, 2)) ** 2).sum(axis=2)
         refuse(
