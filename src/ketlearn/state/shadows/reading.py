@@ -8,9 +8,9 @@ from ketlearn.io.text import Source
 from ketlearn.state.formats.groups import by_label
 from ketlearn.state.formats.options import Names, Reading
 from ketlearn.state.records import Records
-from ketlearn.state.shadows.observables import Qubits
 from ketlearn.state.shadows.shadow import Shadow
 from ketlearn.state.shadows.table import shot_rows
+from ketlearn.state.vocabulary import QubitNames
 
 
 class ReadShadow(Shadow):
@@ -22,7 +22,7 @@ class ReadShadow(Shadow):
         self.notes: tuple[str, ...] = ()
         super().__init__(self._shots(blocks), first=zero or "left")
         if zero:
-            self._qubits = Qubits(self.qubits, range(self.qubits)[:: 1 if zero == "left" else -1])
+            self._qubits = QubitNames(self.qubits, range(self.qubits)[:: 1 if zero == "left" else -1])
 
     def _shots(self, blocks: Iterable[Records]) -> Iterator[Records]:
         for rows in blocks:

@@ -21,8 +21,9 @@ from ketlearn.state.records import Records
 from ketlearn.state.shadows.bases import UNMEASURED, ShotsByBasis, distinct_rows
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.intervals import PHANTOMS, reaches, sign_interval
-from ketlearn.state.shadows.observables import Pauli, Qubits
 from ketlearn.state.shadows.table import Digits, LongLabels
+from ketlearn.state.vocabulary import Pauli, QubitNames, listed, outcome_bits, pauli_terms
+from ketlearn.state.vocabulary.observables import spelled
 
 _BIT = 3  # the plane of the outcomes, after those of the three axes
 _PLANES = np.arange(_BIT, dtype=np.uint8)[:, None, None]
@@ -74,7 +75,7 @@ class Shadow:
             joined: Any = Records.join(blocks)
             self.by_basis = ShotsByBasis.merged(unitaries, joined.basis, joined.outcome, joined.count)
             self.shots, self.qubits = int(joined.count.sum()), joined.qubits
-            self._qubits = Qubits(self.qubits, names)
+            self._qubits = QubitNames(self.qubits, names)
             return
         for block in blocks:
             axes, bits, counts = cast(Any, (block.basis, block.outcome, block.count))
@@ -97,12 +98,17 @@ class Shadow:
                 [np.append(np.ones(size) if c is None else c, np.zeros(-size % 8)) for size, c in sizes]
             )
         self.qubits = self._planes.shape[1]
-        self._qubits = Qubits(self.qubits, names)
+        self._qubits = QubitNames(self.qubits, names)
 
     @property
     def names(self) -> tuple[Hashable, ...]:
         """The number, or wire, of the qubit at each letter of a basis, from left to right."""
         return self._qubits.names
+
+    @property
+    def qubit_names(self) -> QubitNames:
+        """The same, in the form that lines up observables and targets with the letters."""
+        return self._qubits
 
     @cached_property
     def by_basis(self) -> ShotsByBasis:
@@ -224,16 +230,14 @@ class Shadow:
         `readout` is one 2x2 matrix a qubit, from left to right, or calibration counts.
         """
         flips = None if readout is None else Flips(readout, self.qubits)
-        if isinstance(observable, np.ndarray) and observable.ndim == 1:
-            observable = observable.tolist()
-        if isinstance(observable, list | tuple):
-            return [self._expect(each, flips) for each in observable]
+        if (several := listed(observable)) is not None:
+            return [self._expect(each, flips) for each in several]
         return self._expect(observable, flips)
 
     def _expect(self, observable: object, flips: Flips | None) -> Expectation:
-        if (bits := self._qubits.outcome(observable)) is not None:
+        if (bits := outcome_bits(observable, (2,) * self.qubits)) is not None:
             return self._population(bits, flips)
-        terms = self._qubits.terms(observable)
+        terms = pauli_terms(observable, self._qubits)
         constant = terms.pop((), 0.0)
         if len(terms) == 1 and flips is None:
             ((pauli, weight),) = terms.items()
@@ -251,7 +255,7 @@ class Shadow:
         every_z = tuple((place, AXES.index("Z")) for place in range(self.qubits))
         matched = self._match(every_z)[0]
         if not (shots := self._tally(matched)):
-            return Expectation(0.5**self.qubits, 0.0, 1.0, 0, (self._qubits.spell(every_z),))
+            return Expectation(0.5**self.qubits, 0.0, 1.0, 0, (spelled(every_z, self._qubits),))
         wanted = 0xFF * np.array(bits, np.uint8)[:, None]
         others = self._tally(matched & np.bitwise_or.reduce(self._planes[_BIT] ^ wanted))
         low, high = ((1 + end) / 2 for end in sign_interval(others, shots))
@@ -271,7 +275,7 @@ class Shadow:
             fewest = min(fewest, shots)
             if not shots:
                 unknown += abs(weight)
-                unmeasured.append(self._qubits.spell(pauli))
+                unmeasured.append(spelled(pauli, self._qubits))
                 continue
             if flips is None:
                 values, largest = (weight * _SIGNS).take(np.unpackbits(odd).take(rows)), abs(weight)
