@@ -34,9 +34,9 @@ def test_a_kernel_runs_when_the_disk_is_full(tmp_path):
 
 ROUNDING = """
 import numpy as np
-from ketlearn.state.online.rules import make_room, nearest_state
+from ketlearn.state.online.rules import new_workspace, nearest_state
 matrix, rho = np.random.default_rng(0).normal(size=(16, 32)).view(complex), np.zeros((16, 16), complex)
-nearest_state((matrix + matrix.conj().T) / 50, rho, make_room(16))
+nearest_state((matrix + matrix.conj().T) / 50, rho, new_workspace(16))
 print(rho.tobytes().hex(), len(nearest_state.stats.cache_hits))
 """
 

@@ -34,7 +34,7 @@ def hermitians(draw):
 
 def solve(rule, matrix):
     rho = matrix.copy()
-    rule(matrix.copy(), rho, rules.make_room(len(matrix)))
+    rule(matrix.copy(), rho, rules.new_workspace(len(matrix)))
     return rho
 
 

@@ -13,7 +13,7 @@ from ketlearn.state.measurement import PauliBases
 from ketlearn.state.readout import as_readout
 from ketlearn.state.tracking import Checkpoint
 from ketlearn.state.tracking.averages import Averages
-from ketlearn.state.tracking.design import Design, coefficients
+from ketlearn.state.tracking.design import OutcomeMap, coefficients
 from ketlearn.state.tracking.reconcile import nearest_state
 from ketlearn.state.tracking.variances import Variances
 from tests.oracles import dense, tracking
@@ -103,7 +103,7 @@ def test_counts_that_no_state_explains_give_the_values_of_the_state():
 
 
 def test_variances_keep_plain_averages_and_know_their_spread(rng):
-    design, belief = Design(5, None), Variances.prior(5)
+    design, belief = OutcomeMap(5, None), Variances.prior(5)
     rho, observable = noisy(named("ghz", 5), 0.1), coefficients(named("ghz", 5))
     observable[0] = 0
     chances = PauliBases(np.arange(243), 5).probabilities(rho).clip(0)
@@ -122,7 +122,7 @@ def test_variances_allow_for_how_far_a_walk_leaves_them_behind(rng):
     belief, ket = Variances.prior(5), named("ghz", 5)
     observable = coefficients(ket) * (np.arange(1024) > 0)
     chances = PauliBases(np.arange(243), 5).probabilities(noisy(ket, 0.1))
-    belief.observe(Design(5, None).shots(rng.multinomial(1000, chances).astype(float)), np.zeros((1, 2)))
+    belief.observe(OutcomeMap(5, None).shots(rng.multinomial(1000, chances).astype(float)), np.zeros((1, 2)))
     belief.diffuse(np.array([0.1]), np.ones(1), belief.tangent())
     centre, variance = belief.unbiased(observable)
     assert 0.2 < (centre - 0.9 * 31 / 32 * np.exp(-0.1)) / variance**0.5 < 1

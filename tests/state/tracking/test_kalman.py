@@ -10,7 +10,7 @@ from ketlearn.core import pauli
 from ketlearn.state.records import Records
 from ketlearn.state.tracking import kalman
 from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs, mixed
-from ketlearn.state.tracking.design import Design, coefficients
+from ketlearn.state.tracking.design import OutcomeMap, coefficients
 from ketlearn.state.tracking.spectrum import clean_spectrum
 from ketlearn.state.tracking.updates import split
 from ketlearn.state.tracking.variances import Variances
@@ -51,7 +51,7 @@ def test_design_and_commutators_match_dense_matrices(rng, qubits):
     turns = kalman.commutators(flat(rho), commutator_signs(4**qubits))
     assert_allclose(turns @ h, flat(-1j * (hamiltonian @ rho - rho @ hamiltonian)), atol=1e-12)
     expected = dense.probabilities(rho, dense.words("XYZ", qubits))
-    assert_allclose(Design(qubits, None).probabilities(flat(rho)), expected, atol=1e-12)
+    assert_allclose(OutcomeMap(qubits, None).probabilities(flat(rho)), expected, atol=1e-12)
 
 
 def test_turn_moves_the_mean_and_the_covariance_by_the_unitary(rng):
@@ -92,7 +92,7 @@ def test_merging_and_collapsing_give_the_moments_of_the_mixture(rng, kind):
 
 
 def test_variances_score_a_basis_as_full_covariances_would(rng):
-    design, table = Design(5, None), np.zeros((243, 32))
+    design, table = OutcomeMap(5, None), np.zeros((243, 32))
     table[100] = rng.multinomial(200, np.full(32, 1 / 32))
     belief, data = Variances.prior(5), design.shots(table)
     belief.means[0, 1:], belief.covariances[0, 1:] = rng.normal(size=1023) / 20, rng.random(1023) / 100

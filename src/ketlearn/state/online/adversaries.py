@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import as_density
 from ketlearn.core.errors import InputError
-from ketlearn.state.online.effects import Effects
+from ketlearn.state.online.effects import StackedEffects
 from ketlearn.state.online.learners import Learner
-from ketlearn.state.online.moves import make_room, random_effects, worst_effect
+from ketlearn.state.online.moves import adversary_workspace, random_effects, worst_effect
 from ketlearn.state.online.settings import Seed, check_rounds, private_stream
 from ketlearn.state.states import as_target
 
@@ -24,10 +24,10 @@ class Game(NamedTuple):
     effects: Complexes
     outcomes: Reals
 
-    def stacked(self) -> Effects:
+    def stacked(self) -> StackedEffects:
         """Return the effects as `Learner.play` takes them. An adversary's are valid, and need no check."""
         rows = self.effects.reshape(-1, self.effects.shape[1])
-        return Effects(rows, self.effects.ndim == 2, (len(self.effects), 1))
+        return StackedEffects(rows, self.effects.ndim == 2, (len(self.effects), 1))
 
 
 class Victim(Protocol):
@@ -36,7 +36,7 @@ class Victim(Protocol):
     @property
     def rho(self) -> Complexes: ...
 
-    def play(self, effects: Effects, outcomes: Reals) -> object: ...
+    def play(self, effects: StackedEffects, outcomes: Reals) -> object: ...
 
 
 def stochastic(truth: str | ArrayLike, rounds: int, *, effects: str = "general", seed: Seed = None) -> Game:
@@ -82,10 +82,10 @@ def punishing(truth: str | ArrayLike, rounds: int, against: Learner, *, seed: Se
 def punish(truth: Complexes, rounds: int, victim: Victim, random: np.random.Generator) -> Game:
     """Play the game of `punishing` with `victim` itself, which learns from it."""
     effects, truth = np.zeros(_shape(rounds, *truth.shape), complex), np.ascontiguousarray(truth)
-    outcomes, room = random.random((len(effects), 1, 1)), make_room(len(truth))
+    outcomes, workspace = random.random((len(effects), 1, 1)), adversary_workspace(len(truth))
     for effect, outcome in zip(effects, outcomes, strict=True):
-        outcome[0, 0] = outcome.item() < worst_effect(victim.rho, truth, effect, *room)
-        victim.play(Effects(effect, False, (1, 1)), outcome)
+        outcome[0, 0] = outcome.item() < worst_effect(victim.rho, truth, effect, *workspace)
+        victim.play(StackedEffects(effect, False, (1, 1)), outcome)
     return Game(effects, outcomes.ravel())
 
 

@@ -15,18 +15,18 @@ from ketlearn.state.online.pairs import dot_add, dot_start, dot_value, load, sto
 TOLERANCE = 1e-6  # what was computed in single precision passes
 
 
-class Effects(NamedTuple):
+class StackedEffects(NamedTuple):
     """Valid effects, stacked into rows: one row for a ket, or d for a matrix."""
 
     rows: Complexes
     are_kets: bool
     shape: tuple[int, int]  # rounds, and effects a round
 
-    def during(self, start: int, stop: int) -> "Effects":
+    def during(self, start: int, stop: int) -> "StackedEffects":
         """Return the effects of some rounds."""
         height = self.shape[1] if self.are_kets else self.rows.shape[1]
         shape = min(stop, self.shape[0]) - start, self.shape[1]
-        return Effects(self.rows[start * height : stop * height], self.are_kets, shape)
+        return StackedEffects(self.rows[start * height : stop * height], self.are_kets, shape)
 
     def probabilities(self, rho: Complexes) -> Reals:
         """Return the probability of every effect."""
@@ -42,7 +42,7 @@ class Effects(NamedTuple):
         return np.asarray(weights @ self.rows.reshape(-1, d * d).view(float)).view(complex).reshape(d, d)
 
 
-def one_effect(effect: ArrayLike, d: int) -> Effects:
+def one_effect(effect: ArrayLike, d: int) -> StackedEffects:
     """Return a (d, d) matrix or a ket as one round."""
     array = _complexes(effect, "The effect")
     if array.shape not in ((d, d), (d,), (d, 1)):
@@ -50,7 +50,7 @@ def one_effect(effect: ArrayLike, d: int) -> Effects:
     return _checked(array, d, array.size == d, (1, 1))
 
 
-def many_effects(effects: ArrayLike, d: int | None = None) -> Effects:
+def many_effects(effects: ArrayLike, d: int | None = None) -> StackedEffects:
     """Return (T, d, d) matrices or (T, d) kets as T rounds. Without `d`, any power of two will do."""
     array = _complexes(effects, "The effects")
     if d is None:
@@ -60,7 +60,7 @@ def many_effects(effects: ArrayLike, d: int | None = None) -> Effects:
     return _checked(array, d, array.shape[1:] != (d, d), (len(array), 1))
 
 
-def measurements(kets: ArrayLike, d: int) -> Effects:
+def measurements(kets: ArrayLike, d: int) -> StackedEffects:
     """Return (T, m, d) kets as T rounds."""
     array = _complexes(kets, "The kets")
     if array.ndim != 3 or array.shape[2] != d:
@@ -100,11 +100,11 @@ def _refuse_shape(subject: str, array: NDArray[Any], d: int, wanted: str) -> NoR
     raise InputError(f"{subject} shape {array.shape}. For a {d.bit_length() - 1}-qubit state, give {wanted}.")
 
 
-def _checked(array: Complexes, d: int, are_kets: bool, shape: tuple[int, int]) -> Effects:
+def _checked(array: Complexes, d: int, are_kets: bool, shape: tuple[int, int]) -> StackedEffects:
     rows = array.reshape(-1, d)
     index = _first_long_ket(rows) if are_kets else _first_bad_matrix(rows)
     if index < 0:
-        return Effects(rows, are_kets, shape)
+        return StackedEffects(rows, are_kets, shape)
     where = "" if shape == (1, 1) else f" of round {index // shape[1]}"
     if are_kets:
         what = f"Ket {index % shape[1]}{where}" if shape[1] > 1 else f"The ket{where}"

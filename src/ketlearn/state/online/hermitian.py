@@ -40,57 +40,57 @@ def is_positive(matrix: Complexes) -> bool:
 
 
 @kernel
-def reflect(matrix: Complexes, mirrors: Complexes, index: int) -> None:
-    """Replace the leading block M by H M H, where H = I - r† r and r is `mirrors[index]`.
+def reflect(matrix: Complexes, reflectors: Complexes, index: int) -> None:
+    """Replace the leading block M by H M H, where H = I - r† r and r is `reflectors[index]`.
 
     r is zero from entry `index` on. The row before it is overwritten with r M.
     """
     size, image = index + index % 2, index - 1
     for i in range(0, size, 2):
-        x, y = mirrors[index, i], mirrors[index, i + 1]
+        x, y = reflectors[index, i], reflectors[index, i + 1]
         upper = lower = dot_start()
         for j in range(0, i, 2):
-            u, v, bra = load(matrix, i, j), load(matrix, i + 1, j), load(mirrors, index, j)
-            store(mirrors, image, j, load(mirrors, image, j) + u * x + v * y)
+            u, v, bra = load(matrix, i, j), load(matrix, i + 1, j), load(reflectors, index, j)
+            store(reflectors, image, j, load(reflectors, image, j) + u * x + v * y)
             upper, lower = dot_add(upper, u, bra), dot_add(lower, v, bra)
         corner = matrix[i + 1, i]
-        mirrors[image, i] = dot_value(upper).conjugate() + x * matrix[i, i].real + y * corner
-        mirrors[image, i + 1] = (dot_value(lower) + corner * x.conjugate()).conjugate() + y * matrix[
+        reflectors[image, i] = dot_value(upper).conjugate() + x * matrix[i, i].real + y * corner
+        reflectors[image, i + 1] = (dot_value(lower) + corner * x.conjugate()).conjugate() + y * matrix[
             i + 1, i + 1
         ].real
     mean = dot_start()
     for j in range(0, size, 2):
-        mean = dot_add(mean, load(mirrors, image, j), load(mirrors, index, j))
-    add_rank_two(matrix, size, mirrors, image, 0.0, -1 + 0j, dot_value(mean).real)
+        mean = dot_add(mean, load(reflectors, image, j), load(reflectors, index, j))
+    add_rank_two(matrix, size, reflectors, image, 0.0, -1 + 0j, dot_value(mean).real)
 
 
 @kernel
-def reflect_rows(rows: Complexes, first: int, last: int, mirrors: Complexes, index: int) -> None:
+def reflect_rows(rows: Complexes, first: int, last: int, reflectors: Complexes, index: int) -> None:
     """Multiply rows `first` to `last` (an even number of them) by the H of `reflect`, on the right."""
     for i in range(first, last, 2):
         upper = lower = dot_start()
         for j in range(0, index, 2):
-            bra = load(mirrors, index, j)
+            bra = load(reflectors, index, j)
             upper, lower = dot_add(upper, load(rows, i, j), bra), dot_add(lower, load(rows, i + 1, j), bra)
         x, y = -dot_value(upper), -dot_value(lower)
         for j in range(0, index, 2):
-            bra = load(mirrors, index, j)
+            bra = load(reflectors, index, j)
             store(rows, i, j, load(rows, i, j) + bra * x)
             store(rows, i + 1, j, load(rows, i + 1, j) + bra * y)
 
 
 @kernel
-def tridiagonalise(matrix: Complexes, mirrors: Complexes, bands: Reals) -> None:
+def tridiagonalise(matrix: Complexes, reflectors: Complexes, bands: Reals) -> None:
     """Write M as Q† T Q by Householder's reflections, overwriting M.
 
     T is real and tridiagonal: `bands[0]` is its diagonal, and `bands[1, i] >= 0` joins i to i + 1.
-    Q is P H_1 ... H_(n-1), with the phases P in the last row of `mirrors`, which has n + 1 rows.
+    Q is P H_1 ... H_(n-1), with the phases P in the last row of `reflectors`, which has n + 1 rows.
     """
     n = len(matrix)
     phase = 1 + 0j
     bands[1, n - 1] = 0
     for i in range(n - 1, 0, -1):
-        bands[0, i], mirrors[n, i] = matrix[i, i].real, phase
+        bands[0, i], reflectors[n, i] = matrix[i, i].real, phase
         matrix[i, i], last, square = 0, matrix[i, i - 1], dot_start()
         for j in range(0, i, 2):
             square = dot_add(square, load(matrix, i, j), load(matrix, i, j))
@@ -98,12 +98,12 @@ def tridiagonalise(matrix: Complexes, mirrors: Complexes, bands: Reals) -> None:
         direction = last * (1 / length) if length > 1e-100 else 1 + 0j
         scale = 1 / np.sqrt(norm * (norm + length)) if norm > 1e-50 else 0.0
         for j in range(0, i, 2):
-            store(mirrors, i, j, load(matrix, i, j) * scale)
-        mirrors[i, i - 1] = direction * ((norm + length) * scale)
+            store(reflectors, i, j, load(matrix, i, j) * scale)
+        reflectors[i, i - 1] = direction * ((norm + length) * scale)
         bands[1, i - 1] = norm
         phase *= -direction
-        reflect(matrix, mirrors, i)
-    bands[0, 0], mirrors[n, 0] = matrix[0, 0].real, phase
+        reflect(matrix, reflectors, i)
+    bands[0, 0], reflectors[n, 0] = matrix[0, 0].real, phase
 
 
 @kernel

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import from_spectrum, nearest_spectrum
-from ketlearn.state.online.effects import Effects, as_outcomes, many_effects
+from ketlearn.state.online.effects import StackedEffects, as_outcomes, many_effects
 from ketlearn.state.online.losses import Loss, as_loss, name_of
 from ketlearn.state.online.settings import check_positive
 
@@ -66,7 +66,7 @@ class _Search:
     """Closes in on the least loss from both sides: from above with states, and from below with tangents."""
 
     def __init__(self, effects: ArrayLike, outcomes: ArrayLike, loss: str | Loss, tolerance: float) -> None:
-        self.effects: Effects = many_effects(effects)
+        self.effects: StackedEffects = many_effects(effects)
         self.outcomes = as_outcomes(outcomes, self.effects.shape[:1])
         self.loss, self.tolerance = as_loss(loss), tolerance
         d = self.effects.rows.shape[1]

@@ -16,7 +16,7 @@ from ketlearn.io import archive as archives
 from ketlearn.io.archive import Archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.state.online.effects import (
-    Effects,
+    StackedEffects,
     as_outcomes,
     many_effects,
     measurements,
@@ -116,7 +116,7 @@ class Learner(ABC):
         checked = measurements(kets, len(self._rho))
         return self.play(checked, as_outcomes(frequencies, checked.shape, "Frequencies"))
 
-    def play(self, effects: Effects, outcomes: Reals) -> Reals:
+    def play(self, effects: StackedEffects, outcomes: Reals) -> Reals:
         """Play rounds whose effects and (T, m) outcomes are known to be valid, with no checks."""
         predictions = np.empty(outcomes.shape)
         length = 1 if self._code == GIVEN else _ENTRIES // self._rho.size or 1
@@ -133,7 +133,7 @@ class Learner(ABC):
             raise
         return predictions
 
-    def _advance(self, effects: Effects, outcomes: Reals, predictions: Reals) -> None:
+    def _advance(self, effects: StackedEffects, outcomes: Reals, predictions: Reals) -> None:
         rows, are_kets, _ = effects
         if self._code == GIVEN and outcomes.size:
             now = [born(self._rho, rows, are_kets, k) for k in range(outcomes.size)]

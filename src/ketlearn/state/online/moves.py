@@ -20,7 +20,7 @@ def random_effects(values: Reals, normals: Complexes, effects: Complexes) -> Non
     k. A row of `normals` holds those directions, of lengths 1 to d.
     """
     d = values.shape[1]
-    mirrors = np.zeros((d + 1, d), np.complex128)
+    reflectors = np.zeros((d + 1, d), np.complex128)
     for t in range(len(effects)):
         effect = effects[t]
         for i in range(d):
@@ -33,9 +33,9 @@ def random_effects(values: Reals, normals: Complexes, effects: Complexes) -> Non
             norm, length = np.sqrt(square), np.sqrt(last.real**2 + last.imag**2)
             scale = 1 / np.sqrt(norm * (norm + length))
             for j in range(d):
-                mirrors[k, j] = normals[t, first + j] * scale if j < k else 0j
-            mirrors[k, k - 1] *= 1 + norm / length
-            reflect(effect, mirrors, k)
+                reflectors[k, j] = normals[t, first + j] * scale if j < k else 0j
+            reflectors[k, k - 1] *= 1 + norm / length
+            reflect(effect, reflectors, k)
         _fill_above(effect)
 
 
@@ -45,14 +45,14 @@ def worst_effect(
 ) -> float:
     """Fill `effect`, all zeros so far, with the projector on the positive eigenspace of `rho - truth`.
 
-    It returns the effect's probability in `truth`. The other arrays are those of `make_room`.
+    It returns the effect's probability in `truth`. The other arrays are those of `adversary_workspace`.
     """
     d = len(rho)
-    mirrors, matrix, bras = work[: d + 1], work[d + 1 : 2 * d + 1], work[2 * d + 1 :]
+    reflectors, matrix, bras = work[: d + 1], work[d + 1 : 2 * d + 1], work[2 * d + 1 :]
     for i in range(d):
         for j in range(d):
             matrix[i, j] = rho[i, j] - truth[i, j]
-    tridiagonalise(matrix, mirrors, bands)
+    tridiagonalise(matrix, reflectors, bands)
     count = diagonalise(bands, rotations)
     # Add up the positive eigenvectors or, if they are most, take the others from the identity.
     positive = 0
@@ -66,7 +66,7 @@ def worst_effect(
         if (bands[0, i] > TIE) != remove:
             matrix[i, chosen // 2] = 1j if chosen % 2 else 1 + 0j
             chosen += 1
-    add_vectors(effect, -1.0 if remove else 1.0, matrix, chosen, mirrors, bras, rotations, count)
+    add_vectors(effect, -1.0 if remove else 1.0, matrix, chosen, reflectors, bras, rotations, count)
     _fill_above(effect)
     probability = 0.0
     for i in range(d):
@@ -75,7 +75,7 @@ def worst_effect(
     return probability
 
 
-def make_room(d: int) -> tuple[Complexes, Reals, Reals]:
+def adversary_workspace(d: int) -> tuple[Complexes, Reals, Reals]:
     """Return the arrays that `worst_effect` works in."""
     return np.empty((3 * d + 1, d), complex), np.empty((4, d)), np.empty((4 * d * (d + 16), 3))
 

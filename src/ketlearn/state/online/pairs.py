@@ -104,8 +104,8 @@ def _times(builder: Any, first: Any, second: Any) -> Any:
 
 
 def _product(builder: Any, pair: Any, real: Any, imaginary: Any) -> Any:
-    turned = builder.fmul(imaginary, _VECTOR([-1.0, 1.0] * 2), flags=("contract",))
-    return _add(builder, _times(builder, pair, real), _times(builder, _shuffle(builder, pair, _SWAP), turned))
+    signed = builder.fmul(imaginary, _VECTOR([-1.0, 1.0] * 2), flags=("contract",))
+    return _add(builder, _times(builder, pair, real), _times(builder, _shuffle(builder, pair, _SWAP), signed))
 
 
 @_compiles(load, _PAIR, _MATRIX, types.intp, types.intp)

@@ -6,7 +6,7 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.online.losses import slope
 from ketlearn.state.online.pairs import conj, dot_add, dot_start, dot_value, load, store, twice
-from ketlearn.state.online.rules import gibbs_state, make_room, nearest_state, top_state
+from ketlearn.state.online.rules import gibbs_state, nearest_state, new_workspace, top_state
 
 # The step is COEFFICIENT if FIXED; COEFFICIENT / (OVERLAP sqrt(max(FLOOR, ROUNDS))) with a HORIZON;
 # and COEFFICIENT / sqrt(FLOOR + SQUARES) if ADAPTIVE.
@@ -66,7 +66,7 @@ def play(
     `rftl` are True or None, because Numba skips compiling a branch only if an argument of None rules it out.
     """
     d, m = len(rho), outcomes.shape[1]
-    matrix, room = np.empty((d, d), np.complex128), make_room(d)
+    matrix, workspace = np.empty((d, d), np.complex128), new_workspace(d)
     for t in range(len(outcomes)):
         for i in range(d):
             for j in range(0, d, 2):
@@ -114,13 +114,13 @@ def play(
                     store(total, i, j, load(total, i, j) + load(matrix, i, j))
                     store(matrix, i, j, load(total, i, j) * -step)
         if ogd is not None:
-            nearest_state(matrix, rho, room)
+            nearest_state(matrix, rho, workspace)
         if rftl is not None:
-            gibbs_state(matrix, rho, room)
+            gibbs_state(matrix, rho, workspace)
         if noise is not None:
             draw = t % len(noise)
             for i in range(d):
                 for j in range(i + 1):
                     a, b = noise[draw, i, j], noise[draw, j, i]
                     matrix[i, j] += complex((a + b) / 2, (a - b) / 2)
-            top_state(matrix, rho, room)
+            top_state(matrix, rho, workspace)

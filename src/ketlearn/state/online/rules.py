@@ -19,15 +19,15 @@ from ketlearn.state.online.tridiagonal import (
     top_vector,
 )
 
-# Arrays to work in, made once for many rounds: mirrors, bands, bras, resolvents and rotations.
-Room: TypeAlias = tuple[Complexes, Reals, Complexes, Complexes, Reals]
+# Arrays to work in, made once for many rounds: reflectors, bands, bras, resolvents and rotations.
+Workspace: TypeAlias = tuple[Complexes, Reals, Complexes, Complexes, Reals]
 
 # Past this norm, rounding would swamp an exponential that is already a projector.
 _COLDEST = 1e9
 
 
 @kernel
-def make_room(n: int) -> Room:
+def new_workspace(n: int) -> Workspace:
     # QL takes about n² rotations, and the memory of those it does not take is never touched.
     return (
         np.empty((n + 1, n), np.complex128),
@@ -44,7 +44,7 @@ def add_vectors(
     sign: float,
     columns: Complexes,
     chosen: int,
-    mirrors: Complexes,
+    reflectors: Complexes,
     bras: Complexes,
     rotations: Reals,
     count: int,
@@ -54,20 +54,20 @@ def add_vectors(
     rotate_back(rotations, count, columns, width)
     for j in range(width):
         for i in range(n):
-            bras[2 * j, i] = mirrors[n, i] * columns[i, j].real
-            bras[2 * j + 1, i] = mirrors[n, i] * columns[i, j].imag
+            bras[2 * j, i] = reflectors[n, i] * columns[i, j].real
+            bras[2 * j + 1, i] = reflectors[n, i] * columns[i, j].imag
     for i in range(1, n):
-        reflect_rows(bras, 0, 2 * width, mirrors, i)
+        reflect_rows(bras, 0, 2 * width, reflectors, i)
     for j in range(width):
         add_rank_two(total, n, bras, 2 * j, sign, 0j, sign)
 
 
 @kernel
-def nearest_state(matrix: Complexes, rho: Complexes, room: Room) -> None:
+def nearest_state(matrix: Complexes, rho: Complexes, workspace: Workspace) -> None:
     """Replace `rho`, a Hermitian matrix of unit trace, by the nearest state. `matrix` starts as its copy."""
-    mirrors, bands, bras, _, rotations = room
+    reflectors, bands, bras, _, rotations = workspace
     n = len(rho)
-    tridiagonalise(matrix, mirrors, bands)
+    tridiagonalise(matrix, reflectors, bands)
     if not is_definite(bands):
         count = diagonalise(bands, rotations)
         for i in range(n):
@@ -97,16 +97,16 @@ def nearest_state(matrix: Complexes, rho: Complexes, room: Room) -> None:
             if weight > 0:
                 matrix[i, chosen // 2] = np.sqrt(weight) * (1j if chosen % 2 else 1 + 0j)
                 chosen += 1
-        add_vectors(rho, 1.0, matrix, chosen, mirrors, bras, rotations, count)
+        add_vectors(rho, 1.0, matrix, chosen, reflectors, bras, rotations, count)
     complete(rho, rho)
 
 
 @kernel
-def gibbs_state(matrix: Complexes, rho: Complexes, room: Room) -> None:
+def gibbs_state(matrix: Complexes, rho: Complexes, workspace: Workspace) -> None:
     """Set `rho` to exp(matrix) over its trace, overwriting `matrix`."""
-    mirrors, bands, _, resolvents, _ = room
+    reflectors, bands, _, resolvents, _ = workspace
     n = len(rho)
-    tridiagonalise(matrix, mirrors, bands)
+    tridiagonalise(matrix, reflectors, bands)
     bound = norm_bound(bands)
     if bound > _COLDEST:
         for i in range(n):
@@ -115,24 +115,24 @@ def gibbs_state(matrix: Complexes, rho: Complexes, room: Room) -> None:
     exponential(bands, matrix, resolvents)
     for i in range(n):
         for j in range(0, i + 1, 2):
-            store(matrix, i, j, load(matrix, i, j) * load(mirrors, n, j) * mirrors[n, i].conjugate())
+            store(matrix, i, j, load(matrix, i, j) * load(reflectors, n, j) * reflectors[n, i].conjugate())
     for i in range(1, n):
-        reflect(matrix, mirrors, i)
-        reflect_rows(matrix, i + i % 2, n, mirrors, i)
+        reflect(matrix, reflectors, i)
+        reflect_rows(matrix, i + i % 2, n, reflectors, i)
     complete(matrix, rho)
 
 
 @kernel
-def top_state(matrix: Complexes, rho: Complexes, room: Room) -> None:
+def top_state(matrix: Complexes, rho: Complexes, workspace: Workspace) -> None:
     """Set `rho` to the projector on the top eigenvector of `matrix`, overwriting `matrix`."""
-    mirrors, bands, bras, _, _ = room
+    reflectors, bands, bras, _, _ = workspace
     n = len(rho)
-    tridiagonalise(matrix, mirrors, bands)
+    tridiagonalise(matrix, reflectors, bands)
     top_vector(bands)
     for i in range(n):
-        bras[0, i], bras[1, i] = mirrors[n, i] * bands[3, i], 0
+        bras[0, i], bras[1, i] = reflectors[n, i] * bands[3, i], 0
     for i in range(1, n):
-        reflect_rows(bras, 0, 2, mirrors, i)
+        reflect_rows(bras, 0, 2, reflectors, i)
     for i in range(n):
         for j in range(0, i + 1, 2):
             store(matrix, i, j, load(bras, 0, j) * bras[0, i].conjugate())

@@ -1,6 +1,6 @@
 """Kernels on a real tridiagonal matrix T, given as the `bands` of `hermitian.tridiagonalise`.
 
-Rows 2 and 3 of `bands` are room to work in.
+Rows 2 and 3 of `bands` are workspace.
 """
 
 import numpy as np

@@ -19,7 +19,7 @@ import numpy as np
 from ketlearn.core.arrays import Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.tracking.beliefs import Beliefs, mixed
-from ketlearn.state.tracking.design import FULL_QUBITS, Data
+from ketlearn.state.tracking.design import FULL_QUBITS, Observations
 from ketlearn.state.tracking.models import LARGE, SMALL, TURNING, UNITARY
 from ketlearn.state.tracking.noise import RateNoise
 
@@ -52,7 +52,7 @@ _SUSPICIOUS = -2.0  # the log odds of a change at which the counts in hand are n
 SETTLING_SWEEPS = 3
 
 
-class Watch:
+class ChangeDetector:
     """The reference and the suspects, with the log of each one's evidence.
 
     The bank has so many `models`, whose evidence is kept too. `rate` is given for projector counts.
@@ -76,7 +76,9 @@ class Watch:
         filters = {f"watch.{name}": array for name, array in vars(self.filters).items()}
         return filters | {"watch.evidence": self.evidence, "watch.models": self._models}
 
-    def step(self, data: Data, scores: Reals, born: tuple[int, int], steps: float, *, settled: bool) -> bool:
+    def step(
+        self, data: Observations, scores: Reals, born: tuple[int, int], steps: float, *, settled: bool
+    ) -> bool:
         """Add the evidence of some counts, and return whether it is enough for an alarm.
 
         Args:
@@ -140,7 +142,7 @@ class Watch:
             self._noises[_FLICKERS, 0] = 4 * flicker + _NEW_FLICKER**2
             self._noises[_WANDERS, 1] = 9 * walk + (_NEW_WANDER / 6**self._qubits) ** 2
 
-    def _follow_source(self, rate: RateNoise, data: Data, moved: float, excused: float) -> None:
+    def _follow_source(self, rate: RateNoise, data: Observations, moved: float, excused: float) -> None:
         """Pass the counts on to the measure of the noise, and take an excuse that is borne out."""
         slot = _STEPPED + int(self.evidence[_STEPPED:].argmax())
         stepped, odds = slot < _FLICKERS, float(self.evidence[slot])

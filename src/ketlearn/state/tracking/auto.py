@@ -4,21 +4,24 @@ import math
 
 import numpy as np
 
-from ketlearn.core.arrays import Reals
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.errors import InputError
 from ketlearn.io.archive import Archive
 from ketlearn.state.readout import Readout
+from ketlearn.state.records import Records
 from ketlearn.state.tracking import models
 from ketlearn.state.tracking.bank import Bank
 from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import Design
+from ketlearn.state.tracking.design import FULL_QUBITS, OutcomeMap
 from ketlearn.state.tracking.lag import Lag
 from ketlearn.state.tracking.models import ALARMS, STEPS, TALLY
-from ketlearn.state.tracking.noise import RateNoise
+from ketlearn.state.tracking.noise import RateNoise, SourceNoise
 from ketlearn.state.tracking.pools import NOW, SHOTS, START, UPDATES, ProjectorPool, ShotPool
 from ketlearn.state.tracking.posterior import Posterior
 from ketlearn.state.tracking.updates import Updates
 from ketlearn.state.tracking.upgrade import upgraded
 
+_LOUDER = 2.0  # times the flicker so far: what a count that has lost a digit makes of it, at the least
 _QUIET = np.zeros((1, 2))  # the noise of a source that has none
 
 
@@ -26,7 +29,7 @@ class Auto:
     """The bank, with the counts that it has yet to see."""
 
     def __init__(self, qubits: int, readout: Readout | None, false_alarm: float, *, photonic: bool) -> None:
-        self.design = Design(qubits, readout)
+        self.design = OutcomeMap(qubits, readout)
         self.bank = Bank(qubits, false_alarm, photonic=photonic)
         self.pool: ShotPool | ProjectorPool
         if rate := self.bank.rate:
@@ -38,7 +41,16 @@ class Auto:
         self.intensity = 0.0  # the unit of the bank's intensities
         self._posterior: Posterior | None = None
         self._early: dict[int, RateNoise] = {}  # what so many counts of the first pool show
+        self._before_check = False, 0.0
         self._plan()
+
+    def check(self, rows: Records) -> None:
+        if rows.exposure is not None and self.bank.qubits > FULL_QUBITS:
+            raise InputError(
+                f"The method auto takes projectors on up to {FULL_QUBITS} qubits. Use ogd or rftl."
+            )
+        if rows.effects is not None and self.design.readout:
+            raise InputError("A readout applies to Pauli bases. For other effects, build it into them.")
 
     def for_projectors(self) -> "Auto":
         """Return a new engine like this one, for projector counts."""
@@ -60,28 +72,44 @@ class Auto:
         self._posterior = self._posterior or self._look()
         return self._posterior
 
-    def rate(self) -> RateNoise | None:
+    def rho(self) -> Complexes:
+        return self.posterior().rho.copy()
+
+    def source_noise(self) -> SourceNoise | None:
+        rate = self._rate()
+        return rate.summary() if rate else None
+
+    def begin_check(self) -> None:
+        self.bank.surprised = False
+        # The source's noise is the guide while no filter has yet been there to be surprised.
+        flicker = 0.0 if self.bank.tally[STEPS] else self._flicker()
+        self._before_check = not self.posterior().unmeasured[1:].any(), flicker
+
+    def looks_whole(self) -> bool | None:
+        measured, flicker = self._before_check
+        if self.bank.surprised or (flicker and self._flicker() > _LOUDER * flicker):
+            return False
+        return measured or None
+
+    def _flicker(self) -> float:
+        rate = self._rate(exact=True)
+        return math.sqrt(rate.level[0]) if rate else 0.0
+
+    def _rate(self, *, exact: bool = False) -> RateNoise | None:
         """Return what is known now of the noise of the source, if the counts are of projectors."""
         rate, pool = self.bank.rate, self.pool
         if not (rate and isinstance(pool, ProjectorPool)) or self.bank.tally[STEPS]:
             return rate
         # A fit is slow on many qubits, so the first pool is fitted only as each ninth of it is filled.
         rows = int(pool.totals[UPDATES])
-        rows -= rows % (rate.length // 9)
+        rows -= 0 if exact else rows % (rate.length // 9)
         if rows not in self._early:
             head = pool.head(rows)
             self._early = {rows: rate.given(head.data(head.intensity())) if head.intensity() else rate}
         return self._early[rows]
 
-    def flicker(self) -> float:
-        """Return the flicker that all the counts so far call for, as a standard deviation, or 0 for shots."""
-        rate, pool = self.bank.rate, self.pool
-        if rate and not self.bank.tally[STEPS] and (intensity := self._intensity()):
-            rate = rate.given(pool.data(intensity))
-        return math.sqrt(rate.level[0]) if rate else 0.0
-
     def _look(self) -> Posterior:
-        bank, rate = self.bank, self.rate()
+        bank, rate = self.bank, self._rate()
         # One sweep of shots is as good as a fit. After it the state may have drifted. A source always may.
         sweeps = float(bank.tally[models.UPDATES] + self.pool.totals[UPDATES]) / 3**bank.qubits
         wary = 1.0 if rate else min(max(sweeps - 1, 0), 1)

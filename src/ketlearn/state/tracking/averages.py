@@ -7,7 +7,7 @@ import numpy as np
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import Design
+from ketlearn.state.tracking.design import OutcomeMap
 
 _STRAY = 2  # shots of any outcome added to each basis: none is trusted to be impossible
 
@@ -15,7 +15,7 @@ _STRAY = 2  # shots of any outcome added to each basis: none is trusted to be im
 class Averages:
     """Each Pauli coefficient as the mean over the remembered shots that saw it, of a given `state`."""
 
-    def __init__(self, design: Design, belief: Beliefs, state: Reals) -> None:
+    def __init__(self, design: OutcomeMap, belief: Beliefs, state: Reals) -> None:
         self._design, self._state = design, state
         # A basis is alone in seeing its full string, which therefore tells how many of its shots are held.
         held = belief.known() / np.maximum(belief.variances(), 1e-18)
@@ -35,7 +35,7 @@ class Averages:
         return design.readout.calibration_variance(weights.T @ self._true)
 
     def calibration_errors(self) -> Reals:
-        """Return the error in the coefficients that each of `Design.miscalibrations` would cause."""
+        """Return the error in the coefficients that each of `OutcomeMap.miscalibrations` would cause."""
         errors = (self._true @ change.T for change in self._design.miscalibrations)
         return np.array([self._by_string(self._shares * error) for error in errors])
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from ketlearn.core.arrays import Reals
 from ketlearn.state.tracking import kalman, models
-from ketlearn.state.tracking.alarms import SETTLING_SWEEPS, Watch
+from ketlearn.state.tracking.alarms import SETTLING_SWEEPS, ChangeDetector
 from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs, mixed
-from ketlearn.state.tracking.design import FULL_QUBITS, Data
+from ketlearn.state.tracking.design import FULL_QUBITS, Observations
 from ketlearn.state.tracking.models import ALARMS, ARMED, CELLS, ELAPSED, SHOTS, STEPS, SWEEPS, TURNING
 from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.variances import Variances
@@ -35,7 +35,7 @@ class Bank:
         self.table = models.new_table(models.MODELS if full else TURNING)
         self.velocity, self.tally = np.zeros(size), np.zeros(len(models.TALLY))
         self.rate = RateNoise(qubits) if photonic else None
-        self.watch = Watch(self.mixture, self.table.shape[1], false_alarm, self.rate)
+        self.watch = ChangeDetector(self.mixture, self.table.shape[1], false_alarm, self.rate)
         self.surprised = False  # whether the latest counts look far more like a fresh state than like the old
         self._levels = np.zeros((self.table.shape[1], 2))  # of the source's noise, the same for each model
 
@@ -57,7 +57,7 @@ class Bank:
         least = min(self.table[: models.SHARE].min(), self.tally.min())
         return bool(least > -1e-9) and all(each.possible() for each in (self.mixture, *others))
 
-    def step(self, data: Data, elapsed: float, updates: int) -> None:
+    def step(self, data: Observations, elapsed: float, updates: int) -> None:
         """Let time pass, then learn from the pooled counts of some updates."""
         table, tally, levels = self.table, self.tally, self._levels
         shots, growth, leader, large, small = models.count_step(table, tally, data.cells, elapsed, updates)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.state.tracking import kalman
-from ketlearn.state.tracking.design import Data
+from ketlearn.state.tracking.design import Observations
 from ketlearn.state.tracking.lapack import eigh, solve
 
 
@@ -115,7 +115,7 @@ class Beliefs:
         """Return rows of vectors times the first belief's covariance."""
         return np.asarray(vectors.dot(self.covariances[0]))
 
-    def observe(self, data: Data, noise: Reals) -> Reals:
+    def observe(self, data: Observations, noise: Reals) -> Reals:
         """Learn from counts, and return the scores of `kalman.observe`."""
         return kalman.observe(self.means, self.covariances, noise, data.effects, data.cells)
 

@@ -16,7 +16,7 @@ FULL_QUBITS = 4  # the most qubits for which full covariances, of 16^n entries, 
 DRAWS = 64  # of typical errors, for a band that has no formula
 
 
-class Data(NamedTuple):
+class Observations(NamedTuple):
     """Counts for `kalman.observe`. With `places`, each basis has the same effects on its coefficients."""
 
     effects: Reals
@@ -24,7 +24,7 @@ class Data(NamedTuple):
     places: Integers | None = None
 
 
-class Design:
+class OutcomeMap:
     """The outcomes of every Pauli basis, as a readout gives them."""
 
     def __init__(self, qubits: int, readout: Readout | None) -> None:
@@ -61,14 +61,14 @@ class Design:
         assert self._full is not None
         return self._full[basis, outcome]
 
-    def shots(self, table: Reals) -> Data:
+    def shots(self, table: Reals) -> Observations:
         """Return the data of table[basis, outcome]."""
         cells, used = np.empty((table.size, 3)), np.empty(len(table), np.int64)
         used = used[: _list_cells(table, cells, used)]
         cells = cells[: len(used) * table.shape[1]]
         if self._full is None:
-            return Data(self.outcomes, cells, self.places[used])
-        return Data(self._full.take(used, 0).reshape(len(cells), self._full.shape[2]), cells)
+            return Observations(self.outcomes, cells, self.places[used])
+        return Observations(self._full.take(used, 0).reshape(len(cells), self._full.shape[2]), cells)
 
 
 @kernel

@@ -9,7 +9,7 @@ from ketlearn.core.arrays import Complexes, as_reals
 from ketlearn.io.archive import Archive
 from ketlearn.state.labels import KETS, to_digits
 from ketlearn.state.online import Learner
-from ketlearn.state.online.effects import Effects, measurements
+from ketlearn.state.online.effects import StackedEffects, measurements
 from ketlearn.state.records import Records
 from ketlearn.state.tracking.updates import Updates
 
@@ -25,6 +25,24 @@ class Driven:
     def __init__(self, learner: Learner) -> None:
         self.learner = learner
         self.brightness = np.zeros(2)  # recent counts, and what a unit intensity would have given
+
+    def check(self, rows: Records) -> None:
+        """Take rows of every kind."""
+
+    def rho(self) -> Complexes:
+        return self.learner.rho
+
+    def posterior(self) -> None:
+        """A learner keeps no errors."""
+
+    def source_noise(self) -> None:
+        """A learner does not measure the source."""
+
+    def begin_check(self) -> None:
+        """A learner has no forecast to check counts against."""
+
+    def looks_whole(self) -> None:
+        """A learner cannot tell."""
 
     def for_projectors(self) -> Self:
         """Return the engine for projector counts, which is this one."""
@@ -93,7 +111,7 @@ class Driven:
 
 
 @cache
-def _basis_kets(basis: int, qubits: int) -> Effects:
+def _basis_kets(basis: int, qubits: int) -> StackedEffects:
     return measurements(_product(KETS[to_digits(np.array([basis]), 3, qubits)]), 2**qubits)
 
 

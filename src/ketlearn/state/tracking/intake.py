@@ -11,21 +11,17 @@ import numpy as np
 from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
 from ketlearn.io.archive import Archive
+from ketlearn.state.corrections import Corrections
+from ketlearn.state.formats.kwiat.effects import CROSSTALK
 from ketlearn.state.records import Records
-from ketlearn.state.tracking.auto import Auto
-from ketlearn.state.tracking.corrections import Corrections
-from ketlearn.state.tracking.design import FULL_QUBITS
-from ketlearn.state.tracking.driven import Driven
+from ketlearn.state.tracking.engine import Engine
 from ketlearn.state.tracking.entries import MAX_COUNT
-from ketlearn.state.tracking.models import STEPS
 from ketlearn.state.tracking.stored import rows_from_arrays, rows_to_arrays
 from ketlearn.state.tracking.updates import Updates, refuse_disorder, refuse_probabilities, split
 
-_LOUDER = 2.0  # times the flicker so far: what a count that has lost a digit makes of it, at the least
-
 
 @dataclass
-class Progress:
+class Totals:
     """What a tracker has taken so far."""
 
     rows: int = 0
@@ -40,8 +36,8 @@ class Progress:
 class Intake:
     """A method's `engine`, the rows that it has had, and the `open` rows whose update may yet go on."""
 
-    def __init__(self, qubits: int, engine: Auto | Driven) -> None:
-        self.qubits, self.engine, self.progress = qubits, engine, Progress()
+    def __init__(self, qubits: int, engine: Engine) -> None:
+        self.qubits, self.engine, self.progress = qubits, engine, Totals()
         self.open: Records | None = None
         self.held_back = False  # whether the open rows may be half a basis, and so count for nothing yet
         self.corrections = Corrections()
@@ -131,7 +127,7 @@ class Intake:
     def restore(self, archive: Archive) -> None:
         """Take the state that `to_archive` gave."""
         arrays = {k.removeprefix("engine."): v for k, v in archive.arrays.items() if k.startswith("engine.")}
-        self.progress = Progress(**archive.settings["progress"])
+        self.progress = Totals(**archive.settings["progress"])
         if not min(self.progress.rows, self.progress.updates, self.progress.shots) >= 0:
             raise ValueError("the totals are not counts")
         if self.progress.photonic:
@@ -145,11 +141,8 @@ class Intake:
 
     def ends_whole(self, rows: Records | None) -> bool | None:
         """As `Tracker.ends_whole`."""
-        progress, engine, judged = copy.copy(self.progress), self.engine, False
-        first = None  # the source's noise, while no filter has yet been there to be surprised
-        if isinstance(engine, Auto):
-            judged, engine.bank.surprised = not engine.posterior().unmeasured[1:].any(), False
-            first = None if engine.bank.tally[STEPS] else engine.flicker()
+        progress = copy.copy(self.progress)
+        self.engine.begin_check()
         for _ in self.follow(rows, lambda updates: updates + len(rows) + 1) if rows else ():
             pass
         ended = copy.deepcopy(self)
@@ -162,11 +155,7 @@ class Intake:
                 self.open and progress.rows == progress.updates << self.qubits
             ):  # no outcome was left out before
                 return False
-        if isinstance(after := ended.engine, Auto) and (
-            after.bank.surprised or (first and after.flicker() > _LOUDER * first)
-        ):
-            return False
-        return judged or None
+        return ended.engine.looks_whole()
 
     def _check(self, rows: Records) -> None:
         """Refuse rows that do not fit those before them."""
@@ -183,21 +172,17 @@ class Intake:
             raise InputError(
                 "Some counts have a time and others have none. Give a time for all, or for none."
             )
-        if photonic and isinstance(self.engine, Auto) and self.qubits > FULL_QUBITS:
-            raise InputError(
-                f"The method auto takes projectors on up to {FULL_QUBITS} qubits. Use ogd or rftl."
-            )
-        if rows.effects is not None and isinstance(self.engine, Auto) and self.engine.design.readout:
-            raise InputError("A readout applies to Pauli bases. For other effects, build it into them.")
+        self.engine.check(rows)
         if len(rows) and rows.count.max() > MAX_COUNT:
             raise InputError(f"A count of {rows.count.max():g} is past the limit of {MAX_COUNT:g}.")
         if rows.time is not None and len(rows):
             refuse_disorder(rows.time, rows.time[0] if self.time is None else self.time, self.rows)
 
     def _begin(self, rows: Records) -> None:
-        self.corrections.note(rows)
-        if rows.exposure is not None and not self.progress.photonic:
-            self.engine, self.progress.photonic = self.engine.for_projectors(), True
+        if rows.exposure is not None:
+            self.corrections.note(rows.exposure, rows.accidentals, crosstalk=CROSSTALK in rows.notes)
+            if not self.progress.photonic:
+                self.engine, self.progress.photonic = self.engine.for_projectors(), True
 
     def _take_one(self, rows: Records, counts: list[float]) -> bool:
         self._begin(rows)

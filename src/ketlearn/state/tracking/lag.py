@@ -14,7 +14,7 @@ from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import FULL_QUBITS, Data
+from ketlearn.state.tracking.design import FULL_QUBITS, Observations
 
 _MEMORIES = np.array([0.5, 0.25, 0.08])
 # A band's edge moves out by twice what a lag shows beyond these many standard deviations. Reaching over the
@@ -60,7 +60,7 @@ class Lag:
 
     def add(
         self,
-        data: Data,
+        data: Observations,
         before: Beliefs,
         drift: Reals,
         after: Beliefs,

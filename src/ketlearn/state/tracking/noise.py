@@ -16,7 +16,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Reals
 from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import Data
+from ketlearn.state.tracking.design import Observations
 
 _WALKS = np.array([0.002, 0.05, 1.0])  # over the flicker
 _RUNGS = np.arange(8.0)  # flickers of 0.25%, 0.5%, ... 32%, at which filters run
@@ -77,7 +77,7 @@ class RateNoise:
         """Return whether a run could have led to these parts, as far as signs and sizes show."""
         return bool(min(*self.level, *self._totals) >= 0 and self._totals[_ROWS] < 2 * self.length)
 
-    def given(self, data: Data) -> "RateNoise":
+    def given(self, data: Observations) -> "RateNoise":
         """Return the noise after these counts, as a block by themselves."""
         noise = RateNoise(self._qubits)
         noise._logs[:] = self._logs
@@ -93,7 +93,7 @@ class RateNoise:
         walk *= chances[: 1 + len(_FINE)].sum() < _PLAUSIBLE  # the slowest walk stands for none
         return SourceNoise(float(flicker), float(walk), measured)
 
-    def begin(self, data: Data) -> None:
+    def begin(self, data: Observations) -> None:
         """Learn from the first counts ahead of the filters, which would else weigh them by the prior.
 
         A minimal set of projectors shows no noise by itself, so it begins the first block instead.
@@ -106,7 +106,7 @@ class RateNoise:
         """Allow for the state's rotation since the last counts, which would else pass for noise."""
         self._turned[:] = self._turned + change if self._totals[_ROWS] > 0 else 0
 
-    def add(self, data: Data, *, wait: bool) -> bool:
+    def add(self, data: Observations, *, wait: bool) -> bool:
         """Take counts, and return whether they ended a block that showed the source to be louder.
 
         With `wait`, a block may grow to twice its length, in case it is about to be dropped.
@@ -123,12 +123,12 @@ class RateNoise:
             return False
         self._totals[:], before = (0, blocks + 1, 0), self.level.copy()
         if blocks * self.length < _CLOSELY or blocks % _THEN_EVERY == 0:
-            self.fit(Data(block[:, 3:].copy(), block[:, :3].copy()))
+            self.fit(Observations(block[:, 3:].copy(), block[:, :3].copy()))
         if (self.level > 2 * before).any():
             self._totals[_BLOCKS] = 0
         return bool((self.level > 1.3 * before).any())
 
-    def fit(self, data: Data) -> None:
+    def fit(self, data: Observations) -> None:
         """Learn from a block of counts."""
         filters = Beliefs.prior(self._qubits)
         filters.forget(0)

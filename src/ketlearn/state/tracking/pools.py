@@ -12,7 +12,7 @@ import numpy as np
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import Data, Design, coefficients
+from ketlearn.state.tracking.design import Observations, OutcomeMap, coefficients
 from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.updates import Updates
 
@@ -26,7 +26,7 @@ _NO_TIMES = np.empty(0)
 class Pool:
     """The totals that both kinds of pool keep. Without timestamps, time is shots, or rows of projectors."""
 
-    design: Design
+    design: OutcomeMap
     table: Reals
     totals: Reals = field(default_factory=lambda: np.zeros(6))
 
@@ -61,7 +61,7 @@ class ShotPool(Pool):
         columns = rows.basis, rows.outcome, rows.count, times, updates.bounds
         return _fill(*columns, start, stop, self.table, self.totals, expected, *limits)  # type: ignore[arg-type]
 
-    def data(self, intensity: float) -> Data:
+    def data(self, intensity: float) -> Observations:
         """Return the counts."""
         return self.design.shots(self.table)
 
@@ -121,10 +121,10 @@ class ProjectorPool(Pool):
         signal = max(count.sum() - background.sum(), math.sqrt(count.sum()))
         return float(signal / max(exposure @ trace, 1e-300))
 
-    def data(self, intensity: float) -> Data:
+    def data(self, intensity: float) -> Observations:
         """Return the counts, with exposures in units of an intensity."""
         used = self.table[: int(self.totals[UPDATES])]
-        return Data(used[:, 3:].copy(), used[:, :3] * [1, intensity, 1])
+        return Observations(used[:, 3:].copy(), used[:, :3] * [1, intensity, 1])
 
 
 @kernel

@@ -13,7 +13,7 @@ from ketlearn.state.estimate import Z_95, Estimate
 from ketlearn.state.tracking.averages import Averages
 from ketlearn.state.tracking.bank import Bank
 from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import DRAWS, Design, coefficients
+from ketlearn.state.tracking.design import DRAWS, OutcomeMap, coefficients
 from ketlearn.state.tracking.lag import Lag
 from ketlearn.state.tracking.lapack import eigh, solve
 from ketlearn.state.tracking.reconcile import explains, reconciled
@@ -35,7 +35,7 @@ class Posterior:
     def __init__(
         self,
         belief: Beliefs,
-        design: Design,
+        design: OutcomeMap,
         bank: Bank,
         lag: Lag,
         wary: float,

@@ -23,6 +23,7 @@ from ketlearn.state.summary import Summary
 from ketlearn.state.tracking.auto import Auto
 from ketlearn.state.tracking.design import coefficients
 from ketlearn.state.tracking.driven import Driven
+from ketlearn.state.tracking.engine import Engine
 from ketlearn.state.tracking.entries import plain_shots, projector_rows, shot_rows
 from ketlearn.state.tracking.intake import Intake
 from ketlearn.state.tracking.noise import SourceNoise
@@ -69,7 +70,7 @@ class Tracker:
         if self.method != "auto" and readout is not None:
             raise InputError(f"The method {self.method} cannot correct for readout error. Use auto.")
         self.readout = None if readout is None else as_readout(readout, self.qubits)
-        engine: Auto | Driven
+        engine: Engine
         if isinstance(method, Learner):
             if method.qubits != qubits:
                 raise InputError(f"The learner is on {method.qubits} qubits, where {qubits} are needed.")
@@ -167,8 +168,7 @@ class Tracker:
     @property
     def rho(self) -> Complexes:
         """The state at the time of the latest counts."""
-        engine = self.settled()._intake.engine
-        return engine.learner.rho if isinstance(engine, Driven) else engine.posterior().rho.copy()
+        return self.settled()._intake.engine.rho()
 
     @property
     def rows(self) -> int:
@@ -204,14 +204,12 @@ class Tracker:
     @property
     def corrections(self) -> list[str]:
         """What the counts were corrected for: readout error, unequal exposures, accidentals and crosstalk."""
-        return ["readout error"] * (self.readout is not None) + self._intake.corrections.names()
+        return self._intake.corrections.names(readout=self.readout is not None)
 
     @property
     def rate_noise(self) -> SourceNoise | None:
         """How much the source's rate varies beyond shot noise, for projector counts."""
-        engine = self._intake.engine
-        rate = engine.rate() if isinstance(engine, Auto) else None
-        return rate.summary() if rate else None
+        return self._intake.engine.source_noise()
 
     @property
     def purity(self) -> float:
@@ -291,9 +289,8 @@ class Tracker:
         return tracker
 
     def _belief(self, asked: str = "") -> Posterior:
-        engine = self.settled()._intake.engine
-        if not isinstance(engine, Auto):
+        if (posterior := self.settled()._intake.engine.posterior()) is None:
             raise InputError(
                 f"{asked} needs error bars, which {self.method} does not keep. Use method='auto'."
             )
-        return engine.posterior()
+        return posterior

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.tracking.beliefs import Beliefs, normals
-from ketlearn.state.tracking.design import Data
+from ketlearn.state.tracking.design import Observations
 from ketlearn.state.tracking.kalman import judge
 
 
@@ -78,7 +78,7 @@ class Variances(Beliefs):
     def times(self, vectors: Reals) -> Reals:
         return np.asarray(vectors * self.covariances[0])
 
-    def observe(self, data: Data, noise: Reals) -> Reals:
+    def observe(self, data: Observations, noise: Reals) -> Reals:
         assert data.places is not None
         memory = self.means, self.covariances, self.gains
         inverse = np.asarray(np.linalg.inv(data.effects), float)

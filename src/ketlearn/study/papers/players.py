@@ -10,7 +10,7 @@ from ketlearn.core.arrays import Complexes, Reals, as_complexes
 from ketlearn.core.density import to_matrix
 from ketlearn.core.errors import InputError
 from ketlearn.state.online import LEARNERS, Learner
-from ketlearn.state.online.effects import Effects, as_outcomes
+from ketlearn.state.online.effects import StackedEffects, as_outcomes
 from ketlearn.study.settings import Setting
 
 Maker: TypeAlias = str | Callable[..., Any]
@@ -46,7 +46,7 @@ class Guest:
             )
         return np.array(rho, order="C")
 
-    def play(self, effects: Effects, outcomes: Reals) -> Reals:
+    def play(self, effects: StackedEffects, outcomes: Reals) -> Reals:
         """Return the prediction made before each round. Kets reach the learner as matrices."""
         each = effects.rows if effects.are_kets else effects.rows.reshape(-1, self._side, self._side)
         predictions = []
