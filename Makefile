@@ -13,10 +13,11 @@ test: .venv/ready
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+	.venv/bin/python -m docs.build
 	.venv/bin/pytest -n 2
 
 docs: .venv/ready
-	.venv/bin/python docs/reference.py
+	.venv/bin/python -m docs.build
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/page.py $(ONLY)

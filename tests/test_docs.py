@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from docs import reference
 from ketlearn.cli.main import app
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -40,19 +39,3 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             exec(compile(block, str(page), "exec"), names)
         else:
             run_shell(block)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.S)
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_reference_pages_are_up_to_date():
-    """Run `make docs` if this fails. The layout of the help is Typer's, so only its names are compared."""
-    assert (ROOT / "docs/api.md").read_text("utf-8") == reference.api()
-    names = re.compile(r"^## .*|^  (?:-\w, )?--[\w-]+", re.M)
-    assert names.findall((ROOT / "docs/commands.md").read_text("utf-8")) == names.findall(
-        reference.commands()
-    )

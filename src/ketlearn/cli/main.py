@@ -5,7 +5,7 @@ import gc
 import io
 import os
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -41,6 +41,23 @@ app.add_typer(loader.app, name="loader", cls=_Group)
 app.add_typer(recommend.app, name="recommend", cls=_Group)
 app.add_typer(study.app, name="study", cls=_Group)
 app.command()(show)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"ketlearn {version('ketlearn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _run() -> None:
