@@ -73,7 +73,7 @@ def test_projector_listed_twice_adds_its_exposure():
         (lambda: Counts.from_projectors(["H"], [5], exposure=0), "no exposure"),
         (lambda: Counts.from_projectors(["H"], [5], circular="left"), "circular"),
         (lambda: Counts.from_effects([[[1, 0], [0, -1]]], [5]), "positive"),
-        (lambda: Counts.from_effects(np.ones((1, 3)), [5]), "power of two"),
+        (lambda: Counts.from_effects(np.ones((1, 3)), [5], dims=(2, 2)), "make 4"),
         (lambda: Counts.from_rows([]), "no counts"),
     ],
 )

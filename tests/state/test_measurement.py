@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose
 from ketlearn.core import threads
 from ketlearn.core.devices import fetch, put
 from ketlearn.state.labels import basis_labels, pauli_label
-from ketlearn.state.measurement import Effects, Kets, PauliBases
-from ketlearn.state.measurements import walk
+from ketlearn.state.measurements import Effects, Kets, PauliBases, walk
 from ketlearn.state.readout import as_readout
 from ketlearn.state.states import random_state
 from tests.oracles import dense, gpu

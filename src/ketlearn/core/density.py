@@ -10,7 +10,7 @@ from ketlearn.core.devices import Array, beside, fetch, namespace
 from ketlearn.core.eigen import Eigen
 from ketlearn.core.errors import InputError
 from ketlearn.core.jit import kernel
-from ketlearn.core.limits import qubits_of
+from ketlearn.core.limits import dims_of
 
 # Published matrices are rounded to three or four decimals, and should still count as states.
 _ROUNDING = 5e-3
@@ -115,13 +115,13 @@ def as_state(state: ArrayLike, what: str = "The state") -> Complexes:
     """Return a ket as a unit vector, or a density matrix with unit trace. Neither need be normalised."""
     array = as_complexes(state, what)
     if array.ndim == 1 or (array.ndim == 2 and 1 in array.shape):
-        qubits_of(array.size, what)
+        dims_of(array.size, what)
         if not array.any():
             raise InputError(f"{what} is a ket of zeros. Give at least one amplitude that is not zero.")
         ket = array.ravel() / np.abs(array).max()
         return np.asarray(ket / np.linalg.norm(ket))
     hermitian = as_hermitian(array, what)
-    qubits_of(len(hermitian), what)
+    dims_of(len(hermitian), what)
     if (weight := trace(hermitian)) > 0:
         rho = np.asarray(hermitian * (1 / weight))
         if is_positive(rho, 1e-14):
@@ -171,7 +171,7 @@ def _any_root(state: Complexes) -> Complexes:
 def _pair(first: ArrayLike, second: ArrayLike) -> tuple[Complexes, Complexes]:
     a, b = as_state(first), as_state(second)
     if len(a) != len(b):
-        raise InputError(f"The states have dimensions {len(a)} and {len(b)}. Give states of the same qubits.")
+        raise InputError(f"The states have dimensions {len(a)} and {len(b)}. Give states of the same sites.")
     return a, b
 
 

@@ -1,10 +1,13 @@
 """Sizes past which input is refused at once."""
 
+import math
+from collections.abc import Iterable
 from numbers import Integral
 
 from ketlearn.core.errors import InputError
 
 MAX_QUBITS = 12
+MAX_DIMENSION = 2**MAX_QUBITS
 MAX_OUTCOMES = 2**27  # bases times outcomes a basis; every basis of 10 qubits makes 6e7
 MAX_ARCHIVE_BYTES = 2**32
 MAX_TEXT = 2**30  # characters in one line, or in a document that must be read whole
@@ -32,10 +35,34 @@ def qubits_of(dimension: int, what: str) -> int:
     return check_qubits(dimension.bit_length() - 1)
 
 
-def check_outcomes(bases: int, qubits: int) -> None:
-    """Refuse a table of this many bases if it is too large."""
-    if bases << qubits > MAX_OUTCOMES:
+def dims_of(dimension: int, what: str = "The state", dims: Iterable[int] | None = None) -> tuple[int, ...]:
+    """Return the dimension of each site of `what`: `dims` if they fit it, or else qubits, or one qudit."""
+    if dims is None and dimension > 1 and not dimension & (dimension - 1):
+        return (2,) * qubits_of(dimension, what)
+    sites = check_dims((dimension,) if dims is None else dims)
+    if math.prod(sites) != dimension:
+        raise InputError(f"{what} has dimension {dimension}, but dims {sites} make {math.prod(sites)}.")
+    return sites
+
+
+def check_dims(dims: Iterable[int] | int) -> tuple[int, ...]:
+    """Return the dimensions of some sites, or refuse those that are no dimensions or make too large a one."""
+    sites = tuple(dims) if isinstance(dims, Iterable) else (dims,)
+    if not sites or not all(isinstance(d, Integral) and d >= 2 for d in sites):
+        raise InputError(f"The dimension of each site must be a whole number of at least 2, not {dims!r}.")
+    if set(sites) == {2}:
+        check_qubits(len(sites))
+    if math.prod(map(int, sites)) > MAX_DIMENSION:
         raise InputError(
-            f"{bases:,} bases of {qubits} qubits are past the limit of {MAX_OUTCOMES:,} outcomes. "
-            f"Give at most {MAX_OUTCOMES >> qubits:,} bases."
+            f"Sites of dimensions {sites} are past the limit of {MAX_DIMENSION:,} levels in all."
+        )
+    return tuple(map(int, sites))
+
+
+def check_outcomes(bases: int, outcomes: int) -> None:
+    """Refuse a table of this many bases, each with so many outcomes, if it is too large."""
+    if bases * outcomes > MAX_OUTCOMES:
+        raise InputError(
+            f"{bases:,} bases of {outcomes:,} outcomes are past the limit of {MAX_OUTCOMES:,} outcomes. "
+            f"Give at most {MAX_OUTCOMES // outcomes:,} bases."
         )

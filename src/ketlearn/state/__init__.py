@@ -5,6 +5,7 @@ from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.fitting import fit
 from ketlearn.state.estimators.result import Fit
+from ketlearn.state.labels import unbiased_bases
 from ketlearn.state.many import fit_many
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
 from ketlearn.state.read import read_counts, read_groups
@@ -42,4 +43,5 @@ __all__ = [
     "simulate",
     "trace_distance",
     "track",
+    "unbiased_bases",
 ]

@@ -1,23 +1,32 @@
 """Counts, pooled by outcome, with the measurement that gave them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ketlearn.core.arrays import Complexes, Integers, Reals, as_complexes, as_reals, describe_first
-from ketlearn.core.density import is_positive
+from ketlearn.core.arrays import Integers, Reals, as_reals, describe_first
 from ketlearn.core.errors import InputError
-from ketlearn.core.limits import check_outcomes, qubits_of
+from ketlearn.core.limits import check_dims, check_outcomes, dims_of
+from ketlearn.state.effects import as_effects, by_setting
 from ketlearn.state.formats.mapping import plain_table, rows_from_dict
-from ketlearn.state.labels import AXES, basis_labels, circular_note, from_digits, parse_words, polarisations
-from ketlearn.state.measurement import Effects, Kets, Measurement, PauliBases
+from ketlearn.state.labels import (
+    AXES,
+    circular_note,
+    from_digits,
+    parse_words,
+    polarisations,
+    size_of,
+)
+from ketlearn.state.measurements import Effects, Kets, Measurement, PauliBases
+from ketlearn.state.measurements.unbiased import basis_numbers, count_bases, in_bases
 from ketlearn.state.pooling import pool
 from ketlearn.state.records import Records
 from ketlearn.state.repeats import Repeats
@@ -30,23 +39,41 @@ _NOT_PROBABILITIES = "shots is for probabilities in Pauli bases. Leave it out fo
 class Counts:
     """How often each outcome of a measurement was seen. Make one with a `from_` method or `read_counts`.
 
-    Without `exposure`, each row of `observed` holds the shots of one basis. With it, each entry is Poisson
+    Without `exposure`, each row of `observed` holds the shots of one setting. With it, each entry is Poisson
     with mean intensity * exposure * probability + accidentals, for one unknown intensity.
+
+    Attributes:
+        measurement: The effects.
+        observed: The counts, of shape (settings, outcomes), or (effects,) for effects that were watched
+            alone.
+        exposure: The time of each count, times its detectors' efficiency.
+        accidentals: The part of each count that is expected from background.
+        has_shots: False when probabilities were given in place of counts.
+        notes: What was assumed on the way in.
+        repeats: The counts of each sweep, if settings were listed more than once.
+        order: Rises with the place at which each basis or projector was listed, if that is known.
+        leaked: The shots that were left out, because a qubit was found outside its two levels.
     """
 
     measurement: Measurement
     observed: Reals
     exposure: Reals | None = None
     accidentals: Reals | None = None
-    has_shots: bool = True  # false when probabilities were given in place of counts
-    notes: tuple[str, ...] = ()  # what was assumed on the way in
-    repeats: Repeats | None = None  # the counts of each sweep, if Pauli bases were listed more than once
-    order: Reals | None = None  # rises with the place at which each basis or projector was listed, if known
+    has_shots: bool = True
+    notes: tuple[str, ...] = ()
+    repeats: Repeats | None = None
+    order: Reals | None = None
+    leaked: float = 0.0
 
     @property
     def qubits(self) -> int:
-        """The number of qubits."""
+        """The number of qubits, or of qudits."""
         return self.measurement.qubits
+
+    @property
+    def dims(self) -> tuple[int, ...]:
+        """The dimension of each site, from left to right."""
+        return self.measurement.dims
 
     @property
     def total(self) -> float:
@@ -55,22 +82,32 @@ class Counts:
 
     @property
     def bases(self) -> list[str]:
-        """The label of each row of `observed`, for counts in Pauli bases."""
-        if not isinstance(self.measurement, PauliBases):
+        """The label of each row of `observed`, for counts in Pauli or other mutually unbiased bases."""
+        if (labels := self.measurement.labels) is None:
             raise InputError("These counts are of general effects, and have no Pauli bases.")
-        return basis_labels(self.measurement.bases, self.qubits)
+        return labels
 
     def __repr__(self) -> str:
-        return f"Counts(qubits={self.qubits}, outcomes={self.observed.size}, total={self.total:g})"
+        return f"Counts({size_of(self.dims)}, outcomes={self.observed.size}, total={self.total:g})"
 
     @classmethod
     def from_dict(
         cls, counts: Mapping[str, Any], *, shots: float | None = None, bits: Sequence[int] | None = None
     ) -> Self:
-        """Take `{basis: {outcome: count}}`. Outcomes that are left out did not occur.
+        """Take counts in Pauli bases, as a dictionary.
 
-        Keys may be Qiskit's, with spaces or in hex. Where they hold more bits than the basis has letters,
-        `bits` names the classical bit of each letter, with bit 0 rightmost as in Qiskit.
+        Args:
+            counts: `{basis: {outcome: count}}`. Outcomes that are left out did not occur. Keys may be
+                Qiskit's, with spaces or in hex.
+            shots: For probabilities, the shots of each basis.
+            bits: Where the keys hold more bits than the basis has letters, the classical bit of each letter,
+                with bit 0 rightmost as in Qiskit.
+
+        Returns:
+            The counts.
+
+        Raises:
+            InputError: If a basis or an outcome is not understood, or a count is negative.
 
         >>> Counts.from_dict({"XZ": {"00": 480, "11": 520}})
         Counts(qubits=2, outcomes=4, total=1000)
@@ -83,13 +120,56 @@ class Counts:
         return cls.from_rows([rows_from_dict(counts, bits=bits)], shots=shots)
 
     @classmethod
-    def from_table(cls, bases: Iterable[str], table: ArrayLike, *, shots: ArrayLike | None = None) -> Self:
-        """Take `table[basis, outcome]`. For probabilities, give the `shots` of all or of each basis.
+    def from_table(
+        cls,
+        bases: Iterable[str],
+        table: ArrayLike,
+        *,
+        shots: ArrayLike | None = None,
+        dims: Iterable[int] | None = None,
+    ) -> Self:
+        """Take a table of counts in Pauli bases, or in the mutually unbiased bases of qudits.
 
-        A basis may be listed once for each sweep. A fit then tests the sweeps against each other.
+        Args:
+            bases: The label of each row, such as "XZ". A basis may be listed once for each sweep, and a fit
+                then tests the sweeps against each other. A qudit's letters are those of `unbiased_bases`.
+            table: The counts, of shape (bases, outcomes), with the leftmost site most significant.
+            shots: For a table of probabilities, the shots of all bases or of each.
+            dims: The dimension of each site, if they are not all qubits.
+
+        Returns:
+            The counts.
+
+        Raises:
+            InputError: If a label is unknown, the shapes disagree, or a count is negative.
+
+        >>> Counts.from_table(["ZZ"], [[50, 0, 0, 0, 0, 50]], dims=(2, 3))
+        Counts(dims=(2, 3), outcomes=6, total=100)
         """
-        measurement, place = _place_bases(bases)
-        observed = _amounts(table, "The counts", (len(place), 2**measurement.qubits), broadcast=False)
+        if dims is None:
+            measurement, place = _place_bases(bases)
+        else:
+            sites = check_dims(dims)
+            numbers, place = np.unique(basis_numbers(bases, sites), return_inverse=True)
+            measurement = in_bases(numbers, sites)
+        return cls.of_settings(measurement, place, table, shots)
+
+    @classmethod
+    def of_settings(
+        cls, measurement: Measurement, place: Integers, table: ArrayLike, shots: ArrayLike | None = None
+    ) -> Self:
+        """Take a table of shots in the settings of any measurement.
+
+        Args:
+            measurement: The settings, each of which has a row or more.
+            place: The setting of each row.
+            table: The counts, of shape (rows, outcomes).
+            shots: As in `from_table`.
+
+        Returns:
+            The counts.
+        """
+        observed = _amounts(table, "The counts", (len(place), measurement.shape[1]), broadcast=False)
         entries = _Fractions().see(observed)
         if shots is not None:
             each = _amounts(shots, "The shots", (len(place),))[:, None]
@@ -102,17 +182,15 @@ class Counts:
         return cls._of_table(measurement, observed, place)._finish(None, entries)
 
     @classmethod
-    def _of_table(cls, measurement: PauliBases, table: Reals, place: Integers) -> Self:
-        """Take rows that belong at these places among the bases."""
-        if len(place) == len(measurement.bases):
+    def _of_table(cls, measurement: Measurement, table: Reals, place: Integers) -> Self:
+        """Take rows that belong at these places among the settings."""
+        settings, outcomes = measurement.shape
+        if len(place) == settings:
             order = place.argsort()
             return cls(measurement, table.take(order, axis=0), order=order[:, None].astype(float))
-        basis, outcome = (
-            measurement.bases[place].repeat(table.shape[1]),
-            np.arange(table.size) % table.shape[1],
-        )
-        rows = Records(dims=(2,) * measurement.qubits, basis=basis, outcome=outcome, count=table.ravel())
-        return cls(**pool(iter([rows])))
+        basis, outcome = place.repeat(outcomes), np.arange(table.size) % outcomes
+        rows = Records(dims=measurement.dims, basis=basis, outcome=outcome, count=table.ravel())
+        return cls(**pool(iter([rows]), settings, outcomes, measurement.take))
 
     @classmethod
     def from_projectors(
@@ -126,8 +204,18 @@ class Counts:
     ) -> Self:
         """Take the coincidences of polarisation projectors, such as "HD", with one unknown intensity.
 
-        `exposure` is each count's time, times its detectors' efficiency. `accidentals` is the part of each
-        count expected from background. `circular` is the sign in R = (H ± iV)/√2.
+        Args:
+            settings: K words, with one of H, V, D, A, R, L for each photon.
+            observed: The count of each, of shape (K,).
+            exposure: Each count's time, times its detectors' efficiency: one number, or K.
+            accidentals: The part of each count that is expected from background.
+            circular: The sign in R = (H ± iV)/√2.
+
+        Returns:
+            The counts.
+
+        Raises:
+            InputError: If a letter is unknown, the shapes disagree, or a number is negative.
         """
         letters = parse_words(settings, polarisations(circular), "setting")
         rows = Records(
@@ -147,44 +235,116 @@ class Counts:
         *,
         exposure: ArrayLike = 1,
         accidentals: ArrayLike | None = None,
+        dims: Iterable[int] | None = None,
+        settings: ArrayLike | None = None,
     ) -> Self:
-        """Take the counts of any effects, (K, d, d), or of kets, (K, d), with one unknown intensity.
+        """Take the counts of any effects or kets, of qubits or of qudits.
 
-        The effects need not sum to the identity. `exposure` and `accidentals` are as in `from_projectors`.
+        By default each count is Poisson, with one unknown intensity, and the effects need not sum to
+        anything.
+
+        Args:
+            effects: Positive matrices, of shape (K, d, d), or kets, of shape (K, d).
+            observed: The count of each, of shape (K,).
+            exposure: As in `from_projectors`.
+            accidentals: As in `from_projectors`.
+            dims: The dimension of each site. By default they are qubits if d is a power of two, and else one
+                qudit.
+            settings: For shots, the label of each effect's setting, of shape (K,). The effects of a setting
+                must sum to the identity, and its total is then taken as fixed.
+
+        Returns:
+            The counts.
+
+        Raises:
+            InputError: If an effect is not positive, the shapes disagree, or a count is negative.
+
+        >>> Counts.from_effects(np.eye(6), [9, 0, 0, 0, 0, 11], dims=(2, 3))
+        Counts(dims=(2, 3), outcomes=6, total=20)
         """
         array = as_effects(effects)
         columns = _poisson_columns(len(array), observed, exposure, accidentals)
         copies: dict[str, Any] = {
             name: None if column is None else column.copy() for name, column in columns.items()
         }
+        if settings is not None:
+            if (
+                np.shape(settings) != (len(array),)
+                or accidentals is not None
+                or np.any(np.not_equal(exposure, 1))
+            ):
+                raise InputError(f"settings needs {len(array)} labels, and no exposure or accidentals.")
+            copies = {"count": copies["count"], "basis": np.unique(settings, return_inverse=True)[1]}
         return cls._of_effects(
-            Records(dims=(2,) * qubits_of(array.shape[1], "Each effect"), effects=array, **copies)
+            Records(dims=dims_of(array.shape[1], "Each effect", dims), effects=array, **copies)
         )
 
     @classmethod
     def from_rows(cls, blocks: Iterable[Records], *, shots: float | None = None) -> Self:
-        """Pool the blocks of a reader. Rows in Pauli bases take memory for each basis, not for each row."""
+        """Pool the blocks of a reader. Rows in bases take memory for each basis, and not for each row.
+
+        Args:
+            blocks: Records, as `read_rows` yields them.
+            shots: For probabilities, the shots of each basis.
+
+        Returns:
+            The counts.
+
+        Raises:
+            InputError: If there are none, or too many outcomes.
+        """
         blocks = iter(blocks)
         first = next(blocks, None)
         if first is None:
             raise InputError("There are no counts. Give at least one.")
+        dims = first.dims
+        if first.preparation is not None:
+            raise InputError(
+                "These counts have preparations, and so are of a gate. Give them to process.fit."
+            )
         if first.effects is not None:
             listed = [first, *blocks]
             said = first.has_shots if all(rows.has_shots is not False for rows in listed) else False
             return cls._of_effects(replace(Records.join(listed), has_shots=said), shots)
+        shape = count_bases(dims), math.prod(check_dims(dims))
+        return cls.pooled(chain([first], blocks), shape, partial(in_bases, dims=dims), shots)
+
+    @classmethod
+    def pooled(
+        cls,
+        blocks: Iterable[Records],
+        shape: tuple[int, int],
+        measure: Callable[[Integers], Measurement],
+        shots: float | None = None,
+    ) -> Self:
+        """Pool records whose bases number the settings of any measurement.
+
+        Args:
+            blocks: One or more.
+            shape: How many settings there could be, and the outcomes of each.
+            measure: Returns the measurement in the settings with some ascending numbers.
+            shots: For probabilities, the shots of each setting.
+
+        Returns:
+            The counts.
+        """
         fractions = _Fractions()
 
         def watched() -> Iterator[Records]:
-            for rows in chain([first], blocks):
+            for rows in blocks:
                 fractions.see(rows.count, rows.has_shots)
                 yield rows
 
-        return cls(**pool(watched()))._finish(shots, fractions)
+        return cls(**pool(watched(), *shape, measure))._finish(shots, fractions)
 
     @classmethod
     def _of_effects(cls, rows: Records, shots: float | None = None) -> Self:
         assert rows.effects is not None
-        measurement = Kets(rows.effects) if rows.effects.ndim == 2 else Effects(rows.effects)
+        kind = Kets if rows.effects.ndim == 2 else Effects
+        if rows.exposure is None:
+            table, numbered = by_setting(rows)
+            return cls.pooled([numbered], table.shape[:2], kind(table, rows.dims).take, shots)
+        measurement = kind(rows.effects, rows.dims)
         counts = cls(measurement, rows.count, rows.exposure, rows.accidentals, notes=rows.notes)
         return counts._finish(shots, _Fractions(rows.has_shots).see(rows.count))
 
@@ -194,12 +354,11 @@ class Counts:
         totals = observed.sum(axis=-1, keepdims=True)
         if not 0 < totals.sum() < 1e18:
             raise InputError(f"The counts add up to {totals.sum():g}. Give at least one, and under 1e18.")
-        if self.exposure is None and isinstance(measurement, PauliBases) and not totals.all():
+        if self.exposure is None and not totals.all():
             used = totals[:, 0] > 0
-            bases = PauliBases(measurement.bases[used], self.qubits)
             return replace(
                 self,
-                measurement=bases,
+                measurement=measurement.take(np.flatnonzero(used)),
                 observed=observed[used],
                 repeats=self.repeats and self.repeats.mapped(lambda table: table[:, used]),
                 order=None if self.order is None else self.order[used],
@@ -216,7 +375,9 @@ class Counts:
         listings = totals.round().clip(1) if entries.largest < 1.001 else 1
         scale = shots * listings / totals
         repeats = self.repeats and self.repeats.mapped(lambda table: table * scale)
-        return replace(self, observed=observed * scale, repeats=repeats)
+        return replace(
+            self, observed=observed * scale, repeats=repeats, leaked=self.leaked * float(scale.mean())
+        )
 
 
 class _Fractions:
@@ -245,16 +406,16 @@ class _Fractions:
         return self.largest <= 100.5 and not self._whole
 
 
-def _place_bases(bases: Iterable[str]) -> tuple[PauliBases, Integers]:
+def _place_bases(bases: Iterable[str]) -> tuple[Measurement, Integers]:
     """Return the distinct bases in order, and the place of each label among them."""
     labels = (bases,) if isinstance(bases, str) else tuple(bases)
     few = len(labels) <= 3**6 and set(map(type, labels)) == {str}
     return _place_few_labels(labels) if few else _place_labels(labels)
 
 
-def _place_labels(labels: tuple[str, ...]) -> tuple[PauliBases, Integers]:
+def _place_labels(labels: tuple[str, ...]) -> tuple[Measurement, Integers]:
     axes = parse_words(labels, AXES, "basis")
-    check_outcomes(*axes.shape)
+    check_outcomes(len(axes), 2 ** axes.shape[1])
     indices, place = np.unique(from_digits(axes, 3), return_inverse=True)
     indices.flags.writeable = False
     return PauliBases(indices, axes.shape[1]), place
@@ -262,40 +423,6 @@ def _place_labels(labels: tuple[str, ...]) -> tuple[PauliBases, Integers]:
 
 # A sweep repeats its bases, and to parse them and set up their maps takes as long as a small fit.
 _place_few_labels = lru_cache(8)(_place_labels)
-
-
-def as_effects(effects: ArrayLike) -> Complexes:
-    """Return a copy of kets, (K, d), or of positive matrices, (K, d, d)."""
-    array = as_complexes(effects, "The effects")
-    if array.ndim not in (2, 3) or array.shape[1] != array.shape[-1] or not len(array):
-        raise InputError(f"The effects have shape {array.shape}. Give (K, d, d) matrices or (K, d) kets.")
-    qubits_of(array.shape[1], "Each effect")
-    if not (array[0].any() or array.any()):
-        raise InputError("The effects are all zero. Give the operators that were measured.")
-    if array.ndim == 2:
-        return array.copy()
-    hermitian, length = np.empty_like(array), _CHUNK // array[0].size + 1
-    for first in range(0, len(array), length):
-        faulty = _symmetrise(array[first : first + length], hermitian[first : first + length])
-        if faulty.any():
-            raise InputError(
-                f"Effect {first + faulty.argmax()} is not Hermitian and positive, as an effect must be."
-            )
-    return hermitian
-
-
-def _symmetrise(effects: Complexes, hermitian: Complexes) -> NDArray[np.bool_]:
-    """Write the Hermitian parts, and return which effects are not Hermitian and positive up to rounding."""
-    np.conjugate(effects.mT, out=hermitian)
-    # A positive matrix is largest on its diagonal.
-    slack = 1e-5 * np.abs(effects.diagonal(axis1=1, axis2=2)).max(axis=1) + 1e-300
-    skew = (hermitian - effects).reshape(len(effects), -1).view(float)
-    faulty = np.abs(skew, out=skew).max(axis=1) > 2 * slack
-    hermitian += effects
-    hermitian *= 0.5
-    if faulty.any() or not is_positive(hermitian, slack[:, None]):
-        faulty |= np.linalg.eigvalsh(hermitian)[:, 0] < -slack
-    return np.asarray(faulty)
 
 
 def _amounts(values: ArrayLike, what: str, shape: tuple[int, ...], *, broadcast: bool = True) -> Reals:

@@ -1,19 +1,91 @@
 """The names of bases, Pauli strings and polarisations. Left is left in all of them."""
 
+import math
 from collections.abc import Iterable
+from functools import cache
+from itertools import product
 
 import numpy as np
 
 from ketlearn.core.arrays import Complexes, Integers
 from ketlearn.core.errors import InputError
-from ketlearn.core.limits import MAX_QUBITS, check_qubits
+from ketlearn.core.limits import MAX_QUBITS, check_dims, check_qubits
 
 AXES = "XYZ"
+_LETTERS = "XYWVUTSRQPONMLKJHGFEDCBA"  # of a qudit's bases, before Z
 _HALF = 0.5**0.5
 # KETS[axis, bit]. Outcome 0 is eigenvalue +1.
 KETS: Complexes = np.array(
     [[[_HALF, _HALF], [_HALF, -_HALF]], [[_HALF, 1j * _HALF], [_HALF, -1j * _HALF]], [[1, 0], [0, 1]]]
 )
+
+
+@cache
+def unbiased_bases(dimension: int) -> Complexes:
+    """Return mutually unbiased bases of one site: |<a|b>|² = 1 / d for kets of different bases.
+
+    The last is Z, the levels themselves. For a prime d, ket a of basis b has the amplitudes
+
+        <j|b, a> = exp(2πi (a j + b j²) / d) / √d,    with i^(b j²) for the second factor if d = 2,
+
+    so that basis 0, X, is Fourier's (Wootters and Fields 1989). For d = p^k, a and j are vectors of k digits,
+    and b runs over symmetric matrices whose differences are invertible modulo p (Bandyopadhyay et al. 2002).
+    Other dimensions have no known complete set. They get X, Z, and Y with the phases exp(πi j² / d), or with
+    j (j + d) for j² if d is odd, which do not determine a state.
+
+    Args:
+        dimension: The number of levels, d.
+
+    Returns:
+        The kets, as [basis, outcome, amplitude], in the order of `basis_names`.
+
+    Raises:
+        InputError: If the dimension is under 2 or over 24.
+
+    >>> unbiased_bases(3).shape, basis_names(3)
+    ((4, 3, 3), 'XYWZ')
+    """
+    (d,) = check_dims((dimension,))
+    if d > len(_LETTERS):
+        raise InputError(f"Bases are built in up to dimension {len(_LETTERS)}, not {d}. Give their kets.")
+    prime = next(p for p in range(2, d + 1) if d % p == 0)
+    length, levels = round(math.log(d, prime)), np.arange(d)
+    if prime**length == d:
+        digits = to_digits(levels, prime, length)
+        forms = np.einsum("ji,bik,jk->bj", digits, _spread(prime, length), digits)
+        cycles = digits @ digits.T / prime + forms[:, None] / (4 if prime == 2 else prime)
+    else:
+        cycles = np.outer(levels, levels) / d + np.outer([0, 0.5 / d], levels * (levels + d % 2 * d))[:, None]
+    kets = (
+        np.concatenate([np.exp(2j * np.pi * cycles) / math.sqrt(d), np.eye(d)[None]])
+        if d > 2
+        else KETS.copy()
+    )
+    kets.flags.writeable = False
+    return kets
+
+
+def _spread(prime: int, length: int) -> Integers:
+    """Return the Hankel matrices of a recurrence's solutions, of which only the zero one is singular."""
+    starts = to_digits(np.arange(prime**length), prime, length)
+    for recurrence in product(range(prime), repeat=length):
+        terms = starts
+        for _ in range(length - 1):
+            terms = np.column_stack([terms, terms[:, -length:] @ recurrence % prime])
+        matrices = terms[:, np.add.outer(range(length), range(length))]
+        if (np.linalg.det(matrices[1:]).round() % prime).all():
+            break
+    return np.asarray(matrices)
+
+
+def basis_names(dimension: int) -> str:
+    """Return the letter of each of `unbiased_bases`."""
+    return _LETTERS[: len(unbiased_bases(dimension)) - 1] + "Z"
+
+
+def size_of(dims: tuple[int, ...]) -> str:
+    """Return "qubits=2" or "dims=(2, 3)"."""
+    return f"qubits={len(dims)}" if set(dims) == {2} else f"dims={dims}"
 
 
 def polarisations(circular: str = "+i") -> str:

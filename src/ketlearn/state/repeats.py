@@ -49,29 +49,29 @@ class Visit(IntEnum):
     RECURRENCE = 2  # a run too, and within it an outcome that comes again: for tallies that leave zeros out
 
 
-def find_visits(cells: Integers, count: Reals, qubits: int, *, whole: bool, marginal: bool) -> Visit | None:
+def find_visits(cells: Integers, count: Reals, outcomes: int, *, whole: bool, marginal: bool) -> Visit | None:
     """Return how rows of shots show their visits, or None if they were sorted so as to hide them.
 
     Args:
         cells: The place of each row in a flat table[basis, outcome].
         count: The count of each row.
-        qubits: The bits of an outcome.
+        outcomes: The outcomes of each basis.
         whole: Whether these are all the rows, and not just the first.
         marginal: Whether bits were dropped from the outcomes, so that one visit may list an outcome often.
     """
-    bases, single = cells >> qubits, count.max() <= 1
-    listings = np.bincount(cells, minlength=(bases.max() + 1) << qubits).reshape(-1, 1 << qubits)
+    bases, single = cells // outcomes, count.max() <= 1
+    listings = np.bincount(cells, minlength=(bases.max() + 1) * outcomes).reshape(-1, outcomes)
     if whole and not (single or marginal) and (listings == listings.max()).all():
         # Sorting a whole table by its columns puts the listings of every outcome the same way apart.
         places = np.argsort(cells, kind="stable").reshape(listings.size, -1)
         if not np.ptp(np.diff(places), axis=0).any():
             return Visit.LISTING
-    runs, outcomes = 1 + np.count_nonzero(np.diff(bases)), np.count_nonzero(listings)
+    runs, seen = 1 + np.count_nonzero(np.diff(bases)), np.count_nonzero(listings)
     if not single and runs > 0.8 * len(cells):  # the outcomes of a visit lie apart
         return None
     by_basis = np.argsort(bases.astype(np.min_scalar_type(len(listings))), kind="stable")  # a radix sort
-    if np.count_nonzero(np.diff(cells[by_basis])) < outcomes:  # no outcome comes back after another
-        first_sweep = runs == len(listings) < outcomes and (single or marginal or listings.max() == 1)
+    if np.count_nonzero(np.diff(cells[by_basis])) < seen:  # no outcome comes back after another
+        first_sweep = runs == len(listings) < seen and (single or marginal or listings.max() == 1)
         if whole or not first_sweep:
             return None
     return Visit.RUN if single or marginal else Visit.RECURRENCE
@@ -105,11 +105,11 @@ def in_turn(settings: Integers) -> Integers | None:
 class Tally:
     """Adds rows up by sweep, as they arrive."""
 
-    def __init__(self, qubits: int, visit: Visit) -> None:
-        self._qubits, self._visit, self._merges, self._basis = qubits, visit, 0, -1
-        self._visits = np.zeros(3**qubits, np.int64)  # so far, to each basis
+    def __init__(self, bases: int, outcomes: int, visit: Visit) -> None:
+        self._outcomes, self._visit, self._merges, self._basis = outcomes, visit, 0, -1
+        self._visits = np.zeros(bases, np.int64)  # so far, to each basis
         # The visit in which each cell was last listed. Zeros take no memory until they are written.
-        self._listed = np.zeros(min(6**qubits, _MOST_ENTRIES // 2), np.int64)
+        self._listed = np.zeros(min(bases * outcomes, _MOST_ENTRIES // 2), np.int64)
         self._tables: dict[str, Reals] = {}  # [sweep, cell]
         self._too_large = False
 
@@ -125,8 +125,10 @@ class Tally:
         if self._too_large or not len(cells):
             return
         if numbers is None:
-            numbers = _number(cells, self._qubits, int(self._visit), self._basis, self._visits, self._listed)
-        self._basis, last = int(cells[-1]) >> self._qubits, int(numbers.max())
+            numbers = _number(
+                cells, self._outcomes, int(self._visit), self._basis, self._visits, self._listed
+            )
+        self._basis, last = int(cells[-1]) // self._outcomes, int(numbers.max())
         if last == 0:  # the first sweep is what the others leave of the pooled table
             return
         tables = self._tables or {name: np.zeros((0, 0)) for name in columns}
@@ -160,7 +162,7 @@ def _in_pairs(table: Reals) -> Reals:
 
 @kernel
 def _number(
-    cells: Integers, qubits: int, visit: int, basis: int, visits: Integers, listed: Integers
+    cells: Integers, outcomes: int, visit: int, basis: int, visits: Integers, listed: Integers
 ) -> Integers:
     """Return the visit of each row, from 0, and bring the counters up to date. `basis` is the last row's."""
     numbers = np.empty(len(cells), np.int64)
@@ -169,8 +171,10 @@ def _number(
         if visit == Visit.LISTING.value:
             listed[cell] += 1
         else:
-            if cell >> qubits != basis or (visit == Visit.RECURRENCE.value and listed[cell] == visits[basis]):
-                basis = cell >> qubits
+            if cell // outcomes != basis or (
+                visit == Visit.RECURRENCE.value and listed[cell] == visits[basis]
+            ):
+                basis = cell // outcomes
                 visits[basis] += 1
             listed[cell] = visits[basis]
         numbers[row] = listed[cell] - 1

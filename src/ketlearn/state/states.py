@@ -1,6 +1,8 @@
 """Named and random states."""
 
+import math
 import re
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -10,8 +12,8 @@ from ketlearn.core.arrays import Complexes
 from ketlearn.core.checks import generator
 from ketlearn.core.density import as_state, hermitian_part
 from ketlearn.core.errors import InputError
-from ketlearn.core.limits import check_qubits
-from ketlearn.state.labels import KETS, polarisations
+from ketlearn.core.limits import check_dims, check_qubits
+from ketlearn.state.labels import KETS, polarisations, size_of
 
 _BELL = {"phi+": [1, 0, 0, 1], "phi-": [1, 0, 0, -1], "psi+": [0, 1, 1, 0], "psi-": [0, 1, -1, 0]}
 _ALIASES = {"bell": "phi+", "singlet": "psi-"}
@@ -19,16 +21,34 @@ _FACTOR = r"[+-]i|[01+\-hvdarl]"
 NAMES = "bell (phi+), phi-, psi+, psi- (singlet), ghz, w, or a product of 0 1 + - +i -i H V D A R L"
 
 
-def named_state(name: str, qubits: int | None = None, *, circular: str = "+i") -> Complexes:
-    """Return the ket of bell (phi+), phi-, psi+, psi- (singlet), ghz, w, or a product label.
+def named_state(
+    name: str, qubits: int | None = None, *, circular: str = "+i", dims: Iterable[int] | None = None
+) -> Complexes:
+    """Return the ket of a named state.
 
-    A product label has one of 0, 1, +, -, +i, -i, H, V, D, A, R, L for each qubit. ghz and w need `qubits`.
+    Args:
+        name: bell (phi+), phi-, psi+, psi- (singlet), ghz, w, or a product with one of 0, 1, +, -, +i, -i, H,
+            V, D, A, R, L for each qubit. Of qudits: bell or ghz, which are Σ_j |j j ...> over the levels that
+            all sites have, or a product with a level or + for each site.
+        qubits: How many. ghz and w need it.
+        circular: The sign in R = (H ± iV)/√2.
+        dims: The dimension of each site, in place of `qubits`.
+
+    Returns:
+        A unit vector, of shape (d,).
+
+    Raises:
+        InputError: If the name is unknown, or is of another size.
 
     >>> named_state("0+i").round(3)
     array([0.707+0.j   , 0.   +0.707j, 0.   +0.j   , 0.   +0.j   ])
     """
     key = re.sub(r"[\s,_|>⟩]", "", name.lower()).replace("plus", "+").replace("minus", "-")
     key = _ALIASES.get(key, key.removeprefix("bell"))
+    if dims is not None:
+        if set(sites := check_dims(dims)) != {2}:
+            return as_state(_of_qudits(key, name, sites))
+        qubits = len(sites)
     if key in _BELL:
         ket = np.array(_BELL[key])
     elif key in ("ghz", "w"):
@@ -43,27 +63,59 @@ def named_state(name: str, qubits: int | None = None, *, circular: str = "+i") -
         ket = reduce(np.kron, [KETS.reshape(6, 2)[symbols.index(factor) % 6] for factor in factors])
     else:
         raise InputError(f"Unknown state {name!r}. Give {NAMES}.")
-    return _sized(as_state(ket), qubits, f"The state {name!r}")
+    return _sized(as_state(ket), None if qubits is None else (2,) * qubits, f"The state {name!r}")
 
 
-def as_target(target: str | ArrayLike, qubits: int | None = None) -> Complexes:
-    """Return a name, a ket or a density matrix as a normalised ket or matrix on `qubits`."""
+def _of_qudits(key: str, name: str, dims: tuple[int, ...]) -> Complexes:
+    ket = np.zeros(dims, complex)
+    if key == "ghz" or (key == "phi+" and len(dims) == 2):
+        ket[(range(min(dims)),) * len(dims)] = 1
+    elif len(key) == len(dims) and all(k in "+" + "0123456789"[:d] for k, d in zip(key, dims, strict=True)):
+        ket[tuple(slice(None) if k == "+" else int(k) for k in key)] = 1
+    else:
+        raise InputError(
+            f"Unknown state {name!r} of dims {dims}. Give bell, ghz, or a level or + for each site."
+        )
+    return ket.ravel()
+
+
+def as_target(target: str | ArrayLike, sites: int | tuple[int, ...] | None = None) -> Complexes:
+    """Return a name, a ket or a density matrix as a normalised ket or matrix, on some qubits or `dims`."""
+    dims = sites if sites is None or isinstance(sites, tuple) else (2,) * sites
     if isinstance(target, str):
-        return named_state(target, qubits)
-    return _sized(as_state(target, "The target"), qubits, "The target")
+        return named_state(target, dims=dims)
+    return _sized(as_state(target, "The target"), dims, "The target")
 
 
-def _sized(state: Complexes, qubits: int | None, what: str) -> Complexes:
-    if qubits is not None and len(state) != 2**qubits:
-        raise InputError(f"{what} is on {len(state).bit_length() - 1} qubits, where {qubits} are needed.")
-    return state
+def _sized(state: Complexes, dims: tuple[int, ...] | None, what: str) -> Complexes:
+    if dims is None or len(state) == math.prod(dims):
+        return state
+    if set(dims) == {2} and len(state).bit_count() == 1:
+        raise InputError(f"{what} is on {len(state).bit_length() - 1} qubits, where {len(dims)} are needed.")
+    raise InputError(
+        f"{what} has dimension {len(state)}, where {math.prod(dims)} is needed for {size_of(dims)}."
+    )
 
 
 def random_state(
-    qubits: int, *, rank: int | None = None, seed: int | np.random.Generator | None = None
+    qubits: int | Iterable[int], *, rank: int | None = None, seed: int | np.random.Generator | None = None
 ) -> Complexes:
-    """Return a random density matrix: Haar-random and pure at rank 1, Ginibre at full rank (the default)."""
-    dimension = 2 ** check_qubits(qubits)
+    """Return a random density matrix G G† / tr, for a complex Gaussian G (Życzkowski and Sommers 2001).
+
+    Args:
+        qubits: How many, or the dimension of each site.
+        rank: The columns of G. At 1 the state is pure and Haar-random. By default it is full.
+        seed: Of the random numbers.
+
+    Returns:
+        A positive matrix of unit trace, of shape (d, d).
+
+    Raises:
+        InputError: If the size or the rank is impossible.
+    """
+    dimension = (
+        math.prod(check_dims(qubits)) if isinstance(qubits, list | tuple) else 2 ** check_qubits(qubits)
+    )
     if rank is not None and not 1 <= rank <= dimension:
         raise InputError(f"The rank is {rank}, but must be from 1 to {dimension}.")
     root = generator(seed).normal(size=(dimension, rank or dimension, 2)) @ np.array([1, 1j])

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from ketlearn.core.checks import generator
 from ketlearn.core.density import to_matrix
 from ketlearn.core.errors import InputError
-from ketlearn.core.limits import check_outcomes, check_qubits, qubits_of
+from ketlearn.core.limits import check_dims, check_outcomes, check_qubits, dims_of
 from ketlearn.state.counts import Counts
-from ketlearn.state.labels import AXES, from_digits, parse_words
-from ketlearn.state.measurement import PauliBases
+from ketlearn.state.measurements.unbiased import basis_numbers, count_bases, in_bases
 from ketlearn.state.readout import ReadoutLike, as_readout
 from ketlearn.state.sampling import draw_shots
 from ketlearn.state.states import as_target
@@ -23,14 +22,29 @@ def simulate(
     shots: int = 1000,
     *,
     qubits: int | None = None,
+    dims: Iterable[int] | None = None,
     noise: float = 0.0,
     bases: Iterable[str] | None = None,
     readout: ReadoutLike | None = None,
     seed: int | np.random.Generator | None = None,
 ) -> Counts:
-    """Draw `shots` shots in each Pauli basis, or in each of `bases`, from a name, a ket or a density matrix.
+    """Draw shots from a known state, in Pauli bases or in the mutually unbiased bases of qudits.
 
-    `noise` is the share of white noise mixed into the state. `readout` is as in `fit`.
+    Args:
+        state: A name, a ket or a density matrix.
+        shots: Of each basis.
+        qubits: How many, for a name that comes in any size.
+        dims: The dimension of each site, if they are not all qubits.
+        noise: The share p of white noise: the state is (1 - p) ρ + p I / d.
+        bases: The labels of the bases. By default, all.
+        readout: As in `fit`.
+        seed: Of the random numbers.
+
+    Returns:
+        The counts.
+
+    Raises:
+        InputError: If a setting is out of range, or there would be too many outcomes.
 
     >>> simulate("ghz", 100, qubits=3, seed=0)
     Counts(qubits=3, outcomes=216, total=2700)
@@ -39,18 +53,17 @@ def simulate(
         raise InputError(f"shots is {shots!r}. Give a whole number from 1 to 10^12.")
     if not 0 <= noise <= 1:
         raise InputError(f"noise is {noise!r}. Give the share of white noise, from 0 to 1.")
-    target = as_target(state, qubits if qubits is None else check_qubits(qubits))
-    qubits = qubits_of(len(target), "The state")
+    sites = check_dims(dims) if dims is not None else None if qubits is None else (2,) * check_qubits(qubits)
+    target = as_target(state, sites)
+    sites, size = dims_of(len(target), dims=sites), len(target)
     if bases is None:
-        indices, repeats = np.arange(3**qubits), np.ones(3**qubits, np.int64)
+        indices, repeats = np.arange(count_bases(sites)), np.ones(count_bases(sites), np.int64)
     else:
-        axes = parse_words(bases, AXES, "basis")
-        if axes.shape[1] != qubits:
-            raise InputError(f"Each basis has {axes.shape[1]} letters, but the state has {qubits} qubits.")
-        indices, repeats = np.unique(from_digits(axes, 3), return_counts=True)
-    check_outcomes(len(indices), qubits)
-    rho = (1 - noise) * to_matrix(target) + noise / 2**qubits * np.eye(2**qubits)
-    detectors = None if readout is None else as_readout(readout, qubits)
-    chances = PauliBases(indices, qubits, detectors).probabilities(rho)
+        indices, repeats = np.unique(basis_numbers(bases, sites), return_counts=True)
+    check_outcomes(len(indices), size)
+    rho, measurement = (1 - noise) * to_matrix(target) + noise / size * np.eye(size), in_bases(indices, sites)
+    chances = measurement.through(None if readout is None else as_readout(readout, len(sites))).probabilities(
+        rho
+    )
     table = draw_shots(shots * repeats, np.maximum(chances, 0, out=chances), generator(seed))
-    return Counts(PauliBases(indices, qubits), table, notes=("simulated",))
+    return Counts(measurement, table, notes=("simulated",))

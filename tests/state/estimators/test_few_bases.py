@@ -11,7 +11,7 @@ from ketlearn.state import Counts
 from ketlearn.state.estimators import few_bases
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.labels import KETS
-from ketlearn.state.measurements.gradients import Small, Turns
+from ketlearn.state.measurements.gradients import Rotations, SmallEffects
 from ketlearn.state.readout import as_readout
 from tests.oracles import gpu, kinds
 
@@ -58,11 +58,11 @@ def test_a_few_bases_give_the_state_of_the_general_solver_on_any_device(rng, mon
     assert state.trace_distance(state.fit(counts, gap=0.1).rho, found) < 0.02
 
 
-@pytest.mark.parametrize(("kind", "qubits"), [(Small, 1), (Small, 3), (Turns, 5)])
+@pytest.mark.parametrize(("kind", "qubits"), [(SmallEffects, 1), (SmallEffects, 3), (Rotations, 5)])
 @pytest.mark.parametrize("variant", [1, 2])
 def test_each_gradient_is_that_of_the_ratio(kind, qubits, variant, rng):
     size, readout = 2**qubits, None
-    if kind is Turns:
+    if kind is Rotations:
         counts = state.simulate("w", qubits=qubits, bases=random_bases(5, qubits, rng), seed=rng)
         readout = as_readout([FLIP] * qubits, qubits) if variant == 2 else None
     else:

@@ -9,7 +9,7 @@ from ketlearn import InputError, state
 from ketlearn.state import Counts
 from ketlearn.state.estimators.tangents import concurrence_witness, fidelity_tangent
 from ketlearn.state.estimators.witness import fidelity_range, score_matrix
-from ketlearn.state.measurement import PauliBases
+from ketlearn.state.measurements import PauliBases
 from tests.oracles import dense, kinds
 from tests.oracles.likelihood import ideal_widths
 from tests.oracles.rates import at_least, at_most, covers

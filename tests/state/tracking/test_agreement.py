@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from ketlearn import InputError, state
 from ketlearn.core import pauli
 from ketlearn.state import Tracker
-from ketlearn.state.measurement import PauliBases
+from ketlearn.state.measurements import PauliBases
 from ketlearn.state.readout import as_readout
 from ketlearn.state.tracking import Checkpoint
 from ketlearn.state.tracking.averages import Averages

@@ -10,7 +10,7 @@ from ketlearn import InputError, state
 from ketlearn.io import archive
 from ketlearn.state import Tracker
 from ketlearn.state.labels import basis_labels
-from ketlearn.state.measurement import PauliBases
+from ketlearn.state.measurements import PauliBases
 from ketlearn.state.read import read_rows
 from ketlearn.state.records import Records
 from tests.oracles import dense, tracking

@@ -3,6 +3,8 @@
 The state is X = sum of |a><a| over the rows a of a factor, so it stays positive with no eigensolve. The
 loss is tr X - sum f log p(X), whose gradient on a row is (I - R) a. Only gradients are used: the loss
 itself would need a logarithm of every outcome, and loses its last digits long before the certificate does.
+Under a constraint, each step starts by retracting the factor onto it, and R includes its multiplier: this is
+L-BFGS (Liu and Nocedal 1989) on a manifold, in the factored form of Burer and Monteiro 2003.
 """
 
 import math
@@ -16,8 +18,9 @@ from ketlearn.core import threads
 from ketlearn.core.arrays import Reals
 from ketlearn.core.devices import Array, identity, namespace, on_host
 from ketlearn.core.jit import kernel
-from ketlearn.state.measurement import Ratio
+from ketlearn.state.measurements import Ratio
 from ketlearn.state.measurements.gradients import Gradient
+from ketlearn.state.models.density import UNCONSTRAINED, DensityMatrix
 
 _SLOTS = 7  # one more than the pairs of a move and a change of gradient that are remembered
 # The places of the numbers that a step keeps. Each of the last two starts one number a slot.
@@ -33,10 +36,15 @@ class Ascent:
     """
 
     def __init__(
-        self, ratio: Ratio, factor: Array, scale: float = 0.3, gradient: Gradient | None = None
+        self,
+        ratio: Ratio,
+        factor: Array,
+        scale: float = 0.3,
+        gradient: Gradient | None = None,
+        model: DensityMatrix = UNCONSTRAINED,
     ) -> None:
         xp = namespace(factor)
-        self._ratio_of, self._real = ratio, xp.float64
+        self._ratio_of, self._real, self._model = ratio, xp.float64, model
         self._gradient = gradient if gradient and gradient.repays(len(factor)) else None
         self._identity = None if self._gradient else identity(factor.shape[1], factor)
         self.factor = xp.empty(factor.shape, dtype=factor.dtype, device=factor.device)
@@ -64,14 +72,19 @@ class Ascent:
         """R, as it was before the last move."""
         return self._ratio_of(self.state)
 
+    def certificate(self) -> float:
+        """Return the model's bound on the gap for each count, at `state`."""
+        return self._model.certificate(self.state, self.ratio)
+
     def step(self) -> float:
         """Move the factor.
 
         Returns the typical size of R - I on the state's support, or infinity if the last move overshot.
         """
         if self._gradient is None:
+            self._model.retract(self.factor)
             self.state = self._times(self.factor.T, self.factor.conj())
-            self.ratio = self._ratio_of(self.state)
+            self.ratio = self._model.with_multiplier(self.state, self._ratio_of(self.state))
             slack = self._identity - self.ratio
             gradient = self._times(self.factor, slack.T)
         else:
@@ -89,7 +102,7 @@ def _advance(rows: Array, point: Array, fresh: Array, slack: Array, memory: Arra
     This runs compiled on the host, and as it stands on a device. Only the three loops below touch a vector.
     """
     pairs, scale, before = int(scalars[_PAIRS]), scalars[_SCALE], scalars[_SLOPE]
-    slot, gradient, soft = pairs % _SLOTS, memory[_GRADIENT], memory[_SCRATCH]
+    slot, gradient, scaled = pairs % _SLOTS, memory[_GRADIENT], memory[_SCRATCH]
     move, change = memory[slot], memory[_SLOTS + slot]
     add, put = pairs >= 0, pairs < 0  # Numba would compile a loop again for each literal True and False
     after = _dot(fresh, move) if before < 0 else 0.0
@@ -106,13 +119,13 @@ def _advance(rows: Array, point: Array, fresh: Array, slack: Array, memory: Arra
     _mix(change, put, fresh, 1.0)
     _mix(change, add, gradient, -1.0)
     _mix(gradient, put, fresh, 1.0)
-    _soften(soft, fresh, rows, damping)
-    residual = _dot(soft, fresh)
+    _precondition(scaled, fresh, rows, damping)
+    residual = _dot(scaled, fresh)
     if before < 0:
         if after - before > -1e-3 * before:
-            _soften(soft, change, rows, damping)
+            _precondition(scaled, change, rows, damping)
             scalars[_CURVATURES + slot] = after - before
-            scale, pairs = (after - before) / _dot(soft, change), pairs + 1
+            scale, pairs = (after - before) / _dot(scaled, change), pairs + 1
         else:  # the loss is not convex here
             scale, pairs = 2 * scale, 0
 
@@ -121,9 +134,9 @@ def _advance(rows: Array, point: Array, fresh: Array, slack: Array, memory: Arra
         slot = pair % _SLOTS
         scalars[_WEIGHTS + slot] = _dot(memory[slot], fresh) / scalars[_CURVATURES + slot]
         _mix(fresh, add, memory[_SLOTS + slot], -scalars[_WEIGHTS + slot])
-    _soften(soft, fresh, rows, damping)
+    _precondition(scaled, fresh, rows, damping)
     move = memory[pairs % _SLOTS]
-    _mix(move, put, soft, -scale)
+    _mix(move, put, scaled, -scale)
     for pair in range(oldest, pairs):
         slot = pair % _SLOTS
         back = _dot(memory[_SLOTS + slot], move) / scalars[_CURVATURES + slot]
@@ -149,7 +162,7 @@ def _mix(target: Array, kept: bool, source: Array, weight: float) -> None:
         namespace(target).mul(source, float(weight), out=target)
 
 
-def _soften(target: Array, source: Array, factor: Array, damping: float) -> None:
+def _precondition(target: Array, source: Array, factor: Array, damping: float) -> None:
     """Set `target` to `source`, each row divided by `damping` plus the weight of that row of `factor`."""
     weights = namespace(factor).sum(factor * factor, axis=1, keepdims=True) + float(damping)
     target[:] = (source.reshape(factor.shape) / weights).ravel()
@@ -175,14 +188,14 @@ def _compiled_mix(*_: object) -> Callable[..., None]:
     return loop
 
 
-@overload(_soften, jit_options=_OPTIONS, strict=False)  # type: ignore[untyped-decorator]
-def _compiled_soften(*_: object) -> Callable[..., None]:
+@overload(_precondition, jit_options=_OPTIONS, strict=False)  # type: ignore[untyped-decorator]
+def _compiled_precondition(*_: object) -> Callable[..., None]:
     def loop(target: Array, source: Array, factor: Array, damping: float) -> None:
         rows, width = factor.shape
         for row in range(rows):
-            softness = 1 / (_dot(factor[row], factor[row]) + damping)
+            inverse = 1 / (_dot(factor[row], factor[row]) + damping)
             written, read = target[row * width :], source[row * width :]
             for i in range(width):
-                written[i] = softness * read[i]
+                written[i] = inverse * read[i]
 
     return loop

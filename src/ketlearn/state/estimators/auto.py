@@ -39,7 +39,7 @@ def regularise(likelihood: Likelihood, found: Maximum) -> Array:
         return likelihood.unwhiten(found.whitened)
     if few_bases.are_one(likelihood):  # no eigenvector was fitted
         return found.whitened
-    return _refit_spectrum(likelihood, found)
+    return likelihood.model.feasible(_refit_spectrum(likelihood, found))
 
 
 def _refit_spectrum(likelihood: Likelihood, found: Maximum) -> Array:
@@ -157,4 +157,4 @@ def _expected_roots(means: Reals, mixing: Reals) -> Reals:
 def _measured_share(likelihood: Likelihood) -> float:
     """Return about what share of the eigenvectors' turns was measured: only there can noise be fitted."""
     dimension = likelihood.dimension
-    return min(max((likelihood.directions - dimension) / (dimension**2 - dimension), 0), 1)
+    return min(max((likelihood.directions - dimension) / (likelihood.parameters - dimension), 0), 1)

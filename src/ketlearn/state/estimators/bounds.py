@@ -62,8 +62,8 @@ class Region:
             whitened = best.whitened
             margin = self._log_likelihood(whitened) - least
             # What is bounded is tr((O - figure) X), which a faint X turns into a larger share of rho.
-            room = max(margin + best.gap, 0) / tilt * max(overlap(unit, whitened) / faintest, 1)
-            bound = min(bound, figure(whitened) + room)
+            rest = max(margin + best.gap, 0) / tilt * max(overlap(unit, whitened) / faintest, 1)
+            bound = min(bound, figure(whitened) + rest)
             if -drop / 3 < margin + best.gap <= 0 or (
                 margin > 0 and bound - figure(whitened) < 1e-4 * spread
             ):
@@ -124,8 +124,11 @@ class Region:
                 ratio(state) + tilt / total / weight * (goal - overlap(goal, state) / weight * unit)
             )
 
-        start = renewed_factor(replace(self._found, whitened=whitened, ratio=tilted(whitened)), 0.1)
-        return climb(tilted, start, total, gap)
+        model = self._likelihood.model
+        near = replace(
+            self._found, whitened=whitened, ratio=model.with_multiplier(whitened, tilted(whitened))
+        )
+        return climb(tilted, renewed_factor(near, 0.1), total, gap, model=model)
 
 
 def _calibration_drop(likelihood: Likelihood, found: Maximum) -> float:
@@ -134,9 +137,7 @@ def _calibration_drop(likelihood: Likelihood, found: Maximum) -> float:
     if readout is None or readout.shots is None:
         return 0.0
     rng, roots = np.random.default_rng(0), np.sqrt(likelihood.means(matrix))
-    others = (
-        Likelihood(likelihood.counts, readout.recalibrated(rng), likelihood.efficiency) for _ in range(20)
-    )
+    others = (likelihood.of(likelihood.counts, readout.recalibrated(rng)) for _ in range(20))
     return max(2 * float(np.square(np.sqrt(other.means(matrix)) - roots).sum()) for other in others)
 
 

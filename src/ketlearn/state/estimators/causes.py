@@ -16,7 +16,6 @@ from ketlearn.state.estimators.mle import Maximum, default_gap, maximise
 from ketlearn.state.estimators.noise import Noise
 from ketlearn.state.estimators.scatter import Hypothesis, Scatter
 from ketlearn.state.labels import to_digits
-from ketlearn.state.measurement import PauliBases
 from ketlearn.state.readout import Readout
 
 _PLAIN = 3.0
@@ -54,9 +53,9 @@ def bit_order(likelihood: Likelihood, *, plainly: bool = False) -> Cause | None:
     Counts that no test has rejected must also disagree `plainly`: by several times their shot noise.
     """
     counts = likelihood.counts
-    if not likelihood.fixed_totals or counts.qubits < 2:
+    if not likelihood.fixed_totals or (bits := counts.measurement.bits) < 2:
         return None
-    backwards = to_digits(np.arange(likelihood.dimension), 2, counts.qubits) @ 2 ** np.arange(counts.qubits)
+    backwards = to_digits(np.arange(2**bits), 2, bits) @ 2 ** np.arange(bits)
     misfit = _disagreement(likelihood)
     if misfit < _ROUNDING**2 * likelihood.total / 2 and not counts.has_shots:
         return None
@@ -134,7 +133,8 @@ def _between_sweeps(likelihood: Likelihood, noise: Noise) -> Iterator[Cause]:
             cause = Cause("drift")
         seen = noise.complete and series.p_value < REJECTION
         if seen and largest < len(noise.turns) - 1:
-            cause = Cause(cause.name, math.sqrt(series.excess), (largest // 3,), "XYZ"[largest % 3])
+            site, axis, _ = noise.apparatus.generators[largest]
+            cause = Cause(cause.name, math.sqrt(series.excess), (site,), axis)
     if cause.name == "jitter" and not likelihood.fixed_totals and noise.redundancy.freedom < 1:
         yield from (
             Cause("flicker", sweeps.flicker),
@@ -148,15 +148,11 @@ def _misread(likelihood: Likelihood, found: Maximum) -> Cause | None:
     """Return readout error, or its calibration, if a refit with the one or without the other fits."""
     counts = likelihood.counts
     if likelihood.readout is not None:
-        return (
-            Cause("calibration")
-            if _mends(Likelihood(counts, None, likelihood.efficiency), likelihood, found)
-            else None
-        )
-    if not likelihood.plain:
+        return Cause("calibration") if _mends(likelihood.of(counts, None), likelihood, found) else None
+    if not (likelihood.plain and counts.measurement.bits):
         return None
-    flips = _likeliest_flips(counts)
-    if not _mends(Likelihood(counts, _readout(flips)), likelihood, found):
+    flips = _likeliest_flips(likelihood)
+    if not _mends(likelihood.of(counts, _readout(flips)), likelihood, found):
         return None
     return Cause("readout", float(flips.max()), (int(flips.argmax()) // 2,))
 
@@ -176,20 +172,22 @@ def _mends(other: Likelihood, likelihood: Likelihood, found: Maximum) -> bool:
     return _excess(other, _refit(other)) < _LEFT * _excess(likelihood, found)
 
 
-def _likeliest_flips(counts: Counts) -> Reals:
+def _likeliest_flips(likelihood: Likelihood) -> Reals:
     """Return the chance that each qubit's 0 and 1 are misread, fitted together with the state."""
     from scipy.optimize import approx_fprime, minimize
 
+    counts = likelihood.counts
+
     def loss(flips: Reals) -> tuple[float, Reals]:
-        state = _refit(Likelihood(counts, _readout(flips))).whitened
+        state = _refit(likelihood.of(counts, _readout(flips))).whitened
 
         def at(other: Reals) -> float:
-            changed = Likelihood(counts, _readout(other))
+            changed = likelihood.of(counts, _readout(other))
             return -changed.log_likelihood(changed.means(state))
 
         return at(flips), approx_fprime(flips, at, 1e-7)  # at a maximum, the state's own change adds nothing
 
-    size = 2 * counts.qubits
+    size = 2 * counts.measurement.bits
     options = {"maxfun": _FLIP_FITS, "ftol": 1e-3}
     return np.asarray(
         minimize(loss, np.zeros(size), jac=True, bounds=[(0, _MOST_FLIPPED)] * size, options=options).x
@@ -206,15 +204,14 @@ def _refit(likelihood: Likelihood) -> Maximum:
 
 
 def _with(likelihood: Likelihood, counts: Counts) -> Likelihood:
-    return Likelihood(counts, likelihood.readout, likelihood.efficiency)
+    return likelihood.of(counts, likelihood.readout)
 
 
 def _without(counts: Counts, place: int) -> Counts:
     """Return the counts less one basis of shots, or one projector."""
     if counts.exposure is None:
-        assert isinstance(counts.measurement, PauliBases)
-        bases = PauliBases(np.delete(counts.measurement.bases, place), counts.qubits)
-        return Counts(bases, np.delete(counts.observed, place, axis=0))
+        rows = np.delete(np.arange(len(counts.observed)), place)
+        return Counts(counts.measurement.take(rows), counts.observed[rows])
     kept = np.arange(counts.observed.size).reshape(counts.observed.shape) != place
     accidentals = None if counts.accidentals is None else counts.accidentals * kept
     return Counts(counts.measurement, counts.observed * kept, counts.exposure * kept, accidentals)

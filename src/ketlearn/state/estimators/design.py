@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import from_spectrum, overlap
-from ketlearn.core.devices import Array, fetch, namespace, put
+from ketlearn.core.devices import Array, put
 from ketlearn.state.estimators.likelihood import Likelihood
-from ketlearn.state.measurement import PauliBases
+from ketlearn.state.measurements.base import inverse_root
 
 _Map = Callable[[Array], Array]
 
@@ -19,37 +18,52 @@ _ROUGH_STEPS, _MOST_STEPS = 5, 3000
 
 
 class Design:
-    """The map from a matrix X to rates_k tr(E_k X), for counts with the given variances.
+    """The map A from a matrix X to rates_k tr(E_k X), and its inverse (Aᵀ V⁻¹ A)⁺ Aᵀ V⁻¹ (Gauss and Markov).
 
-    It works on Pauli coefficients, each scaled by the shots that measured it. For whole Pauli bases and
-    variances that follow the rates, the map is then orthogonal and one step inverts it. Where the map is
-    small enough to have a `gain`, it also allows for the `covariances[count, count]` off the diagonal.
+    It works on the coefficients that the model leaves free, scaled by the measurement's preconditioner. For
+    whole Pauli bases and variances that follow the rates, the map is then orthogonal and one step inverts it.
+
+    Args:
+        likelihood: The counts.
+        variances: The diagonal of V. By default, those of the maximally mixed state.
+        covariances: The rest of V, as [count, count]. They count only where the map is small enough for a
+            `gain`.
+        diagonal: Whether to scale each coefficient alone, so that the pseudo-inverse never mixes one that was
+            measured with one that was not.
     """
 
     def __init__(
-        self, likelihood: Likelihood, variances: Reals | None = None, covariances: Reals | None = None
+        self,
+        likelihood: Likelihood,
+        variances: Reals | None = None,
+        covariances: Reals | None = None,
+        *,
+        diagonal: bool = False,
     ) -> None:
         self._rates, self._covariances = likelihood.rates, covariances
         self._measurement, dimension = likelihood.measurement, likelihood.dimension
         self._shape = likelihood.observed.shape
-        whole = likelihood.coverage is not None
-        self._orthogonal = whole and variances is None and likelihood.readout is None
+        self._operators, scaling = likelihood.operators, self._measurement.preconditioner(likelihood.rates)
+        self._columns, self._whole = scaling.diagonal, None if diagonal else scaling.whole
+        self._free = (
+            None if likelihood.model.fixed is None else put(~likelihood.model.fixed, likelihood.device)
+        )
+        if self._free is not None:
+            self._columns = self._columns * self._free
+        exact = scaling.exact and (self._whole is not None or scaling.whole is None)
+        self._orthogonal = exact and variances is None and likelihood.readout is None
         variances = likelihood.rates / dimension if variances is None else variances
-        self._precision = _inverse_root(variances)
+        self._precision = inverse_root(variances)
         self._rows = likelihood.rates * self._precision * dimension
-        if isinstance(self._measurement, PauliBases):
-            self._columns = _inverse_root(self._measurement.tally(fetch(likelihood.rates.mean(axis=1))))
-        else:
-            self._columns = put(np.ones((dimension, dimension)), likelihood.device)
-        # Whole Pauli bases are well conditioned, so that a few steps of conjugate gradients are enough.
-        self._tolerance = 1e-3 if whole else 1e-7
+        # Whole bases are well conditioned, so that a few steps of conjugate gradients are enough.
+        self._tolerance, whole = 1e-3 if exact else 1e-7, likelihood.coverage is not None
         entries = dimension**2 * likelihood.counts.observed.size
         small = dimension <= 4 or (dimension <= (8 if whole else 16) and entries <= _MOST_DENSE)
         self._dense = small and likelihood.device is None
 
     @cached_property
     def gain(self) -> Reals | None:
-        """The inverse map, as [Pauli string, count], where it is small."""
+        """The inverse map, as [string, count], where it is small."""
         if not self._dense:
             return None
         precision = np.broadcast_to(self._precision, self._shape).ravel()
@@ -63,10 +77,8 @@ class Design:
 
     @cached_property
     def _signals(self) -> Reals:
-        """The map itself, as [Pauli string, count]."""
-        dimension = len(self._columns)
-        strings = pauli.strings(dimension).reshape(-1, dimension, dimension)
-        table = np.array([self._measurement.probabilities(string) for string in strings])
+        """The map itself, as [string, count]."""
+        table = np.array([self._measurement.probabilities(string) for string in self._operators.matrices])
         return np.asarray((table * self._rates).reshape(len(table), -1))
 
     @property
@@ -85,21 +97,21 @@ class Design:
     def sketch(self, counts: Array) -> Array:
         """Return a rough `estimate`, at the cost of a few passes."""
         scaled = _least_squares(self._forward, self._adjoint, counts * self._precision, 1e-7, _ROUGH_STEPS)
-        return pauli.compose(scaled * self._columns)
+        return self._operators.compose(self._scaled(scaled))
 
     def estimate(self, counts: Array, exact: bool = False) -> Array:
         """Return the X that best explains `counts`, with zero in the directions that were not measured."""
         if self.gain is not None:
-            return pauli.compose((self.gain @ counts.ravel()).reshape(self._columns.shape))
+            return self._operators.compose((self.gain @ counts.ravel()).reshape(self._columns.shape))
         scaled = self._solve(self._forward, self._adjoint, counts * self._precision, exact)
-        return pauli.compose(scaled * self._columns)
+        return self._operators.compose(self._scaled(scaled))
 
     def weights(self, observable: Complexes, exact: bool = False) -> Array:
         """Return the w of least variance for which w · counts estimates tr(O X), as far as O was measured."""
-        coefficients = pauli.decompose(observable)
+        coefficients = self._operators.decompose(observable)
         if self.gain is not None:
             return (coefficients.ravel() @ self.gain).reshape(self._shape)
-        scaled = self._solve(self._adjoint, self._forward, coefficients * self._columns, exact)
+        scaled = self._solve(self._adjoint, self._forward, self._scaled(coefficients), exact)
         return scaled * self._precision
 
     def _solve(self, forward: _Map, adjoint: _Map, target: Array, exact: bool) -> Array:
@@ -108,17 +120,24 @@ class Design:
         return _least_squares(forward, adjoint, target, 1e-11 if exact else self._tolerance)
 
     def _forward(self, scaled: Array) -> Array:
-        table = self._measurement.expand(scaled * self._columns)
+        table = self._measurement.expand(self._scaled(scaled))
         table *= self._rows
         return table
 
     def _adjoint(self, table: Array) -> Array:
-        return self._measurement.sums(table * self._rows) * self._columns
+        return self._scaled(self._measurement.sums(table * self._rows))
 
-
-def _inverse_root(amounts: Array) -> Array:
-    xp = namespace(amounts)
-    return 1 / xp.sqrt(xp.where(amounts > 0, amounts, np.inf))
+    def _scaled(self, coefficients: Array) -> Array:
+        """Apply the preconditioner, which is symmetric and keeps to the free coefficients."""
+        if self._whole is None:
+            return coefficients * self._columns
+        if self._free is None:
+            return self._whole(coefficients)
+        traceless = coefficients * self._free
+        traceless[0, 0] = 0
+        scaled = self._whole(traceless) * self._free
+        scaled[0, 0] = coefficients[0, 0] * self._columns[0, 0]
+        return scaled
 
 
 def _least_squares(

@@ -4,6 +4,7 @@ Under a disturbance of strength s, count k moves by √s Σ_j D_jk ξ_j[g_jk] + 
 of slopes, and gives each count a group g_j. The counts of one group share one standard normal number ξ.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,20 +12,18 @@ from itertools import permutations, product
 
 import numpy as np
 
-from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Integers, Reals
+from ketlearn.core.operators import operator_basis
 from ketlearn.state.estimators.likelihood import Likelihood
-from ketlearn.state.measurement import PauliBases
 
-# Past these, the 3n tables of slopes cost more than the fit, and only a scatter of no pattern is tried.
-_MOST_QUBITS, _MOST_OUTCOMES = 7, 2**19
+# Past these, the tables of slopes cost more than the fit, and only a scatter of no pattern is tried.
+_MOST_DIMENSION, _MOST_GENERATORS, _MOST_OUTCOMES = 2**7, 48, 2**19
 # The strengths past which the prior falls: rates that scatter by a tenth, and axes off by a tenth of a
 # radian.
 _TENTH, _ANY = 0.01, 1e12
 _UNUSUAL = 0.1  # the prior of a scatter with no physical pattern, and of a bad setting, beside the others
 _MOST_CROSSED = 4  # qubits, whose every pair is tried for crosstalk
 _WAVES = 16  # the slowest cosines, which make up a rate that wanders
-_SIGMAS = pauli.strings(2).reshape(4, 2, 2)[[1, 3, 2]]  # X, Y, Z
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +93,16 @@ def _squared_sums(table: Reals, group: Integers | None) -> float:
     return float(sums @ sums)
 
 
-class Apparatus:
+class Faults:
     """The disturbances that could have acted on some counts, near an estimate X."""
 
     def __init__(self, likelihood: Likelihood, matrix: Complexes, means: Reals) -> None:
         self._likelihood, self._matrix, self._means = likelihood, matrix, means
-        self._qubits = likelihood.counts.qubits
-        self.small = self._qubits <= _MOST_QUBITS and means.size <= _MOST_OUTCOMES
+        self._dims, self._qubits = likelihood.measurement.dims, likelihood.measurement.bits
+        few = sum(d * d - 1 for d in self._dims) <= _MOST_GENERATORS
+        self.small = few and len(matrix) <= _MOST_DIMENSION and means.size <= _MOST_OUTCOMES
+        if means.ndim == 1 and set(self._dims) == {2}:  # projectors may be listed basis by basis
+            self._qubits = len(self._dims)
 
     def disturbances(self) -> Iterator[Disturbance]:
         """Yield each that these counts allow, but for a single bad setting."""
@@ -116,9 +118,9 @@ class Apparatus:
                 yield Disturbance("flicker", signal[None], group, _TENTH)
             yield Disturbance("misalignment", self.turns, group, _TENTH, blur)
         if not likelihood.fixed_totals:
-            groups = np.repeat(self._analysers(), 3, axis=0)
+            groups = self._analysers()[[site for site, *_ in self.generators]]
             yield Disturbance("analysers", self.turns, groups, _TENTH, blur, local=False)
-        if self._bases():
+        if self._bases() and self._qubits:
             yield Disturbance("detectors", signal * (self._bits - 0.5), together, 10 * _TENTH, local=False)
         if likelihood.fixed_totals and 1 < self._qubits <= _MOST_CROSSED:
             yield Disturbance("crosstalk", self._crossed(signal), together, _TENTH / 4, local=False)
@@ -140,7 +142,7 @@ class Apparatus:
     def _times(self) -> Reals | None:
         """When each setting was measured, from 0 to 1: at even steps, in the order of the list."""
         counts = self._likelihood.counts
-        order = counts.order if isinstance(counts.measurement, PauliBases) else np.arange(len(self._means))
+        order = counts.order if self._means.ndim == 2 else np.arange(len(self._means))
         if order is None:
             return None
         ranks = np.unique(order, return_inverse=True)[1].reshape(order.shape)
@@ -157,19 +159,29 @@ class Apparatus:
         return Disturbance("setting", slopes[None], plausible=10.0, prior=_UNUSUAL / settings, place=place)
 
     @cached_property
+    def generators(self) -> list[tuple[int, str, Complexes]]:
+        """The site, the name and the matrix σ of each local rotation exp(-iθσ/2): X, Y and Z for a qubit."""
+        found = []
+        for site, d in enumerate(self._dims):
+            basis = operator_basis((d,))
+            found += [(site, basis.label(k), basis.matrices[k] * math.sqrt(2 / d)) for k in range(1, d * d)]
+        return sorted(found, key=lambda generator: generator[:2])
+
+    @cached_property
     def turns(self) -> Reals:
-        """The slope of the counts for each radian that a qubit turns about X, Y and Z, as [3n, ...]."""
-        lefts = (self._left(sigma, qubit, self._matrix) for qubit, sigma in self._generators())
+        """The slope of the counts in each of those angles, from -i [σ, X] / 2, as [generator, ...]."""
+        lefts = (self._left(sigma, site, self._matrix) for site, _, sigma in self.generators)
         return np.array([self._counts_of(0.5j * (left.conj().T - left)) for left in lefts])
 
     @cached_property
     def blurs(self) -> Reals:
-        """The mean change of the counts when each of those turns has unit variance: (σ X σ - X) / 4."""
-        flips = (
-            self._left(sigma, qubit, self._left(sigma, qubit, self._matrix).conj().T)
-            for qubit, sigma in self._generators()
-        )
-        return np.array([self._counts_of((flipped - self._matrix) / 4) for flipped in flips])
+        """The mean change of the counts when each angle has unit variance, from -[σ, [σ, X]] / 8."""
+        blurs = []
+        for site, _, sigma in self.generators:
+            left = self._left(sigma, site, self._matrix)
+            twice = self._left(sigma, site, left - left.conj().T)
+            blurs.append(self._counts_of((twice + twice.conj().T) / -8))
+        return np.array(blurs)
 
     @property
     def _bits(self) -> Integers:
@@ -185,12 +197,9 @@ class Apparatus:
             slopes.append(moved[:, outcomes ^ (len(outcomes) >> qubit + 1)] - moved)
         return np.array(slopes)
 
-    def _generators(self) -> Iterator[tuple[int, Complexes]]:
-        return ((qubit, sigma) for qubit in range(self._qubits) for sigma in _SIGMAS)
-
-    @staticmethod
-    def _left(sigma: Complexes, qubit: int, matrix: Complexes) -> Complexes:
-        return np.asarray(sigma @ matrix.reshape(2**qubit, 2, -1)).reshape(matrix.shape)
+    def _left(self, sigma: Complexes, site: int, matrix: Complexes) -> Complexes:
+        before = math.prod(self._dims[:site])
+        return np.asarray(sigma @ matrix.reshape(before, len(sigma), -1)).reshape(matrix.shape)
 
     def _counts_of(self, hermitian: Complexes) -> Reals:
         likelihood = self._likelihood
@@ -201,20 +210,24 @@ class Apparatus:
     def _bases(self) -> list[Integers | None]:
         """Return the basis of each count, in a list that is empty unless the effects make up whole bases."""
         measurement, dimension = self._likelihood.measurement, self._likelihood.dimension
-        if isinstance(measurement, PauliBases):
+        if self._means.ndim == 2:
             return [np.arange(len(self._means))[:, None]]
         if len(self._means) % dimension:
             return []
-        traceless = pauli.compose(np.sin(np.arange(dimension**2) ** 2).reshape(dimension, dimension))
+        traceless = measurement.operators.compose(
+            np.sin(np.arange(dimension**2) ** 2).reshape(dimension, dimension)
+        )
         values = measurement.probabilities(traceless).reshape(-1, dimension)
         whole = np.abs(values.sum(axis=1)).max() < 0.05 * np.abs(values).max()
         return [np.arange(len(self._means)) // dimension] if whole else []
 
     def _analysers(self) -> Integers:
-        """Return, as [qubit, ...], a number for each ket on which that qubit was projected."""
+        """Return, as [site, ...], a number for each ket on which that site was projected."""
         measurement, unit = self._likelihood.measurement, np.eye(self._likelihood.dimension, dtype=complex)
-        sizes, generic = measurement.probabilities(unit) + 1e-300, np.tensordot([0.9, 0.37, 0.13], _SIGMAS, 1)
-        marks = (measurement.probabilities(self._left(generic, q, unit)) / sizes for q in range(self._qubits))
+        sizes, generic = measurement.probabilities(unit) + 1e-300, [0 * unit[:d, :d] for d in self._dims]
+        for index, (site, _, sigma) in enumerate(self.generators):
+            generic[site] += math.cos(index**2 + 0.4) * sigma
+        marks = (measurement.probabilities(self._left(own, k, unit)) / sizes for k, own in enumerate(generic))
         return np.array(
             [np.unique(mark.round(3), return_inverse=True)[1].reshape(sizes.shape) for mark in marks]
         )

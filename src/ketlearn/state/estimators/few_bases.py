@@ -13,17 +13,18 @@ from ketlearn.core.arrays import Complexes
 from ketlearn.core.density import is_positive, overlap, trace
 from ketlearn.state.estimators.ascent import Ascent
 from ketlearn.state.estimators.likelihood import Likelihood
-from ketlearn.state.measurements.gradients import Turns
+from ketlearn.state.measurements.gradients import Rotations
 
 _LEAST_DIMENSION = 256
-_ROUNDS = (8, 12, 20, 20, 20, 30, 30, 40, 60, 80)  # steps between turns of the rows to the eigenvectors
+_ROUNDS = (8, 12, 20, 20, 20, 30, 30, 40, 60, 80)  # steps between rotations of the rows to the eigenvectors
 _TRIAL = 3  # rounds within which a row must die
 _TESTS = 4  # failures of the certificate that show a missing direction
 
 
 def apply_to(likelihood: Likelihood) -> bool:
     """Return whether the counts are plain shots, in few enough bases of enough qubits."""
-    return likelihood.plain and likelihood.dimension >= max(_LEAST_DIMENSION, 4 * len(likelihood.observed))
+    few = likelihood.dimension >= max(_LEAST_DIMENSION, 4 * len(likelihood.observed))
+    return few and likelihood.plain and likelihood.coverage is not None
 
 
 def are_one(likelihood: Likelihood) -> bool:
@@ -45,7 +46,7 @@ def ascend(
     """Return an ascent from this rank, unless it was given up, and whether it is within `gap` nats."""
     ratio, total, goal = likelihood.ratio(), likelihood.total, gap / likelihood.total
     gradient = likelihood.gradient()
-    assert isinstance(gradient, Turns)
+    assert isinstance(gradient, Rotations)
     # The fewer the bases, the more steps cost as little as one test of the certificate.
     due = goal * min(0.02 + len(likelihood.observed) / 100, 0.3)
     factor, scale, tests = _start(likelihood, gradient, rank), 0.3, 0
@@ -72,10 +73,10 @@ def ascend(
     return ascent, False
 
 
-def _start(likelihood: Likelihood, turns: Turns, rank: int) -> Complexes:
+def _start(likelihood: Likelihood, rotations: Rotations, rank: int) -> Complexes:
     """Return equal parts of about the directions that the counts favour most, so as to prefer none."""
-    if turns.repays(rank):
-        favour = turns.favour
+    if rotations.repays(rank):
+        favour = rotations.favour
     else:
         favour = likelihood.measurement.combine(likelihood.observed / likelihood.total).dot
     columns = np.random.default_rng(0).normal(size=(likelihood.dimension, 2 * rank)).view(complex)
@@ -87,5 +88,5 @@ def _start(likelihood: Likelihood, turns: Turns, rank: int) -> Complexes:
 def _within(ascent: Ascent, goal: float) -> bool:
     """Return whether the certificate is at most `goal`: a test of positivity, which needs no eigenvalue."""
     weight = trace(ascent.state)
-    room = goal - weight + overlap(ascent.ratio, ascent.state)
-    return room > 0 and is_positive(-ascent.ratio, 1 + room / max(weight, 1))
+    margin = goal - weight + overlap(ascent.ratio, ascent.state)
+    return margin > 0 and is_positive(-ascent.ratio, 1 + margin / max(weight, 1))

@@ -16,7 +16,6 @@ from ketlearn.state.estimators.intervals import Interval, Intervals, Sum
 from ketlearn.state.estimators.mle import Maximum
 from ketlearn.state.estimators.noise import Noise
 from ketlearn.state.estimators.span import Span
-from ketlearn.state.measurement import PauliBases
 
 _SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves half to the likelihood region
 _SOFTENING = 100  # counts of white noise that are mixed in before a tangent is taken
@@ -154,8 +153,8 @@ class Figures:
         likelihood, projector, known = self._likelihood, density.to_matrix(ket), (0.0, 1.0)
         if self._span.holds(projector):
             return self.expectation(projector, known)
-        if likelihood.coverage is not None and isinstance(bases := likelihood.counts.measurement, PauliBases):
-            scores = witness.score_matrix(bases, likelihood.rates[:, 0], ket)
+        if likelihood.coverage is not None:
+            scores = witness.score_matrix(likelihood.counts.measurement, likelihood.rates[:, 0], ket)
             known = witness.fidelity_range(
                 scores, ket, self._intervals.linear(scores).interval(_SHARED_SCORE)
             )

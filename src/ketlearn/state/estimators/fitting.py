@@ -1,17 +1,18 @@
 """`state.fit`: from counts to a state."""
 
-import os
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ketlearn.core.checks import check_seed
-from ketlearn.core.density import hermitian_part, nearest, trace
+from ketlearn.core.density import hermitian_part, trace
 from ketlearn.core.devices import Device, fetch
 from ketlearn.core.errors import InputError
 from ketlearn.io.atomic import PathLike
+from ketlearn.io.text import Source
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimators.hardware import blas_for, find_device
 from ketlearn.state.estimators.inference import Inference
@@ -19,7 +20,6 @@ from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.linear import invert
 from ketlearn.state.estimators.mle import Progress
 from ketlearn.state.estimators.result import Fit
-from ketlearn.state.measurement import PauliBases
 from ketlearn.state.read import read_counts
 from ketlearn.state.readout import ReadoutLike, as_efficiency, as_readout
 
@@ -62,7 +62,7 @@ def fit(
         likelihood = _likelihood(counts, readout, efficiency, place)
         inference = Inference(likelihood, int(seed or 0), gap, progress)
         if name == "linear":
-            return Fit(fetch(nearest(invert(likelihood))), name, None, inference)
+            return Fit(fetch(likelihood.model.nearest(invert(likelihood))), name, None, inference)
         found = inference.found
         matrix = hermitian_part(
             inference.regularised if name == "auto" else likelihood.unwhiten(found.whitened)
@@ -75,8 +75,10 @@ def _as_counts(counts: object) -> Counts:
         return counts
     if isinstance(counts, Mapping):
         return Counts.from_dict(counts)
-    if isinstance(counts, str | os.PathLike):
-        return read_counts(counts)
+    if not isinstance(
+        counts, np.ndarray | list | tuple | Real | None
+    ):  # a path, an open file or a data frame
+        return read_counts(cast(Source, counts))
     raise InputError(
         f"Cannot fit a {type(counts).__name__}. Give a path, a dictionary of counts, or a Counts: "
         "Counts.from_table takes an array."
@@ -86,14 +88,15 @@ def _as_counts(counts: object) -> Counts:
 def _likelihood(
     counts: Counts, readout: ReadoutLike | None, efficiency: ArrayLike | None, device: Device
 ) -> Likelihood:
-    if (readout is not None or efficiency is not None) and not isinstance(counts.measurement, PauliBases):
+    bits = counts.measurement.bits
+    if (readout is not None or efficiency is not None) and not bits:
         raise InputError(
-            "readout and efficiency need outcomes in Pauli bases, and these counts are of general effects. "
+            "readout and efficiency need outcomes of qubits in Pauli bases, and these are of other effects. "
             "Fold them into the effects and their exposures."
         )
     return Likelihood(
         counts,
-        None if readout is None else as_readout(readout, counts.qubits),
-        None if efficiency is None else as_efficiency(efficiency, counts.qubits),
+        None if readout is None else as_readout(readout, bits),
+        None if efficiency is None else as_efficiency(efficiency, bits),
         device,
     )

@@ -10,7 +10,6 @@ from ketlearn.core.arrays import Reals
 from ketlearn.core.devices import Array, fetch
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.mle import Maximum, maximise
-from ketlearn.state.measurement import PauliBases
 from ketlearn.state.sampling import draw_shots
 
 REJECTION = 0.01  # the p-value below which the counts are said to fit no state
@@ -77,14 +76,15 @@ def simulate_fits(
         observed = _draw(likelihood, expected, rng)
         counts = replace(likelihood.counts, observed=observed) if observed.any() else likelihood.counts
         readout = likelihood.readout and likelihood.readout.recalibrated(rng)
-        simulated = Likelihood(counts, readout, likelihood.efficiency, likelihood.device)
+        simulated = likelihood.of(counts, readout)
         # The certificate is loose by far more than a factor of d, so this leaves well under a nat.
         yield simulated, maximise(simulated, likelihood.dimension**2 / 16)
 
 
 def _cost(likelihood: Likelihood) -> int:
-    each = 1 if isinstance(likelihood.measurement, PauliBases) else 1 + likelihood.dimension**2 // 30
-    return likelihood.counts.observed.size * each + likelihood.dimension**3 // 100
+    return (
+        likelihood.counts.observed.size + likelihood.measurement.work // 30 + likelihood.dimension**3 // 100
+    )
 
 
 def _draw(likelihood: Likelihood, expected: Reals, rng: np.random.Generator) -> Reals:

@@ -8,9 +8,8 @@ from ketlearn.core.devices import Device
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.state.counts import Counts
-from ketlearn.state.measurement import PauliBases
 
-_THREADED_QUBITS, _THREADED_ENTRIES = 10, 2**22  # of Pauli bases, and of the products with other effects
+_THREADED_DIMENSION, _THREADED_WORK = 2**10, 2**22  # of the state, and of the products with the effects
 
 
 def find_device(device: object) -> Device:
@@ -36,7 +35,7 @@ def find_device(device: object) -> Device:
 
 def blas_for(counts: Counts) -> AbstractContextManager[None]:
     """Return a context in which BLAS has one thread, if the products are too short to repay waking more."""
-    qubits, general = counts.qubits, not isinstance(counts.measurement, PauliBases)
-    large = qubits >= _THREADED_QUBITS or (general and counts.observed.size * 4**qubits >= _THREADED_ENTRIES)
+    measurement = counts.measurement
+    large = measurement.dimension >= _THREADED_DIMENSION or measurement.work >= _THREADED_WORK
     # For one or two qubits, BLAS itself wakes none.
-    return nullcontext() if large or qubits <= 2 else threads.taken_from_blas()
+    return nullcontext() if large or measurement.dimension <= 4 else threads.taken_from_blas()

@@ -15,21 +15,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaincinv, ndtr
 
-from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import overlap
 from ketlearn.state.estimate import Z_95
 from ketlearn.state.estimators.design import Design
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.posterior import Reach
-from ketlearn.state.measurement import PauliBases
 
 Interval = tuple[float, float]
 
 # Each variance is raised by some counts and a share of the mean: no outcome is trusted to be impossible.
 _FLOOR, _MIXED = 0.2, 0.002
-# Past so many outcomes or qubits, weights that follow the state cost more than the fit.
-_MOST_WEIGHTED, _MOST_WEIGHTED_QUBITS = 2**20, 8
+# Past so many outcomes or levels, weights that follow the state cost more than the fit.
+_MOST_WEIGHTED, _MOST_WEIGHTED_DIMENSION = 2**20, 2**8
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Sum:
         return centre + unit * (float(gammaincinv(events, ndtr(score if unit > 0 else -score))) - events)
 
 
-class Noise(Protocol):
+class ExtraNoise(Protocol):
     """Noise beyond the shots."""
 
     @property
@@ -97,9 +95,9 @@ class Intervals:
         self.rho: Complexes = pilot / self._intensity
         self.means: Reals = likelihood.means(pilot)
         self._weighted = (
-            self.means.size <= _MOST_WEIGHTED and likelihood.counts.qubits <= _MOST_WEIGHTED_QUBITS
+            self.means.size <= _MOST_WEIGHTED and likelihood.dimension <= _MOST_WEIGHTED_DIMENSION
         )
-        self._noise: Noise | None = None
+        self._noise: ExtraNoise | None = None
         self._twin: Intervals | None = None  # with the same weights, which does the costly work for both
         self._extra: Reals | float = 0.0
         self.variances: Reals = likelihood.rates / likelihood.dimension + 1e-300
@@ -107,7 +105,7 @@ class Intervals:
             self.variances = self.means + _MIXED * self.variances + _FLOOR
         self.design = Design(likelihood, self.variances if self._weighted else None)
 
-    def under(self, noise: Noise) -> "Intervals":
+    def under(self, noise: ExtraNoise) -> "Intervals":
         """Return the estimates under more noise, with weights that allow for it."""
         other = copy(self)
         other._noise = noise
@@ -149,7 +147,9 @@ class Intervals:
         """The least-squares matrix of unit trace, with zero in the strings that were not measured."""
         matrix = self.pilot + self.correction
         if self._hidden.any():
-            matrix = pauli.compose(pauli.decompose(matrix) * ~self._hidden / len(matrix))
+            matrix = self.likelihood.operators.compose(
+                self.likelihood.operators.decompose(matrix) * ~self._hidden / len(matrix)
+            )
         # Where accidentals drown the signal, the trace may be near zero, and the pilot's makes up the rest.
         found = float(matrix.trace().real)
         weight = max(found, self._intensity / 2)
@@ -184,7 +184,7 @@ class Intervals:
         """
         rows = self._errors if self.design.gain is not None else self._errors[:most]
         scale = math.sqrt(len(self._errors) / len(rows) / len(self.rho))
-        return (pauli.compose(scale * row.reshape(self.rho.shape)) for row in rows)
+        return (self.likelihood.operators.compose(scale * row.reshape(self.rho.shape)) for row in rows)
 
     def centred(self, changes: Reals) -> Reals:
         """Return changes to the counts, less what they add to each basis's shots, which are fixed."""
@@ -195,13 +195,11 @@ class Intervals:
         return np.asarray(changes - added[..., None] * self.means)
 
     def _calibration_variance(self, weights: Reals) -> float:
-        measurement = self.likelihood.measurement
-        if not isinstance(measurement, PauliBases) or measurement.readout is None:
+        likelihood, readout = self.likelihood, self.likelihood.readout
+        if readout is None or readout.shots is None:
             return 0.0
-        if measurement.readout.shots is None:
-            return 0.0
-        true = PauliBases(measurement.bases, measurement.qubits).probabilities(self.pilot)
-        return measurement.readout.calibration_variance((weights * self.likelihood.rates).T @ true)
+        true = likelihood.counts.measurement.probabilities(self.pilot)
+        return readout.calibration_variance((weights * likelihood.rates).T @ true)
 
     @cached_property
     def _errors(self) -> Reals:
@@ -224,11 +222,11 @@ class Intervals:
         rng, probes = np.random.default_rng(self._seed), []
         for _ in range(16 if observed.size < 2**16 else 6):
             noise = self.centred(spreads * (2 * rng.integers(2, size=observed.shape, dtype=np.int8) - 1))
-            probes.append(pauli.decompose(self.design.estimate(noise)).ravel())
+            probes.append(self.likelihood.operators.decompose(self.design.estimate(noise)).ravel())
         return self._normalised(np.array(probes)) / math.sqrt(len(probes))
 
     def _normalised(self, errors: Reals) -> Reals:
         """Turn rows of errors in tr(P X) into errors in the measured part of rho, with the Frobenius norm."""
-        errors = errors - errors[:, :1] * pauli.decompose(self.rho).ravel()
+        errors = errors - errors[:, :1] * self.likelihood.operators.decompose(self.rho).ravel()
         errors *= ~self._hidden.ravel() / (self._intensity * math.sqrt(self.likelihood.dimension))
         return np.asarray(errors)

@@ -1,27 +1,36 @@
 """The likelihood of counts, in one form for shots and for Poisson counts."""
 
+import math
 from copy import copy
 from functools import cached_property
 
 import numpy as np
 
-from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import hermitian_part, trace
 from ketlearn.core.devices import Array, Device, fetch, identity, namespace, put
 from ketlearn.core.eigen import Eigen
 from ketlearn.state.counts import Counts
-from ketlearn.state.measurement import Measurement, PauliBases, Ratio
-from ketlearn.state.measurements.gradients import Gradient, Small, Turns
+from ketlearn.state.measurements import Measurement, Ratio
+from ketlearn.state.measurements.gradients import Gradient
+from ketlearn.state.models.density import UNCONSTRAINED, DensityMatrix
 from ketlearn.state.readout import Readout
 
 
 class Likelihood:
-    """Count k has mean rates_k tr(E_k X) + accidentals_k, where X is the state times an intensity near 1.
+    """Count k has mean μ_k = rates_k tr(E_k X) + accidentals_k, for a state X of intensity near 1.
 
-    Shots are the case in which the rate is the total of the basis. Solvers work on Z = √G X √G, with
-    G the sum of rates_k E_k over the total count: then the effects sum to I, and tr Z is about 1.
-    Its tables and matrices lie on `device`.
+    The log-likelihood is Poisson's, L = Σ_k (n_k ln μ_k - μ_k). Shots are the case in which the rate is the
+    total of the basis: the maximum is then that of the multinomial law. Let G = Σ_k rates_k E_k / N, for N
+    counts in all. Solvers work on Z = √G X √G (Řeháček et al. 2007), in which the effects sum to I and tr Z
+    is about 1. That would not keep a model's constraint, so under one Z is X itself.
+
+    Args:
+        counts: The counts, with their measurement.
+        readout: The errors of the detectors.
+        efficiency: The relative efficiency of each outcome of a basis.
+        device: Where its tables and matrices lie.
+        model: What X must be.
     """
 
     def __init__(
@@ -30,15 +39,18 @@ class Likelihood:
         readout: Readout | None = None,
         efficiency: Reals | None = None,
         device: Device = None,
+        model: DensityMatrix = UNCONSTRAINED,
     ) -> None:
-        self.counts, self.readout, self.efficiency = counts, readout, efficiency
-        self.dimension, self.fixed_totals = 1 << counts.qubits, counts.exposure is None
+        self.counts, self.readout, self.efficiency, self.model = counts, readout, efficiency, model
+        self.dimension, self.fixed_totals = counts.measurement.dimension, counts.exposure is None
+        self.operators = counts.measurement.operators
         self._place(device)
         self.rates: Array
         self._effect_sum: Array | None = None
         if self.fixed_totals and efficiency is None:
             self.rates = self.observed.sum(axis=1, keepdims=True)
             self.total = float(self.rates.sum())
+            self.rates *= self.measurement.inputs
             return
         self.total = float(self.observed.sum())
         detected = 1 if efficiency is None else put(efficiency, device)
@@ -50,10 +62,14 @@ class Likelihood:
         self._effect_sum = self.measurement.combine(exposure)
         self.rates = exposure * (self.total * self.dimension / trace(self._effect_sum))
 
+    def of(self, counts: Counts, readout: Readout | None) -> "Likelihood":
+        """Return the likelihood of other counts, or of another readout, with all else the same."""
+        return Likelihood(counts, readout, self.efficiency, self.device, self.model)
+
     @cached_property
     def whitening(self) -> Array | None:
         """The map W for which X = W Z W†, unless that is I."""
-        if self._effect_sum is None:
+        if self._effect_sum is None or self.model.fixed is not None:
             return None
         eigen = Eigen(self._effect_sum)
         values = eigen.values
@@ -63,9 +79,7 @@ class Likelihood:
 
     def _place(self, device: Device) -> None:
         counts, self.device = self.counts, device
-        measurement = counts.measurement
-        if self.readout is not None and isinstance(measurement, PauliBases):
-            measurement = measurement.through(self.readout)
+        measurement = counts.measurement if self.readout is None else counts.measurement.through(self.readout)
         self.measurement: Measurement = measurement if device is None else measurement.on(device)
         self.observed = put(counts.observed, device)
         self.accidentals: Array | None = None
@@ -80,6 +94,7 @@ class Likelihood:
         for name in ("coverage", "averages"):
             vars(host).pop(name, None)
         host._place(None)
+        host._effect_sum = None if self._effect_sum is None else fetch(self._effect_sum)
         host.rates, host.whitening = (
             fetch(self.rates),
             None if self.whitening is None else fetch(self.whitening),
@@ -94,9 +109,7 @@ class Likelihood:
     @cached_property
     def coverage(self) -> Array | None:
         """The shots that measured each Pauli string, if every outcome of a basis has the same rate."""
-        if not isinstance(self.measurement, PauliBases):
-            return None
-        if self.rates.shape[1] > 1 and (self.rates != self.rates[:, :1]).any():
+        if self.rates.ndim == 1 or (self.rates.shape[1] > 1 and (self.rates != self.rates[:, :1]).any()):
             return None
         return self.measurement.tally(fetch(self.rates[:, 0]))
 
@@ -107,7 +120,7 @@ class Likelihood:
         Other counts, and counts with no signal, give None.
         """
         measurement, coverage = self.measurement, self.coverage
-        if coverage is None or not isinstance(measurement, PauliBases):
+        if coverage is None:
             return None
         if self.readout is not None:
             measurement = measurement.through(
@@ -118,29 +131,34 @@ class Likelihood:
         return averages / unit if (unit := float(averages[0, 0])) > 0 else None
 
     @property
+    def parameters(self) -> int:
+        """The real numbers that fix X: d², less the constraints."""
+        return self.dimension**2 - (0 if self.model.fixed is None else int(self.model.fixed.sum()))
+
+    @property
     def directions(self) -> int:
-        """A bound on the number of independent directions that were measured, of the d² there are."""
-        measured = ((self.rates if self.coverage is None else self.coverage) > 0).sum()
-        return min(int(measured), self.dimension**2)
+        """A bound on how many of those were measured."""
+        if self.coverage is not None:
+            return int((self.coverage > 0).sum())
+        outcomes = self.counts.observed.size // math.prod(self.rates.shape)
+        return min(int((self.rates > 0).sum()) * outcomes, self.parameters)
 
     def ratio(self) -> Ratio:
         """Return the map from Z to R, for one thread. The log-likelihood has gradient total * (R - I)."""
         plain = self.measurement.ratio(self.observed, self.total, self._background)
+        if self._effect_sum is not None and self.model.fixed is not None:
+            effect_sum = self._effect_sum * (self.dimension / trace(self._effect_sum))
+            offset = identity(self.dimension, effect_sum) - effect_sum
+            return lambda matrix: plain(matrix) + offset
         if self.whitening is None:
             return plain
         return lambda whitened: self.whiten(plain(self.unwhiten(whitened)))
 
     def gradient(self) -> Gradient | None:
         """Return a quicker way than `ratio` to the gradient on a factor of Z, if there is one."""
-        measurement, background = self.measurement, self._background
-        if self.device is not None:
+        if self.device is not None or self.model.fixed is not None:
             return None
-        if self.dimension <= pauli.DENSE_DIMENSION:
-            background = np.zeros(self.observed.size) if background is None else background.ravel()
-            return Small(self.whiten(measurement.written()), self.observed.ravel() / self.total, background)
-        if isinstance(measurement, PauliBases) and self.plain and 4 * len(self.observed) <= self.dimension:
-            return Turns(measurement.bases, self.observed, self.readout)
-        return None
+        return self.measurement.gradient(self.observed, self._background, self.whitening)
 
     @property
     def plain(self) -> bool:

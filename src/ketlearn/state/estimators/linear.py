@@ -1,4 +1,7 @@
-"""Linear inversion."""
+"""Linear inversion: the matrix X that minimises Σ_k (n_k - μ_k(X))² / rates_k, positive or not.
+
+The method "linear" then takes the nearest state (Smolin, Gambetta and Smith 2012).
+"""
 
 from contextlib import suppress
 
@@ -10,14 +13,15 @@ from ketlearn.core.devices import Array
 from ketlearn.core.errors import InputError
 from ketlearn.state.estimators.design import Design
 from ketlearn.state.estimators.likelihood import Likelihood
-from ketlearn.state.measurement import PauliBases
 
 
 def invert(likelihood: Likelihood) -> Array:
     """Return the least-squares matrix of unit trace. It need not be positive."""
     if likelihood.averages is not None:
         return pauli.compose(likelihood.averages / likelihood.dimension)
-    matrix = _solve(likelihood)
+    matrix = _closed_form(likelihood)
+    if matrix is None:
+        matrix = _solve(likelihood)
     if matrix is None:
         matrix = Design(likelihood).estimate(likelihood.net_counts, exact=True)
     if not trace(matrix) > 0:
@@ -27,10 +31,16 @@ def invert(likelihood: Likelihood) -> Array:
     return matrix / trace(matrix)
 
 
+def _closed_form(likelihood: Likelihood) -> Array | None:
+    """Return the measurement's own inverse, if it has one and every outcome was watched."""
+    rates = likelihood.rates
+    return likelihood.measurement.inverse(likelihood.net_counts / rates) if (rates > 0).all() else None
+
+
 def _solve(likelihood: Likelihood) -> Array | None:
     """Solve the normal equations of general effects, where they are well conditioned and that is quicker."""
     measurement, dimension, count = likelihood.measurement, likelihood.dimension, len(likelihood.observed)
-    if likelihood.device is not None or isinstance(measurement, PauliBases) or count < dimension**2:
+    if likelihood.device is not None or likelihood.observed.ndim > 1 or count < dimension**2:
         return None
     if dimension > 16 and (count >= 2 * dimension**2 or dimension > 64):
         return None
@@ -48,11 +58,14 @@ def _solve(likelihood: Likelihood) -> Array | None:
 
 def first_guess(likelihood: Likelihood) -> Array | None:
     """Return a Z of unit trace near the least-squares one, where that is cheap and the counts may fix it."""
-    if likelihood.directions < likelihood.dimension**2:
+    if likelihood.directions < likelihood.parameters:
         return None
-    if isinstance(likelihood.measurement, PauliBases):
-        return None if likelihood.averages is None else invert(likelihood)
-    if likelihood.dimension <= pauli.DENSE_DIMENSION:  # the steps that it would save are cheaper
-        return None
-    matrix = likelihood.scaled(Design(likelihood).sketch(likelihood.net_counts))
+    if likelihood.averages is not None:
+        return invert(likelihood)
+    matrix = _closed_form(likelihood)
+    if matrix is None:
+        if likelihood.dimension <= pauli.DENSE_DIMENSION:  # the steps that it would save are cheaper
+            return None
+        matrix = Design(likelihood).sketch(likelihood.net_counts)
+    matrix = likelihood.scaled(matrix)
     return matrix / trace(matrix) if trace(matrix) > 0.1 else None

@@ -2,23 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ketlearn.core.density import diagonal_in, overlap, simplex_shift, trace
+from ketlearn.core.density import diagonal_in, simplex_shift, trace
 from ketlearn.core.devices import Array, beside, fetch, identity, put
-from ketlearn.core.eigen import Eigen, eigenvalues
+from ketlearn.core.eigen import Eigen
 from ketlearn.state.estimators import few_bases
 from ketlearn.state.estimators.ascent import Ascent
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.linear import first_guess
-from ketlearn.state.measurement import Ratio
+from ketlearn.state.measurements import Ratio
 from ketlearn.state.measurements.gradients import Gradient
+from ketlearn.state.models.density import UNCONSTRAINED, DensityMatrix
 
 Progress = Callable[[float], None]
 
 _FIRST_ROUND, _LONGEST_ROUND = 6, 200  # steps between eigensolves
 _STALLED_WORK = 2**21  # steps times entries, in a round that follows one without progress
+_GAPS = ((4, 0.01), (8, 0.05), (16, 0.25))  # the nats at which a fit of up to each dimension stops
 _PATIENCE = 6  # rounds without progress that make a stall
 
 
@@ -40,13 +43,9 @@ def default_gap(likelihood: Likelihood) -> float:
     """Return 1 nat, or less where that is cheap or where the counts are few or are probabilities."""
     if not likelihood.counts.has_shots:
         return 1e-8 * likelihood.total
-    return min({2: 0.01, 4: 0.01, 8: 0.05, 16: 0.25}.get(likelihood.dimension, 1.0), 1e-3 * likelihood.total)
-
-
-def certificate(whitened: Array, ratio: Array) -> float:
-    """Return the gap for each count: the top eigenvalue of R - I, given unit trace and no accidentals."""
-    weight, top = trace(whitened), eigenvalues(ratio)[-1]
-    return float(max(max(top - 1, 0) * max(weight, 1) + weight - overlap(ratio, whitened), 0))
+    return min(
+        next((nats for most, nats in _GAPS if likelihood.dimension <= most), 1.0), 1e-3 * likelihood.total
+    )
 
 
 def first_factor(likelihood: Likelihood) -> Array:
@@ -64,13 +63,13 @@ def first_factor(likelihood: Likelihood) -> Array:
     return eigen.root(weights / weights.sum()).T
 
 
-def start_ascent(ratio: Ratio, factor: Array, scale: float = 0.3, gradient: Gradient | None = None) -> Ascent:
+def start_ascent(start: Callable[[Array, float], Ascent], factor: Array, scale: float = 0.3) -> Ascent:
     """Return an ascent that has taken one step, from a start that rules out no observed outcome."""
-    ascent = Ascent(ratio, factor, scale, gradient)
+    ascent = start(factor, scale)
     ascent.step()
     if trace(ascent.ratio) > 1e3 * factor.shape[1]:
         eigen = Eigen(ascent.state)
-        ascent = Ascent(ratio, eigen.root(eigen.values.clip(0) + 0.01 / len(eigen.values)).T, scale, gradient)
+        ascent = start(eigen.root(eigen.values.clip(0) + 0.01 / len(eigen.values)).T, scale)
         ascent.step()
     return ascent
 
@@ -88,7 +87,9 @@ def maximise(likelihood: Likelihood, gap: float, progress: Progress | None = Non
         if certified:
             return Maximum(put(ascent.state, device), put(ascent.ratio, device), gap, ascent.scale)
         return climb(ratio, put(ascent.factor, device), total, gap, progress, likelihood.gradient())
-    return climb(ratio, first_factor(likelihood), total, gap, progress, likelihood.gradient())
+    return climb(
+        ratio, first_factor(likelihood), total, gap, progress, likelihood.gradient(), likelihood.model
+    )
 
 
 def climb(
@@ -98,13 +99,15 @@ def climb(
     gap: float,
     progress: Progress | None = None,
     gradient: Gradient | None = None,
+    model: DensityMatrix = UNCONSTRAINED,
 ) -> Maximum:
     """Ascend until within `gap` nats of the maximum, or until rounding stalls the ascent.
 
     The factor is renewed between rounds. `progress` is told each residual, in nats.
     """
     goal = max(gap / total, 1e-14)
-    ascent = start_ascent(ratio, factor, gradient=gradient)
+    start = partial(Ascent, ratio, gradient=gradient, model=model)
+    ascent = start_ascent(start, factor)
     best, length, taken, idle = None, _FIRST_ROUND, 0, 0
     while True:
         found = _round(ascent, length, goal, total, progress)
@@ -113,7 +116,7 @@ def climb(
         best = found if best is None or not found.gap >= best.gap else best
         if best.gap <= goal * total or idle >= _PATIENCE:
             return best
-        ascent = start_ascent(ratio, renewed_factor(found, min(0.3, 4 / taken)), found.scale, gradient)
+        ascent = start_ascent(start, renewed_factor(found, min(0.3, 4 / taken)), found.scale)
         # Each round forgets the curvature, so an ill-conditioned fit stalls unless its rounds grow.
         longest = min(_STALLED_WORK // factor.shape[1] ** 2, 16 * _LONGEST_ROUND) if idle else 0
         length = min(4 * length, max(_LONGEST_ROUND, length, longest))
@@ -141,13 +144,13 @@ def _round(ascent: Ascent, length: int, goal: float, total: float, progress: Pro
         if progress is not None:
             progress(residual * total)
         if residual <= due:
-            gap = certificate(ascent.state, ascent.ratio)
+            gap = ascent.certificate()
             if gap <= goal or gap > 100 * residual or gap > last > 10 * residual:
                 break
             due, last = residual * max(min(goal / gap, 0.8), 0.2), gap
         elif step >= length - 2 and residual < np.inf:
-            gap = np.inf if length == _FIRST_ROUND else certificate(ascent.state, ascent.ratio)
+            gap = np.inf if length == _FIRST_ROUND else ascent.certificate()
             break
     else:
-        gap = certificate(ascent.state, ascent.ratio)
+        gap = ascent.certificate()
     return Maximum(ascent.state, ascent.ratio, gap * total, ascent.scale)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from ketlearn.core.arrays import Reals
-from ketlearn.state.estimators.disturbances import Apparatus
+from ketlearn.state.estimators.disturbances import Faults
 from ketlearn.state.estimators.goodness import REJECTION
 from ketlearn.state.estimators.intervals import Intervals
 from ketlearn.state.estimators.mle import Maximum
@@ -59,9 +59,9 @@ class Noise:
     def __init__(self, intervals: Intervals, found: Maximum, rejected: Callable[[], bool]) -> None:
         likelihood = intervals.likelihood
         self._variances, self._fixed_totals = intervals.variances, likelihood.fixed_totals
-        self._design, self.complete = intervals.design, likelihood.directions >= likelihood.dimension**2
+        self._design, self.complete = intervals.design, likelihood.directions >= likelihood.parameters
         self.redundancy, self.sweeps = Redundancy(intervals), sweeps_of(likelihood)
-        self.apparatus = Apparatus(likelihood, intervals.pilot, intervals.means)
+        self.apparatus = Faults(likelihood, intervals.pilot, intervals.means)
         strain = find_strain(intervals, self.redundancy, found)
         self.strain = strain if strain is not None and rejected() else None
         self.scatter, readout = Scatter(), likelihood.readout

@@ -24,7 +24,7 @@ from ketlearn.state.estimators.intervals import Interval
 from ketlearn.state.estimators.noise import Excess
 from ketlearn.state.estimators.wording import fit_summary
 from ketlearn.state.formats.kwiat.effects import CROSSTALK
-from ketlearn.state.labels import pauli_label, pauli_mask
+from ketlearn.state.labels import pauli_mask, size_of
 from ketlearn.state.states import as_target
 from ketlearn.state.summary import Summary
 
@@ -42,11 +42,11 @@ class Fit:
     def __init__(self, rho: Complexes, method: str, gap: float | None, inference: Inference) -> None:
         self.rho, self.method, self.gap, self._inference = rho, method, gap, inference
         self.counts = inference.likelihood.counts
-        self.qubits, self._shots_only = self.counts.qubits, False
+        self.dims, self.qubits, self._shots_only = self.counts.dims, self.counts.qubits, False
 
     def __repr__(self) -> str:
         purity = density.overlap(self.rho, self.rho)
-        return f"Fit(qubits={self.qubits}, method={self.method!r}, purity={purity:.4f})"
+        return f"Fit({size_of(self.dims)}, method={self.method!r}, purity={purity:.4f})"
 
     def __str__(self) -> str:
         return str(self.summary())
@@ -75,7 +75,7 @@ class Fit:
 
     def fidelity(self, target: str | ArrayLike) -> Estimate:
         """Return the squared fidelity to a named state, a ket or a density matrix."""
-        state = as_target(target, self.qubits)
+        state = as_target(target, self.dims)
         value = (
             density.overlap(state, self.rho @ state) if state.ndim == 1 else density.fidelity(self.rho, state)
         )
@@ -85,6 +85,10 @@ class Fit:
         """Return the expectation of a Pauli string, such as "XIZ", or of a Hermitian matrix."""
         dimension = len(self.rho)
         if isinstance(observable, str):
+            if set(self.dims) != {2}:
+                raise InputError(
+                    f"Pauli strings are of qubits. For dims {self.dims}, give a Hermitian matrix."
+                )
             unit = np.zeros((dimension, dimension))
             unit.flat[pauli_mask(observable, self.qubits)] = 1
             matrix, limits = pauli.compose(unit), (2 * float(unit[0, 0]) - 1, 1.0)
@@ -106,6 +110,8 @@ class Fit:
     @cached_property
     def concurrence(self) -> Estimate:
         """Wootters' concurrence, for two qubits."""
+        if self.dims != (2, 2):
+            raise InputError(f"Concurrence needs two qubits, but this state has {size_of(self.dims)}.")
         return self._estimate(density.concurrence(self.rho), (0, 1), lambda figures: figures.concurrence)
 
     @cached_property
@@ -117,7 +123,7 @@ class Fit:
     def entropy(self) -> Estimate:
         """The von Neumann entropy in bits. Its interval is wide where noise hides the small eigenvalues."""
         return self._estimate(
-            density.shannon(self.spectrum), (0, self.qubits), lambda figures: figures.entropy
+            density.shannon(self.spectrum), (0, math.log2(len(self.rho))), lambda figures: figures.entropy
         )
 
     def shot_noise_only(self) -> "Fit":
@@ -171,7 +177,7 @@ class Fit:
     def first_unmeasured(self, most: int) -> list[str]:
         """Return at most this many of `unmeasured`."""
         masks = np.flatnonzero(self._inference.span.hidden.ravel()[1:])[:most] + 1
-        return sorted(pauli_label(int(mask), self.qubits) for mask in masks)
+        return sorted(self.counts.measurement.operators.label(int(mask)) for mask in masks)
 
     @property
     def expected(self) -> Reals:

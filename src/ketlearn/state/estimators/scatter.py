@@ -16,7 +16,7 @@ import numpy as np
 from ketlearn.core.arrays import Reals
 from ketlearn.state.estimate import Z_95
 from ketlearn.state.estimators import posterior
-from ketlearn.state.estimators.disturbances import Apparatus, Disturbance
+from ketlearn.state.estimators.disturbances import Disturbance, Faults
 from ketlearn.state.estimators.posterior import Reach
 from ketlearn.state.estimators.redundancy import Redundancy
 
@@ -67,7 +67,7 @@ class Scatter:
     def measured(
         cls,
         redundancy: Redundancy,
-        apparatus: Apparatus,
+        apparatus: Faults,
         more: Callable[[Disturbance, Reals], Reals] | None = None,
     ) -> "Scatter":
         """Weigh every disturbance by the residuals, and by any `more` log-ratios over its strengths."""

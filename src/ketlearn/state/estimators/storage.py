@@ -1,16 +1,20 @@
 """Counts and their apparatus, as the parts of an archive."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ketlearn.core.arrays import as_reals
-from ketlearn.core.limits import check_qubits
+from ketlearn.core.limits import check_dims, check_qubits, dims_of
 from ketlearn.io.archive import Archive
-from ketlearn.state.counts import Counts, as_effects
+from ketlearn.state.counts import Counts
+from ketlearn.state.effects import as_effects
 from ketlearn.state.estimators.likelihood import Likelihood
-from ketlearn.state.measurement import Effects, Kets, Measurement, PauliBases
+from ketlearn.state.measurements import Effects, Kets, LocalSettings, Measurement, PauliBases
+from ketlearn.state.models.density import UNCONSTRAINED, DensityMatrix
 from ketlearn.state.readout import Readout, as_efficiency, as_readout
 from ketlearn.state.repeats import Repeats
 
@@ -22,7 +26,7 @@ def pack(likelihood: Likelihood) -> tuple[dict[str, Any], dict[str, NDArray[Any]
     counts, readout = likelihood.counts, likelihood.readout
     arrays = {
         **{name: getattr(counts, name) for name in _COLUMNS},
-        **{name: getattr(counts.measurement, name, None) for name in ("bases", "kets", "effects")},
+        **counts.measurement.arrays(),
         **{
             f"sweeps_{name}": column
             for name, column in (vars(counts.repeats) if counts.repeats else {}).items()
@@ -32,25 +36,26 @@ def pack(likelihood: Likelihood) -> tuple[dict[str, Any], dict[str, NDArray[Any]
         "readout_shots": readout and readout.shots,
         "efficiency": likelihood.efficiency,
     }
-    settings = {"qubits": counts.qubits, "has_shots": counts.has_shots, "notes": counts.notes}
+    settings = {name: getattr(counts, name) for name in ("qubits", "dims", "has_shots", "notes", "leaked")}
+    settings["names"] = counts.measurement.names
     return settings, {name: array for name, array in arrays.items() if array is not None}
 
 
-def unpack(archive: Archive) -> Likelihood:
+def unpack(archive: Archive, model: DensityMatrix = UNCONSTRAINED, inputs: int = 1) -> Likelihood:
     """Invert `pack`. Kernels check no index, so every shape and range is checked here."""
     settings, arrays = archive.settings, archive.arrays
-    qubits = check_qubits(settings["qubits"])
-    measurement: Measurement
-    if "bases" in arrays:
-        bases = np.arange(3**qubits)[arrays["bases"].ravel()]
-        measurement, shape = PauliBases(bases, qubits), [len(bases), 2**qubits]
-    else:
-        effects = as_effects(arrays["kets" if "kets" in arrays else "effects"])
-        measurement, shape = (Kets if effects.ndim == 2 else Effects)(effects), [len(effects)]
+    dims = check_dims(settings.get("dims") or (2,) * check_qubits(settings["qubits"]))
+    measurement = _measurement(arrays, dims, settings.get("names"), inputs)
+    shape, qubits = measurement.shape, measurement.bits
     observed, exposure, accidentals = (
         as_reals(arrays[name], f"The {name}").reshape(shape) if name in arrays else None for name in _COLUMNS
     )
-    if observed is None or observed.min() < 0 or not observed.any() or measurement.qubits != qubits:
+    if (
+        observed is None
+        or observed.min() < 0
+        or not observed.any()
+        or measurement.qubits != settings["qubits"]
+    ):
         raise ValueError("no counts")
     if any(amounts is not None and amounts.min() < 0 for amounts in (exposure, accidentals)):
         raise ValueError("a negative exposure or background")
@@ -67,8 +72,8 @@ def unpack(archive: Archive) -> Likelihood:
             raise ValueError("the sweeps do not add up to the counts")
     if "order" in arrays:
         order = as_reals(arrays["order"], "The order").reshape(shape[0], 1 if exposure is None else shape[1])
-    has_shots = bool(settings["has_shots"])
-    counts = Counts(measurement, observed, exposure, accidentals, has_shots, notes, repeats, order)
+    has_shots, leaked = bool(settings["has_shots"]), float(settings.get("leaked", 0))
+    counts = Counts(measurement, observed, exposure, accidentals, has_shots, notes, repeats, order, leaked)
     readout = efficiency = None
     if "readout" in arrays:
         readout = as_readout(Readout(arrays["readout"], arrays.get("readout_shots")), qubits)
@@ -77,4 +82,33 @@ def unpack(archive: Archive) -> Likelihood:
             raise ValueError("the calibration's shots do not fit it")
     if "efficiency" in arrays:
         efficiency = as_efficiency(arrays["efficiency"], qubits)
-    return Likelihood(counts, readout, efficiency)
+    return Likelihood(counts, readout, efficiency, None, model)
+
+
+def _measurement(
+    arrays: Mapping[str, NDArray[Any]], dims: tuple[int, ...], names: Any, inputs: int
+) -> Measurement:
+    """Invert `Measurement.arrays`."""
+    if "bases" in arrays:
+        return PauliBases(np.arange(3 ** len(dims))[arrays["bases"].ravel()], len(dims))
+    if "settings" in arrays:
+        parties = range(arrays["settings"].shape[1])
+        local = [_effects(arrays[f"local_{party}"], 2) for party in parties]
+        dims_of(math.prod(own.shape[3] for own in local), dims=dims)
+        chosen = [
+            np.arange(len(own))[column] for own, column in zip(local, arrays["settings"].T, strict=True)
+        ]
+        if names is not None:
+            names = [
+                [str(words[s]) for s in range(len(own))] for words, own in zip(names, local, strict=True)
+            ]
+        return LocalSettings(local, np.stack(chosen, axis=1), dims, names, inputs)
+    kind, effects = (
+        (Kets, _effects(arrays["kets"], 1)) if "kets" in arrays else (Effects, _effects(arrays["effects"], 2))
+    )
+    return kind(effects, dims_of(effects.shape[-1], dims=dims))
+
+
+def _effects(array: NDArray[Any], axes: int) -> NDArray[Any]:
+    """Check a table of kets or matrices, each of which has so many axes."""
+    return as_effects(array.reshape(-1, *array.shape[-axes:])).reshape(array.shape)

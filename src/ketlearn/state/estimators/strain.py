@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
-from ketlearn.core import pauli
 from ketlearn.core.arrays import Reals
 from ketlearn.core.density import from_spectrum
 from ketlearn.core.eigen import eigenvalues
@@ -71,10 +70,11 @@ def strain_evidence(intervals: Intervals, disturbance: Disturbance, grid: Reals)
     values, vectors = np.linalg.eigh(intervals.unbiased)
     least, small = values[0], values <= _HIDDEN * abs(values[0])
     state = from_spectrum(np.where(small, max(values[small].mean(), 0), values), vectors)
-    rng, gain, dimension = np.random.default_rng(0), intervals.design.gain, len(values)
+    rng, gain = np.random.default_rng(0), intervals.design.gain
+    strings = intervals.likelihood.operators.matrices.reshape(len(values) ** 2, -1)
     assert gain is not None
     moves = np.array([disturbance.sample(rng) for _ in range(_DRAWS)])
-    moved = intervals.centred(moves).reshape(_DRAWS, -1) @ gain.T @ pauli.strings(dimension)
+    moved = intervals.centred(moves).reshape(_DRAWS, -1) @ gain.T @ strings
     axes = np.array(list(intervals.errors()))
     noisy = state + np.tensordot(rng.normal(size=(_DRAWS, len(axes))), axes, 1)
     tried = np.append(0, grid[::_STRIDE])

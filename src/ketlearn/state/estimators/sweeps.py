@@ -11,11 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
-from ketlearn.core import pauli
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.state.estimators import posterior
 from ketlearn.state.estimators.likelihood import Likelihood
-from ketlearn.state.measurement import PauliBases
 from ketlearn.state.repeats import MOST_SWEEPS, Repeats, in_turn
 
 # The prior and the threshold of `posterior.weigh`, and how many times the measured variance is plausible:
@@ -163,7 +161,7 @@ class Series:
 def sweeps_of(likelihood: Likelihood) -> Sweeps | None:
     """Return the sweeps of some counts, if they have several."""
     counts = likelihood.counts
-    if not isinstance(counts.measurement, PauliBases):
+    if counts.observed.ndim == 1:
         return _of_effects(likelihood)
     return None if counts.repeats is None else Sweeps(counts.repeats)
 
@@ -171,7 +169,7 @@ def sweeps_of(likelihood: Likelihood) -> Sweeps | None:
 def _of_effects(likelihood: Likelihood) -> Sweeps | None:
     """Return the sweeps of effects that were listed again and again."""
     counts, dimension = likelihood.counts, likelihood.dimension
-    generic = pauli.compose(np.cos(np.arange(dimension**2) ** 2).reshape(dimension, dimension))
+    generic = likelihood.operators.compose(np.cos(np.arange(dimension**2) ** 2).reshape(dimension, dimension))
     marks = likelihood.measurement.probabilities(generic)
     _, firsts, kinds = np.unique((marks / np.abs(marks).max()).round(11), True, True)
     # Effects that coincide here and there are no sweeps, and check each other as any settings do.

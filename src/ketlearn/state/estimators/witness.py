@@ -11,13 +11,13 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import to_matrix
 from ketlearn.core.eigen import Eigen
 from ketlearn.state.estimators.intervals import Interval
-from ketlearn.state.measurement import PauliBases
+from ketlearn.state.measurements import Measurement
 
 _SHARES = np.geomspace(1e-9, 1, 200, endpoint=False)
 _STRIDES = np.geomspace(1e-9, 1e3, 200)
 
 
-def score_matrix(bases: PauliBases, shots: Reals, ket: Complexes) -> Complexes:
+def score_matrix(bases: Measurement, shots: Reals, ket: Complexes) -> Complexes:
     """Return W, in which each basis counts as its `shots` do."""
     chances = bases.probabilities(to_matrix(ket))
     return np.asarray(bases.combine(chances * (shots / shots.sum() / chances.max(axis=1))[:, None]))

@@ -1,3 +1,8 @@
-"""The maps between states and the outcomes of Pauli bases: a compiled walk, and its twin for devices."""
+"""What was measured. Each kind owns its maps between states and outcomes, on the CPU and on a device."""
 
-SMALLEST = 1e-17  # a probability below this is rounding
+from ketlearn.state.measurements.base import Measurement, Preconditioner, Ratio
+from ketlearn.state.measurements.effects import Effects, Kets
+from ketlearn.state.measurements.local import LocalSettings
+from ketlearn.state.measurements.pauli_bases import PauliBases
+
+__all__ = ["Effects", "Kets", "LocalSettings", "Measurement", "PauliBases", "Preconditioner", "Ratio"]

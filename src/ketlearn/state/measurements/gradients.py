@@ -9,9 +9,9 @@ import numpy as np
 from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.labels import KETS, to_digits
-from ketlearn.state.measurements import SMALLEST
 from ketlearn.state.readout import Readout
 
+SMALLEST = 1e-17  # a probability below this is rounding
 _REAL_BRAS = KETS[[0, 0, 2]].real  # Y is X after a phase
 
 
@@ -27,7 +27,7 @@ class Gradient(ABC):
         return True
 
 
-class Small(Gradient):
+class SmallEffects(Gradient):
     """Small effects in one compiled pass, where NumPy's calls would cost more than their arithmetic."""
 
     def __init__(self, effects: Complexes, frequencies: Reals, background: Reals) -> None:
@@ -63,15 +63,15 @@ def _small(
         for i in range(size):
             entry = 0j
             for j in range(size):
-                here, mirrored = slack[i * size + j], slack[j * size + i]
-                entry += complex(here + mirrored, here - mirrored) * factor[row, j]
+                here, transposed = slack[i * size + j], slack[j * size + i]
+                entry += complex(here + transposed, here - transposed) * factor[row, j]
             gradient[row, i] = 0.5 * entry
 
 
-class Turns(Gradient):
-    """Pauli bases, by turning the rows into each and back. The cost is in proportion to bases times rank.
+class Rotations(Gradient):
+    """Pauli bases, by rotating the rows into each and back. The cost is in proportion to bases times rank.
 
-    A turn is a phase on each amplitude, and then a real matrix on each third of the qubits.
+    A rotation is a phase on each amplitude, and then a real matrix on each third of the qubits.
     """
 
     def __init__(self, bases: Integers, counts: Reals, readout: Readout | None) -> None:
@@ -91,8 +91,8 @@ class Turns(Gradient):
     def __call__(self, factor: Complexes) -> tuple[Complexes, Reals]:
         slack, readout = np.empty_like(self._frequencies), self._readout
 
-        def weights(basis: int, turned: Reals) -> Reals:
-            chances, frequencies = np.vecdot(turned, turned), self._frequencies[basis]
+        def weights(basis: int, rotated: Reals) -> Reals:
+            chances, frequencies = np.vecdot(rotated, rotated), self._frequencies[basis]
             ratios = frequencies / np.maximum(chances if readout is None else readout @ chances, SMALLEST)
             slack[basis] = frequencies.sum() - (ratios if readout is None else ratios @ readout)
             return np.asarray(slack[basis])
@@ -107,15 +107,15 @@ class Turns(Gradient):
         columns = np.ascontiguousarray(columns)
         total = np.zeros_like(columns)
         for basis, (phases, thirds) in enumerate(zip(self._phases, self._thirds, strict=True)):
-            turned = _turn(thirds, (columns * phases).view(float))
-            turned *= weights(basis, turned)[:, None]
-            back = _turn(thirds, turned).view(complex)
+            rotated = _rotate(thirds, (columns * phases).view(float))
+            rotated *= weights(basis, rotated)[:, None]
+            back = _rotate(thirds, rotated).view(complex)
             back *= phases.conj()
             total += back
         return total
 
 
-def _turn(thirds: list[Reals], columns: Reals) -> Reals:
+def _rotate(thirds: list[Reals], columns: Reals) -> Reals:
     size, done = len(columns), 1
     for third in thirds:
         columns = third @ columns.reshape(done, len(third), -1)

@@ -13,7 +13,7 @@ import numpy as np
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.devices import Array, Device, namespace, put
 from ketlearn.state.labels import basis_masks
-from ketlearn.state.measurements import SMALLEST
+from ketlearn.state.measurements.gradients import SMALLEST
 
 _MOST_DENSE = 3  # qubits. With more, the product's arithmetic outweighs the traffic that it saves
 

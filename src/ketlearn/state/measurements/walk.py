@@ -14,7 +14,7 @@ from ketlearn.core import threads
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.labels import from_digits, to_digits
-from ketlearn.state.measurements import SMALLEST
+from ketlearn.state.measurements.gradients import SMALLEST
 
 _DOWN, _UP = 1, 2
 _SHARE = 2**19  # the fewest outcomes that repay a thread

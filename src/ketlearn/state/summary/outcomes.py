@@ -4,7 +4,7 @@ import numpy as np
 
 from ketlearn.state.counts import Counts
 from ketlearn.state.labels import KETS, basis_labels, circular_note, polarisations, to_digits
-from ketlearn.state.measurement import Effects, Kets, PauliBases
+from ketlearn.state.measurements import Effects, Kets, PauliBases
 
 
 def setting_name(counts: Counts, place: int) -> str:

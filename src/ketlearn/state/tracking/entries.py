@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Integers, Reals, as_complexes, as_reals
 from ketlearn.core.errors import InputError
-from ketlearn.state.counts import as_effects
+from ketlearn.state.effects import as_effects
 from ketlearn.state.formats.mapping import rows_from_dict
 from ketlearn.state.labels import from_digits, parse_words, polarisations
 from ketlearn.state.records import Records
