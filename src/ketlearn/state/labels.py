@@ -62,7 +62,7 @@ def unbiased_bases(dimension: int) -> Complexes:
         else KETS.copy()
     )
     kets.flags.writeable = False
-    return kets
+    return np.asarray(kets, complex)
 
 
 def _spread(prime: int, length: int) -> Integers:

@@ -10,7 +10,9 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import hermitian_part, trace
 from ketlearn.core.devices import Array, Device, fetch, identity, namespace, put
 from ketlearn.core.eigen import Eigen
+from ketlearn.state.corrections import Corrections
 from ketlearn.state.counts import Counts
+from ketlearn.state.formats.kwiat.effects import CROSSTALK
 from ketlearn.state.measurements import Measurement, Ratio
 from ketlearn.state.measurements.gradients import Gradient
 from ketlearn.state.models.density import UNCONSTRAINED, DensityMatrix
@@ -168,15 +170,9 @@ class Likelihood:
     @property
     def corrections(self) -> list[str]:
         """The name of each fault of the apparatus that the means allow for."""
-        exposure = self.counts.exposure
-        applied = {
-            "readout error": self.readout is not None,
-            "detector efficiencies": self.efficiency is not None,
-            "unequal exposures or efficiencies": exposure is not None
-            and not np.allclose(exposure[exposure > 0], exposure.max(), atol=0),
-            "accidentals": self.accidentals is not None,
-        }
-        return [name for name, used in applied.items() if used]
+        found = Corrections()
+        found.note(self.counts.exposure, self.accidentals, crosstalk=CROSSTALK in self.counts.notes)
+        return found.names(readout=self.readout is not None, efficiency=self.efficiency is not None)
 
     @property
     def _background(self) -> Array | None:

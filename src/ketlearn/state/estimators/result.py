@@ -23,7 +23,6 @@ from ketlearn.state.estimators.inference import Inference
 from ketlearn.state.estimators.intervals import Interval
 from ketlearn.state.estimators.noise import Excess
 from ketlearn.state.estimators.wording import fit_summary
-from ketlearn.state.formats.kwiat.effects import CROSSTALK
 from ketlearn.state.labels import pauli_mask, size_of
 from ketlearn.state.states import as_target
 from ketlearn.state.summary import Summary
@@ -162,7 +161,7 @@ class Fit:
     @property
     def corrections(self) -> list[str]:
         """What the likelihood allows for: readout error, detector efficiencies, exposures and accidentals."""
-        return self._inference.likelihood.corrections + ["crosstalk"] * (CROSSTALK in self.counts.notes)
+        return self._inference.likelihood.corrections
 
     @property
     def unmeasured_count(self) -> int:

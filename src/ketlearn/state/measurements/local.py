@@ -182,11 +182,11 @@ class LocalSettings(Measurement):
             [np.linalg.pinv(local.reshape(-1, local.shape[2]), 1e-9).T for local in self._maps]
         )
 
-    def _joined(self, maps: list[Reals]) -> list[Array]:
+    def _joined(self, maps: list[Array]) -> list[Array]:
         merged = maps[:1]
         for following in maps[1:]:
             if merged[-1].shape[1] * following.shape[1] <= _MERGED:
-                following = np.kron(merged.pop(), following)  # type: ignore[assignment]
+                following = np.kron(merged.pop(), following)
             merged.append(following)
         return [put(np.ascontiguousarray(matrix), self._device) for matrix in merged]
 
