@@ -6,8 +6,7 @@ import harness
 import numpy as np
 
 from ketlearn import state
-from tests.oracles import restless
-from tests.oracles.kinds import FRESH_KINDS, KINDS, ghz, whitened
+from tests.oracles.kinds import FRESH_KINDS, KINDS
 
 RUNS = {1: 200, 2: 100, 3: 30, 4: 10, 5: 4, 6: 2}
 FIGURE_RUNS = {1: 400, 2: 400, 3: 300, 4: 150, 5: 80, 6: 40}
@@ -97,26 +96,8 @@ def figures():
             harness.row(qubits, runs, name, *(f"{x:.2f}" for x in numbers), int(cells[:, 2].sum()))
 
 
-def phases():
-    harness.say("The mean phase in `rho` of a GHZ state that has 0.3 rad, from 100 shots a basis.")
-    harness.header("Qubits", "White noise", "Runs", "auto", "mle", "Standard error")
-    for qubits, noise, runs in [(3, 0.1, 400), (5, 0.2, 100), (6, 0.3, 40)]:
-        rng, rho = (
-            np.random.default_rng([harness.SEED, qubits]),
-            whitened(restless.phased(ghz(qubits), 0.3), noise),
-        )
-        tables = [state.simulate(rho, 100, seed=rng) for _ in range(runs)]
-        angles = np.angle(
-            [[state.fit(counts, method).rho[-1, 0] for method in ("auto", "mle")] for counts in tables]
-        )
-        harness.row(
-            qubits, noise, runs, *(f"{x:.3f}" for x in [*angles.mean(axis=0), angles[:, 0].std() / runs**0.5])
-        )
-
-
 if __name__ == "__main__":
     state.fit(state.simulate("ghz", qubits=4, noise=0.1))
     harness.say("## Accuracy of the default fit")
     states()
     figures()
-    phases()

@@ -117,24 +117,6 @@ def apparatus():
         harness.row(name, f"{kind or 'Bell'}, {qubits} qubits", counts, runs, *cells)
 
 
-def incomplete():
-    harness.say("""The fidelity of a GHZ state with 5% white noise, from 1,000 shots in each of two bases.
-    The usual witness is the sum of the chances of passing each basis's check, less one.""")
-    harness.header("Qubits", "Runs", "Truth", "Usual witness", "Our lower end", "Our upper end", "Covered")
-    for qubits, runs in [(2, 100), (4, 30), (8, 5)]:
-        rng, truth, found = np.random.default_rng([harness.SEED, qubits]), 0.95 + 0.05 / 2**qubits, []
-        even = np.bitwise_count(np.arange(2**qubits)) % 2 == 0
-        for _ in range(runs):
-            counts = state.simulate(
-                "ghz", qubits=qubits, noise=0.05, bases=["X" * qubits, "Z" * qubits], seed=rng
-            )
-            usual = (counts.observed[0, even].sum() + counts.observed[1, [0, -1]].sum()) / 1000 - 1
-            figure = state.fit(counts).fidelity("ghz")
-            found.append([usual, figure.low, figure.high, figure.low <= truth <= figure.high])
-        *means, covered = np.mean(found, axis=0)
-        harness.row(qubits, runs, truth, *means, f"{100 * covered:.0f}%")
-
-
 def test():
     harness.say("How often the test of fit rejects counts that a state did give.")
     harness.header("Qubits", "State", "Shots", "Runs", "p < 0.05", "p < 0.01")
@@ -152,6 +134,6 @@ def test():
 
 if __name__ == "__main__":
     harness.say("## Error bars and the test of fit")
-    for part in (intervals, apparatus, incomplete, test):
+    for part in (intervals, apparatus, test):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -1,6 +1,6 @@
 """The speed and memory of batch fits, and of what goes with them.
 
-python benchmarks/fitting.py [spectra] [fits] [counts] [figures] [commands] [cores] [gpu]
+python benchmarks/fitting.py [spectra] [fits] [figures] [commands] [gpu]
 """
 
 import harness  # isort: skip
@@ -36,15 +36,6 @@ basis, outcome = rows["basis"].rank("dense") - 1, rows["outcome"].str.to_integer
 table = np.zeros((basis.max() + 1, 2 ** len(rows["basis"][0])))
 table[basis, outcome] = rows["count"]
 print(plain.mle(table))
-"""
-PLAIN_SIMULATE = """
-n = int(sys.argv[1]); ket = np.zeros(2**n); ket[2 ** np.arange(n)] = n**-0.5
-chances = plain.probabilities(0.9 * np.outer(ket, ket) + 0.1 * np.eye(2**n) / 2**n)
-table = np.random.default_rng().multinomial(1000, chances / chances.sum(axis=1, keepdims=True))
-basis, outcome = table.nonzero()
-bases, outcomes = pl.Series(plain.bases(n)), pl.Series([f"{k:0{n}b}" for k in range(2**n)])
-rows = {"basis": bases[basis], "outcome": outcomes[outcome], "count": table[basis, outcome]}
-pl.DataFrame(rows).write_csv(sys.argv[2])
 """
 
 
@@ -93,7 +84,7 @@ def spectra():
     uses the product structure. Both start from a bare table, and stop within one nat; ours goes closer on up
     to four qubits.""")
     harness.header("Qubits", "Ours, median", *SPECTRA)
-    for qubits in range(1, 9):
+    for qubits in (2, 5, 6, 7, 8):
         tables = [draw(qubits, kind) for kind in SPECTRA[: 2 if qubits == 8 else None]]
         times = [harness.seconds(partial(fit_table, *table, "mle"), 0.1) for table in tables]
         ratios = [baseline_ratio(table, took) for (_, table), took in zip(tables, times, strict=True)]
@@ -109,8 +100,8 @@ def fits():
     warnings.simplefilter("ignore")
     peer = harness.peer("tomography")
     for method, name, sizes in [
-        ("linear", "linear_inversion", (2, 6)),
-        ("mle", "cvxpy_gaussian_lstsq", (2, 5)),
+        ("linear", "linear_inversion", (6,)),
+        ("mle", "cvxpy_gaussian_lstsq", (5,)),
     ]:
         for qubits in sizes:
             bases, table = draw(qubits)
@@ -120,27 +111,22 @@ def fits():
                 peer.qiskit(name, settings, table.astype(int)),
             )
             race(f"`{method}`", size(qubits), ours, f"qiskit-experiments `{name}`", theirs)
-    for method, sizes in [("linear", (1, 2, 5, 8, 9)), ("auto", (2, 6))]:
+    for method, sizes in [("linear", (9,)), ("auto", (6,))]:
         for qubits in sizes:
             bases, table = draw(qubits)
             theirs = partial(baselines.linear if method == "linear" else baselines.mle, table)
             race(f"`{method}`", size(qubits), partial(fit_table, bases, table, method), "NumPy", theirs)
-    for qubits in (3, 8, 10):
-        bases = ["X" * qubits, "Z" * qubits]
-        table = state.simulate("ghz", qubits=qubits, noise=0.05, bases=bases, seed=rng).observed
-        theirs = partial(plain.few_bases, bases, table)
-        if qubits == 3:
-            theirs = partial(plain.mle, plain.kets_of(bases), table.ravel())
-        race(
-            "`mle`, GHZ in two bases", size(qubits), partial(fit_table, bases, table, "mle"), "NumPy", theirs
-        )
-    for qubits, count in [(10, 1), (8, 2), (10, 2), (9, 20)]:
+    bases = ["X" * 10, "Z" * 10]
+    table = state.simulate("ghz", qubits=10, noise=0.05, bases=bases, seed=rng).observed
+    ours, theirs = partial(fit_table, bases, table, "mle"), partial(plain.few_bases, bases, table)
+    race("`mle`, GHZ in two bases", size(10), ours, "NumPy", theirs)
+    for qubits, count in [(10, 2), (9, 20)]:
         bases = ["".join(letters) for letters in rng.choice(list("XYZ"), (count, qubits))]
         some = state.simulate(truth(qubits), bases=bases, seed=rng)
         ours, theirs = (partial(fit, some.bases, some.observed) for fit in (fit_table, plain.few_bases))
-        what = f"`mle`, {count} random bas{'ie'[count > 1]}s"
+        what = f"`mle`, {count} random bases"
         race(what, size(qubits), partial(ours, "mle"), "NumPy", theirs)
-    for qubits, rank in [(2, 1), (5, 1), (2, 2), (5, 2)]:
+    for qubits, rank in [(5, 1), (5, 2)]:
         given, what = random_effects(qubits, rank), "kets" if rank == 1 else "effects"
         race(
             f"`mle`, any {what}",
@@ -149,94 +135,17 @@ def fits():
             "NumPy",
             partial(plain.mle, *given),
         )
-        if rank > 1:
-            ours = partial(fit_effects, *given, "linear")
-            race("`linear`, any effects", size(qubits), ours, "NumPy", partial(plain.linear, *given))
-
-
-def counts():
-    say("Counts, on the way in and out. The peer of `save` and `load` keeps the same arrays, unchecked.")
-    harness.races()
-    for qubits in (2, 7):
-        rho, (bases, table) = truth(qubits), draw(qubits)
-        outcomes = [f"{outcome:0{qubits}b}" for outcome in range(2**qubits)]
-        nested = {
-            basis: {outcome: count for outcome, count in zip(outcomes, row, strict=True) if count}
-            for basis, row in zip(bases, table.astype(int).tolist(), strict=True)
-        }
-        row = partial(race, size=size(qubits), rival="NumPy")
-        row("`from_dict`", ours=partial(Counts.from_dict, nested), theirs=partial(plain.table_of, nested))
-        row(
-            "`from_table`",
-            ours=partial(Counts.from_table, bases, table),
-            theirs=partial(plain.checked_table, bases, table),
-        )
-        row(
-            "`simulate`",
-            ours=partial(state.simulate, rho, seed=rng),
-            theirs=partial(plain.simulate, rho, 1000, rng),
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            ours, theirs, fit = Path(folder, "fit.npz"), Path(folder, "plain.npz"), fit_table(bases, table)
-            row(
-                "`save`",
-                ours=partial(fit.save, ours),
-                theirs=partial(np.savez, theirs, fit.rho, table, bases),
-            )
-            row("`load`", ours=partial(state.load, ours), theirs=lambda path=theirs: dict(np.load(path)))
-    for qubits in (2, 5):
-        effects, observed = random_effects(qubits, 2)
-        ours, theirs = (
-            partial(Counts.from_effects, effects, observed),
-            partial(plain.checked_effects, effects),
-        )
-        race("`from_effects`", size(qubits), ours, "NumPy", theirs)
 
 
 def figures():
-    from qiskit import quantum_info
-
-    say("""Figures. Intervals and the test of fit include their fit. The peer of an interval is a bootstrap
+    say("""Intervals and the test of fit include their fit. The peer of an interval is a bootstrap
     of 100 linear fits, and that of the test refits as many simulated experiments as ours does.""")
     harness.races()
-    for qubits in (2, 8):
-        rho, other, ket = truth(qubits), truth(qubits, "Ginibre"), state.named_state("w", qubits)
-        noisy = 2 * rho - other
-        race(
-            "`project`",
-            size(qubits),
-            partial(state.project, noisy),
-            "NumPy",
-            partial(baselines.project, noisy),
-        )
-        measures = [
-            ("`fidelity` to a ket", state.fidelity, quantum_info.state_fidelity, (rho, ket)),
-            ("`fidelity`", state.fidelity, quantum_info.state_fidelity, (rho, other)),
-            ("`purity`", state.purity, quantum_info.purity, (rho,)),
-            ("`entropy`", state.entropy, quantum_info.entropy, (rho,)),
-            *[("`concurrence`", state.concurrence, quantum_info.concurrence, (rho,))] * (qubits == 2),
-        ]
-        for name, ours, theirs, given in measures:
-            race(name, size(qubits), partial(ours, *given), "Qiskit", partial(theirs, *given), budget=0.1)
-        ours, theirs = partial(state.trace_distance, rho, other), partial(np.linalg.eigvalsh, rho - other)
-        race("`trace_distance`", size(qubits), ours, "NumPy, with no checks", theirs, budget=0.1)
-    for qubits, refits in [(2, 50), (6, 4)]:
-        given, ket = draw(qubits), state.named_state("w", qubits)
-        for name, ours, theirs in [
-            (
-                "`fit.fidelity`",
-                lambda fit, ket=ket: fit.fidelity(ket),
-                lambda rho, ket=ket: (ket @ rho @ ket).real,
-            ),
-            ("`fit.purity`", lambda fit: fit.purity, lambda rho: np.vdot(rho, rho).real),
-        ]:
-            theirs = partial(plain.bootstrap, given[1], theirs, rng)
-            race(name, size(qubits), lambda ours=ours, given=given: ours(fit_table(*given)), "NumPy", theirs)
-        theirs = partial(plain.misfits, given[1], refits, rng)
-        race("`fit.p_value`", size(qubits), lambda given=given: fit_table(*given).p_value, "NumPy", theirs)
-    for qubits in (3, 8):
-        some = state.simulate("ghz", qubits=qubits, noise=0.05, bases=["X" * qubits, "Z" * qubits], seed=rng)
-        race("`fit.fidelity`, two bases", size(qubits), lambda some=some: state.fit(some).fidelity("ghz"))
+    given, ket = draw(6), state.named_state("w", 6)
+    theirs = partial(plain.bootstrap, given[1], lambda rho: (ket @ rho @ ket).real, rng)
+    race("`fit.fidelity`", size(6), lambda: fit_table(*given).fidelity(ket), "NumPy", theirs)
+    theirs = partial(plain.misfits, given[1], 4, rng)
+    race("`fit.p_value`", size(6), lambda: fit_table(*given).p_value, "NumPy", theirs)
 
 
 def commands():
@@ -244,25 +153,11 @@ def commands():
     rows are whole Python programs that load a table and fit it.""")
     harness.races()
     with tempfile.TemporaryDirectory() as folder:
-        path, other, prefix = (
-            Path(folder, "counts.csv"),
-            Path(folder, "other.csv"),
-            [harness.KETLEARN, "state"],
-        )
-        for qubits, repeats in [(2, 3), (7, 2), (8, 1)]:
-            ours = [*prefix, "simulate", "w", f"--qubits={qubits}", "--noise=0.1", f"--seed={harness.SEED}"]
-            theirs = [*harness.python(PLAIN_COMMAND + PLAIN_SIMULATE), qubits, other]
-            race(
-                "`state simulate`",
-                size(qubits),
-                [*ours, "-o", path],
-                "NumPy, Polars",
-                theirs,
-                repeats=repeats,
-            )
-            theirs = (
-                ("NumPy, Polars", [*harness.python(PLAIN_COMMAND + PLAIN_FIT), other]) if qubits < 8 else ()
-            )
+        path, prefix = Path(folder, "counts.csv"), [harness.KETLEARN, "state"]
+        for qubits, repeats in [(7, 2), (8, 1)]:
+            made = [*prefix, "simulate", "w", f"--qubits={qubits}", "--noise=0.1", f"--seed={harness.SEED}"]
+            harness.command([*made, "-o", path], 1)
+            theirs = ("NumPy, Polars", [*harness.python(PLAIN_COMMAND + PLAIN_FIT), path]) * (qubits < 8)
             race("`state fit`", size(qubits), [*prefix, "fit", path, "--target=w"], *theirs, repeats=repeats)
         source = (
             "import itertools, sys, numpy; from ketlearn import state; table = numpy.load(sys.argv[1]);"
@@ -287,16 +182,6 @@ def by_the_clock(call, threads, budget):
             return harness.seconds(call, budget, time.perf_counter)
     finally:
         os.environ["OMP_NUM_THREADS"] = "1"
-
-
-def cores():
-    count = len(os.sched_getaffinity(0))
-    say("The default fit by the clock, held to one thread and with every core allowed.")
-    harness.header("Qubits", "One thread", f"{count} threads", "Times as fast")
-    for qubits in (3, 5, 7, 8, 9):
-        call = partial(fit_table, *draw(qubits))
-        one, every = (by_the_clock(call, threads, 0.4) for threads in (1, count))
-        harness.row(qubits, harness.duration(one), harness.duration(every), one / every)
 
 
 def gpu():
@@ -327,6 +212,6 @@ if __name__ == "__main__":
     with 10% white noise.""")
     state.fit(state.simulate("ghz", qubits=4, noise=0.1), "auto").purity  # noqa: B018  compiles
     state.simulate(state.project(np.eye(256)))  # and loads what large sizes need
-    for part in (spectra, fits, counts, figures, commands, cores, gpu):
+    for part in (spectra, fits, figures, commands, gpu):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

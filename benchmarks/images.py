@@ -2,12 +2,8 @@
 
 import harness  # isort: skip
 
-import subprocess
-import tempfile
 import time
-from functools import partial
 from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -32,22 +28,6 @@ def loading(digits):
     harness.row(
         digit, model.gates, model.kl, model.distances.tv, harness.duration(time.process_time() - start)
     )
-
-
-def using(model, training):
-    harness.say("No library draws images from a circuit, so these have no peer.")
-    harness.races()
-    harness.row(
-        "`fit`, both generators", "Python", f"{TRAINING:,} digits", harness.duration(training), *[""] * 5
-    )
-    for count in 1, 1000:
-        harness.race("`draw`", f"{count:,}", partial(model.draw, 3, count))
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "digits.npz"
-        harness.race("`save`", "", partial(model.save, path))
-        harness.race("`load`", "", partial(images.load, path))
-        words = [harness.KETLEARN, "loader", "images", "draw", path]
-        harness.race("`loader images draw`", "100", words, repeats=1, stderr=subprocess.DEVNULL)
 
 
 def gaussian(codec, pixels, labels, rng):
@@ -101,7 +81,8 @@ def drawing(digits, seed):
         ratios = (spreads / real_spreads).tolist()
         harness.row(name, *accuracies, np.mean(ratios), min(ratios), float(nearest / real_nearest))
     harness.row("Real digits", *measure(flat[kept], labels[kept])[0], 1, 1, 1)
-    using(model, training)
+    harness.header("Digits", "Time to train both generators")
+    harness.row(f"{TRAINING:,}", harness.duration(training))
 
 
 if __name__ == "__main__":

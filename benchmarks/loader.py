@@ -1,6 +1,6 @@
 """The loader: its simulator and `grow` beside other tools, and its circuits beside raw data and under noise.
 
-python benchmarks/loader.py [simulator] [grow] [returns] [laws] [noise] [calls] [commands]
+python benchmarks/loader.py [simulator] [grow] [returns] [noise] [commands]
 
 A simulator that is not installed is left out.
 """
@@ -15,10 +15,9 @@ import time
 import warnings
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
-from qiskit import QuantumCircuit, qasm2, qpy, transpile
+from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import StatePreparation
 from qiskit.quantum_info import Statevector
 from scipy import stats
@@ -35,7 +34,7 @@ def simulator():
     say("One pass of probabilities and gradient on the RY/CZ ring, beside the fastest other simulator:")
     circuits, rng = peer("circuits"), np.random.default_rng(SEED)
     header("Qubits, depth", "Time", "Fastest peer", "Its time", "Times as fast")
-    for qubits, depth in (3, 2), (4, 4), (6, 6), (8, 8), (10, 8), (13, 8), (16, 8), (18, 8), (20, 8):
+    for qubits, depth in (3, 2), (8, 8), (13, 8), (16, 8), (20, 8):
         inputs = rng.uniform(-np.pi, np.pi, (depth + 1, qubits)), rng.normal(size=1 << qubits)
         ours, times = partial(loader.ring(qubits, depth).probabilities_and_gradient, *inputs), {}
         _, gradient = ours()
@@ -62,16 +61,16 @@ def targets():
         data = both[:, : len(qubits)]
         return np.histogramdd(data, [1 << n for n in qubits], np.quantile(data, [0.005, 0.995], axis=0).T)[0]
 
-    for n in (6, 8, 10, 12):
+    for n in (6, 12):
         yield f"log-normal, {n}", np.diff(LOG_NORMAL.cdf((np.arange(2**n + 1) - 0.5) * 7 / (2**n - 1)))
     x = np.linspace(0, 1, 1024)
     yield "two peaks, 10", np.exp(-((x - 0.25) ** 2) / 0.01) + 0.6 * np.exp(-((x - 0.7) ** 2) / 0.03)
-    for n in (4, 6):
+    for n in (6,):
         x = np.linspace(-3, 3, 1 << n)
         yield f"correlated normal, {n}+{n}", np.exp(-(x[:, None] ** 2 + x**2 - 1.4 * x * x[:, None]))
-    for n in (6, 8, 10):
+    for n in (6, 10):
         yield f"S&P 500, {n}", histogram(n)
-    for n in (3, 4, 5, 6):
+    for n in (3, 6):
         yield f"S&P 500 and NASDAQ, {n}+{n}", histogram(n, n)
 
 
@@ -119,8 +118,8 @@ def grow():
     say("Targets that a short circuit loads exactly, beside Qiskit's `StatePreparation`, transpiled:")
     header("Target, qubits", "Its gates", "`grow`'s gates", "`grow`, KL", "Its time", "`grow`'s time")
     rng = np.random.default_rng(SEED)
-    exact = {f"random, {n}": rng.dirichlet(np.ones(2**n)) for n in (2, 3, 4)}
-    exact |= {
+    exact = {
+        "random, 4": rng.dirichlet(np.ones(16)),
         "GHZ, 10": np.bincount([0, 1023]) / 2,
         "W, 10": np.bincount(2 ** np.arange(10), minlength=1024) / 10,
     }
@@ -172,32 +171,6 @@ def returns():
         row(columns, len(times), *np.max(errors, 0), f"{min(gates)}-{max(gates)}", duration(np.median(times)))
 
 
-def laws():
-    say("""
-        Default fits to SciPy's laws, and to 100,000 samples of each against those samples. A log-normal's
-        error is the worst of the calls and puts struck at its mean and at its median.
-    """)
-    header("Law", "Figure", "Spacing", "Error from the law, %", "From samples, %")
-    rng = np.random.default_rng(SEED)
-
-    def errors(law, payoffs, exact):
-        raw = law.rvs(100_000, rng)
-        models = loader.fit_distribution(law, seed=SEED), loader.fit(raw, holdout=0, seed=SEED)
-        pairs = zip(models, (exact, payoffs(raw).mean(-1)), strict=True)
-        found = [100 * np.abs(payoffs(m.grid) @ m.probabilities / right - 1).max() for m, right in pairs]
-        return "even" if models[0].bins.axes[0].even else "uneven", *found
-
-    for width in 0.1, 0.4, 0.7, 1.0, 1.39, 1.5:
-        law = stats.lognorm(width, scale=100 * np.exp(-(width**2) / 2))
-        strikes = np.array([100, law.median()])
-        d = np.log(100 / strikes) / width + width / 2
-        calls = 100 * stats.norm.cdf(d) - strikes * stats.norm.cdf(d - width)
-        payoffs = lambda x, k=strikes[:, None]: np.maximum([x - k, k - x], 0)  # noqa: E731
-        row(f"log-normal({width})", "options", *errors(law, payoffs, [calls, calls - 100 + strikes]))
-    for law in stats.poisson(50), stats.poisson(700), stats.binom(999, 0.3), stats.geom(0.02), stats.zipf(3):
-        row(f"{law.dist.name}({', '.join(map(str, law.args))})", "mean", *errors(law, np.asarray, law.mean()))
-
-
 def noise():
     from qiskit_aer import AerSimulator
     from qiskit_aer.noise import NoiseModel, depolarizing_error
@@ -247,77 +220,25 @@ def noise():
     compare("FakeTorino", {"backend": backend}, plain, measured)
 
 
-def from_samples(samples):
-    counts = np.histogram(samples, 8)[0]
-    return exact_circuit(counts / counts.sum())
-
-
-def calls():
-    say("The other calls. `fit` also searches for a shorter circuit, which the peer does not.")
-    rng = np.random.default_rng(SEED)
-    races()
-    from_samples(rng.normal(size=100))  # the first transpile loads Qiskit's plugins
-    loader.fit(rng.normal(size=10**6), 3)  # long columns have kernels of their own
-    for count in 10**4, 10**6, 10**7:
-        samples = rng.normal(size=count)
-        ours, theirs = partial(loader.fit, samples, 3), partial(from_samples, samples)
-        race("`fit`", f"3 qubits, {count:,} samples", ours, "NumPy and `StatePreparation`", theirs)
-    model = loader.fit(samples[:5000], 10, effort=0.02, holdout=0)
-    circuit, p, size = model.to_qiskit(), model.probabilities, f"10 qubits, {model.gates} gates"
-    for count in 10, 10**6:
-        theirs = lambda count=count: np.random.default_rng(0).choice(model.grid, count, p=p)  # noqa: E731
-        race("`sample`", f"{count:,} draws", partial(model.sample, count, 0), "NumPy's `choice`", theirs)
-    ours = partial(model.circuit.probabilities, model.angles)
-    race("`probabilities`", size, ours, "Qiskit", lambda: Statevector(circuit).probabilities())
-    race("`to_qasm`", size, model.to_qasm, "Qiskit", partial(qasm2.dumps, circuit))
-
-    def dump():
-        with Path("m.qpy").open("wb") as stream:
-            qpy.dump(circuit, stream)
-        np.savez("data.npz", grid=model.grid, target=model.target)
-
-    def load():
-        with Path("m.qpy").open("rb") as stream:
-            return qpy.load(stream), dict(np.load("data.npz"))
-
-    race("`save`", size, partial(model.save, "m.npz"), "QPY and NumPy", dump)
-    race("`load`", size, partial(loader.load, "m.npz"), "QPY and NumPy", load)
-
-
 PREPARE = """import numpy as np, qiskit, qiskit.qpy
 counts = np.histogram(np.loadtxt("samples.csv", skiprows=1), 8)[0]
 circuit = qiskit.QuantumCircuit(3)
 circuit.prepare_state(np.sqrt(counts / counts.sum()))
 qiskit.qpy.dump(qiskit.transpile(circuit, basis_gates=["cx", "u"]), open("m.qpy", "wb"))
 """
-OPEN = """import numpy as np, qiskit, qiskit.qpy, qiskit.qasm2
-(circuit,) = qiskit.qpy.load(open("m.qpy", "rb"))
-"""
-DRAW = """p = qiskit.quantum_info.Statevector(circuit).probabilities()
-print(*np.random.default_rng(0).choice(np.linspace(-4, 4, 8), {}, p=p).tolist(), sep="\\n")
-"""
 
 
 def commands():
-    say("The commands on 3 qubits, beside short scripts around Qiskit:")
+    say("The whole command on 3 qubits, beside a short script around Qiskit:")
     races()
-
-    def run(words, size, source):
-        ours, quiet = [KETLEARN, "loader", *words.split()], {"repeats": 2, "stderr": subprocess.DEVNULL}
-        race(f"`loader {words.split()[0]}`", size, ours, "Qiskit", python(source), **quiet)
-
-    for count in 10**3, 10**6:
-        np.savetxt(
-            "samples.csv", np.random.default_rng(SEED).normal(size=count), "%.8f", header="x", comments=""
-        )
-        run("fit samples.csv --qubits 3 -o m.npz", f"{count:,} rows", PREPARE)
-        run(f"sample m.npz -n {count}", f"{count:,} draws", OPEN + DRAW.format(count))
-    run("export m.npz", "", OPEN + "print(qiskit.qasm2.dumps(circuit))")
+    np.savetxt("samples.csv", np.random.default_rng(SEED).normal(size=10**6), "%.8f", header="x", comments="")
+    ours = [KETLEARN, "loader", "fit", "samples.csv", "--qubits=3", "-o", "m.npz"]
+    race("`loader fit`", "1,000,000 rows", ours, "Qiskit", python(PREPARE), stderr=subprocess.DEVNULL)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (simulator, grow, returns, laws, noise, calls, commands)}
+    parts = {part.__name__: part for part in (simulator, grow, returns, noise, commands)}
     loader.fit_distribution(np.arange(16), gates=3)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

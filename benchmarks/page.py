@@ -21,7 +21,7 @@ from ketlearn.io.atomic import replacing
 
 SCRIPTS = [
     *("startup", "fitting", "accuracy", "calibration", "tracking", "learners", "reading", "shadows"),
-    *("interop", "reports", "loader", "qgan", "images", "recommend", "studies"),
+    *("reports", "loader", "qgan", "images", "recommend", "studies"),
 ]
 PAGE = harness.ROOT / "docs" / "figures.md"
 INTRODUCTION = """\

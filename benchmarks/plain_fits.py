@@ -13,35 +13,6 @@ def kets_of(bases):
     return np.concatenate([reduce(np.kron, baselines.KETS[list(map("XYZ".index, basis))]) for basis in bases])
 
 
-def table_of(counts):
-    """Return the table of a dictionary of counts."""
-    table = np.zeros((len(counts), 2 ** len(next(iter(counts)))))
-    for row, outcomes in zip(table, counts.values(), strict=True):
-        row[[int(outcome, 2) for outcome in outcomes]] = list(outcomes.values())
-    return table
-
-
-def checked_table(bases, table):
-    """Refuse bad counts, and put the rows in the order of their bases."""
-    table, digits = np.asarray(table, float), str.maketrans("XYZ", "012")
-    assert np.isfinite(table).all()
-    assert table.min() >= 0
-    return table[np.argsort([int(basis.translate(digits), 3) for basis in bases])]
-
-
-def checked_effects(effects):
-    assert np.allclose(effects, effects.conj().mT)
-    assert np.linalg.eigvalsh(effects).min() > -1e-9
-    return effects.copy()
-
-
-def linear(effects, observed):
-    """Least squares, then the nearest state."""
-    flat = (effects.real + effects.imag).reshape(len(effects), -1)
-    mixed = np.linalg.solve(flat.T @ flat, observed @ flat).reshape(effects.shape[1:])
-    return baselines.project((mixed + mixed.T + 1j * (mixed - mixed.T)) / 2 / mixed.trace())
-
-
 def mle(effects, observed, gap=1.0):
     """The method of `numpy_baselines.mle`, for any effects or kets, which are first made to sum to I."""
     kets, seen = effects.ndim == 2, observed > 0

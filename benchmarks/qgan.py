@@ -6,14 +6,11 @@ import re
 import subprocess
 import sys
 import time
-from functools import partial
-from unittest.mock import patch
 
 import numpy as np
 from scipy.stats import entropy
 
 from ketlearn import loader
-from ketlearn.loader.qgan.settings import Settings
 
 STEPS, SEEDS, SAMPLES = 1000, 10, 20_000
 PEER_STEPS = 200  # each takes the same time
@@ -42,25 +39,6 @@ def peer():
     ]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return float(re.search(r"steps \d+ cpu (\S+) s", printed)[1]) * STEPS / PEER_STEPS
-
-
-def restarts():
-    from arch.data import sp500
-
-    harness.say(f"""
-        Daily returns of the S&P 500 on 4 qubits, over {SEEDS} seeds: the default, in which a copy of a
-        stalled game restarts, beside the same game without that.
-    """)
-    harness.header("Grid", "Depth", "Median KL(data‖model)", "Without restarts", "Ratio")
-    returns = np.diff(np.log(sp500.load()["Adj Close"]))
-    seeds = range(harness.SEED, harness.SEED + SEEDS)
-    for name, bounds in ("default", None), ("even, over all", (returns.min(), returns.max())):
-        for depth in 3, 8:
-            fit = partial(loader.fit, returns, 4, bounds=bounds, holdout=0, method="qgan", depth=depth)
-            ours = np.median([fit(seed=seed).kl for seed in seeds])
-            with patch.object(Settings, "restarts_until", return_value=0):
-                plain = np.median([fit(seed=seed).kl for seed in seeds])
-            harness.row(name, depth, ours, plain, ours / plain)
 
 
 def main():
@@ -93,4 +71,3 @@ def main():
 
 if __name__ == "__main__":
     main()
-    restarts()

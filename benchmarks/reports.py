@@ -48,6 +48,6 @@ if __name__ == "__main__":
         say("## Plots and reports")
         say("Nearly all of the time is Matplotlib's. No peer draws a whole report.")
         races()
-        for qubits in (2, 5, 8):
+        for qubits in (5,):
             drawing(Path(name), qubits)
         long_pipe(Path(name))

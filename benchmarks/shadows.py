@@ -95,12 +95,12 @@ def calibrated(rng, qubits, flip, shots):
 
 def speed():
     rng = np.random.default_rng(harness.SEED)
-    for qubits, shots in [(2, 1000), (10, 1000), (50, 10_000), (50, 100_000), (200, 2000)]:
+    for qubits, shots in [(50, 10_000), (50, 100_000)]:
         recipes, bits = ghz_shots(rng, qubits, shots, white=0.2)
         # PennyLane takes shots x terms x qubits x 16 bytes.
         size = min(qubits - 1, 25 if shots < 10**5 else 3)
         terms = [qml.Z(q) @ qml.Z(q + 1) for q in range(size)] + [qml.X(q) for q in range(size)]
-        asked = {"1 string": terms[0], f"{len(terms)} strings": terms}
+        asked = {f"{len(terms)} strings": terms}
         asked[f"a sum of {len(terms)}"] = qml.Hamiltonian([0.5] * len(terms), terms)
         for name, observable in asked.items():
             harness.race(
@@ -144,7 +144,7 @@ def files(path):
     marks = [np.full((1000, 1), ord(mark)) for mark in ",\n"]
     lines = np.hstack([axes + ord("X"), marks[0], bits + ord("0"), marks[1]]).astype(np.uint8).tobytes()
     source, rival = PEER.format(path=str(path)), "Polars, PennyLane"
-    for shots in (1000, 10**5, 10**6):
+    for shots in (10**5, 10**6):
         path.write_bytes(b"basis,outcome\n" + lines * (shots // 1000))
         size, ours = f"50 qubits, {shots:,} shots", lambda: state.read_shadow(path).expect("Z0Z7")
         ours()

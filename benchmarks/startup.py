@@ -1,4 +1,4 @@
-"""Start-up: help and a small fit beside imports, and what the first run of each command compiles."""
+"""Start-up: a small fit beside an import, and what the first run of each command compiles."""
 
 from harness import KETLEARN, ROOT, command, duration, header, python, race, races, row, say  # isort: skip
 
@@ -21,8 +21,6 @@ FIRST_RUNS = [
 
 def warm():
     races()
-    for words in ("--help", "state fit --help"):
-        race(f"`{words}`", "", [KETLEARN, *words.split()], "import numpy", python("import numpy"), repeats=9)
     for name, path in {"Pauli bases": "counts.csv", "projectors": ROOT / "examples/james2001.csv"}.items():
         ours, source = [KETLEARN, "state", "fit", path, "--target=bell"], "import qiskit_experiments"
         race("`state fit`", f"2 qubits, {name}", ours, source, python(source), repeats=5)
@@ -45,6 +43,6 @@ if __name__ == "__main__":
         Path("ratings.csv").write_text("user,item,rating\n" + "".join(ratings))
         subprocess.run([KETLEARN, *FIRST_RUNS[0].split()], check=True, capture_output=True)
         say("## Start-up")
-        say("Here the peers do no work: they are only imported.")
+        say("Here the peer does no work: it is only imported.")
         warm()
         cold()

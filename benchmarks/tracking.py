@@ -1,6 +1,6 @@
-"""The tracker: its error, bands, alarms, suggestions, speed and memory.
+"""The tracker: its error, bands, alarms, speed and memory.
 
-python benchmarks/tracking.py [error] [bands] [alarms] [jumps] [suggestions] [calls] [files]
+python benchmarks/tracking.py [error] [bands] [alarms] [jumps] [calls] [files]
 """
 
 import harness  # isort: skip
@@ -181,30 +181,6 @@ def alarms():
         row(distance, f"{np.median(delays):g} updates", f"{max(delays):g}", np.mean(counts))
 
 
-def suggestions():
-    say("Squared error falls as one over the shots, so its ratio gives the shots that suggested bases save.")
-    header("Shots saved over random bases", "for the state", "for the fidelity")
-    for qubits, kind, updates, runs in ((2, "noisy", 100, 150), (2, "ghz", 100, 150), (3, "ghz", 300, 30)):
-        errors = {"random": [], "state": [], "fidelity": []}
-        words = dense.words("XYZ", qubits)
-        for seed in range(runs):
-            rng = generator(5, seed)
-            rho = tracking.path(rng, qubits, kind, "still", 1)[0]
-            target, table = np.linalg.eigh(rho)[1][:, -1], dense.probabilities(rho, words)
-            for aim, found in errors.items():
-                tracker = state.Tracker(qubits)
-                for update in range(updates):
-                    chosen = aim != "random" and tracker.suggest(target if aim == "fidelity" else None)
-                    basis = chosen or str(rng.choice(words))
-                    tracker.update(basis, rng.multinomial(100, table[words.index(basis)]))
-                    if update >= updates / 2 and update % 5 == 0:
-                        miss = tracker.fidelity(target).value - state.fidelity(rho, target)
-                        found.append([state.trace_distance(tracker.rho, rho), miss])
-        random, for_state, for_fidelity = (np.square(found).mean(axis=0) for found in errors.values())
-        saved = 1 - for_state[0] / random[0], 1 - for_fidelity[1] / random[1]
-        row(f"{qubits} qubits, {kind}, {updates} x 100 shots", *(f"{share:.0%}" for share in saved))
-
-
 def runner(make, qubits, data, every):
     """Return a function that gives a new tracker one update at a time, and reads its state after some."""
 
@@ -231,7 +207,7 @@ def calls():
         "NumPy, one half-life": discounted.Discounted,
     }
     errors = []
-    for qubits, updates in ((1, 1000), (2, 1000), (2, 10000), (3, 600), (4, 100), (5, 300), (6, 60)):
+    for qubits, updates in ((2, 10000), (4, 100), (6, 60)):
         rng, size = generator(6, qubits), f"{qubits} qubits, {updates:,} updates"
         states = tracking.path(rng, qubits, "noisy", "rotating", updates, 1)
         bases, table = tracking.measure(rng, states, 100)
@@ -244,36 +220,11 @@ def calls():
             [size, *(tracking.trace_distances(f, states[tenth - 1 :: tenth]).mean() for f in found)]
         )
         for feature, every in {"`update`": updates, "`update`, `rho`": 1}.items():
-            for name in list(makers)[1 : 3 if (qubits, updates) == (2, 1000) else 2]:
-                ours, theirs = (runner(makers[key], qubits, data, every) for key in ("Tracker", name))
-                race(feature, size, ours, name, theirs)
-    for qubits in (2, 4):
-        others(qubits)
+            ours, theirs = (runner(makers[key], qubits, data, every) for key in ("Tracker", "NumPy bank"))
+            race(feature, size, ours, "NumPy bank", theirs)
     header("Error", *makers)
     for cells in errors:
         row(*cells)
-
-
-def others(qubits):
-    """The other calls, on a tracker that has had every basis."""
-    tracker, size, counts = state.Tracker(qubits), f"{qubits} qubits", np.full(2**qubits, 10)
-    tracker.feed(tracking.as_rows(np.arange(3**qubits), np.tile(counts, (3**qubits, 1))))
-    bases = itertools.cycle(dense.words("XYZ", qubits))
-    tracker.fidelity("ghz")
-    race("`update`, `fidelity`", size, lambda: (tracker.update(next(bases), counts), tracker.fidelity("ghz")))
-    race("`update`, `suggest`", size, lambda: (tracker.update(next(bases), counts), tracker.suggest()))
-    with tempfile.TemporaryDirectory() as folder:
-        path, plain = Path(folder, "tracker.npz"), Path(folder, "plain.npz")
-        arrays = tracker.to_archive().arrays
-        race("`save`", size, lambda: tracker.save(path), "`np.savez`", lambda: np.savez(plain, **arrays))
-        race("`load`", size, lambda: state.load(path), "`np.load`", lambda: dict(np.load(plain)))
-    photonic, settings = state.Tracker(qubits), dense.words("HVDARL", qubits)[:36]
-
-    def project():
-        return [photonic.update_projector(setting, 250) for setting in settings]
-
-    project()
-    race("`update_projector`", f"{size}, 36 calls", project)
 
 
 def write_shots(path, motion, shots):
@@ -297,12 +248,11 @@ def files():
         def follow():
             return list(state.track(state.Tracker(2), read_rows(path), target="bell", every=10**4))
 
-        for motion in ("still", "rotating"):
-            write_shots(path, motion, 10**7)
-            follow()
-            size = f"10 million shots, {motion}"
-            race("`track`", size, follow, "Polars", lambda: pl.read_csv(path, infer_schema=False), budget=1)
-            race("`state track`", size, [*track, path], "Polars", parse, repeats=2)
+        write_shots(path, "rotating", 10**7)
+        follow()
+        size = "10 million shots, rotating"
+        race("`track`", size, follow, "Polars", lambda: pl.read_csv(path, infer_schema=False), budget=1)
+        race("`state track`", size, [*track, path], "Polars", parse, repeats=2)
         anew = ["sh", "-c", 'rm -f "$0"; exec "$@" --checkpoint "$0"', saved, *track, path]
         race("`state track --checkpoint`", size, anew, "Polars", parse, repeats=1)
         race("resuming at the end", size, [*track, path, "--checkpoint", saved], "Polars", parse, repeats=1)
@@ -319,7 +269,7 @@ def files():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (error, bands, alarms, jumps, suggestions, calls, files)}
+    parts = {part.__name__: part for part in (error, bands, alarms, jumps, calls, files)}
     parser = argparse.ArgumentParser(description="Measure the tracker.")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     chosen = parser.parse_args().parts or list(parts)
