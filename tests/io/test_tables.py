@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_equal
 
 from ketlearn import InputError
 from ketlearn.io.cells import Cells, PolarsCells
@@ -27,7 +28,7 @@ def test_both_kinds_of_cells_agree(texts):
     def facts(cells):
         return cells.distinct(), cells.stripped().texts, cells.matches("^0"), Cells.join([cells] * 2).texts
 
-    np.testing.assert_equal(facts(polars_cells(texts)), facts(Cells(texts)))
+    assert_equal(facts(polars_cells(texts)), facts(Cells(texts)))
 
 
 def test_letters_are_given_only_for_cells_of_one_length(cells):
@@ -96,6 +97,8 @@ def test_dates(spelling, cells):
     ]
     found = Times(",")(cells([moment.strftime(spelling) for moment in moments]))
     assert found.tolist() == [moment.timestamp() for moment in moments]
+    if cells is polars_cells and "%Y%m" not in spelling:  # a large log must not be left to dateutil
+        assert_equal(Times(",")._by_polars(cells([moment.strftime(spelling) for moment in moments])), found)
 
 
 def test_mark_that_proves_an_earlier_block_wrong_is_refused(cells):

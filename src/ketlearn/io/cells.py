@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Result = TypeVar("Result")
+_TYPICAL = 2**11  # cells, among which each basis or outcome of a few qubits appears
 
 
 class RowError(InputError):
@@ -132,6 +133,13 @@ class Cells:
         """Return `parse` of each cell. Its `InputError` becomes a `RowError`."""
         return map_distinct(parse, *self.distinct(), dtype)
 
+    def map_at(self, indices: Integers, parse: Callable[[str], float]) -> Reals:
+        """Do as `map` does for the cells at some places. A `RowError` counts among all cells."""
+        try:
+            return self.take(indices).map(parse, float)
+        except RowError as error:
+            raise RowError(indices[error.row], error) from None
+
     def decimals(self, mark: str) -> Reals:
         """Return plain, finite numbers with this decimal mark ("" for none), and NaN where in doubt."""
         lines = "\n".join(self.texts)
@@ -189,8 +197,10 @@ class PolarsCells(Cells):
     def distinct(self) -> tuple[list[str], Integers]:
         import polars as pl
 
-        texts = self.series.unique(maintain_order=True)
-        return texts.to_list(), self.series.cast(pl.Enum(texts)).to_physical().to_numpy().astype(np.int64)
+        texts = self.series.head(_TYPICAL).unique(maintain_order=True)  # which mostly are all
+        if (places := self.series.cast(pl.Enum(texts), strict=False)).has_nulls():
+            places = self.series.cast(pl.Enum(texts := self.series.unique(maintain_order=True)))
+        return texts.to_list(), places.to_physical().to_numpy().astype(np.int64)
 
     def decimals(self, mark: str) -> Reals:
         import polars as pl

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple, TypeVar
 
 from ketlearn.core.errors import InputError
@@ -29,6 +29,7 @@ _OPEN_QUOTE = re.compile(r'(^|[\t;,|])"[^"]*$')
 _INDEXES = ("date", "datetime", "time", "timestamp", "day", "month", "year", "index", "id")
 _LONGEST_HEADER = 2**20  # characters
 _WRAPPED = 3  # line breaks within the cells of a header
+_LONG_ROWS = 100  # after which long lines, such as those of images, are no longer looked at
 _JUDGED = 25  # values, which show whether a column holds numbers
 _OVERRULED = 20  # lines that look like rows, and are titles if a known header follows them
 
@@ -164,7 +165,10 @@ def find_by_shape(
     if frame := text.frame:
         kinds = [k for k in range(len(frame.names)) if frame.sample(k).dtype.is_numeric()]
         return Header(",", frame.names, frame.header, 1, frame.rows(), kinds)
-    lines = list(islice(_lines(text), MAX_TITLE_LINES))
+    first_lines = enumerate(islice(_lines(text), MAX_TITLE_LINES))
+    lines = [
+        line for _, line in takewhile(lambda at: at[0] < _LONG_ROWS or len(at[1].text) < 500, first_lines)
+    ]
     if not (filled := [line.text for line in lines if not line.remark]):
         raise InputError(f"{text.name} is empty. {expected}")
     separator, width = _separator(filled, lone)
@@ -227,13 +231,14 @@ def _separator(lines: list[str], lone: bool) -> tuple[str, int]:
         if separator == " " and best[0]:  # names and dates hold spaces too
             break
         votes = Counter[int]()
-        for weight, line in enumerate(lines[:SAMPLED] if len(lines[-1]) > 2**10 else lines, 1):
+        for weight, line in enumerate(lines, 1):
             votes[len(split_line(line, separator))] += weight
         weight, width = max((weight, width) for width, weight in votes.items())
         best = (weight, separator, width) if width > 1 and weight > best[0] else best
-    words = [k for k, line in enumerate(lines) if not (is_number(line) or is_missing(line))]
-    if lone and best[1:] == (",", 2) and words and "," not in lines[words[-1]] and words[-1] < len(lines) / 2:
-        return "\t", 1
+    if lone and best[1:] == (",", 2):
+        words = [k for k, line in enumerate(lines) if not (is_number(line) or is_missing(line))]
+        if words and "," not in lines[words[-1]] and words[-1] < len(lines) / 2:
+            return "\t", 1
     return best[1:]
 
 

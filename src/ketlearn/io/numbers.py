@@ -102,7 +102,7 @@ class Numbers:
     def __call__(self, cells: Cells) -> Reals:
         earlier, values = self.saw_percent, self._read(cells)
         if self.saw_percent:
-            marked = cells.map(lambda text: "%" in text, bool)
+            marked = cells.matches("%")
             large = ((np.abs(values) > 1) & ~marked) | self._saw_large
             mixed = np.logical_or.accumulate(marked | earlier) & np.logical_or.accumulate(large)
             if mixed.any():
@@ -116,52 +116,31 @@ class Numbers:
             self._saw_large = bool((np.abs(values) > 1).any())
         return values
 
-    def _quick(self, cells: Cells) -> Reals:
-        values = cells.decimals(self._mark)
-        return values if self._signed or values.min() >= 0 else np.where(values < 0, np.nan, values)
-
     def _read(self, cells: Cells) -> Reals:
-        mark, values = self._mark, self._quick(cells)
-        if not np.isnan(values.max()):
-            return values
-        odd = np.flatnonzero(np.isnan(values))
-        rest = cells.take(odd)
-        try:
-            for some in rest.take(np.arange(min(len(rest), 32))), rest:  # the first few mostly do
-                if not self._settled:
-                    self._settle(some)
-            if self._mark != mark:
-                values[odd] = self._quick(rest)
-                odd = np.flatnonzero(np.isnan(values))
-                rest = cells.take(odd)
-            values[odd] = rest.map(self._parse, float)
-        except RowError as error:
-            raise RowError(odd[error.row], error) from None
-        if not self._settled:
-            self._check_marks(cells, values)
+        values = cells.decimals(self._mark)
+        if not self._settled and np.isnan(values.max()) and self._settle(cells):
+            values = cells.decimals(self._mark)
+        if len(odd := np.flatnonzero(np.isnan(values) if self._signed else ~(values >= 0))):
+            values[odd] = cells.map_at(odd, self._parse)
+            if not self._settled:
+                self._check_marks(cells, values)
         return values
 
-    def _settle(self, cells: Cells) -> None:
-        """Take the decimal mark from the first number that only one mark explains."""
-        texts, codes = cells.distinct()
-        for place, text in enumerate(texts):
-            if ("." in text or "," in text) and len(marks := readings(text.rstrip("% "))) == 1:
+    def _settle(self, cells: Cells) -> bool:
+        """Take the decimal mark from the first number that only one mark explains, and say if one does."""
+        for row in np.flatnonzero(cells.matches("[.,]")):
+            if len(marks := readings(cells[row].rstrip("% "))) == 1:
                 if self._assumed - set(marks):
                     raise RowError(
-                        int(np.argmax(codes == place)),
-                        f"the {self._what} {shown(text)} shows that a mark in an earlier one was misread. "
-                        "Leave the thousands marks out.",
+                        row,
+                        f"the {self._what} {shown(cells[row])} shows that a mark in an earlier one was "
+                        "misread. Leave the thousands marks out.",
                     )
                 (self._mark,), self._settled = marks, True
-                return
+                break
+        return self._settled
 
     def _parse(self, text: str) -> float:
-        if (
-            text.isascii()
-            and len(text) < 30
-            and (text.replace(".", "", 1) if self._mark == "." else text).isdigit()
-        ):
-            return float(text)
         if self._missing and is_missing(text):
             return math.nan
         if not text.strip():
@@ -188,14 +167,14 @@ class Numbers:
     def _check_marks(self, cells: Cells, values: Reals) -> None:
         """Refuse 1.234 or 1,234 where nothing shows which is meant, and either could be."""
         marks = "," if self._separator == "," else ".,"
-        found = cells.map(lambda text: next((mark for mark in marks if mark in text), ""), str)
-        doubtful = (found != "") & ~np.isnan(values)
+        found = {mark: cells.matches(f"[{mark}]") & ~np.isnan(values) for mark in marks}
+        doubtful = np.logical_or.reduce(list(found.values()))
         if self._separator == "," and self._whole and not self.saw_percent:
             self._assumed |= {"."} if doubtful.any() else set()
         elif self.saw_percent or (
             not self._whole and self._separator != "," and not (np.abs(values[~doubtful]) >= 100).any()
         ):
-            self._assumed |= set(found[doubtful].tolist())
+            self._assumed |= {mark for mark in marks if found[mark].any()}
         else:
             refuse(
                 doubtful,

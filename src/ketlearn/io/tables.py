@@ -119,9 +119,10 @@ def polars_block(column: Callable[[int], "pl.Series"]) -> Block:
         parts = list(map(column, columns))
         if len(parts) == 1:
             return PolarsCells(parts[0])
-        if not all(part.dtype.is_numeric() for part in parts):
-            parts = [PolarsCells(part).series for part in parts]
-        joined = pl.concat([part.cast(pl.Float64) if part.dtype.is_numeric() else part for part in parts])
+        if len({part.dtype for part in parts}) > 1:
+            numeric = all(part.dtype.is_numeric() for part in parts)
+            parts = [part.cast(pl.Float64) if numeric else PolarsCells(part).series for part in parts]
+        joined = pl.concat(parts)
         return PolarsCells(joined.rechunk()).take(np.arange(len(joined)).reshape(len(parts), -1).T.ravel())
 
     return block
@@ -207,9 +208,9 @@ class _Body(Generic[Result]):
         separator, quoted = self._separator, '"' in chunk
         if (
             not chunk
-            or (self._repeat and f"\n{self._repeat}\n" in "\n" + chunk)
+            or (self._repeat and max(self._repeat) in chunk and self._repeat + "\n" in chunk)
             or ("#" in chunk and re.search(f"(?m)^{self._comment}", chunk))
-            or (' "' in chunk and re.search(rf'(?m)(^|[{separator}]) +"', chunk))
+            or (quoted and ' "' in chunk and re.search(rf'(?m)(^|[{separator}]) +"', chunk))
             or (separator == " " and not (chunk.isascii() and "\t" not in chunk))
         ):
             return []

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -48,6 +49,7 @@ _FORMAT = [
     (r"[AaPp][Mm]$", "%p"),
     (r"(?<=[fM ])[-+]\d\d:?\d\d$", "%z"),
     (r"\d{4}", "%Y"),
+    (r"(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*", "%A"),
     (r"(?<!%)[A-Z][a-z]{2,}", "%B"),
 ]
 
@@ -75,10 +77,10 @@ class Times:
             self._kind = "number" if readings(first) else "clock" if clock else "date"
         if self._kind == "number":
             return self._seconds(self._numbers(cells))
-        stamps = self._by_polars(cells) if isinstance(cells, PolarsCells) else None
-        if stamps is None:
-            self._learn_order(cells.distinct()[0])
-            stamps = cells.map(self._parse, float)
+        stamps = self._by_polars(cells) if isinstance(cells, PolarsCells) else np.full(len(cells), np.nan)
+        if len(rest := np.flatnonzero(np.isnan(stamps))):
+            self._learn_order(cells.take(rest).texts)
+            stamps[rest] = cells.map_at(rest, self._parse)
         if self._kind == "clock":
             days = self._days + np.cumsum(np.diff(stamps, prepend=self._clock) < -_DAY / 2)
             self._clock, self._days = stamps[-1], days[-1]
@@ -119,30 +121,36 @@ class Times:
             )
         self.serials, self._first = serials, None if len(steps) else first
 
-    def _by_polars(self, cells: Cells) -> Reals | None:
-        """Parse a column in the format of its first cell, if all fit it and `_parse` agrees on that cell."""
+    def _by_polars(self, cells: Cells) -> Reals:
+        """Parse the cells that have the format of the first, if `_parse` agrees on that. Others are NaN."""
         import polars as pl
 
         texts = "1970-01-01 " + cells.series if self._kind == "clock" else cells.series
         form = texts[0].replace("%", "")
-        if numeric := _NUMERIC_DATE.match(form):
-            self._learn_order(texts.str.head(10).unique(maintain_order=True).to_list())
+        numeric = bool(_NUMERIC_DATE.match(form.strip()))
+        settled = not numeric or self._learn_order(texts.str.head(12).unique(maintain_order=True).to_list())
+        if re.search(r":\d\d,\d", form):
+            texts, form = texts.str.replace(r"(:\d\d),", "$1."), re.sub(r"(:\d\d),", r"\1.", form)
         for pattern, code in _FORMAT:
             form = re.sub(pattern, code, form, count=1)
         for code in ["%d"] if "%B" in form else ["%d", "%m"] if numeric and self._day_first else ["%m", "%d"]:
             form = re.sub(r"\d+", code, form, count=1)
         with suppress(pl.exceptions.PolarsError, InputError):
-            moments = texts.str.to_datetime(re.sub(r"\d\d", "%y", form), time_unit="us")
+            moments = texts.str.to_datetime(
+                re.sub(r"\d\d", "%y", form), time_unit="us", strict=False, cache=False
+            )
             stamps: Reals = moments.dt.epoch("us").to_numpy() / 1e6
-            if stamps[0] == self._parse(cells[0]) and not (numeric and self._day_first is None):
-                return stamps
-        return None
+            if settled and abs(stamps[0] - self._parse(cells[0])) < 1e-5:
+                return np.where(stamps > _ZERO_1900, stamps, np.nan)  # Polars takes 26 for a year
+        return np.full(len(cells), np.nan)
 
-    def _learn_order(self, texts: list[str]) -> None:
-        """Learn whether the day comes first, from a date with dots or with a number above 12."""
-        for date in filter(None, map(_NUMERIC_DATE.match, map(str.strip, texts))):
+    def _learn_order(self, texts: Sequence[str]) -> bool:
+        """Learn from dots, or a number above 12, whether the day comes first. Say if no date is ambiguous."""
+        dates = list(filter(None, map(_NUMERIC_DATE.match, map(str.strip, texts))))
+        for date in dates:
             if self._day_first is None and (date[2] == "." or max(int(date[1]), int(date[3])) > 12):
                 self._day_first = int(date[3]) <= 12
+        return self._day_first is not None or all(int(date[1]) == int(date[3]) for date in dates)
 
     def _parse(self, text: str) -> float:
         plain, days = re.sub(r"(?i)(utc|gmt)(?=[-+])|_", " ", tidy(text)), 0
@@ -150,16 +158,16 @@ class Times:
             plain, days = "1970-01-01" + plain[5:], int(serial[0]) - _SERIAL_1970
         elif self._kind == "clock" and (clock := _CLOCK.fullmatch(plain)):
             days, hour = divmod(int(clock[1]), 24)
-            plain = f"1970-01-01 {hour}{clock[2]}"
+            plain = f"1970-01-01 {hour:02}{clock[2]}"
         elif date := _NUMERIC_DATE.match(plain):
-            if self._day_first is None and int(date[1]) != int(date[3]):
+            if not self._learn_order([plain]):
                 raise InputError(
                     f"the date {date[0]!r} is ambiguous: the day or the month may come first. "
                     "Write the year first, like 2026-01-31."
                 )
             month, day = date.group(3, 1) if self._day_first else date.group(1, 3)
             year = date[4] if len(date[4]) > 2 else datetime.strptime(date[4], "%y").year
-            plain = f"{year}-{month}-{day} {plain[date.end() :]}"
+            plain = f"{year}-{month:0>2}-{day:0>2} {plain[date.end() :].lstrip()}"
         stamp = _timestamp(plain)
         if self._kind == "clock" and not _CLOCK.fullmatch(tidy(text)):
             stamp = (
@@ -176,10 +184,13 @@ class Times:
 
 def _timestamp(text: str) -> float:
     """Return the seconds since 1970 of a whole date, or NaN. A zone must be UTC, or be given as an offset."""
+    with suppress(ValueError):  # which is fifty times quicker
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     from dateutil.parser import parse
 
     with suppress(ValueError, ArithmeticError):
-        whole = len(re.findall(r"\d+|[A-Za-z]{3,}", text)) > 2 or re.fullmatch(r"\d{8}(T\d+Z?)?", text)
+        whole = len(re.findall(r"\d+|[A-Za-z]{3,}", text)) > 2
         moment = parse(
             text,
             default=_NO_DATE,

@@ -196,7 +196,7 @@ class _RatingRows(Layout[dict[str, Any]]):
         if self._names and not any(map(is_number, self._names)):
             user, item = (f"(?i)^{re.escape(name)}$" for name in self._names)
             refuse(
-                out["user"].matches(user) & out["item"].matches(item),
+                (named := out["user"].matches(user)) & (named.any() and out["item"].matches(item)),
                 lambda _: "this repeats the header with other columns. Remove the line.",
             )
         if "rating" in out:
