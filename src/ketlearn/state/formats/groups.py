@@ -235,7 +235,8 @@ class Groups:
 
     def _noted(self, rows: Records) -> Records:
         notes, has_shots = (*rows.notes, *self._notes), rows.has_shots
-        if has_shots is None and np.abs(rows.count - np.rint(rows.count)).max(initial=0) > _ROUNDING:
+        parts = rows.count[rows.count != np.rint(rows.count)]
+        if has_shots is None and np.abs(parts - np.rint(parts)).max(initial=0) > _ROUNDING:
             # Kwiat's format declares its numbers as counts, and a tracker can take nothing else.
             if self._live and rows.effects is not None:
                 notes += (_AS_COUNTS,)
