@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
+from ketlearn.core.errors import InputError
 from ketlearn.io.tables import Block, polars_block, worth_polars
 from ketlearn.io.text import Text
 
@@ -89,28 +89,17 @@ def read_documents(
             continue
         batch: list[Document] = []
         lines = chunk.split("\n")[:-1]
-        for place, line in enumerate(lines):
-            line = line.strip()
-            if not line or line.startswith(("#", "//")):
-                continue
-            with suppress(ValueError, RecursionError):
-                value, end = _decode(line)
-                if end == len(line):
-                    batch.append(Document(value, number + place + 1, line))
-                    continue
-            if batch:
-                yield batch
-            if seen or batch:  # a broken line, or documents that share one
-                batch = list(_documents(text, line, number + place + 1))
-                yield batch
-                batch, seen = [], True
-                continue
-            text.chunks = chain(["\n".join([*lines[place:], ""])], text.chunks)
-            for document in _documents(text, _COMMENT.sub("", text.read()), number + place + 1):
-                yield [document]
-            return
-        if batch:
-            yield batch
+        for place, line in enumerate(map(str.strip, lines)):
+            try:
+                batch += [] if _COMMENT.match(line) else list(_documents(text, line, number + place + 1))
+            except InputError:
+                if seen or batch:  # JSON Lines, of which this one is broken
+                    yield from filter(None, [batch])
+                    raise
+                whole = _COMMENT.sub("", "\n".join([*lines[place:], text.read()]))
+                yield from ([document] for document in _documents(text, whole, number + place + 1))
+                return
+        yield from filter(None, [batch])
         number, seen = number + len(lines), seen or bool(batch)
 
 

@@ -2,12 +2,11 @@
 
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
 from typing import Any, TypeAlias
 
-import numpy as np
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -38,7 +37,7 @@ def sheet_text(blocks: Iterator[bytes], name: str, wanted: str | None) -> Iterat
     if merged and sheet.start:
         rows = _filled_down(rows, sheet.merged_cell_ranges, sheet.start[1], sheet.width)
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        yield "\n".join(map("\t".join, zip(*map(_column, zip(*batch, strict=True)), strict=True))) + "\n"
+        yield "".join("\t".join(map(_spelling, row)) + "\n" for row in batch)
 
 
 def _named(book: CalamineWorkbook, name: str, wanted: str, merged: bool) -> CalamineSheet:
@@ -92,19 +91,6 @@ def _filled_down(
                     row[column] = label
         labels |= {column: (row[column], bottom) for column, bottom in tops.get(number, ())}
         yield row
-
-
-def _column(cells: tuple[Any, ...]) -> Iterable[str]:
-    """Return the `_spelling` of each cell, quickly."""
-    kinds = set(map(type, cells))
-    if kinds == {float} and (np.abs(values := np.array(cells)) < 1e15).all():
-        if (values == values.round()).all():
-            return map(str, values.astype(np.int64).tolist())
-        if (np.abs(values - values.round(3)) > 1e-12).all():
-            return map(repr, cells)
-    if CellError in kinds:  # which cannot be a key
-        return map(_spelling, cells)
-    return map({cell: _spelling(cell) for cell in set(cells)}.__getitem__, cells)
 
 
 def _spelling(value: Any) -> str:

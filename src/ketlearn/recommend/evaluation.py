@@ -14,7 +14,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
 from ketlearn.recommend.fitting import fit
 from ketlearn.recommend.frames import Tabular
-from ketlearn.recommend.methods import TAKES, Settings
+from ketlearn.recommend.methods import TAKES, MethodSettings
 from ketlearn.recommend.prediction import Biases
 from ketlearn.recommend.ranking import Popularity
 from ketlearn.recommend.ratings import Ratings
@@ -226,7 +226,7 @@ def _plans(names: list[str], settings: dict[str, Any], seed: int | None) -> dict
     given, plans = {name: value for name, value in settings.items() if value is not None}, {}
     for name in names:
         own = {setting: given[setting] for setting in TAKES.get(name, ()) if setting in given}
-        plans[name] = Settings(name, seed, **own).checked().given()
+        plans[name] = MethodSettings(name, seed, **own).checked().given()
     for unused in given.keys() - {setting for plan in plans.values() for setting in plan}:
         raise InputError(f"None of these methods takes {unused}. Leave it out.")
     return plans

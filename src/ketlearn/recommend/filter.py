@@ -24,14 +24,12 @@ from ketlearn.recommend.scales import Scale
 from ketlearn.recommend.sparse import (
     Array,
     Arrays,
-    CsrParts,
     Sparse,
     column_counts,
     packed,
     parts,
     row_counts,
     row_of_entries,
-    row_slice,
     spread,
     times,
     unpacked,
@@ -109,7 +107,7 @@ class Filter(Scorer):
         starts, columns, values = parts(rows)
         given = starts, columns, np.asarray(values, float)
         _weigh(*given, self.left, self.taste, self.curves, self.usual, weights, out)
-        return CsrParts(weights, rows.indices, rows.indptr, rows.shape), out
+        return with_values(rows, weights), out
 
     def profiles(self, rows: Sparse) -> Array:
         return self.weigh(rows)[1]
@@ -281,7 +279,7 @@ class Terms:
         plain, rank = self._filter(self.right, self.chain, given), self.left.shape[1]
         values = np.zeros((*items.shape, len(TERMS)), np.float32)
         for start in range(0, len(items), BLOCK):
-            weights, profiles = plain.weigh(row_slice(rows, start, start + BLOCK))
+            weights, profiles = plain.weigh(rows[start : start + BLOCK])
             some, out = items[start : start + BLOCK], values[start : start + BLOCK]
             low_rank = self.right[some] @ (profiles[:, 2 : rank + 2, None] * np.c_[self.gains, self.overlap])
             out[..., :FILTERS] = low_rank[..., :-1] * self.boosts[some]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
-from ketlearn.recommend.methods import Settings, fit_filter, fit_projection, fit_sketch
+from ketlearn.recommend.methods import MethodSettings, fit_filter, fit_projection, fit_sketch
 from ketlearn.recommend.model import KIND, Model
 from ketlearn.recommend.ranking import Popularity
 from ketlearn.recommend.reading import read_ratings
@@ -39,7 +39,7 @@ def fit(
     >>> [item for item, score in model.top("bo")]
     ['jam', 'ale']
     """
-    settings = Settings(method, seed, rank, weights, threshold, samples, kappa, phase_bits).checked()
+    settings = MethodSettings(method, seed, rank, weights, threshold, samples, kappa, phase_bits).checked()
     if method == "tang" and isinstance(ratings, SampleTree):
         return TreeModel(ratings, *fit_sketch(ratings, settings))
     given = read_ratings(ratings)

@@ -4,7 +4,6 @@ import numpy as np
 
 from ketlearn.core.arrays import Reals
 from ketlearn.core.checks import generator, whole
-from ketlearn.core.jit import kernel
 from ketlearn.core.threads import taken_from_blas
 from ketlearn.recommend.settings import MAX_RANK, MAX_SAMPLES
 from ketlearn.recommend.sparse import (
@@ -12,7 +11,6 @@ from ketlearn.recommend.sparse import (
     Sparse,
     as_sparse,
     gram_times,
-    parts,
     row_counts,
     times,
     with_values,
@@ -52,9 +50,8 @@ def sketch_svd(
     scale = max(rows.data.max(initial=0), -rows.data.min(initial=0))
     if not scale:
         return exact_svd(rows, rank)
-    single, squares = np.empty(rows.nnz, np.float32), np.empty(rows.shape[0])
-    _rescale(parts(rows)[0], rows.data, 1 / scale, single, squares)
-    rows = with_values(rows, single)
+    rows = with_values(rows, np.divide(rows.data, scale, out=np.empty(rows.nnz, np.float32)))
+    squares = with_values(rows, np.square(rows.data)).sum(axis=1).astype(float)
     drawn, repeats = np.unique(
         rng.choice(len(squares), samples, p=squares / squares.sum()), return_counts=True
     )
@@ -92,17 +89,6 @@ def _lanczos(matrix: Sparse, rank: int) -> tuple[Reals, Reals]:
     basis = np.linalg.qr(eigsh(gram, rank, v0=rng.standard_normal(side), rng=rng)[1])[0]
     left, values, right = np.linalg.svd(tall @ basis, full_matrices=False)
     return values, left if wide else basis @ right.T
-
-
-@kernel
-def _rescale(starts: Array, values: Reals, factor: float, single: Array, squares: Reals) -> None:
-    """Fill the rescaled values, and the squared norms of their rows."""
-    for row in range(len(squares)):
-        total = 0.0
-        for at in range(starts[row], starts[row + 1]):
-            value = values[at] * factor
-            single[at], total = value, total + value * value
-        squares[row] = total
 
 
 def _factor_pairs(factor: Array, rank: int) -> tuple[Reals, Array]:

@@ -37,7 +37,7 @@ SCORERS: dict[str, Callable[[Arrays], Scorer]] = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class MethodSettings:
     """A method and its settings. Those left as None are chosen from the data."""
 
     method: str = "auto"
@@ -49,7 +49,7 @@ class Settings:
     kappa: float | None = None
     phase_bits: int | None = None
 
-    def checked(self) -> "Settings":
+    def checked(self) -> "MethodSettings":
         """Return the settings as plain numbers, or refuse them."""
         if not isinstance(self.method, str) or self.method not in TAKES:
             raise InputError(f"There is no method {shown(self.method)}. Choose from {', '.join(TAKES)}.")
@@ -76,7 +76,7 @@ class Settings:
 
 
 @taken_from_blas()
-def fit_filter(matrix: Sparse, scale: Scale, settings: Settings) -> tuple[Scorer, Settings]:
+def fit_filter(matrix: Sparse, scale: Scale, settings: MethodSettings) -> tuple[Scorer, MethodSettings]:
     """Return the scorer of the method auto, and settings that give it again with nothing left to choose."""
     recipe = Recipe.of(matrix, scale.rated, settings.rank)
     weights = settings.weights or choose_weights(matrix, scale, recipe, generator(settings.seed))
@@ -85,7 +85,7 @@ def fit_filter(matrix: Sparse, scale: Scale, settings: Settings) -> tuple[Scorer
 
 
 @taken_from_blas()
-def fit_projection(matrix: Sparse, settings: Settings) -> tuple[Scorer, Settings]:
+def fit_projection(matrix: Sparse, settings: MethodSettings) -> tuple[Scorer, MethodSettings]:
     """Do as `fit_filter` does for svd, tang or quantum."""
     _check_scale(np.abs(matrix.data).max(), settings.method)
     if settings.method == "tang":
@@ -104,7 +104,7 @@ def fit_projection(matrix: Sparse, settings: Settings) -> tuple[Scorer, Settings
 
 
 @taken_from_blas()
-def fit_sketch(tree: SampleTree, settings: Settings) -> tuple[tang.Sketch, Settings]:
+def fit_sketch(tree: SampleTree, settings: MethodSettings) -> tuple[tang.Sketch, MethodSettings]:
     """Do as `fit_filter` does for tang, reading only the rows that it draws."""
     _check_scale(tree.norm, settings.method)
     settings = replace(_with_rank(settings, tree.shape), samples=settings.samples or tang.SAMPLES)
@@ -116,7 +116,7 @@ def fit_sketch(tree: SampleTree, settings: Settings) -> tuple[tang.Sketch, Setti
 
 
 @taken_from_blas()
-def fit_residual(residuals: Sparse, settings: Settings) -> Scorer | None:
+def fit_residual(residuals: Sparse, settings: MethodSettings) -> Scorer | None:
     """Return the method's model of what the biases leave, if it has one."""
     if settings.method == "popularity" or np.abs(residuals.data).max() < 1e-9:
         return None
@@ -126,7 +126,7 @@ def fit_residual(residuals: Sparse, settings: Settings) -> Scorer | None:
     return fit_projection(residuals, replace(settings, threshold=None))[0]
 
 
-def _with_rank(settings: Settings, shape: tuple[int, int]) -> Settings:
+def _with_rank(settings: MethodSettings, shape: tuple[int, int]) -> MethodSettings:
     if settings.rank is None and settings.threshold is None:  # at full rank, each row would come back
         return replace(settings, rank=max(1, min(RANK, min(shape) // 4)))
     return settings

@@ -13,7 +13,7 @@ from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.cells import shown
 from ketlearn.recommend.ids import Id, Ids, key
-from ketlearn.recommend.methods import SCORERS, Settings, fit_residual
+from ketlearn.recommend.methods import SCORERS, MethodSettings, fit_residual
 from ketlearn.recommend.prediction import Biases
 from ketlearn.recommend.quantum import Projector, Resources
 from ketlearn.recommend.ranking import Popularity, Scorer
@@ -23,7 +23,7 @@ from ketlearn.recommend.requests import Items, Session, checked_rating, listed_i
 from ketlearn.recommend.results import Rankings, Recommendations, listed
 from ketlearn.recommend.settings import MAX_SAMPLES
 from ketlearn.recommend.similarity import Cosines
-from ketlearn.recommend.sparse import Array, Arrays, CsrParts, Sparse, build, entries, in_scipy, row_counts
+from ketlearn.recommend.sparse import Array, Arrays, Sparse, build, entries, row_counts
 
 KIND = "recommender"
 _KEPT_RATERS = 50_000
@@ -33,7 +33,7 @@ class Model:
     """What was learnt about the items, and every user's ratings. Make one with `fit` or `load`."""
 
     def __init__(
-        self, ratings: Ratings, scorer: Scorer, settings: Settings, popular: Array | None = None
+        self, ratings: Ratings, scorer: Scorer, settings: MethodSettings, popular: Array | None = None
     ) -> None:
         self.scorer, self._settings, self._popular = scorer, settings, popular
         self._fitted = ratings  # what the fallback, predictions and similar items come from, when needed
@@ -201,7 +201,7 @@ class Model:
             raise InputError(
                 f"The user {shown(user)} has no rating other than zero. Add one, or choose another."
             )
-        return np.asarray(in_scipy(row).toarray()[0])
+        return np.asarray(row.toarray()[0])
 
     def save(self, path: PathLike) -> None:
         """Write the model with its ratings, atomically."""
@@ -231,7 +231,7 @@ class Model:
             ratings.items
         ):
             raise ValueError("the parts do not fit together")
-        model = cls(ratings, scorers["scorer"], Settings(**saved.settings["fit"]), counts)
+        model = cls(ratings, scorers["scorer"], MethodSettings(**saved.settings["fit"]), counts)
         if ratings.explicit:
             model._predictor = Biases.from_arrays(part("biases")), scorers.get("residual")
             if model._predictor[0].items.shape != counts.shape:
@@ -305,7 +305,7 @@ class Model:
             columns, values = np.array(order, np.int32), np.array([merged[column] for column in order], float)
         if len(self._ratings.item_ids) > self._width:
             columns, values = columns[columns < self._width], values[columns < self._width]
-        row = CsrParts(values, columns, np.array([0, len(columns)], np.int32), (1, self._width))
+        row = build(values, columns, np.array([0, len(columns)]), self._width)
         return self._ratings.projected(row) if self._projects else row
 
     def _rows(self, users: list[Id] | None) -> Sparse:

@@ -19,7 +19,6 @@ from ketlearn.recommend.sparse import (
     parts,
     row_counts,
     row_of_entries,
-    row_slice,
     with_values,
 )
 
@@ -149,5 +148,5 @@ def _scores_at(scorer: Scorer, rows: Sparse, owners: Integers, items: Integers) 
     out, order = np.empty(len(items)), np.argsort(owners)
     for start in range(0, rows.shape[0], BLOCK):
         some = order[slice(*np.searchsorted(owners, [start, start + BLOCK], sorter=order))]
-        out[some] = scorer.scores(row_slice(rows, start, start + BLOCK))[items[some], owners[some] - start]
+        out[some] = scorer.scores(rows[start : start + BLOCK])[items[some], owners[some] - start]
     return out

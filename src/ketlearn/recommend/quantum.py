@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebval
 from numpy.typing import ArrayLike, NDArray
 
 from ketlearn.core.arrays import Integers, Reals, as_reals
 from ketlearn.core.checks import Seed, generator, number, whole
 from ketlearn.core.errors import InputError
-from ketlearn.core.jit import kernel
 from ketlearn.recommend.lowrank import eigenpairs, exact_svd
 from ketlearn.recommend.ranking import Scorer
 from ketlearn.recommend.settings import MAX_SAMPLES
@@ -26,7 +26,6 @@ from ketlearn.recommend.sparse import (
     Sparse,
     as_sparse,
     gram_times,
-    in_scipy,
     packed,
     times,
     unpacked,
@@ -176,7 +175,7 @@ class Projector(Scorer):
         return np.zeros((rows.shape[0], 0))
 
     def direct(self, rows: Sparse) -> Array:
-        return self.apply(in_scipy(rows).T.toarray(order="C"))
+        return self.apply(rows.T.toarray(order="C"))
 
     def side_by_side(self, rows: int) -> bool:
         return True
@@ -206,7 +205,7 @@ class Projector(Scorer):
         size = 1 << self.phase_bits
         series = 2 * np.fft.fft(self.accepted).real * (size - np.arange(size)) / size**2
         series[0] /= 2
-        return _sum_series(np.ravel(2 * (sigma / self.norm) ** 2 - 1), series).reshape(np.shape(sigma))
+        return np.asarray(chebval(2 * (sigma / self.norm) ** 2 - 1, series))
 
     def apply(self, block: Reals) -> Reals:
         """Project each column of a block."""
@@ -217,12 +216,10 @@ class Projector(Scorer):
             inner = vectors @ (gains[:, None] * (vectors.T @ (times(self.matrix, block) if wide else block)))
             return np.asarray(least * block + (self.matrix.T @ inner if wide else inner))
         bound, series = self._series
-        block = np.ascontiguousarray(block)
         later, last = np.zeros_like(block), series[-1] * block
-        for degree in range(len(series) - 2, -1, -1):
-            image = np.ascontiguousarray(gram_times(self.matrix, last))
-            _recur(image, 2 / bound**2, last, 2.0 if degree else 1.0, series[degree], block, later)
-            later, last = last, later
+        for degree in range(len(series) - 2, -1, -1):  # Clenshaw's recurrence
+            image = gram_times(self.matrix, last) * (2 / bound**2) - last
+            later, last = last, (2 if degree else 1) * image - later + series[degree] * block
         return np.asarray(last)
 
     def resources(self, vector: Reals, allowed: Array | slice = slice(None)) -> Resources:
@@ -262,23 +259,3 @@ def _bits_for(matrix: Sparse, step: float) -> int:
     """Return the fewest phase bits whose estimates lie at most a step apart."""
     steps = math.pi * float(np.linalg.norm(matrix.data)) / max(step, 1e-150)
     return min(math.ceil(math.log2(max(steps, 2))), MAX_PHASE_BITS)
-
-
-@kernel
-def _recur(
-    image: Reals, scale: float, last: Reals, twice: float, term: float, block: Reals, later: Reals
-) -> None:
-    """Make a step of Clenshaw's recurrence in scale A^T A - 1, given the `image` of `last`, into `later`."""
-    for i in range(len(block)):
-        for k in range(block.shape[1]):
-            later[i, k] = twice * (scale * image[i, k] - last[i, k]) - later[i, k] + term * block[i, k]
-
-
-@kernel
-def _sum_series(x: Reals, series: Reals) -> Reals:
-    """Return a Chebyshev series at each x. NumPy's own takes a step of Python for each term."""
-    last, later = np.zeros(len(x)), np.zeros(len(x))
-    for degree in range(len(series) - 1, -1, -1):
-        for i in range(len(x)):
-            last[i], later[i] = (2.0 if degree else 1.0) * x[i] * last[i] - later[i] + series[degree], last[i]
-    return last

@@ -70,7 +70,7 @@ class Scorer(ABC):
         def fill(share: slice) -> None:
             for start in range(share.start, share.stop, block):
                 part = slice(start, min(start + block, share.stop))
-                some, profiles = self.weigh(row_slice(rows, part.start, part.stop))
+                some, profiles = self.weigh(row_slice(rows, part))
                 given = self.direct(some) if dense else None
                 shortlist.fill(some, profiles, given, items[part], scores[part], allowed)
 

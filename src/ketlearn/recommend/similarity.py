@@ -5,7 +5,7 @@ import numpy as np
 from ketlearn.core.arrays import Integers
 from ketlearn.recommend.scales import Scale
 from ketlearn.recommend.shortlist import Shortlist
-from ketlearn.recommend.sparse import Array, CsrParts, Sparse, with_values
+from ketlearn.recommend.sparse import Array, Sparse, build, with_values
 
 _SHRINK = 5.0  # ratings added to each item's own, so that one chance meeting of two rare items is no match
 
@@ -22,7 +22,7 @@ class Cosines:
 
     def closest(self, item: int, n: int, allowed: Array | None) -> tuple[Integers, Array]:
         """Return up to n other items whose cosine with this one is positive, and those, largest first."""
-        row = CsrParts(np.ones(1), np.array([item]), np.arange(2), (1, self._size))
+        row = build(np.ones(1), np.array([item]), np.arange(2), self._size)
         items = np.empty((1, min(n, self._size)), np.int64)
         cosines = np.empty(items.shape, np.float32)
         if n:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,19 +18,6 @@ Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = Mapping[str, Array]
 Parts: TypeAlias = tuple[Array, Array, Array]
 _FOUR = np.uint64(4)
-
-
-class CsrParts(NamedTuple):
-    """Stands in for a CSR array where only its parts are read. Making SciPy's takes as long as a ranking."""
-
-    data: Array
-    indices: Array
-    indptr: Array
-    shape: tuple[int, int]
-
-    @property
-    def nnz(self) -> int:
-        return len(self.data)
 
 
 def as_sparse(matrix: object, what: str = "The matrix") -> Sparse:
@@ -53,8 +40,6 @@ def build(values: Array, columns: Array, starts: Array, width: int) -> Sparse:
 
 def with_values(matrix: Sparse, values: Array) -> Sparse:
     """Return other values in the places of a matrix's entries."""
-    if isinstance(matrix, CsrParts):
-        return CsrParts(values, *matrix[1:])
     return build(values, matrix.indices, matrix.indptr, matrix.shape[1])
 
 
@@ -95,18 +80,9 @@ def unpacked(name: str, arrays: Arrays) -> Sparse:
     return matrix
 
 
-def in_scipy(rows: Sparse) -> Sparse:
-    """Return `CsrParts`, or a CSR array, as a CSR array."""
-    return build(rows.data, rows.indices, rows.indptr, rows.shape[1])
-
-
-def row_slice(rows: Sparse, start: int, end: int) -> Sparse:
-    """Return rows[start:end], as `CsrParts` unless that is all of them."""
-    if not start and end >= rows.shape[0]:
-        return rows
-    starts = rows.indptr[start : end + 1]
-    part = slice(starts[0], starts[-1])
-    return CsrParts(rows.data[part], rows.indices[part], starts - starts[0], (len(starts) - 1, rows.shape[1]))
+def row_slice(rows: Sparse, part: slice) -> Sparse:
+    """Return rows[part], without a copy if that is all of them."""
+    return rows if not part.start and part.stop >= rows.shape[0] else rows[part]
 
 
 def parts(matrix: Sparse) -> Parts:
@@ -124,7 +100,9 @@ def single_parts(matrix: Sparse) -> Parts:
 def times(matrix: Sparse, block: Array) -> Array:
     """Return matrix @ block, in the matrix's precision."""
     block = np.ascontiguousarray(block, matrix.data.dtype)
-    shares = in_shares(lambda rows: _share(matrix, rows) @ block, matrix.indptr, matrix.nnz * block.shape[1])
+    shares = in_shares(
+        lambda rows: row_slice(matrix, rows) @ block, matrix.indptr, matrix.nnz * block.shape[1]
+    )
     return np.concatenate(shares) if len(shares) > 1 else np.asarray(shares[0])
 
 
@@ -133,15 +111,10 @@ def gram_times(matrix: Sparse, block: Array) -> Array:
     block = np.ascontiguousarray(block, matrix.dtype)
 
     def product(rows: slice) -> Array:
-        return np.asarray((share := _share(matrix, rows)).T @ (share @ block))
+        return np.asarray((share := row_slice(matrix, rows)).T @ (share @ block))
 
     most = min(matrix.nnz // (16 * len(block)), 4)  # each share has sums, to be small beside its entries
     return reduce(np.add, in_shares(product, matrix.indptr, matrix.nnz * block.shape[1], most))
-
-
-def _share(matrix: Sparse, rows: slice) -> Sparse:
-    share = row_slice(matrix, rows.start, rows.stop)
-    return in_scipy(share) if isinstance(share, CsrParts) else share
 
 
 def as_chain(chain: Sequence[Sparse], places: Array | None = None) -> tuple[Parts, Parts]:
@@ -173,33 +146,6 @@ def sort_stably(keys: Integers) -> tuple[Integers, Integers]:
     both |= np.arange(len(keys))
     both.sort()
     return both & ((1 << bits) - 1), np.right_shift(both, bits, out=both)
-
-
-def group(keys: Integers, size: int, labels: Array, values: Array) -> tuple[Integers, Integers, Array, Array]:
-    """Sort int32 labels and their values stably by keys below `size`.
-
-    Return the distinct keys, where each starts and the last ends, and the labels and values.
-    """
-    if 8 * len(keys) < size or len(keys) < 1000:
-        order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1, append=size))
-        return keys[order[starts[:-1]]].astype(np.int64), starts, labels[order], values[order]
-    counts = np.bincount(keys, minlength=size)
-    distinct, starts = np.flatnonzero(counts), counts.cumsum() - counts
-    out = np.empty(len(keys), np.int32), np.empty(len(keys), values.dtype)
-    ends = np.r_[starts[distinct], len(keys)]
-    keys, labels, values = (np.require(a, requirements=["C", "W"]) for a in (keys, labels, values))
-    _deal(keys, labels, values, starts, *out)
-    return distinct, ends, *out
-
-
-@kernel
-def _deal(
-    keys: Integers, labels: Array, values: Array, places: Integers, new_labels: Array, new_values: Array
-) -> None:
-    for entry, key in enumerate(keys):
-        new_labels[places[key]], new_values[places[key]] = labels[entry], values[entry]
-        places[key] += 1
 
 
 @kernel

@@ -15,7 +15,6 @@ from ketlearn.recommend.sparse import (
     Arrays,
     Sparse,
     build,
-    in_scipy,
     packed,
     row_of_entries,
     times,
@@ -128,7 +127,7 @@ class Sketch(Scorer):
     def draw(self, row: Sparse, size: int, allowed: Array, rng: np.random.Generator) -> Integers:
         # Reading a short row costs less than sampling it.
         draws = None if row.nnz <= DRAWS else DRAWS
-        products = self.inner_products(SampleTree.from_sparse(in_scipy(row)), 0, draws=draws, seed=rng)
+        products = self.inner_products(SampleTree.from_sparse(row), 0, draws=draws, seed=rng)
         return self._reject(products, size, allowed, rng)
 
     @cached_property

@@ -9,7 +9,7 @@ from ketlearn.core.arrays import Integers, Reals, as_reals, describe_first
 from ketlearn.core.checks import Seed, generator, number, whole
 from ketlearn.core.errors import InputError
 from ketlearn.recommend import tree_kernels as kernels
-from ketlearn.recommend.sparse import Sparse, as_sparse, build, entries, group, row_counts, with_values
+from ketlearn.recommend.sparse import Sparse, as_sparse, build, entries, row_counts, sort_stably, with_values
 from ketlearn.recommend.tree_kernels import CELLS, SLOTS
 
 MAX_ROWS, MAX_COLUMNS = 2**28, 2**31 - 1
@@ -90,7 +90,9 @@ class SampleTree:
         _check_size(x)
         if not len(i):
             return
-        touched, ends, j, x = group(i, self.shape[0], j.astype(np.int32), x)
+        order, i = sort_stably(i)
+        ends = np.flatnonzero(np.diff(i, prepend=-1, append=-1))
+        touched, j, x = i[ends[:-1]], j.astype(np.int32)[order], x[order]
         spans = np.stack([ends[:-1], ends[1:]], axis=1)
         while len(touched):
             norms = np.empty(len(touched))

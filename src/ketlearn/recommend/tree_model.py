@@ -4,16 +4,16 @@ import re
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
+import scipy.sparse as sp
 
 from ketlearn.core.errors import InputError
 from ketlearn.recommend.ids import Id
-from ketlearn.recommend.methods import Settings
+from ketlearn.recommend.methods import MethodSettings
 from ketlearn.recommend.model import Model
 from ketlearn.recommend.ratings import Ratings
 from ketlearn.recommend.reading import read_ratings
 from ketlearn.recommend.settings import MAX_TREE_ITEMS
-from ketlearn.recommend.sparse import Array, Sparse, build, row_of_entries
+from ketlearn.recommend.sparse import Array, Sparse, row_of_entries
 from ketlearn.recommend.tang import Sketch
 from ketlearn.recommend.tree import SampleTree
 
@@ -25,7 +25,7 @@ class TreeModel(Model):
     is. The rows that the sketch drew stand in for all ratings in popularity, biases and similar items.
     """
 
-    def __init__(self, tree: SampleTree, sketch: Sketch, settings: Settings) -> None:
+    def __init__(self, tree: SampleTree, sketch: Sketch, settings: MethodSettings) -> None:
         if tree.shape[1] > MAX_TREE_ITEMS:
             raise InputError(
                 f"The tree has {tree.shape[1]:,} columns, past a model's limit of {MAX_TREE_ITEMS:,}. "
@@ -62,6 +62,4 @@ class TreeModel(Model):
     def _rows(self, users: list[Id] | None) -> Sparse:
         if not users:
             return super()._rows(users)
-        rows = list(map(self._row, users))
-        values, columns = (np.concatenate([row[part] for row in rows]) for part in (0, 1))
-        return build(values, columns, np.cumsum([0, *(row.nnz for row in rows)]), self._width)
+        return sp.vstack(list(map(self._row, users)), format="csr")
