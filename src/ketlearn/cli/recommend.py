@@ -51,11 +51,11 @@ def fit(
     """Fit a recommender to a file of ratings."""
     from ketlearn import recommend
     from ketlearn.cli.progress import Progress
-    from ketlearn.recommend.methods import Settings
+    from ketlearn.recommend.methods import MethodSettings
     from ketlearn.report.recommendations import describe_model
 
     check_outputs([], [source, titles], archives=[output])
-    settings = Settings(method, seed, rank, None, threshold, samples, kappa, phase_bits).checked()
+    settings = MethodSettings(method, seed, rank, None, threshold, samples, kappa, phase_bits).checked()
     with Progress("Reading the ratings") as progress:
         ratings = read(source, columns, encoding, titles=titles, kind=kind, repeats=repeats)
         progress.begin(f"Fitting {len(ratings):,} ratings")
