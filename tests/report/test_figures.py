@@ -44,7 +44,7 @@ def test_the_corners_of_a_large_ghz_state_survive():
 
 def test_pooling_keeps_the_same_entry_of_each_matrix():
     first, second = state.random_state(7, seed=0), state.random_state(7, seed=1)
-    pooled = pool([first, second])
+    pooled = pool([first, second], 4)
     for row, column in np.ndindex(32, 32):
         a, b = (x[4 * row : 4 * row + 4, 4 * column : 4 * column + 4].ravel() for x in (first, second))
         best = np.argmax(abs(a) + abs(b))
@@ -111,7 +111,7 @@ def test_a_notebook_can_show_a_figure():
     ("name", "result", "target", "message"),
     [
         ("old.txt", [1, 0], None, r"\.png, \.svg, \.pdf, \.html or \.htm"),
-        ("old.png", [1, 0, 0], None, "dimension 3"),
+        ("old.png", [[1, 0, 0], [0, 1, 0]], None, "shape"),
         ("old.html", [1, 0], "bell", "on 2 qubits"),
     ],
 )

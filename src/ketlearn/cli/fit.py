@@ -46,6 +46,9 @@ def fit(
     ] = None,
     plot: options.Plot = None,
     page: options.Page = None,
+    bars: options.Bars = None,
+    paulis: options.Paulis = None,
+    table: options.TableFile = None,
 ) -> None:
     """Reconstruct the state behind a file of counts, with error bars.
 
@@ -56,9 +59,8 @@ def fit(
     from ketlearn.cli.fit_many import Job, fit_files, labelled_jobs
     from ketlearn.cli.inputs import parse_paulis, resolve_target
     from ketlearn.cli.patterns import named
-    from ketlearn.cli.pictures import Pictures
+    from ketlearn.cli.pictures import Pictures, check_table, write_table
     from ketlearn.cli.progress import Progress
-    from ketlearn.report import text
     from ketlearn.report.summary import summarise
     from ketlearn.state.estimators.hardware import find_device
     from ketlearn.state.read import read_readout
@@ -81,32 +83,33 @@ def fit(
         return counts, goal, parse_paulis(expect, counts.qubits)
 
     def show(summary: "Summary") -> Any:
-        return summary.to_json() if as_json else text.describe(summary)
+        return summary.to_json() if as_json else str(summary)
 
     def work(loaded: Any) -> Any:
-        counts, goal, paulis = loaded
-        summary = summarise(fitter(counts), goal, paulis, name=target)
-        return show(summary), summary if output or plot or page else None, goal
+        counts, goal, observables = loaded
+        summary = summarise(fitter(counts), goal, observables, name=target)
+        return show(summary), summary if any(outputs) or table else None, goal
 
-    outputs, inputs = [output, plot, page], [readout, reading["conf"], target]
+    outputs, inputs = [output, plot, page, bars, paulis], [readout, reading["conf"], target]
+    check_table(table)
     if by or len(sources) > 1 or scheduler is not None:
         jobs = [Job(source, source) for source in sources]
         if by:
             jobs = labelled_jobs(sources, partial(state.read_groups, by=by, **reading))
-        fit_files(jobs, read, work, outputs, inputs, target, as_json, workers, scheduler)
+        fit_files(jobs, read, work, outputs, inputs, target, as_json, workers, scheduler, table)
         return
-    output, plot, page = (named(pattern, sources[0]) for pattern in outputs)
-    check_outputs([plot, page], [*sources, *inputs], archives=[output])
-    pictures = Pictures(plot, page, sources[0])
+    output, plot, page, bars, paulis = (named(pattern, sources[0]) for pattern in outputs)
+    check_outputs([plot, page, bars, paulis, table], [*sources, *inputs], archives=[output])
+    pictures = Pictures(plot, page, sources[0], bars, paulis)
     with Progress("Reading the counts") as progress:
-        counts, goal, paulis = read(sources[0])
+        counts, goal, observables = read(sources[0])
+        pictures.check(counts.dims)
         progress.begin(f"Fitting {counts.qubits} qubits")
         result = fitter(counts, progress=progress.residual)
         if output:
             result.save(output)
-        progress.begin("Working out the error bars")
-        summary = summarise(result, goal, paulis, name=target)
-        progress.begin("Testing the fit")
+        summary = summarise(result, goal, observables, name=target)
         shown = show(summary)
     pictures.write(summary, goal, target)
+    write_table(table, summary)
     print(json.dumps(shown) if as_json else shown)

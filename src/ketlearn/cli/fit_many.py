@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import typer
 
+from ketlearn import report
 from ketlearn.cli.outputs import check_outputs
 from ketlearn.cli.patterns import check_patterns, heading, label_facts, named, stems_of
-from ketlearn.cli.pictures import Pictures
+from ketlearn.cli.pictures import Pictures, write_table
 from ketlearn.cli.progress import Progress
 from ketlearn.core.errors import InputError
-from ketlearn.report.text import printable
+from ketlearn.core.progress import listening
+from ketlearn.core.wording import printable
 from ketlearn.state.many import each
 
 
@@ -55,10 +57,12 @@ def fit_files(
     as_json: bool,
     workers: int | None,
     scheduler: str | None,
+    table: Path | None,
 ) -> None:
     """Print the fit of each job, in order. The bad ones are named, and end the command with status 2.
 
-    `outputs` are the patterns of `-o`, `--plot` and `--report`.
+    `outputs` are the patterns of `-o`, `--plot`, `--report`, `--bars` and `--paulis`. One `table` holds
+    the figures of all.
     """
     sources, by = {job.source for job in jobs}, any(job.label for job in jobs)
     several = len(sources) > 1 or (not by and len(jobs) > 1)
@@ -71,18 +75,24 @@ def fit_files(
         for job in jobs
     ]
     drawn = [path for _, *others in paths for path in others]
-    check_outputs(drawn, [*sources, *inputs], archives=[saved for saved, *_ in paths])
+    check_outputs([*drawn, table], [*sources, *inputs], archives=[saved for saved, *_ in paths])
     # A page's title is the last part of a path, so it takes a label in the form that has no slash.
     pictures = [
-        Pictures(plot, page, f"{job.source}, {job.stem}" if job.label else job.source)
-        for job, (_, plot, page) in zip(jobs, paths, strict=True)
+        Pictures(plot, page, f"{job.source}, {job.stem}" if job.label else job.source, *bars)
+        for job, (_, plot, page, *bars) in zip(jobs, paths, strict=True)
     ]
     found: dict[int, Any] = {}
+    figures: dict[int, Any] = {}
     arrivals = each(work, read, [job.data for job in jobs], workers, scheduler)
-    with Progress("Fitting") as progress, closing(arrivals):
+    with Progress("Fitting") as progress, listening(None), closing(arrivals):
         for place, result in arrivals:
             found[place] = _write(result, paths[place][0], pictures[place], target)
+            if table and not isinstance(found[place], InputError):
+                figures[place] = report.table(result[1])  # and not the counts behind it
+            progress.advance(len(found), len(jobs))
             progress.detail = f": {len(found):,} of {len(jobs):,} {'labels' if by else 'files'}"
+    if figures:
+        write_table(table, {_title(jobs[place], several): figures[place] for place in sorted(figures)})
     _print([(job, found[place]) for place, job in enumerate(jobs)], as_json, several, any(outputs))
 
 
@@ -99,10 +109,14 @@ def _write(result: Any, saved: Path | None, pictures: Pictures, target: str | No
     return shown
 
 
+def _title(job: Job, several: bool) -> str:
+    return job.source if job.label is None else f"{job.source}: " * several + job.label
+
+
 def _print(results: Sequence[tuple[Job, Any]], as_json: bool, several: bool, saved: bool) -> None:
     listed, blocks, errors = [], [], []
     for job, one in results:
-        title = job.source if job.label is None else f"{job.source}: " * several + job.label
+        title = _title(job, several)
         stem = job.stem if saved else None
         facts = {"file": job.source} | label_facts(job.label, stem)
         if isinstance(one, InputError):

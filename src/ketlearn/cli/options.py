@@ -55,6 +55,22 @@ Page = Annotated[
     Path | None,
     typer.Option("--report", metavar="FILE", help="Write a self-contained .html page of the result."),
 ]
+Bars = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Draw the matrix as 3D bars, with the target in outline: .pdf, .svg, .png."
+    ),
+]
+Paulis = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Draw the means of Pauli strings with error bars: .pdf, .svg or .png."),
+]
+TableFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--table", metavar="FILE", help="Write the figures of all results as one table: .csv or .tex."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of everything random.")]
 Workers = Annotated[int | None, typer.Option(help="The local processes to work in. Default: one a core.")]

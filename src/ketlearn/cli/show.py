@@ -29,16 +29,20 @@ def show(
     as_json: options.Json = False,
     plot: options.Plot = None,
     page: options.Page = None,
+    bars: options.Bars = None,
+    paulis: options.Paulis = None,
+    table: options.TableFile = None,
 ) -> None:
     """Describe a saved result. The options other than --json are for states."""
     from ketlearn.io import archive
 
-    check_outputs([plot, page], [path, target])
+    check_outputs(files := [plot, page, bars, paulis, table], [path, target])
     pictures = None
-    if plot or page:
-        from ketlearn.cli.pictures import Pictures
+    if any(files):
+        from ketlearn.cli.pictures import Pictures, check_table, write_table
 
-        pictures = Pictures(plot, page, path)
+        pictures = Pictures(plot, page, path, bars, paulis)
+        check_table(table)
     builders: dict[str, Callable[[Archive], Any]] = dict.fromkeys(_STATES, _build_state)
     builders |= {kind: partial(_describe, module) for kind, module in _DESCRIBERS.items()}
     saved = archive.load(path, builders)
@@ -50,15 +54,15 @@ def show(
 
     from ketlearn.cli.inputs import parse_paulis, resolve_target
     from ketlearn.cli.progress import Progress
-    from ketlearn.report import text
     from ketlearn.report.summary import summarise
 
     with Progress("Working out the figures"):
         goal = None if target is None else resolve_target(target, saved.qubits, circular)
         summary = summarise(saved, goal, parse_paulis(expect, saved.qubits), name=target)
-        printed = json.dumps(summary.to_json()) if as_json else text.describe(summary)
+        printed = json.dumps(summary.to_json()) if as_json else str(summary)
     if pictures:
         pictures.write(summary, goal, target)
+        write_table(table, summary)
     print(printed)
 
 

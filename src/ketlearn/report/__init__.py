@@ -4,31 +4,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ketlearn.report.bars import plot_bars, plot_paulis
     from ketlearn.report.draw_loader import plot_loader
     from ketlearn.report.figures import plot, plot_history, plot_matrix, plot_residuals, plot_spectrum
-    from ketlearn.report.files import save
+    from ketlearn.report.files import save_figure
     from ketlearn.report.history import History
     from ketlearn.report.residuals import Residuals
+    from ketlearn.report.saving import save
+    from ketlearn.report.tables import FigureTable, table
     from ketlearn.report.webpage import page
 
 __all__ = [
+    "FigureTable",
     "History",
     "Residuals",
     "page",
     "plot",
+    "plot_bars",
     "plot_history",
     "plot_loader",
     "plot_matrix",
+    "plot_paulis",
     "plot_residuals",
     "plot_spectrum",
     "save",
+    "save_figure",
+    "table",
 ]
 _HOMES = {
     "plot_loader": "draw_loader",
     "History": "history",
     "Residuals": "residuals",
     "page": "webpage",
-    "save": "files",
+    "save": "saving",
+    "save_figure": "files",
+    "plot_bars": "bars",
+    "plot_paulis": "bars",
+    "table": "tables",
+    "FigureTable": "tables",
 }
 
 

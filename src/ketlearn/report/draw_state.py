@@ -9,8 +9,11 @@ from matplotlib.ticker import NullLocator
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.report.sheet import BLUE, GREY, INK, LEFT, Sheet, shorten
+from ketlearn.state.summary import Levels
 
 _CELLS = 32  # along a side. Any smaller, and the four corners of a GHZ state are easily missed.
+_LABELS = 12  # along a side
+_NUMBERED = 4  # the largest side whose cells have room for a number
 _LINEAR = 16  # eigenvalues that are spaced evenly
 _SMALLEST = 1e-6  # eigenvalue on a logarithmic axis
 # Images, since thousands of vector cells are slow to write and show seams.
@@ -18,28 +21,28 @@ _IMAGE: dict[str, Any] = {"cmap": "RdBu_r", "interpolation": "nearest", "aspect"
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def draw_matrix(sheet: Sheet, rho: Complexes, target: Complexes | None, name: str) -> None:
+def draw_matrix(sheet: Sheet, rho: Complexes, target: Complexes | None, name: str, levels: Levels) -> None:
     """Draw the real and imaginary parts, beside those of the target and of the difference."""
-    qubits = len(rho).bit_length() - 1
+    block = len(rho) // _leading(levels.dims, _CELLS)[1]
     if target is None:
-        (cells,) = pool([rho])
-        side, limit = 3.0 if qubits > 1 else 2.0, _limit(cells)
+        (cells,) = pool([rho], block)
+        side, limit = 3.0 if len(rho) > 2 else 2.0, _limit(cells)
         for column, (part, values) in enumerate({"Real": cells.real, "Imaginary": cells.imag}.items()):
             axes = sheet.axes(LEFT + 0.2 + column * (side + 0.3), 0.35, side, side)
-            _heat_map(axes, values, limit, qubits, rows=column == 0, columns=True)
+            _heat_map(axes, values, limit, levels, rows=column == 0, columns=True)
             axes.set_title(f"{part} part of ρ")
         _scale(sheet.axes(LEFT + 2 * side + 0.7, 0.35, 0.11, side), limit)
         sheet.advance(side + 0.35)
     else:
         side, lefts = 2.0, (1.0, 3.1, 5.82)
-        cells, wanted = pool([rho, target])
-        (difference,) = pool([rho - target])
+        cells, wanted = pool([rho, target], block)
+        (difference,) = pool([rho - target], block)
         limits = [max(_limit(cells), _limit(wanted))] * 2 + [_limit(difference)]
         titles = ("Estimate ρ", f"Target: {shorten(name, 20)}" if name else "Target", "ρ − target")
         for column, matrix in enumerate((cells, wanted, difference)):
             for row, values in enumerate((matrix.real, matrix.imag)):
                 axes = sheet.axes(lefts[column], 0.35 + row * (side + 0.1), side, side)
-                _heat_map(axes, values, limits[column], qubits, rows=column == 0, columns=row == 1)
+                _heat_map(axes, values, limits[column], levels, rows=column == 0, columns=row == 1)
                 if row == 0:
                     axes.set_title(titles[column])
                 if column == 0:
@@ -47,18 +50,23 @@ def draw_matrix(sheet: Sheet, rho: Complexes, target: Complexes | None, name: st
             if column:
                 _scale(sheet.axes(lefts[column] + side + 0.06, 0.35, 0.08, 2 * side + 0.1), limits[column])
         sheet.advance(2 * side + 0.45)
-    sheet.advance(0.3 if qubits < 3 else 0.55)
-    if (block := len(rho) // _CELLS) > 1:
+    sheet.advance(0.3 if len(rho) <= _NUMBERED else 0.55)
+    if block > 1:
         sheet.text(1, 0, f"Each cell shows the largest entry of its {block} × {block} block.", color=GREY)
         sheet.advance(0.2)
 
 
-def pool(matrices: list[Complexes]) -> list[Complexes]:
+def _leading(dims: tuple[int, ...], most: int) -> tuple[int, int]:
+    """Return how many of the first sites, one at least, have at most so many states, and their states."""
+    sites = max(int(np.searchsorted(np.cumprod(dims), most, side="right")), 1)
+    return sites, math.prod(dims[:sites])
+
+
+def pool(matrices: list[Complexes], block: int) -> list[Complexes]:
     """Shrink matrices to the cells of a plot, by keeping of each block the entry where they are largest.
 
     An average would wash a sparse state out. All keep the same entries, so that they can be compared.
     """
-    block = max(len(matrices[0]) // _CELLS, 1)
     side = len(matrices[0]) // block
     sizes = np.sum([np.abs(matrix) for matrix in matrices], axis=0)
     best = sizes.reshape(side, block, side, block).swapaxes(1, 2).reshape(side, side, -1).argmax(axis=2)
@@ -73,28 +81,31 @@ def _limit(cells: Complexes) -> float:
     return float(math.ceil(largest / unit - 1e-6) * unit)
 
 
-def _heat_map(axes: Axes, values: Reals, limit: float, qubits: int, *, rows: bool, columns: bool) -> None:
+def _heat_map(axes: Axes, values: Reals, limit: float, levels: Levels, *, rows: bool, columns: bool) -> None:
     side = len(values)
     axes.imshow(values, vmin=-limit, vmax=limit, extent=(0, side, side, 0), **_IMAGE)
     # The margin keeps the frame off the corners, where the entries of a GHZ state are.
     margin = side / 80
     axes.set(xlim=(-margin, side + margin), ylim=(side + margin, -margin))
     axes.spines[:].set(visible=True, color="#c5cad1")
-    bits = min(qubits, 3)
-    places = (np.arange(2**bits) + 0.5) * side / 2**bits
-    labels = [f"{index:0{bits}b}" + "…" * (qubits > bits) for index in range(2**bits)]
+    sites, groups = _leading(levels.dims, _LABELS)
+    grouped, every = sites < len(levels.dims), -(-groups // _LABELS)
+    places = (np.arange(0, groups, every) + 0.5) * side / groups
+    labels = [
+        label + "…" * grouped for label in Levels(levels.dims[:sites], levels.letters).labels()[::every]
+    ]
     axes.tick_params(length=0)
     axes.xaxis.set_major_locator(NullLocator())
     axes.yaxis.set_major_locator(NullLocator())
     if rows:
         axes.set_yticks(places, [f"⟨{label}|" for label in labels])
     if columns:
-        axes.set_xticks(places, [f"|{label}⟩" for label in labels], rotation=90 * (qubits > 2))
-    if qubits > bits:
-        edges = np.arange(1, 2**bits) * side / 2**bits
+        axes.set_xticks(places, [f"|{label}⟩" for label in labels], rotation=90 * (side > _NUMBERED))
+    if grouped:
+        edges = np.arange(1, groups) * side / groups
         for lines in (axes.hlines, axes.vlines):
             lines(edges, 0, side, colors="black", alpha=0.08, linewidth=0.5)
-    elif qubits <= 2:
+    elif side <= _NUMBERED:
         digits = max(3, 1 - math.floor(math.log10(limit)))
         for (row, column), value in np.ndenumerate(values):
             if text := f"{value:.{digits}f}".replace("-", "−") if round(value, digits) else "":
@@ -113,7 +124,7 @@ def _scale(axes: Axes, limit: float) -> None:
 
 
 def draw_spectrum(axes: Axes, values: Reals, target: Reals | None = None) -> None:
-    """Draw eigenvalues, largest first: as bars up to two qubits, and on a logarithmic scale beyond."""
+    """Draw eigenvalues, largest first: as bars up to four of them, and on a logarithmic scale beyond."""
     ranks, shown = np.arange(1, len(values) + 1), values > _SMALLEST
     axes.set_title("Spectrum")
     zeros = len(values) - int(shown.sum())
@@ -132,6 +143,7 @@ def draw_spectrum(axes: Axes, values: Reals, target: Reals | None = None) -> Non
         axes.plot(place[shown], np.log10(values[shown]), "o-", color=BLUE, ms=3.5, lw=0.8, label="estimate")
         axes.set_yticks(powers, ["10" + str(p).translate(_SUPERSCRIPTS) if p else "1" for p in powers])
         ticks = 2 ** np.arange(0, len(values).bit_length(), 1 + (len(values) > 64))
+        ticks = ranks if len(values) <= 9 else ticks
         axes.set_xticks(place[ticks - 1], [str(tick) for tick in ticks])
         axes.set(ylim=(1.04 * lowest, -0.06 * lowest), xlim=(place[0] - 0.4, place[-1] + 0.4))
     if target is not None:

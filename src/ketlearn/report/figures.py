@@ -1,7 +1,7 @@
 """The plots, as Matplotlib figures. None of them touches pyplot, the backend or the global settings."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -12,7 +12,7 @@ from ketlearn.report.draw_history import draw_history
 from ketlearn.report.draw_residuals import draw_bases, draw_counts, draw_scores
 from ketlearn.report.draw_state import draw_matrix, draw_spectrum
 from ketlearn.report.history import History
-from ketlearn.report.overview import Overview, Result, Target, states_of, survey
+from ketlearn.report.overview import Overview, Result, Target, overview_of, states_of
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.sheet import GREY, LEFT, RED, RIGHT, Sheet, drawing, shorten
 from ketlearn.state.estimators.result import Fit
@@ -25,23 +25,57 @@ _FIGURES = 12  # at the head of a plot
 def plot(result: Result, target: Target = None, **details: Any) -> Figure:
     """Return all the plots of a result on one sheet, under its figures and warnings, as `--plot` does.
 
-    `result` is a fit, a tracker, a learner, a ket or a density matrix. The details are `title`, the `name`
-    of the target, Pauli strings to `expect`, a tracker's `history`, and `notes` of your own.
+    Args:
+        result: A fit, a tracker, a learner, a summary, a ket of shape (d,) or a density matrix, (d, d).
+        target: A name, a ket or a density matrix to compare it with.
+        **details: `title`; the `name` of a target that is an array; observables to `expect`; a tracker's
+            `history`; `notes` of your own; and `levels` and `dims`, as for `plot_matrix`.
+
+    Returns:
+        A Matplotlib figure, which is not registered with pyplot.
+
+    Raises:
+        InputError: If the result is no state, or the target does not fit it.
     """
-    return overview_figure(survey(result, target, **details))
+    return overview_figure(overview_of(result, target, **details))
 
 
-def plot_matrix(result: Result, target: Target = None, *, name: str | None = None) -> Figure:
-    """Return the real and imaginary parts of a density matrix, beside the target's if one is given.
+def plot_matrix(
+    result: Result,
+    target: Target = None,
+    *,
+    name: str | None = None,
+    levels: str | None = None,
+    dims: Sequence[int] | None = None,
+) -> Figure:
+    """Return the real and imaginary parts of a density matrix, as heat maps beside the target's.
+
+    Args:
+        result: As for `plot`.
+        target: As for `plot`. The difference from it is drawn too, on a colour scale of its own.
+        name: What to call a target that is given as an array.
+        levels: A letter for each level, such as "HV" or "ge". Photons have H and V, and all else digits.
+        dims: The dimension of each site, for a ket or a matrix that is not of qubits.
+
+    Raises:
+        InputError: If the result is no state, or the target does not fit it.
 
     >>> len(plot_matrix([[0.5, 0.5j], [-0.5j, 0.5]]).axes)
     3
     """
-    return matrix_figure(states_of(result, target, name))
+    return matrix_figure(states_of(result, target, name, levels=levels, dims=dims))
 
 
 def plot_spectrum(result: Result, target: Target = None) -> Figure:
-    """Return the eigenvalues of a density matrix, with the target's if one is given."""
+    """Return the eigenvalues of a density matrix, largest first, with the target's if one is given.
+
+    Args:
+        result: As for `plot`.
+        target: As for `plot`.
+
+    Raises:
+        InputError: If the result is no state, or the target does not fit it.
+    """
     overview = states_of(result, target, None)
     with drawing(4.5) as sheet:
         draw_spectrum(sheet.axes(0.6, 0.35, 3.7, 2.2), overview.spectrum, overview.target_spectrum)
@@ -50,7 +84,14 @@ def plot_spectrum(result: Result, target: Target = None) -> Figure:
 
 
 def plot_residuals(fit: Fit) -> Figure:
-    """Return the observed counts against those that a fit expects, with the worst outcomes named."""
+    """Return the observed counts against those that a fit expects, with the worst outcomes named.
+
+    Args:
+        fit: The result of `state.fit`. See `Residuals` for what is drawn.
+
+    Raises:
+        InputError: If it is anything else, and so has no counts.
+    """
     residuals = Residuals(fit)
     with drawing() as sheet:
         _draw_checks(sheet, None, residuals)
@@ -58,7 +99,15 @@ def plot_residuals(fit: Fit) -> Figure:
 
 
 def plot_history(reports: Iterable[Report], *, name: str = "") -> Figure:
-    """Return the fidelity, purity and alarms of a `History`, or of the reports that `state.track` yields."""
+    """Return the fidelity, purity and alarms of a tracked state over time.
+
+    Args:
+        reports: A `History`, or the reports that `state.track` yields.
+        name: What to call the target.
+
+    Raises:
+        InputError: If there are no reports.
+    """
     if not (history := History(reports)):
         raise InputError("There are no reports to plot. Give those of state.track, or a History of them.")
     with drawing() as sheet:
@@ -69,7 +118,7 @@ def plot_history(reports: Iterable[Report], *, name: str = "") -> Figure:
 def matrix_figure(overview: Overview) -> Figure:
     """Return the density matrix of an overview."""
     with drawing() as sheet:
-        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name)
+        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name, overview.levels)
     return sheet.figure
 
 
@@ -86,7 +135,7 @@ def overview_figure(overview: Overview) -> Figure:
         _draw_heading(sheet, overview)
         if overview.history:
             draw_history(sheet, overview.history, overview.name)
-        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name)
+        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name, overview.levels)
         _draw_checks(sheet, overview, overview.residuals)
     return sheet.figure
 

@@ -1,9 +1,7 @@
-"""Write a plot or a page. Checking a file's name here loads neither Matplotlib nor a job."""
+"""Write a plot, a page or a table. Checking a file's name here loads neither Matplotlib nor a job."""
 
-import os
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ketlearn.core.errors import InputError
 from ketlearn.io.atomic import PathLike, replacing
@@ -11,38 +9,22 @@ from ketlearn.io.atomic import PathLike, replacing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ketlearn.report.overview import Result, Target
-
-PLOTS, PAGES = ("png", "svg", "pdf"), ("html", "htm")
-
-
-def save(
-    paths: PathLike | Iterable[PathLike], result: "Result", target: "Target" = None, **details: Any
-) -> None:
-    """Write one or more files, atomically: .png, .svg or .pdf for `plot`, and .html for `page`."""
-    from ketlearn.report.figures import overview_figure
-    from ketlearn.report.overview import survey
-
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    kinds = {path: kind_of(path, PLOTS + PAGES) for path in listed}
-    overview = survey(result, target, **details)
-    for path, kind in kinds.items():
-        if kind in PAGES:
-            from ketlearn.report.webpage import overview_page
-
-            _write(path, overview_page(overview).encode())
-        else:
-            save_figure(path, overview_figure(overview))
+PLOTS, PAGES, TABLES = ("png", "svg", "pdf"), ("html", "htm"), ("csv", "tex")
 
 
 def save_figure(path: PathLike, figure: "Figure") -> None:
-    """Write a figure to a .png, .svg or .pdf file, atomically."""
+    """Write a figure to a .png, .svg or .pdf file, atomically. Its text stays editable in the last two.
+
+    Raises:
+        InputError: If the name has another ending, or the file cannot be written.
+    """
     from ketlearn.report.sheet import render
 
-    _write(path, render(figure, kind_of(path, PLOTS)))
+    write(path, render(figure, kind_of(path, PLOTS)))
 
 
-def _write(path: PathLike, content: bytes) -> None:
+def write(path: PathLike, content: bytes) -> None:
+    """Replace a file, atomically."""
     with replacing(path) as stream:
         stream.write(content)
 

@@ -3,22 +3,27 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ketlearn.core import density
 from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.limits import dims_of
 from ketlearn.core.wording import printable
 from ketlearn.report.history import History
 from ketlearn.report.residuals import Residuals
-from ketlearn.report.summary import Summary, summarise
+from ketlearn.report.summary import summarise
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.result import Fit
 from ketlearn.state.online import Learner
 from ketlearn.state.states import as_target
+from ketlearn.state.summary import Levels, Summary
+from ketlearn.state.summary.outcomes import levels_of
+from ketlearn.state.summary.summary import heading
 from ketlearn.state.tracking import Report, Tracker
+from ketlearn.state.tracking.wording import tracked_levels
 
 Result: TypeAlias = Fit | Summary | Tracker | Learner | ArrayLike
 Target: TypeAlias = str | ArrayLike | None
@@ -29,6 +34,7 @@ class Overview:
     """A state, and its target if it has one, with all that is to be said and drawn."""
 
     rho: Complexes
+    levels: Levels
     target: Complexes | None = None  # a ket or a matrix
     name: str = ""  # of the target
     title: str = ""
@@ -38,11 +44,6 @@ class Overview:
     statements: dict[str, str] = field(default_factory=dict)
     residuals: Residuals | None = None
     history: History | None = None
-
-    @property
-    def qubits(self) -> int:
-        """The number of qubits."""
-        return len(self.rho).bit_length() - 1
 
     @cached_property
     def spectrum(self) -> Reals:
@@ -64,22 +65,56 @@ class Overview:
         return None if self.target is None else density.to_matrix(self.target)
 
 
-def states_of(result: Result, target: Target, name: str | None) -> Overview:
-    """Return the state and the target alone, with no figure worked out."""
+def states_of(
+    result: Result,
+    target: Target,
+    name: str | None,
+    *,
+    levels: str | None = None,
+    dims: Sequence[int] | None = None,
+) -> Overview:
+    """Return the state and the target alone, with no figure worked out. The arguments are those of `plot`."""
     if isinstance(result, Summary):
         name = name or (None if result.target == "the target" else result.target)
-        result = result.result
-    if isinstance(result, Fit | Tracker | Learner):
-        overview = Overview(result.rho)
+        rho, known = result.rho, result.levels
+    elif isinstance(result, Fit):
+        rho, known = result.rho, levels_of(result.counts, result.dims)
+    elif isinstance(result, Tracker):
+        rho, known = result.rho, tracked_levels(result)
     else:
-        overview = Overview(density.as_density(as_target(result) if isinstance(result, str) else result))
+        rho = (
+            result.rho
+            if isinstance(result, Learner)
+            else density.to_matrix(as_target(result, dims and tuple(dims)))
+        )
+        known = Levels(dims_of(len(rho), dims=dims))
+    overview = Overview(rho, known if levels is None else Levels(known.dims, levels))
     if target is not None:
-        overview.target = as_target(target, overview.qubits)
+        overview.target = as_target(target, known.dims)
         overview.name = printable(name or (target if isinstance(target, str) else ""))
     return overview
 
 
-def survey(
+def summary_of(
+    result: Result,
+    target: Target,
+    expect: Sequence[str] = (),
+    *,
+    notes: Sequence[str] = (),
+    dims: Sequence[int] | None = None,
+) -> Summary:
+    """Return the summary of any result. A `Summary` brings its figures, which are not worked out again."""
+    if isinstance(result, Summary):
+        return result
+    known = (
+        result
+        if isinstance(result, Fit | Tracker | Learner)
+        else states_of(result, None, None, dims=dims).rho
+    )
+    return summarise(known, target, expect, notes=notes, dims=dims)
+
+
+def overview_of(
     result: Result,
     target: Target = None,
     *,
@@ -88,21 +123,22 @@ def survey(
     expect: Sequence[str] = (),
     history: Iterable[Report] | None = None,
     notes: Sequence[str] = (),
+    **naming: Any,
 ) -> Overview:
-    """Return everything about a result. A `Summary` brings its figures, which are not worked out again."""
-    overview, expect = states_of(result, target, name), [expect] if isinstance(expect, str) else expect
-    overview.title = printable(title or f"{overview.qubits}-qubit state")
-    if not isinstance(result, Summary):
-        known = result if isinstance(result, Fit | Tracker | Learner) else overview.rho
-        result = summarise(known, overview.target, expect, notes=notes)
-    overview.origin = result.title
-    overview.figures = {name.capitalize(): estimate for name, estimate in result.figures.items()}
-    overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in result.expectations.items()}
-    overview.residuals = Residuals(result.result) if isinstance(result.result, Fit) else None
-    for heading, statement in result.remarks.items():
+    """Return everything about a result. The arguments are those of `plot`."""
+    overview = states_of(result, target, name, **naming)
+    summary = summary_of(result, overview.target, expect, notes=notes, dims=overview.levels.dims)
+    overview.title, overview.origin = (
+        printable(title or f"{overview.levels.system} state".capitalize()),
+        summary.title,
+    )
+    overview.figures = {heading(name): estimate for name, estimate in summary.figures.items()}
+    overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in summary.expectations.items()}
+    overview.residuals = Residuals(summary.result) if isinstance(summary.result, Fit) else None
+    for topic, statement in summary.remarks.items():
         text = printable(statement.text)
         if text.startswith("REJECTED: "):
-            heading, text = "Model REJECTED", text.removeprefix("REJECTED: ")
-        (overview.warnings if statement.grave else overview.statements)[heading] = text
+            topic, text = "Model REJECTED", text.removeprefix("REJECTED: ")
+        (overview.warnings if statement.grave else overview.statements)[topic] = text
     overview.history = None if history is None else History(history) or None
     return overview

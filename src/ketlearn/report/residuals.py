@@ -65,7 +65,7 @@ class Residuals:
 
     @cached_property
     def by_basis(self) -> Reals | None:
-        """The root-mean-square score of each of `counts.bases`, for shots in Pauli bases."""
+        """The root-mean-square score of each of `counts.bases`, for shots."""
         if self._cells is not None:
             return None
         table = self.scores.reshape(self.counts.observed.shape)
@@ -78,7 +78,7 @@ class Residuals:
         return {self.basis(row): float(self.by_basis[row]) for row in _largest(self.by_basis, most).tolist()}
 
     def basis(self, row: int) -> str:
-        """Return the label of one row of counts in Pauli bases."""
+        """Return the label of one row of shots."""
         return basis_name(self.counts, row)
 
     def name(self, place: int) -> str:

@@ -25,6 +25,9 @@ _STYLE: dict[str, Any] = {
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.prop_cycle": "cycler(color=['#5b9bd0'])",
+    "grid.color": "#dde1e6",
+    "grid.linewidth": 0.5,
     "legend.frameon": False,
     "text.color": INK,
     "text.parse_math": False,  # a $ in a file's name is a $
@@ -49,9 +52,11 @@ class Sheet:
         self._boxes: dict[Axes, tuple[float, float, float, float]] = {}
         self._texts: dict[Text, tuple[float, float]] = {}
 
-    def axes(self, left: float, top: float, width: float, height: float) -> Axes:
+    def axes(
+        self, left: float, top: float, width: float, height: float, projection: str | None = None
+    ) -> Axes:
         """Add axes to the current row."""
-        axes = self.figure.add_axes((0, 0, 1, 1))
+        axes = self.figure.add_axes((0, 0, 1, 1), projection=projection)
         axes.tick_params(labelsize=7.5, length=2.5, width=0.6, pad=2, color=GREY, labelcolor=INK)
         self._boxes[axes] = (left, self._depth + top + height, width, height)
         return axes

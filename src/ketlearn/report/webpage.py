@@ -6,17 +6,25 @@ from matplotlib.figure import Figure
 
 from ketlearn.report import figures
 from ketlearn.report.html import embedded, fill
-from ketlearn.report.overview import Overview, Result, Target, survey
+from ketlearn.report.overview import Overview, Result, Target, overview_of
 from ketlearn.report.sheet import amount, render
-from ketlearn.state.summary import Levels
 from ketlearn.state.summary.matrix import matrix_text
 
 _OUTCOMES = 10
 
 
 def page(result: Result, target: Target = None, **details: Any) -> str:
-    """Return the HTML that `--report` writes. The arguments are those of `plot`."""
-    return overview_page(survey(result, target, **details))
+    """Return the HTML that `--report` writes: one page that needs no script, network or other file.
+
+    Args:
+        result: As for `plot`.
+        target: As for `plot`.
+        **details: As for `plot`.
+
+    Raises:
+        InputError: If the result is no state, or the target does not fit it.
+    """
+    return overview_page(overview_of(result, target, **details))
 
 
 def overview_page(overview: Overview) -> str:
@@ -31,7 +39,7 @@ def overview_page(overview: Overview) -> str:
         history_image=history and _image(figures.plot_history(history, name=overview.name)),
         matrix_image=_image(figures.matrix_figure(overview)),
         checks_image=_image(figures.checks_figure(overview)),
-        entries=matrix_text(overview.rho, Levels((2,) * overview.qubits)),
+        entries=matrix_text(overview.rho, overview.levels),
         worst=residuals.worst(_OUTCOMES) if residuals else [],
         limit=residuals and residuals.limit,
     )

@@ -12,6 +12,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS, check_dims, check_qubits
 
 AXES = "XYZ"
+POLARISATION_KETS = "The kets are polarisations, with H first"  # the note of a source that names no letters
 _LETTERS = "XYWVUTSRQPONMLKJHGFEDCBA"  # of a qudit's bases, before Z
 _HALF = 0.5**0.5
 # KETS[axis, bit]. Outcome 0 is eigenvalue +1.

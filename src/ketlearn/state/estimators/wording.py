@@ -12,7 +12,7 @@ from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.causes import Cause, reversed_bits
 from ketlearn.state.estimators.noise import Excess
 from ketlearn.state.summary import Levels, Statement, Summary
-from ketlearn.state.summary.outcomes import setting_name
+from ketlearn.state.summary.outcomes import levels_of, setting_name
 from ketlearn.state.summary.statements import corrected, unmeasured
 from ketlearn.state.summary.summary import listed, target_name
 
@@ -46,6 +46,7 @@ class Fitted(Protocol):
     method: str
     gap: float | None
     qubits: int
+    dims: tuple[int, ...]
 
     @property
     def p_value(self) -> float | None: ...
@@ -67,7 +68,7 @@ class Fitted(Protocol):
 
 def fit_summary(fit: Fitted, target: Any, expect: Sequence[str], name: str | None) -> Summary:
     """Work out what `Fit.summary` returns."""
-    counts, levels = fit.counts, Levels((2,) * fit.qubits)
+    counts, levels = fit.counts, levels_of(fit.counts, fit.dims)
     progress.stage("Working out the error bars")
     figures, expectations = _figures(fit, levels, target, expect)
     widening: dict[str, float] = {}
@@ -113,6 +114,12 @@ def _statements(fit: Fitted, widening: Mapping[str, float]) -> dict[str, Stateme
         said["Noise"] = Statement(noise, fit.rejected)
     if fit.causes or fit.rejected:
         said["Likely cause"] = Statement(_causes(fit), True)
+    if leaked := fit.counts.leaked:
+        shots = f", {leaked:,.0f} shots," * fit.counts.has_shots
+        said["Leakage"] = Statement(
+            f"{100 * _leaked_share(fit):.3g}%{shots} found a qubit outside its two levels. They are left "
+            "out: the state and its figures are those of the rest."
+        )
     said |= corrected(fit.corrections)
     said |= unmeasured(fit.unmeasured_count, fit.first_unmeasured)
     if fit.gap is not None and fit.gap > 1:
@@ -125,10 +132,16 @@ def _facts(fit: Fitted) -> dict[str, Any]:
     names = ["method", "gap", "p_value", "rejected", "unmeasured_count", "corrections"]
     return {name: getattr(fit, name) for name in names} | {
         "counts": fit.counts.total,
+        "leaked": fit.counts.leaked,
+        "leaked_share": _leaked_share(fit),
         "unmeasured": fit.first_unmeasured(_LISTED_IN_JSON),
         "excess": fit.excess and asdict(fit.excess),
         "causes": [cause.name for cause in fit.causes],
     }
+
+
+def _leaked_share(fit: Fitted) -> float:
+    return fit.counts.leaked / (fit.counts.leaked + fit.counts.total)
 
 
 def _model(fit: Fitted) -> str:

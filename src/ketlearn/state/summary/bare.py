@@ -7,6 +7,7 @@ import numpy as np
 
 from ketlearn.core import density, pauli
 from ketlearn.core.arrays import Complexes
+from ketlearn.core.errors import InputError
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import pauli_mask
 from ketlearn.state.states import as_target
@@ -18,15 +19,17 @@ def bare_summary(
     rho: Complexes, levels: Levels, target: Any, expect: Sequence[str], name: str | None
 ) -> Summary:
     """Return the summary of a density matrix. The other arguments are those of `Fit.summary`."""
-    qubits, figures = len(levels.dims), {}
+    figures, labels = {}, listed(expect)
     if target is not None:
-        state = as_target(target, qubits)
+        state = as_target(target, levels.dims)
         # A ket needs no eigenvectors.
         value = np.vdot(state, rho @ state).real if state.ndim == 1 else density.fidelity(rho, state)
         figures["fidelity"] = Estimate(float(np.clip(value, 0, 1)))
+    if labels and not levels.qubits:
+        raise InputError(f"Pauli strings are of qubits, and these sites have dimensions {levels.dims}.")
+    means = pauli.decompose(np.ascontiguousarray(rho)).ravel() if labels else np.empty(0)
     expectations = {
-        label.upper(): Estimate(float(pauli.to_coefficients(rho).flat[pauli_mask(label, qubits)]))
-        for label in listed(expect)
+        label.upper(): Estimate(float(means[pauli_mask(label, len(levels.dims))])) for label in labels
     }
     return Summary(
         result=rho,

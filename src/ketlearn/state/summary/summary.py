@@ -16,6 +16,12 @@ from ketlearn.state.summary.notebook import lines_html, matrix_html
 from ketlearn.state.summary.statements import Statement
 
 _EIGENVALUES = 8  # that the text lists
+_WARNINGS = {
+    "Model": "model rejected",
+    "Not measured": "not all directions measured",
+    "Convergence": "not converged",
+    "Alarms": "the state moved",
+}
 _HEADINGS = {"chsh": "CHSH"}  # of the figures whose key does not just take a capital
 
 
@@ -64,6 +70,12 @@ class Summary:
     def remarks(self) -> dict[str, Statement]:
         """The statements, and then the notes."""
         return self.statements | ({"Notes": Statement("; ".join(self.notes))} if self.notes else {})
+
+    def warnings(self) -> list[str]:
+        """Return a few words for each grave statement, for a table that has no room for the sentences."""
+        return [
+            words for key, words in _WARNINGS.items() if key in self.statements and self.statements[key].grave
+        ]
 
     def __str__(self) -> str:
         return f"{block(self.title, self._lines())}\n\n{matrix_text(self.rho, self.levels)}"

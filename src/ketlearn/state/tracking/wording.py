@@ -7,6 +7,7 @@ from ketlearn.core.arrays import Complexes
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.summary import Levels, Statement, Summary
 from ketlearn.state.summary.bare import invariants
+from ketlearn.state.summary.levels import PHOTONS
 from ketlearn.state.summary.statements import corrected, unmeasured
 from ketlearn.state.summary.summary import listed, target_name
 from ketlearn.state.tracking.noise import SourceNoise
@@ -42,7 +43,7 @@ class Tracked(Protocol):
 
 def tracker_summary(tracker: Tracked, target: Any, expect: Sequence[str], name: str | None) -> Summary:
     """Work out what `Tracker.summary` returns, for a tracker with no open update."""
-    rho, levels = tracker.rho, Levels((2,) * tracker.qubits)
+    rho, levels = tracker.rho, tracked_levels(tracker)
     return Summary(
         result=tracker,
         rho=rho,
@@ -54,6 +55,11 @@ def tracker_summary(tracker: Tracked, target: Any, expect: Sequence[str], name: 
         statements=_statements(tracker),
         facts=_facts(tracker),
     )
+
+
+def tracked_levels(tracker: Tracked) -> Levels:
+    """Return how to name the levels: by H and V if projectors were counted one at a time, as photons' are."""
+    return Levels((2,) * tracker.qubits, PHOTONS * (tracker.rate_noise is not None))
 
 
 def _statements(tracker: Tracked) -> dict[str, Statement]:

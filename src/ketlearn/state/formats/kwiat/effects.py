@@ -9,7 +9,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_OUTCOMES
 from ketlearn.io.cells import RowError, refuse
 from ketlearn.state.formats.apparatus import NO_WINDOW
-from ketlearn.state.labels import to_digits
+from ketlearn.state.labels import POLARISATION_KETS, to_digits
 from ketlearn.state.records import Records
 
 CROSSTALK = "The crosstalk is mixed into the effects"
@@ -100,5 +100,5 @@ def rows_of(
         count=counts.ravel(),
         exposure=exposure.ravel(),
         accidentals=accidentals,
-        notes=notes,
+        notes=(POLARISATION_KETS, *notes),
     )
