@@ -71,8 +71,9 @@ def test_a_huge_promise_is_refused_unread(tmp_path):
         table(lambda k, y, x: [y, *(f"{v / 255:.6f}".replace(".", ",") for v in x)], ["digit", *NAMES], ";"),
         "Digits of 2020\n\n" + table(lambda k, y, x: [y, *x], ["label", *NAMES]).replace("\n", "\r\n\r\n"),
         table(lambda k, y, x: [y, *(x[NAMES.index(n)] for n in sorted(NAMES))], ["label", *sorted(NAMES)]),
+        table(lambda k, y, x: [y, *x, "checked"], ["label", *NAMES, "remark"]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_every_table_gives_the_same_images(text):
     check(read_images(io.BytesIO(text.encode())))

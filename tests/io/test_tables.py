@@ -26,7 +26,7 @@ def cells(request):
 @given(st.lists(st.text("01 é", max_size=3), min_size=1, max_size=20))
 def test_both_kinds_of_cells_agree(texts):
     def facts(cells):
-        return cells.distinct(), cells.stripped().texts, cells.matches("^0"), Cells.join([cells] * 2).texts
+        return cells.distinct(), cells.matches("^0"), Cells.join([cells] * 2).texts
 
     assert_equal(facts(polars_cells(texts)), facts(Cells(texts)))
 

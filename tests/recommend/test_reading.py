@@ -123,6 +123,7 @@ def test_a_spreadsheets_serials_are_dates():
         ("a,b,nan\nc,d,1\ne,f,2\ng,h,3\n", "line 1: the rating 'nan'"),
         ("1,2,x\n3,4,1\n5,6,2\n", "line 1: the rating 'x'"),
         ("a,b,1\nc,d,\n", "line 2: the rating is empty"),
+        ("a,b,\nc,d,1\ne,f,2\n", "line 1: the rating is empty"),
         ("a,b,1\nc,d,2\ne,f\n", "line 3"),
         ("a,b\nc,d,2\ne,f,3\n", "line 1: .* 2 of the 3"),
         ("a,b,1\n,d,2\n", "line 2: the user is empty"),
@@ -133,6 +134,11 @@ def test_a_spreadsheets_serials_are_dates():
 def test_bad_tables(text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_an_id_has_one_spelling():
+    assert triples(read("Ann Lee,7.0,1\nAnn\xa0Lee ,8.0,2\n")) == {("Ann Lee", "7", 1), ("Ann Lee", "8", 2)}
+    assert read("a,2.0,1\nb,2,1\n").items == ["2.0", "2"]
 
 
 def test_chosen_columns():

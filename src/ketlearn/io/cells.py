@@ -113,10 +113,6 @@ class Cells:
 
         return PolarsCells(pl.concat([part.series for part in parts]))
 
-    def stripped(self) -> Cells:
-        """Return the cells without their outer spaces."""
-        return Cells(list(map(str.strip, self.texts)))
-
     def matches(self, pattern: str) -> NDArray[np.bool_]:
         """Say of each cell whether it holds a regular expression."""
         return np.fromiter(map(re.compile(pattern).search, self.texts), bool, len(self))
@@ -184,9 +180,6 @@ class PolarsCells(Cells):
     @cached_property
     def texts(self) -> Sequence[str]:  # type: ignore[override]
         return self.series.to_list()
-
-    def stripped(self) -> Cells:
-        return PolarsCells(self.series.str.strip_chars())
 
     def matches(self, pattern: str) -> NDArray[np.bool_]:
         return self.series.str.contains(pattern).to_numpy()

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import PolarsCells
 
@@ -101,6 +103,8 @@ def _from_pandas(column: Any) -> pl.Series:
     """Convert a series or an index. Polars' own conversion would need pyarrow."""
     import polars as pl
 
+    if column.dtype.kind == "m":
+        return pl.Series(column.to_numpy() / np.timedelta64(1, "s"), nan_to_null=True)
     if column.dtype.kind != "O":
         values = column.to_numpy()
         if values.dtype.kind in "biuf" or values.dtype.name in _DATES:

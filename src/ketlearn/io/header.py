@@ -24,7 +24,7 @@ Known = TypeVar("Known")
 
 SEPARATORS = "\t;,| "  # in order of preference
 CELL_ERROR = r"N/A|[A-Z/0]+[!?]"  # what follows the # of a spreadsheet's error
-_REMARK = re.compile(rf"\s*(#(?!{CELL_ERROR}|\d)|%|//|sep=)")
+_REMARK = re.compile(rf"\s*(#(?!{CELL_ERROR}|\d)|%|//|sep=|```)")
 _OPEN_QUOTE = re.compile(r'(^|[\t;,|])"[^"]*$')
 _INDEXES = ("date", "datetime", "time", "timestamp", "day", "month", "year", "index", "id")
 _LONGEST_HEADER = 2**20  # characters
@@ -174,7 +174,8 @@ def find_by_shape(
     separator, width = _separator(filled, lone)
     table = [[cell.strip() for cell in split_line(line.text.lstrip("#% "), separator)] for line in lines]
     full = [k for k, cells in enumerate(table) if len(cells) == width and not lines[k].remark]
-    body = [table[k] for k in full[len(full) // 2 :]]  # below any title
+    body = [table[k] for k in full if width < 3 or any(table[k][1:])]
+    body = body[len(body) // 2 :]  # below any title
     numeric = [k for k, column in enumerate(zip(*body, strict=True)) if _holds_numbers(column)]
     for line, cells in zip(lines, table, strict=True):
         if len(cells) == width - 1 and not any(row[-1] for row in body):
@@ -255,7 +256,7 @@ def _header_and_first_row(
     for k, (line, cells) in enumerate(zip(lines, table, strict=True)):
         fits, several = len(cells) == width, sum(map(bool, cells)) > 1
         judged = [cells[c] for c in numeric if c or cells[c]] if fits else []
-        meant = is_number if head is None else is_value  # a first header may well say INF or 95%
+        meant = _is_amount if head is None else is_value  # a first header may well say INF or 95%
         figures = all(map(is_number, re.split(r"[\s,;|]+", cells[0]))) and width == 1
         if judged and not (figures or any(meant(cell) or is_missing(cell) for cell in judged)):
             head = k if not line.remark or head is None or lines[head].remark else head
@@ -270,6 +271,10 @@ def _header_and_first_row(
         ):
             damaged.append(k)  # unless a header follows, it must not be dropped as a title
     return head, head + 1 if head is not None else min(damaged, default=0)
+
+
+def _is_amount(cell: str) -> bool:
+    return is_number(cell) or is_number(cell.strip("()-$€£ "))
 
 
 def _named_by_numbers(cells: list[str], body: list[list[str]]) -> bool:

@@ -1,5 +1,6 @@
 """Vectors and matrices in .npy, JSON or text files."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,10 +11,9 @@ import numpy as np
 from ketlearn.core.arrays import Complexes, as_complexes
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS
-from ketlearn.io.atomic import PathLike
 from ketlearn.io.cells import shown
 from ketlearn.io.header import column_key, find_by_shape
-from ketlearn.io.numbers import parse_complex
+from ketlearn.io.numbers import is_number, parse_complex
 from ketlearn.io.tables import Block, Layout, by_rows, read_body
 from ketlearn.io.text import Text, reading
 
@@ -21,8 +21,14 @@ _EXPECTED = "Write a row of the matrix on each line."
 _PARTS = [("real", "imag"), ("re", "im"), ("real", "imaginary")]
 
 
-def read_npy(path: PathLike) -> Complexes | None:
-    """Return the numbers of a .npy file, or None if it is another kind of file. Pickles are refused."""
+def read_npy(path: object) -> Complexes | None:
+    """Return the numbers of a .npy file, or None for any other source.
+
+    Raises:
+        InputError: If it is damaged, holds a pickle, or is past the limit of `MAX_QUBITS` qubits.
+    """
+    if not isinstance(path, str | os.PathLike):
+        return None
     file = Path(path).expanduser()
     with reading(str(path)):
         if not file.is_file():
@@ -73,24 +79,25 @@ def from_text(text: Text, source: str) -> Complexes:
     Raises:
         InputError: If an entry is no number, the rows differ in length, or the labels are out of order.
     """
+    if text.frame and all(map(is_number, text.frame.names)):
+        source = source.partition("\n")[2]  # names such as 0 and 1 are no row
     text = Text(text.name, text.path, iter([_plain(source, text.name)]))
     header = find_by_shape(text, _EXPECTED, _is_labels, counted_row=True)
     if not header.numeric:
         raise InputError(f"{text.name} holds no numbers. {_EXPECTED}")
     width = max(k + 1 for row in header.rows or [header.names] for k, cell in enumerate(row) if cell)
     labelled = width > 1 and (0 not in header.numeric or bool(header.line and not header.names[0]))
-    blocks = list(read_body(text, header, _Entries(range(labelled, width))))
+    keys = list(map(column_key, header.names))
+    parts = next(([keys.index(name) for name in pair] for pair in _PARTS if set(pair) <= set(keys)), None)
+    blocks = list(read_body(text, header, _Entries(parts or range(labelled, width))))
     if not blocks:
         raise InputError(f"{text.name} has a header but no rows. {_EXPECTED}")
-    across = header.names[1:width] if header.line and width > 3 else []
+    across = header.names[1:width] if header.line and width > 3 and not parts else []
     for labels in ([label.strip() for firsts, _ in blocks for label in firsts], across) if labelled else ():
         if labels != sorted(labels, key=lambda label: (len(label), label)):
             raise InputError(f"{text.name} has the labels {shown(labels)}. Put them in the order 00, 01, ...")
     array = np.concatenate([entries for _, entries in blocks])
-    names = tuple(map(column_key, header.names[labelled:width]))
-    if names in _PARTS or names[::-1] in _PARTS:
-        return np.asarray(array @ ([1, 1j] if names in _PARTS else [1j, 1]))[:, None]
-    return array
+    return np.asarray(array @ [[1], [1j]]) if parts else array
 
 
 def _is_labels(cells: list[str]) -> bool:
@@ -99,8 +106,8 @@ def _is_labels(cells: list[str]) -> bool:
 
 
 class _Entries(Layout[tuple[Sequence[str], Complexes]]):
-    def __init__(self, columns: range) -> None:
-        self._columns, self.needed = columns, columns.stop
+    def __init__(self, columns: Sequence[int]) -> None:
+        self._columns, self.needed = columns, max(columns) + 1
 
     def convert(self, block: Block) -> tuple[Sequence[str], Complexes]:
         return block([0]).texts, by_rows(lambda cells: cells.map(_entry, complex), block, self._columns)
@@ -114,7 +121,7 @@ def _entry(cell: str) -> complex:
 
 def _plain(source: str, name: str) -> str:
     """Return a matrix as NumPy, MATLAB or Python prints it, with a row to a line and no space in an entry."""
-    source = re.sub(r"(?m)^[ \t]*(?:[#%]|//|```).*", "", source)
+    source = re.sub(r"(?m)^[ \t]*(?:[#%]|//).*", "", source)
     # Outside what NumPy prints, "1 -1j" is two entries, and "1 - 1j" or "1 +1j" is one.
     source = re.sub(r"(?<=[\d.]) +(?:(\+) *|(-) +)(?=[\d.]+(?:[eE][+-]?\d+)? ?\*?[ijI])", r"\1\2", source)
     source = re.sub(r"(?<=[\d.]) (?=[ijI]\b)", "", source)

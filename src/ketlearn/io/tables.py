@@ -185,7 +185,7 @@ class _Body(Generic[Result]):
         self._width = max(layout.needed, len(names))
         self._repeat = line if re.search(r"[^\W\d]", line) else None  # numbers that come again are a row
         # Neither a spreadsheet's #N/A nor a row's number, #12, opens a comment.
-        self._comment = rf"[ \t]*#(?!{CELL_ERROR}|\d+[{separator}]|#+[{separator}]\S)"
+        self._comment = rf"[ \t]*(?:#(?!{CELL_ERROR}|\d+[{separator}]|#+[{separator}]\S)|```)"
         for place, remark in self._remarks:
             self._layout = (
                 self._ask(place, self._layout.under, remark[:1000], among_rows=self._among_rows)
@@ -209,7 +209,7 @@ class _Body(Generic[Result]):
         if (
             not chunk
             or (self._repeat and max(self._repeat) in chunk and self._repeat + "\n" in chunk)
-            or ("#" in chunk and re.search(f"(?m)^{self._comment}", chunk))
+            or (("#" in chunk or "`" in chunk) and re.search(f"(?m)^{self._comment}", chunk))
             or (quoted and ' "' in chunk and re.search(rf'(?m)(^|[{separator}]) +"', chunk))
             or (separator == " " and not (chunk.isascii() and "\t" not in chunk))
         ):
@@ -265,7 +265,7 @@ class _Body(Generic[Result]):
         for number, line in numbered:
             if line == self._repeat:
                 continue
-            if comment := "#" in line and bool(re.match(self._comment, line)):
+            if comment := ("#" in line or "`" in line) and bool(re.match(self._comment, line)):
                 cells: list[str] | None = []
             else:
                 cells = (

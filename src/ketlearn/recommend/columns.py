@@ -97,7 +97,12 @@ def find(
     """
     if columns is not None:
         return _chosen(header, columns)
-    return _completed(named(header) if headed else {}, header, sample)
+    if headed:
+        return _completed(named(header), header, sample)
+    # An empty cell of the first row must not hide its column.
+    return _completed(
+        {}, [next(filter(None, cells), "") for cells in zip(header, *sample, strict=True)], sample
+    )
 
 
 def _chosen(header: Sequence[str], columns: Sequence[str | int]) -> Roles:

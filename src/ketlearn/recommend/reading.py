@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_READ_RATINGS
 from ketlearn.io.cells import Cells, RowError, refuse, shown
@@ -25,7 +26,7 @@ from ketlearn.recommend.settings import MAX_VALUE
 from ketlearn.recommend.tree import SampleTree
 
 # An error or a rounded number stands for many ids, which must not pass for one.
-_LOST = r"^(#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|UNCALCULATED)!)|\d[.,]\d+[eE]\+\d\d)?$"
+_LOST = r"^\s*(#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|UNCALCULATED)!)|\d[.,]\d+[eE]\+\d\d)?\s*$"
 
 
 def read_ratings(
@@ -110,7 +111,7 @@ def read_titles(source: Source, *, encoding: str | None = None) -> dict[Id, str]
         titles = dict[Id, str](chain.from_iterable(read_body(text, header, layout)))
     if not titles:
         raise InputError(f"{text.name} has no titles. {expected}")
-    return titles
+    return dict(zip(_plain_ids(list(titles)), titles.values(), strict=True))
 
 
 def _find(text: Text, expected: str, known: Any) -> Header:
@@ -154,11 +155,23 @@ def _read_rows(text: Text, columns: Sequence[str | int] | None, repeats: str | N
     if not blocks:
         raise InputError(f"{text.name} has no ratings. {expected}")
     parts = {role: [block[role] for block in blocks] for role in found}
-    (users, rows), (items, places) = (Cells.join(parts[role]).distinct() for role in ("user", "item"))
+    (users, rows), (items, places) = (_numbered(Cells.join(parts[role])) for role in ("user", "item"))
     values, times = (np.concatenate(parts[role]) if role in found else None for role in ("rating", "time"))
     del blocks, parts
-    ratings = Ratings.from_codes(Ids(users), Ids(items), rows, places, values, times, repeats)
+    ratings = Ratings.from_codes(users, items, rows, places, values, times, repeats)
     return ratings.named(header.names[found["rating"]]) if header.line and "rating" in found else ratings
+
+
+def _numbered(cells: Cells) -> tuple[Ids, Integers]:
+    """Return the ids of a column, and the number of each cell's."""
+    ids, (texts, codes) = Ids(), cells.distinct()
+    return ids, ids.number(_plain_ids(texts))[codes]
+
+
+def _plain_ids(texts: Sequence[str]) -> list[str]:
+    """Return ids without stray spaces, and without the .0 that pandas adds to a column that has a gap."""
+    plain = [text.strip().replace("\xa0", " ") for text in texts]
+    return [text[:-2] for text in plain] if all(re.fullmatch(r"\d+\.0", text) for text in plain) else plain
 
 
 def _check_size(rows: int, name: str) -> None:
@@ -187,14 +200,15 @@ class _RatingRows(Layout[dict[str, Any]]):
     def convert(self, block: Block) -> dict[str, Any]:
         out: dict[str, Any] = {role: block([column]) for role, column in self._found.items()}
         for role in roles.ROLES[:2]:
-            out[role] = ids = out[role].stripped()
-            for row in np.flatnonzero(ids.matches(_LOST))[:1]:
-                problem = f"{shown(ids[row])} is an id that a spreadsheet lost. Store the ids as text."
-                raise RowError(
-                    row, f"the {role} {problem if ids[row] else 'is empty. Give one, or remove the row.'}"
-                )
+            for row in np.flatnonzero(out[role].matches(_LOST))[:1]:
+                if lost := out[role][row].strip():
+                    raise RowError(
+                        row,
+                        f"the {role} {shown(lost)} is an id that a spreadsheet lost. Store the ids as text.",
+                    )
+                raise RowError(row, f"the {role} is empty. Give one, or remove the row.")
         if self._names and not any(map(is_number, self._names)):
-            user, item = (f"(?i)^{re.escape(name)}$" for name in self._names)
+            user, item = (rf"(?i)^ *{re.escape(name)} *$" for name in self._names)
             refuse(
                 (named := out["user"].matches(user)) & (named.any() and out["item"].matches(item)),
                 lambda _: "this repeats the header with other columns. Remove the line.",

@@ -66,10 +66,12 @@ class _ImageRows(Layout[tuple[Pixels, NDArray[np.str_]]]):
     def __init__(self, header: Header, end: str | None) -> None:
         keys = list(map(column_key, header.names if header.line else [""] * len(header.names)))
         columns = [k for k, key in enumerate(keys) if key or any(row[k] for row in header.rows)]
-        if len(columns) < _FEWEST or not header.rows:
+        if len(header.numeric) < _FEWEST - 1 or not header.rows:
             raise InputError(f"there are no rows of {_FEWEST} or more pixels. {_EXPECTED}")
         columns = list(range(bool(header.line) and keys[0] in _ROW_NUMBERS, columns[-1] + 1))
         self.label, self.notes = next((k for k in columns if keys[k] in _LABELS), None), tuple[str, ...]()
+        if self.label is not None:  # then a column of remarks is no pixel
+            columns = [k for k in columns if k == self.label or k in header.numeric]
         side = math.isqrt(len(columns))
         spare = len(columns) - side**2
         small = side < _LEAST_SIDE and len(header.rows) == len(columns)
