@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from ketlearn import InputError, loader
 from ketlearn.loader.grow.backends import backend_named, error_rates
-from ketlearn.loader.grow.draft import Draft
-from ketlearn.loader.grow.noise import Noise
+from ketlearn.loader.grow.candidate import Candidate
+from ketlearn.loader.grow.noise import DeviceNoise
 
 aer = pytest.importorskip("qiskit_aer")
 RETURNS = 0.008 * np.random.default_rng(0).standard_t(4, 5000)
@@ -44,17 +44,22 @@ def device(qubits=9):
 @pytest.mark.parametrize("qubits", [2, 5])
 def test_the_noisy_outcomes_are_aers(qubits, rng):
     pairs = np.sort([rng.choice(qubits, 2, replace=False) for _ in range(6)])
-    draft, rates = Draft(pairs, rng.uniform(-3, 3, qubits + 12)), rng.uniform(0, 0.05, (qubits, qubits))
-    ours = Noise(rates, rng.uniform(0, 0.01, qubits), rng.uniform(0, 0.05, qubits))
+    candidate, rates = (
+        Candidate(pairs, rng.uniform(-3, 3, qubits + 12)),
+        rng.uniform(0, 0.05, (qubits, qubits)),
+    )
+    ours = DeviceNoise(rates, rng.uniform(0, 0.01, qubits), rng.uniform(0, 0.05, qubits))
     theirs, readout = aer.noise.NoiseModel(), np.ones((1, 1))
     for a, b in {tuple(pair) for pair in pairs.tolist()}:
         theirs.add_quantum_error(aer.noise.depolarizing_error(4 / 3 * rates[a, b], 2), "cz", [a, b])
-    for qubit, (turn, flip) in enumerate(zip(ours.turns, ours.readout, strict=True)):
+    for qubit, (turn, flip) in enumerate(zip(ours.rotations, ours.readout, strict=True)):
         theirs.add_quantum_error(aer.noise.depolarizing_error(2 * turn, 1), "ry", [qubit])
         readout = np.kron([[1 - flip, flip], [flip, 1 - flip]], readout)
-    circuit = loader.Model(*draft.circuit(), loader.Grid.of_indices(qubits)).to_qiskit()
+    circuit = loader.Model(*candidate.circuit(), loader.Grid.of_indices(qubits)).to_qiskit()
     expected = readout @ under(theirs, circuit)
-    assert variation(ours.probabilities(draft), expected) < 0.03 * variation(draft.probabilities(), expected)
+    assert variation(ours.probabilities(candidate), expected) < 0.03 * variation(
+        candidate.probabilities(), expected
+    )
 
 
 def test_the_chosen_circuit_is_as_good_as_the_best_length():

@@ -10,8 +10,8 @@ from scipy import stats
 from ketlearn import InputError, loader
 from ketlearn.loader.distances import kl
 from ketlearn.loader.grow import starts
-from ketlearn.loader.grow.draft import Draft
-from ketlearn.loader.grow.moves import Openings
+from ketlearn.loader.grow.candidate import Candidate
+from ketlearn.loader.grow.moves import Insertions
 from ketlearn.loader.grow.search import Search
 from ketlearn.loader.grow.wiring import edges_of
 from tests.oracles import circuits as oracle
@@ -27,31 +27,31 @@ def wiring_of(coupling, qubits):
     return wiring
 
 
-def probabilities(draft):
-    return oracle.probabilities(*draft.circuit())
+def probabilities(candidate):
+    return oracle.probabilities(*candidate.circuit())
 
 
 def random_draft(qubits, size, rng):
     pairs = np.array([np.sort(rng.choice(qubits, 2, replace=False)) for _ in range(size)], int).reshape(-1, 2)
-    return Draft(pairs, rng.uniform(-3, 3, qubits + 2 * size))
+    return Candidate(pairs, rng.uniform(-3, 3, qubits + 2 * size))
 
 
 @given(st.integers(2, 7), st.integers(0, 8), st.integers(0, 2**32))
 def test_the_search_scores_a_draft_as_the_oracle_does(qubits, size, seed):
     rng = np.random.default_rng(seed)
-    draft, target = random_draft(qubits, size, rng), rng.dirichlet(np.ones(1 << qubits))
-    before = kl(target, probabilities(draft))
-    Search(target, wiring_of(None, qubits), size, 0, rng, print).offer(draft, 20)
-    assert draft.loss == pytest.approx(kl(target, probabilities(draft)), abs=1e-12)
-    assert draft.loss < before
+    candidate, target = random_draft(qubits, size, rng), rng.dirichlet(np.ones(1 << qubits))
+    before = kl(target, probabilities(candidate))
+    Search(target, wiring_of(None, qubits), size, 0, rng, print).offer(candidate, 20)
+    assert candidate.loss == pytest.approx(kl(target, probabilities(candidate)), abs=1e-12)
+    assert candidate.loss < before
 
 
 def test_two_new_gates_change_nothing_and_can_be_taken_out(rng):
-    draft = random_draft(5, 6, rng)
-    openings = Openings(draft, np.sqrt(rng.dirichlet(np.ones(32))), wiring_of(None, 5))
-    for child in openings.doubles(10, rng, 1):
-        assert_allclose(probabilities(child), probabilities(draft), atol=1e-13)
-    idle = Draft(
+    candidate = random_draft(5, 6, rng)
+    insertions = Insertions(candidate, np.sqrt(rng.dirichlet(np.ones(32))), wiring_of(None, 5))
+    for child in insertions.doubles(10, rng, 1):
+        assert_allclose(probabilities(child), probabilities(candidate), atol=1e-13)
+    idle = Candidate(
         np.array([[0, 1], [0, 1]]), np.array([np.pi, 0.7, 0.3, 0.2, 0.5, 0.9])
     )  # qubit 0 starts as 1
     assert_allclose(probabilities(idle.removals(0)[1]), probabilities(idle), atol=1e-13)
@@ -61,17 +61,17 @@ def test_one_new_gate_is_put_in_the_basis_that_helps(rng):
     # Qubit 0 is turned one way or the other by qubit 1, which one CZ can do and no product state can.
     roots = np.zeros(16)
     roots[:4] = np.array([np.cos(0.6), np.sin(0.6), np.cos(0.9), np.sin(0.9)]) / np.sqrt(2)
-    product = Draft(np.empty((0, 2), int), np.array([1.5, np.pi / 2]))
-    (child,) = Openings(product, roots, wiring_of(None, 2)).singles(1, rng, 0)
+    product = Candidate(np.empty((0, 2), int), np.array([1.5, np.pi / 2]))
+    (child,) = Insertions(product, roots, wiring_of(None, 2)).singles(1, rng, 0)
     assert kl(roots[:4] ** 2, probabilities(child)) < kl(roots[:4] ** 2, probabilities(product)) / 2
 
 
 @pytest.mark.parametrize("qubits", range(1, 7))
 def test_exact_preparation(qubits, rng):
     target = rng.dirichlet(np.ones(1 << qubits)) * (np.arange(1 << qubits) % 5 != 1)
-    draft = starts.exact(target / target.sum())
-    assert len(draft.pairs) == 2**qubits - qubits - 1
-    assert_allclose(probabilities(draft), target / target.sum(), atol=1e-14)
+    candidate = starts.exact(target / target.sum())
+    assert len(candidate.pairs) == 2**qubits - qubits - 1
+    assert_allclose(probabilities(candidate), target / target.sum(), atol=1e-14)
 
 
 @pytest.mark.parametrize("greedy", [False, True])
@@ -79,9 +79,9 @@ def test_exact_preparation(qubits, rng):
 def test_the_tree_is_exact_at_bond_two(qubits, greedy):
     roots = np.sin(np.linspace(0.1, 3, 1 << qubits))
     roots /= np.linalg.norm(roots)
-    draft = starts.tree(roots, wiring_of("line", qubits), greedy=greedy)
-    assert len(draft.pairs) == 2 * qubits - 3
-    assert_allclose(probabilities(draft), roots**2, atol=1e-13)
+    candidate = starts.tree(roots, wiring_of("line", qubits), greedy=greedy)
+    assert len(candidate.pairs) == 2 * qubits - 3
+    assert_allclose(probabilities(candidate), roots**2, atol=1e-13)
 
 
 def test_a_smooth_density_beats_its_matrix_product_state():
@@ -153,7 +153,7 @@ def test_bad_options_are_named(options, message):
 
 def test_a_search_ends_early_once_the_circuit_is_exact(rng):
     search = Search(np.bincount([0, 63]) / 2, wiring_of(None, 6), 15, 0, rng, id)
-    search.offer(Draft(np.empty((0, 2), np.int64), np.ones(6)))
+    search.offer(Candidate(np.empty((0, 2), np.int64), np.ones(6)))
     search.run(1.0)
     assert (len(search.front()[-1].pairs), search.front()[-1].loss) == pytest.approx((5, 0), abs=1e-12)
     assert search.work < 0.5

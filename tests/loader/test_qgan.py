@@ -8,8 +8,8 @@ from ketlearn.loader.distances import kl
 from ketlearn.loader.qgan.discriminator import Discriminator, features
 from ketlearn.loader.qgan.generator import Generator
 from ketlearn.loader.qgan.optimiser import Adam
-from ketlearn.loader.qgan.record import Record
-from ketlearn.loader.qgan.settings import Settings
+from ketlearn.loader.qgan.record import BestSoFar
+from ketlearn.loader.qgan.settings import QganSettings
 
 SKEWED = np.array([0.05, 0.28, 0.22, 0.15, 0.11, 0.08, 0.06, 0.05])
 
@@ -109,7 +109,7 @@ def test_training_that_passes_its_best_point_keeps_it():
 
 @pytest.mark.parametrize(("gap", "trapped"), [(lambda t: 0.2, True), (lambda t: 0.2 * 0.99**t, False)])
 def test_only_a_stall_is_a_trap(gap, trapped):
-    record, seen = Record(np.array([0.5, 0.5])), []
+    record, seen = BestSoFar(np.array([0.5, 0.5])), []
     for step in range(150):
         record.note(np.zeros(1), np.array([0.5 + gap(step), 0.5 - gap(step)]), step)
         seen.append(record.trapped())
@@ -124,7 +124,7 @@ def test_restarts_never_lose_to_a_run_without_them(monkeypatch):
         return np.array([(m.kl, np.linalg.norm(m.probabilities**0.5 - m.target**0.5)) for m in models])
 
     restarted = distances()
-    monkeypatch.setattr(Settings, "restarts_until", lambda *_: 0)
+    monkeypatch.setattr(QganSettings, "restarts_until", lambda *_: 0)
     assert (restarted <= distances()).all()
 
 
@@ -132,7 +132,7 @@ def test_a_restart_leaves_a_trap(monkeypatch):
     """With every angle at 0 the gradient vanishes, so the first game never moves."""
     monkeypatch.setattr("ketlearn.loader.qgan.training.first_angles", lambda *_: np.zeros((3, 2)))
     assert fit([1, 5, 2, 1], depth=2).kl < 0.01
-    monkeypatch.setattr(Settings, "restarts_until", lambda *_: 0)
+    monkeypatch.setattr(QganSettings, "restarts_until", lambda *_: 0)
     assert fit([1, 5, 2, 1], depth=2).probabilities[0] == pytest.approx(1)
 
 

@@ -15,7 +15,7 @@ from ketlearn.loader.binning import tally
 from ketlearn.loader.distances import kl
 from ketlearn.loader.figures import Marginal
 from ketlearn.loader.grow import kernels
-from ketlearn.loader.grow.draft import Draft
+from ketlearn.loader.grow.candidate import Candidate
 from ketlearn.loader.grow.search import Search
 from ketlearn.report.loader import describe
 from tests.oracles import circuits as oracle
@@ -220,7 +220,7 @@ def test_buckets_stand_for_a_long_column(kind, weighted, rng):
     exact = Marginal(values[order][weights[order] > 0], weights[order][weights[order] > 0] / weights.sum())
     assert (np.diff(column.values) > 0).all()
     assert_array_equal(column.values[[0, -1]], exact.values[[0, -1]])
-    ours, true = ([m.mean, m.spread, m.tail_mean(), m.mirrored.tail_mean()] for m in (column, exact))
+    ours, true = ([m.mean, m.spread, m.tail_mean(), m.negated.tail_mean()] for m in (column, exact))
     assert_allclose(ours, true, rtol=1e-11, atol=2e-3 * exact.spread + 1e-11 * abs(exact.mean))
 
 
@@ -245,18 +245,21 @@ def test_the_search_descends_the_loss_that_it_states(kind, rng):
     kept = moments.of_target(grid, target)
 
     def loss(angles):
-        p = oracle.probabilities(*Draft(draft.pairs, angles).circuit())
+        p = oracle.probabilities(*Candidate(candidate.pairs, angles).circuit())
         rounded = (np.hypot(p - target, 0.01 / 32) - 0.01 / 32).sum()
         plain = kl(target, p) if kind == kernels.KL else rounded + 0.1 * kl(target, p)
         return plain + moments.cost(np.array([moment.miss(grid, p) for moment in kept]))
 
-    draft = Draft(np.array([[0, 3], [2, 4], [1, 2], [3, 4]]), rng.uniform(1, 2, 13))
+    candidate = Candidate(np.array([[0, 3], [2, 4], [1, 2], [3, 4]]), rng.uniform(1, 2, 13))
     misses = moments.on_qubits(kept, grid, range(5), np.empty(0))
     search = Search(target, ~np.eye(5, dtype=bool), 4, 0, rng, misses=misses, kind=kind)
-    search.offer(draft)
+    search.offer(candidate)
     search.polish(3000)
-    assert draft.loss == pytest.approx(loss(draft.angles))
-    assert min(loss(draft.angles + step) for step in 1e-3 * rng.normal(size=(20, 13))) > draft.loss - 1e-6
+    assert candidate.loss == pytest.approx(loss(candidate.angles))
+    assert (
+        min(loss(candidate.angles + step) for step in 1e-3 * rng.normal(size=(20, 13)))
+        > candidate.loss - 1e-6
+    )
 
 
 @pytest.mark.parametrize("qubits", [3, 4])

@@ -13,7 +13,7 @@ from ketlearn.core.checks import whole
 from ketlearn.core.errors import InputError
 
 MAX_WORKERS = 1024
-MAX_PARCEL_BYTES = 2**30
+MAX_INPUT_BYTES = 2**30
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -66,7 +66,7 @@ def check_workers(workers: object, scheduler: object) -> None:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class InputFile:
     """A file's content, which travels to workers that do not share our disk."""
 
     name: str
@@ -78,12 +78,12 @@ class Parcel:
         """Read a file, once: a later change to it does not reach the work."""
         try:
             with Path(path).expanduser().open("rb") as stream:
-                too_long = os.fstat(stream.fileno()).st_size > MAX_PARCEL_BYTES
-                content = b"" if too_long else stream.read(MAX_PARCEL_BYTES + 1)
+                too_long = os.fstat(stream.fileno()).st_size > MAX_INPUT_BYTES
+                content = b"" if too_long else stream.read(MAX_INPUT_BYTES + 1)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
-        if too_long or len(content) > MAX_PARCEL_BYTES:
-            raise InputError(f"{path} is past the limit of {MAX_PARCEL_BYTES >> 30} GiB. Pack it with gzip.")
+        if too_long or len(content) > MAX_INPUT_BYTES:
+            raise InputError(f"{path} is past the limit of {MAX_INPUT_BYTES >> 30} GiB. Pack it with gzip.")
         return cls(Path(path).name, hashlib.sha256(content).hexdigest(), content)
 
     def read(self, reader: Callable[[Path], Result]) -> Result:
@@ -92,14 +92,14 @@ class Parcel:
 
 
 @lru_cache(maxsize=4)
-def _read(parcel: Parcel, reader: Callable[[Path], Any]) -> Any:
+def _read(file: InputFile, reader: Callable[[Path], Any]) -> Any:
     with tempfile.TemporaryDirectory(prefix="ketlearn-", ignore_cleanup_errors=True) as folder:
-        path = Path(folder, parcel.name)
+        path = Path(folder, file.name)
         try:
-            path.write_bytes(parcel.content)
+            path.write_bytes(file.content)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Set TMPDIR to another disk.") from None
         try:
             return reader(path)
         except InputError as error:
-            raise InputError(str(error).replace(str(path), parcel.name)) from None
+            raise InputError(str(error).replace(str(path), file.name)) from None

@@ -36,7 +36,7 @@ def choose_axis(name: str, column: Marginal, unit: float, qubits: int, *, exact:
     covering = _even(name, qubits, low, high, unit, exact)
     if covering.step <= max(_width(column) / _FINE, 1.5 * unit):
         return covering
-    ends = [(a, b) for a, b in product(_ends(column, qubits), -_ends(column.mirrored, qubits)) if a < b]
+    ends = [(a, b) for a, b in product(_ends(column, qubits), -_ends(column.negated, qubits)) if a < b]
     if unit:
         ends = [(low + (a - low) // unit * unit, high - (high - b) // unit * unit) for a, b in ends]
     evens = [covering, *(_even(name, qubits, a, b, unit, True) for a, b in ends)]
@@ -152,6 +152,6 @@ def _error(axis: Axis, column: Marginal) -> float:
     places = np.interp(column.values, points, np.arange(len(points))).round().astype(int)
     moves, rounded = np.abs(column.values - points[places]) / column.spread, Marginal(points[places], weights)
     bulk = weights @ moves * column.spread / _width(column) + (np.bincount(places, weights) ** 2).sum()
-    sides = [(rounded, column), (rounded.mirrored, column.mirrored)] * (axis.qubits >= TAIL_QUBITS)
+    sides = [(rounded, column), (rounded.negated, column.negated)] * (axis.qubits >= TAIL_QUBITS)
     cvars = sum(abs(a.tail_mean() - b.tail_mean()) for a, b in sides) / (2 * column.spread)
     return float(bulk + np.sqrt(weights @ moves**2) + cvars)

@@ -57,7 +57,7 @@ class Marginal:
         return span * float(np.sqrt(self.weights @ ((self.values - self.mean) / span) ** 2))
 
     @cached_property
-    def mirrored(self) -> "Marginal":
+    def negated(self) -> "Marginal":
         """The distribution of -x, whose lower tail is the upper one of x."""
         return Marginal(-self.values[::-1], self.weights[::-1])
 
@@ -134,7 +134,7 @@ class Figures:
     @property
     def upper_cvar(self) -> Reals:
         """The mean of each column's highest 1%."""
-        return np.array([-marginal.mirrored.tail_mean() for marginal in self.marginals])
+        return np.array([-marginal.negated.tail_mean() for marginal in self.marginals])
 
 
 def _shares(count: int) -> Reals:

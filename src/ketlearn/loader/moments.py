@@ -68,7 +68,7 @@ def moments(wanted: Figures, grid: Grid, probabilities: Reals, tails: Sequence[f
             if (put := marginal.shortfall(strike)) > _LEAST_PUT * marginal.spread:
                 yield Moment({k: _put(1, strike, leeway * put)}, 1 / leeway)
         binned = Marginal(grid.axes[k].points, grid.marginal(probabilities, k))
-        for sign, raw, held in (1, marginal, binned), (-1, marginal.mirrored, binned.mirrored):
+        for sign, raw, held in (1, marginal, binned), (-1, marginal.negated, binned.negated):
             found = dict[float, Moment]()  # tails with the same VaR are the same moment
             for tail in tails if spare > 0 else tails[: spare == 0]:
                 cvar, var = raw.tail_mean(tail), held.quantile(tail)
@@ -91,7 +91,7 @@ def of_target(grid: Grid, target: Reals) -> list[Moment]:
     wanted = Figures.on_grid(grid, target)
     kept = list(moments(wanted, grid, target, _CIRCUIT_TAILS))
     for k, marginal in enumerate(wanted.marginals):
-        sides = (1, marginal), (-1, marginal.mirrored)
+        sides = (1, marginal), (-1, marginal.negated)
         for sign, side in sides if grid.axes[k].qubits >= TAIL_QUBITS and marginal.spread > 0 else ():
             # The put at the VaR is blind to that point's own mass, and if that shrinks, so does the CVaR.
             # A put at the next point holds it, unless it has mass to spare.
@@ -156,7 +156,7 @@ def worst_miss(probabilities: Reals, grid: Grid, raw: Figures) -> float:
     tails = [
         (a.tail_mean() - b.tail_mean()) / _cvar_allowance(b, b.tail_mean())
         for ours, theirs, axis in zip(held.marginals, raw.marginals, grid.axes, strict=True)
-        for a, b in ((ours, theirs), (ours.mirrored, theirs.mirrored))
+        for a, b in ((ours, theirs), (ours.negated, theirs.negated))
         if theirs.spread > 0 and axis.qubits >= TAIL_QUBITS
     ]
     return float(np.abs([*_misses(probabilities, grid, raw), *tails]).max(initial=0))

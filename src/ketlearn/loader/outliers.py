@@ -28,7 +28,7 @@ def screened(samples: Samples, *, keep: bool) -> tuple[Samples, Figures, tuple[O
     """Return the samples, their figures and outliers. Codes such as -9999 are skipped, unless `keep`."""
     figures, found, coded = Figures.of_samples(samples), [], []
     for name, column, marginal in zip(samples.names, samples.values.T, figures.marginals, strict=True):
-        for sign, side in (1, marginal), (-1, marginal.mirrored):
+        for sign, side in (1, marginal), (-1, marginal.negated):
             for value, share in _lowest(side):
                 kept = keep or not _CODE.fullmatch(f"{value:.12g}")
                 found.append(Outlier(name, sign * value, share, kept))

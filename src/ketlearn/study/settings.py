@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ketlearn.core.errors import InputError
-from ketlearn.core.parallel import Parcel
+from ketlearn.core.parallel import InputFile
 
 MAX_VALUES = 10_000
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
@@ -30,7 +30,7 @@ class Setting:
     A list as the default makes it an axis: a plan may give several values, a trial sees one, and the results
     have a column of them. A tuple as the default is a list that each trial sees whole, as a tuple.
 
-    With `kind=Path`, the value is a file, which trials and checks see as a `core.parallel.Parcel`: call
+    With `kind=Path`, the value is a file, which trials and checks see as an `InputFile`: call
     `trial["ratings"].read(read_ratings)`. The default is then None, and `required` says if one must be given.
 
     With `callables=True`, a value may also be a user's function or class, which the trial gets as it is. Its
@@ -153,8 +153,8 @@ def _one(name: str, setting: Setting, given: Any, label: object, folder: Path) -
     if label is not None and label != given:
         raise InputError(f"{name} has {label!r} = {reprlib.repr(given)}. Give a plain list of values.")
     if kind is Path and isinstance(given, str | os.PathLike):
-        parcel = Parcel.of(folder / Path(given).expanduser())
-        return Value(parcel, parcel.digest)
+        file = InputFile.of(folder / Path(given).expanduser())
+        return Value(file, file.digest)
     if kind is str and setting.choices and not callable(given):
         given = match(given, setting.choices, name)
     value = _convert(given, kind)

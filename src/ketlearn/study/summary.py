@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from ketlearn.core.parallel import Parcel
+from ketlearn.core.parallel import InputFile
 from ketlearn.report.text import printable
 from ketlearn.study.definition import Results, Study
 from ketlearn.study.settings import describe_value
@@ -22,7 +22,7 @@ def shown(value: Any, exact: bool = False) -> str:
     """
     if isinstance(value, list | tuple):
         return ", ".join(shown(one, exact) for one in value)
-    if isinstance(value, Parcel):
+    if isinstance(value, InputFile):
         return f"{value.name} (SHA-256 {value.digest[:12]}…)"
     if isinstance(value, float) and exact:
         return str(value).removesuffix(".0")
@@ -57,7 +57,9 @@ def to_json(results: Results) -> dict[str, Any]:
     """Return what `study run --json` prints. A number that is not finite is null."""
     return {
         "study": results.study.name,
-        "settings": {name: shown(v) if isinstance(v, Parcel) else v for name, v in results.settings.items()},
+        "settings": {
+            name: shown(v) if isinstance(v, InputFile) else v for name, v in results.settings.items()
+        },
         **{name: getattr(results, name) for name in ("trials", "seed", "total", "reused")},
         "rows": len(results.table),
         "files": list(map(str, results.files)),

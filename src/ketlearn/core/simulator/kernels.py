@@ -207,12 +207,12 @@ def run_whole(
     Unlike other kernels it checks its input, since on a few qubits Python takes longer to check than this
     does to run.
     """
-    flat, outcomes, doubt = angles.ravel(), len(p), 0.0
+    flat, outcomes, nan_if_bad = angles.ravel(), len(p), 0.0
     for i in range(len(flat)):
-        doubt += 0.0 * flat[i]
+        nan_if_bad += 0.0 * flat[i]
     for i in range(len(weights)):
-        doubt += 0.0 * weights[i]
-    if doubt != 0 or angles.shape != gradient.shape or (both_ways and len(weights) != outcomes):
+        nan_if_bad += 0.0 * weights[i]
+    if nan_if_bad != 0 or angles.shape != gradient.shape or (both_ways and len(weights) != outcomes):
         raise ValueError
     size = max(outcomes, 1 << LEAST_QUBITS)
     space = aligned(2 * size + 6 * len(sweeps))

@@ -90,8 +90,8 @@ def _ready(wires: list[list[_Rotation]], done: list[int], qubits: Iterable[int])
 
 def _best_block(wires: list[list[_Rotation]], done: list[int]) -> list[int]:
     """Return the qubits on which the most rotations can run: a window, or the next that the circuit uses."""
-    high, room = list(range(RUN_QUBITS, len(wires))), BLOCK_QUBITS - RUN_QUBITS
-    windows = [(high + high)[start : start + room] for start in range(len(high))]
+    high, free = list(range(RUN_QUBITS, len(wires))), BLOCK_QUBITS - RUN_QUBITS
+    windows = [(high + high)[start : start + free] for start in range(len(high))]
     soonest = sorted(high, key=lambda q: wires[q][done[q]].order if done[q] < len(wires[q]) else np.inf)
 
     def progress(local: Sequence[int]) -> int:
@@ -101,7 +101,7 @@ def _best_block(wires: list[list[_Rotation]], done: list[int]) -> list[int]:
                 trial[q] += 1
         return sum(trial)
 
-    return max(([*range(RUN_QUBITS), *sorted(some)] for some in [*windows, soonest[:room]]), key=progress)
+    return max(([*range(RUN_QUBITS), *sorted(some)] for some in [*windows, soonest[:free]]), key=progress)
 
 
 def _sweeps(wires: list[list[_Rotation]], done: list[int], local: list[int], used: int) -> Integers:

@@ -42,10 +42,10 @@ def error_rates(backend: Any) -> tuple[dict[tuple[int, int], float], list[float]
         for pair in target.qargs_for_operation_name(name) or ((a, b) for a in qubits for b in range(a)):
             key = min(pair), max(pair)
             pairs[key] = min(pairs.get(key, 1.0), _infidelity(target, name, pair))
-    turns = [_PULSES * _infidelity(target, "sx", (q,)) or _infidelity(target, "ry", (q,)) for q in qubits]
+    rotations = [_PULSES * _infidelity(target, "sx", (q,)) or _infidelity(target, "ry", (q,)) for q in qubits]
     readout = [getattr(_properties(target, "measure", (q,)), "error", None) or 0.0 for q in qubits]
     working = {pair: error for pair, error in sorted(pairs.items()) if error < _BROKEN}
-    return working, [min(error, _BROKEN) for error in turns], readout
+    return working, [min(error, _BROKEN) for error in rotations], readout
 
 
 def _properties(target: Any, name: str, qubits: tuple[int, ...]) -> Any:

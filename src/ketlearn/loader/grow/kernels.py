@@ -1,4 +1,4 @@
-"""The inner loops of the search: optimise a draft's angles, and look into it for places to add a gate."""
+"""The inner loops of the search: optimise a candidate's angles, and look into it for places to add a gate."""
 
 import math
 
@@ -30,9 +30,9 @@ _WINDOW = 10  # steps over which progress is judged
 
 @kernel
 def lay_out(qubits: int, pairs: Integers, masks: Integers, sweeps: Integers) -> int:
-    """Fill `sweeps` for a draft, as `simulator.plan` would but far sooner, and return their number.
+    """Fill `sweeps` for a candidate, as `simulator.plan` would but far sooner, and return their number.
 
-    Their quarter turns must be zero. `masks` is room for a number a qubit.
+    Their quarter turns must be zero. `masks` is a workspace of one number a qubit.
     """
     layer, count, reach = (qubits + 1) // 2, 0, 4
     for q in range(len(masks)):
@@ -103,17 +103,17 @@ def descend(
         space[2 * size :],
         len(space) - 6 * count,
     )
-    trial, slope = space[vectors:], space[vectors + count :]
-    fresh, way = space[vectors + 2 * count :], space[vectors + 3 * count :]
+    trial, last_gradient = space[vectors:], space[vectors + count :]
+    gradient, direction = space[vectors + 2 * count :], space[vectors + 3 * count :]
     change, image = space[vectors + 4 * count :], space[vectors + 5 * count :]
     for i in range(count):
-        way[i] = slope[i] = 0.0
+        direction[i] = last_gradient[i] = 0.0
     loss = earlier = math.inf
-    length, promise, made = 1.0, 0.0, 0
+    length, derivative, made = 1.0, 0.0, 0
     while made < runs and loss > EXACT and length > 1e-9:
         made += 1
         for i in range(count):
-            trial[i] = angles[i] + length * way[i]
+            trial[i] = angles[i] + length * direction[i]
         for i in range(size):
             state[i] = 0.0
         state[0], value = 1.0, 0.0
@@ -147,16 +147,21 @@ def descend(
             pull = 2 * PRICE * miss / root
             for i in range(size):
                 adjoint[i] += pull * misses[j, i] * state[i]
-        if not value <= loss + 1e-4 * length * promise:
+        if not value <= loss + 1e-4 * length * derivative:
             # The minimum of the parabola through what is known, within limits.
-            length *= max(0.1, min(0.5, -length * promise / (2 * (value - loss - length * promise))))
+            length *= max(0.1, min(0.5, -length * derivative / (2 * (value - loss - length * derivative))))
             continue
         backward(sweeps, work, NO_OUTER, state, adjoint)
-        collect(sweeps, work, fresh)
+        collect(sweeps, work, gradient)
         curvature = bend = 0.0
         for i in range(count):
-            angles[i], way[i], change[i], slope[i] = trial[i], length * way[i], fresh[i] - slope[i], fresh[i]
-            curvature += way[i] * change[i]
+            angles[i], direction[i], change[i], last_gradient[i] = (
+                trial[i],
+                length * direction[i],
+                gradient[i] - last_gradient[i],
+                gradient[i],
+            )
+            curvature += direction[i] * change[i]
         for i in range(count):
             product = 0.0
             for j in range(count):
@@ -164,19 +169,23 @@ def descend(
             image[i] = product
             bend += product * change[i]
         weight = 1 / curvature if curvature > 1e-300 else 0.0
-        promise = longest = 0.0
+        derivative = longest = 0.0
         for i in range(count):
-            u, v, product = weight * ((1 + weight * bend) * way[i] - image[i]), weight * way[i], 0.0
+            u, v, product = (
+                weight * ((1 + weight * bend) * direction[i] - image[i]),
+                weight * direction[i],
+                0.0,
+            )
             for j in range(count):
-                inverse[i, j] += u * way[j] - v * image[j]
-                product += inverse[i, j] * slope[j]
-            fresh[i] = -product
-            promise -= product * slope[i]
+                inverse[i, j] += u * direction[j] - v * image[j]
+                product += inverse[i, j] * last_gradient[j]
+            gradient[i] = -product
+            derivative -= product * last_gradient[i]
             longest = max(longest, abs(product))
         for i in range(count):
-            way[i] = fresh[i]
+            direction[i] = gradient[i]
         loss, length = value, min(1.0, 1 / longest)
-        if not promise < 0:
+        if not derivative < 0:
             break
         if made % _WINDOW == 0:
             if earlier - loss < stall * loss:
@@ -187,7 +196,7 @@ def descend(
 
 @kernel
 def averaged(qubits: int, pairs: Integers, angles: Reals, p: Reals) -> None:
-    """Add to `p` the mean of a draft's probabilities over rows of `angles`."""
+    """Add to `p` the mean of a candidate's probabilities over rows of `angles`."""
     sweeps = np.zeros((angles.shape[1] + 1, 2, 5), np.int64)
     sweeps = sweeps[: lay_out(qubits, pairs, np.zeros(qubits + LEAST_QUBITS, np.int64), sweeps)]
     state, work = aligned(max(len(p), 1 << LEAST_QUBITS)), aligned(6 * len(sweeps))
@@ -201,7 +210,7 @@ def averaged(qubits: int, pairs: Integers, angles: Reals, p: Reals) -> None:
 
 
 @kernel
-def _turn(state: Reals, qubit: int, angle: float) -> None:
+def _rotate(state: Reals, qubit: int, angle: float) -> None:
     c, s, bit = math.cos(angle / 2), math.sin(angle / 2), 1 << qubit
     for i in range(len(state)):
         if not i & bit:
@@ -209,14 +218,14 @@ def _turn(state: Reals, qubit: int, angle: float) -> None:
 
 
 @kernel
-def _flip(state: Reals, both: int) -> None:
+def _apply_cz(state: Reals, both: int) -> None:
     for i in range(len(state)):
         if i & both == both:
             state[i] = -state[i]
 
 
 @kernel
-def surroundings(
+def environments(
     qubits: int, pairs: Integers, angles: Reals, roots: Reals, sites: Integers, found: Reals
 ) -> None:
     """Fill zeroed found[k] so that a gate G at sites[k] makes the overlap with the target sum(G * found[k]).
@@ -227,11 +236,11 @@ def surroundings(
     for i in range(len(state)):
         state[i] = 1.0 if i == 0 else 0.0
     for q in range(qubits):
-        _turn(state, q, angles[q])
+        _rotate(state, q, angles[q])
     for k in range(len(pairs)):
-        _flip(state, 1 << pairs[k, 0] | 1 << pairs[k, 1])
+        _apply_cz(state, 1 << pairs[k, 0] | 1 << pairs[k, 1])
         for g in range(2):
-            _turn(state, pairs[k, g], angles[qubits + 2 * k + g])
+            _rotate(state, pairs[k, g], angles[qubits + 2 * k + g])
     for i in range(len(state)):
         goal[i] = math.copysign(roots[i], state[i])
     k = len(pairs)
@@ -240,8 +249,8 @@ def surroundings(
             k -= 1
             for vector in (state, goal):
                 for g in range(2):
-                    _turn(vector, pairs[k, g], -angles[qubits + 2 * k + g])
-                _flip(vector, 1 << pairs[k, 0] | 1 << pairs[k, 1])
+                    _rotate(vector, pairs[k, g], -angles[qubits + 2 * k + g])
+                _apply_cz(vector, 1 << pairs[k, 0] | 1 << pairs[k, 1])
         a, b = 1 << sites[site, 1], 1 << sites[site, 2]
         for row in range(4):
             shift, i = (row >> 1) * a + (row & 1) * b, 0

@@ -1,34 +1,36 @@
-"""Promising ways to add gates to a draft."""
+"""Promising ways to add gates to a candidate."""
 
 import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
-from ketlearn.loader.grow.draft import Draft
-from ketlearn.loader.grow.kernels import surroundings
+from ketlearn.loader.grow.candidate import Candidate
+from ketlearn.loader.grow.kernels import environments
 from ketlearn.loader.grow.starts import ONE, J, X, Z
 from ketlearn.loader.grow.wiring import Wiring
 
 _PAULIS = np.array([[np.kron(a, b) for b in (ONE, Z, X)] for a in (ONE, Z, X)]).reshape(9, 16)
-_TWISTS = np.array([np.kron(Z, J), np.kron(X, J), np.kron(J, Z), np.kron(J, X)]).reshape(4, 16)
-_TURNS = np.linspace(0, 2 * np.pi, 12, endpoint=False)
-_STARTS = np.array([np.ones_like(_TURNS), -np.cos(_TURNS), np.sin(_TURNS)])  # their Bloch vectors, after a 1
+_GENERATORS = np.array([np.kron(Z, J), np.kron(X, J), np.kron(J, Z), np.kron(J, X)]).reshape(4, 16)
+_ANGLES = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+_STARTS = np.array(
+    [np.ones_like(_ANGLES), -np.cos(_ANGLES), np.sin(_ANGLES)]
+)  # their Bloch vectors, after a 1
 
 
-class Openings:
-    """Every place in a draft that can take a gate, with what a gate there would do to first order."""
+class Insertions:
+    """Every place in a candidate that can take a gate, with what a gate there would do to first order."""
 
-    def __init__(self, draft: Draft, roots: Reals, wiring: Wiring) -> None:
+    def __init__(self, candidate: Candidate, roots: Reals, wiring: Wiring) -> None:
         edges = np.argwhere(np.triu(wiring))
         # Between two gates that touch neither of its qubits, a gate's place makes no difference.
-        touches = (draft.pairs[:, None, :, None] == edges[None, :, None, :]).any(axis=(2, 3))
+        touches = (candidate.pairs[:, None, :, None] == edges[None, :, None, :]).any(axis=(2, 3))
         steps, which = np.vstack([np.ones(len(edges), bool), touches]).nonzero()
-        self.draft, self.sites = draft, np.column_stack([steps, edges[which]])
+        self.candidate, self.sites = candidate, np.column_stack([steps, edges[which]])
         found = np.zeros((len(steps), 4, 4))
-        surroundings(draft.qubits, draft.pairs, draft.angles, roots, self.sites, found)
+        environments(candidate.qubits, candidate.pairs, candidate.angles, roots, self.sites, found)
         self._found = found.reshape(-1, 16)
 
-    def singles(self, count: int, rng: np.random.Generator, spread: float) -> list[Draft]:
-        """Return drafts with one more CZ, in the basis in which it does the most good or the least harm.
+    def singles(self, count: int, rng: np.random.Generator, spread: float) -> list[Candidate]:
+        """Return candidates with one more CZ, in the basis in which it does the most good or the least harm.
 
         In any basis, CZ is 1 - 2 P (x) Q for projectors P and Q, so the overlap is bilinear in their Bloch
         vectors, and each has a closed form given the other.
@@ -40,16 +42,18 @@ class Openings:
             length = np.sqrt(z * z + x * x) + 1e-300
             blochs[side, :, 1], blochs[side, :, 2], cost = -z / length, -x / length, one - length
         _, z, x = blochs[:, np.arange(len(form)), :, cost.argmin(axis=1)].transpose(2, 0, 1)
-        return self._drafts(_some(cost.min(axis=1), count, rng, spread), 1, np.arctan2(x, -z))
+        return self._candidates(_some(cost.min(axis=1), count, rng, spread), 1, np.arctan2(x, -z))
 
-    def doubles(self, count: int, rng: np.random.Generator, spread: float) -> list[Draft]:
-        """Return drafts with two more CZ that cancel, in the basis where turning between them gains most."""
-        slopes = self._found @ _TWISTS.T
-        turns = np.arctan2(-slopes[:, 1::2], slopes[:, ::2])
-        return self._drafts(_some(-(slopes**2).sum(axis=1), count, rng, spread), 2, turns)
+    def doubles(self, count: int, rng: np.random.Generator, spread: float) -> list[Candidate]:
+        """Return candidates with two CZ that cancel, in the basis where an RY between gains most."""
+        slopes = self._found @ _GENERATORS.T
+        rotations = np.arctan2(-slopes[:, 1::2], slopes[:, ::2])
+        return self._candidates(_some(-(slopes**2).sum(axis=1), count, rng, spread), 2, rotations)
 
-    def _drafts(self, chosen: Integers, copies: int, turns: Reals) -> list[Draft]:
-        return [self.draft.inserted(*self.sites[k].tolist(), copies, turns[k].tolist()) for k in chosen]  # type: ignore[call-arg]
+    def _candidates(self, chosen: Integers, copies: int, rotations: Reals) -> list[Candidate]:
+        return [
+            self.candidate.inserted(*self.sites[k].tolist(), copies, rotations[k].tolist()) for k in chosen
+        ]  # type: ignore[call-arg]
 
 
 def _some(costs: Reals, count: int, rng: np.random.Generator, spread: float) -> Integers:

@@ -1,6 +1,6 @@
 """Choose a device's qubits for a circuit."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from ketlearn.core.checks import number
 from ketlearn.core.errors import InputError
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.grow.backends import error_rates
-from ketlearn.loader.grow.noise import Noise, flipped
+from ketlearn.loader.grow.noise import DeviceNoise, flipped
 from ketlearn.loader.grow.wiring import Wiring, edges_of, joined
 
+_SAVED = "pairs", "turns", "readout"  # the keys of a DeviceNoise's fields in a saved model
 _BEAM = 1000  # partial layouts kept
 _GATES = 3  # that a search puts between two neighbouring bits, roughly
 _DETOUR = 0.02  # the error that a missing link between neighbouring bits is taken to be worth
@@ -24,13 +25,15 @@ class Placement:
 
     layout: list[int]
     wiring: Wiring
-    noise: Noise | None = None
+    noise: DeviceNoise | None = None
 
     def settings(self) -> dict[str, Any]:
         """Return the placement as a model saves it."""
         free = self.wiring.sum() == len(self.wiring) * (len(self.wiring) - 1)
         pairs = None if free else np.take(self.layout, np.argwhere(np.triu(self.wiring))).tolist()
-        noise = self.noise and {name: rates.tolist() for name, rates in vars(self.noise).items()}
+        noise = self.noise and {
+            key: rates.tolist() for key, rates in zip(_SAVED, astuple(self.noise), strict=True)
+        }
         return {"coupling": pairs, "layout": self.layout, "noise": noise}
 
     @classmethod
@@ -38,7 +41,7 @@ class Placement:
         """Return the placement of a model."""
         layout, noise = settings.get("layout") or list(range(qubits)), settings.get("noise")
         pairs = edges_of(settings.get("coupling"), layout)
-        rates = noise and Noise(**{name: np.array(rates, float) for name, rates in noise.items()})
+        rates = noise and DeviceNoise(*(np.array(noise[key], float) for key in _SAVED))
         return cls(layout, _matrix(dict.fromkeys(pairs, 0.0), layout) == 0, rates)
 
 
@@ -47,11 +50,11 @@ def place(target: Reals, grid: Grid, coupling: Any, error_rate: float | None, ba
     qubits = list(range(grid.qubits))
     errors = dict.fromkeys(edges_of(coupling, qubits), 0.0)
     labels = sorted({*qubits[:1], *(q for pair in errors for q in pair)})
-    turns = readout = np.zeros(len(labels))
+    rotations = readout = np.zeros(len(labels))
     if backend is not None:
         known, *others = error_rates(backend)
         errors = known if coupling is None else {pair: known[pair] for pair in errors if pair in known}
-        (turns, readout), labels = np.array(others), list(range(len(others[0])))
+        (rotations, readout), labels = np.array(others), list(range(len(others[0])))
         if error_rate is None and errors and not any(errors.values()):
             raise InputError("The backend reports no errors of its gates. Give their error rate too.")
     if error_rate is not None:
@@ -59,9 +62,9 @@ def place(target: Reals, grid: Grid, coupling: Any, error_rate: float | None, ba
     rates = _matrix(errors, labels)
     chosen: Any = qubits
     if backend is not None or labels[: len(qubits)] != qubits or not joined(rates < np.inf, qubits):
-        chosen = _best_layout(target, grid, rates, readout + _GATES * turns)
+        chosen = _best_layout(target, grid, rates, readout + _GATES * rotations)
     rates = rates[np.ix_(chosen, chosen)]
-    noise = Noise(np.where(rates < np.inf, rates, 0), turns[chosen], readout[chosen])
+    noise = DeviceNoise(np.where(rates < np.inf, rates, 0), rotations[chosen], readout[chosen])
     noisy = backend is not None or error_rate is not None
     return Placement([labels[k] for k in chosen], rates < np.inf, noise if noisy else None)
 

@@ -1,4 +1,4 @@
-"""Search on the qubits that matter, and turn the others on their own."""
+"""Search on the qubits that matter, and rotate the others on their own."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -9,7 +9,7 @@ from ketlearn.core.arrays import Reals
 from ketlearn.loader.distances import EXACT, kl
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.grow import starts
-from ketlearn.loader.grow.draft import Draft
+from ketlearn.loader.grow.candidate import Candidate
 from ketlearn.loader.grow.kernels import VARIATION
 from ketlearn.loader.grow.search import Search
 from ketlearn.loader.grow.wiring import Wiring, removable
@@ -23,7 +23,7 @@ _NEGLIGIBLE = 0.05  # the share of the KL that may come from qubits that were le
 _SLIGHT, _CLOSE, _KEPT, _HOPELESS = 1, 2, 3, 20
 _LAST_PRICES = 1.5, 2.5, 4, 6  # when the gates are settled, the misses count so many times, in turn
 _DEAR = 1.5  # if new angles multiply the loss by this, other gates may well do better
-_ROUND = 0.08  # the work of a round that goes on from some drafts, as a share of a search
+_ROUND = 0.08  # the work of a round that goes on from some candidates, as a share of a search
 
 
 class Problem:
@@ -39,7 +39,7 @@ class Problem:
         wiring: Wiring,
         rng: np.random.Generator,
         callback: Callback | None,
-        start: Draft | None,
+        start: Candidate | None,
     ) -> None:
         self._wiring, self._rng, self._callback, self._steps = wiring, rng, callback, count()
         qubits = len(wiring)
@@ -60,8 +60,8 @@ class Problem:
             core = [q for q in core if q != dropped]
             self._cores[len(core)] = core, target, lost
 
-    def solve(self, gates: int, enough: float, effort: float, *, promised: bool) -> list[Draft]:
-        """Return the best draft of each size, on all the qubits. The last is the answer.
+    def solve(self, gates: int, enough: float, effort: float, *, promised: bool) -> list[Candidate]:
+        """Return the best candidate of each size, on all the qubits. The last is the answer.
 
         It searches a small core first, and then, from what it found, one that loses little beside the KL
         that is in reach, or that was `promised`.
@@ -91,42 +91,42 @@ class Problem:
             size > MAX_SEARCHED
             and (last := self._search(size, [], gates, enough, 0)[-1]).loss < front[-1].loss
         ):
-            return [draft for draft in front if len(draft.pairs) < len(last.pairs)] + [last]
+            return [candidate for candidate in front if len(candidate.pairs) < len(last.pairs)] + [last]
         return front
 
     def keep_moments(
-        self, front: list[Draft], grid: Grid, budgets: Sequence[int], ceiling: float, effort: float
-    ) -> Draft:
-        """Return a draft that also keeps the target's moments, with a KL of at most `ceiling`.
+        self, front: list[Candidate], grid: Grid, budgets: Sequence[int], ceiling: float, effort: float
+    ) -> Candidate:
+        """Return a candidate that also keeps the target's moments, with a KL of at most `ceiling`.
 
-        It turns the last draft's angles within the first budget of gates. While that is not enough, it
-        searches on with each later one. If the gates are far too few, it gives up the correlations, as the
+        It optimises the last candidate's angles within the first budget of gates. While that is not enough,
+        it searches on with each later one. If the gates are far too few, it gives up the correlations, as the
         attempt would only spoil the columns.
         """
         every = of_target(grid, self._target)
         alone = [moment for moment in every if len(moment.factors) == 1]
         for kept in (every, alone)[: 1 + (len(alone) < len(every))]:
-            draft, worst = self._keeping(kept, front, grid, budgets, ceiling, effort)
+            candidate, worst = self._keeping(kept, front, grid, budgets, ceiling, effort)
             if worst <= _HOPELESS:
                 break
-        draft.loss = self._judged(draft, every, grid)[1]
-        return draft
+        candidate.loss = self._judged(candidate, every, grid)[1]
+        return candidate
 
-    def _judged(self, draft: Draft, kept: list[Moment], grid: Grid) -> tuple[float, float, float]:
-        """Return a draft's KL, its whole loss, and its worst miss."""
-        p = draft.probabilities()
+    def _judged(self, candidate: Candidate, kept: list[Moment], grid: Grid) -> tuple[float, float, float]:
+        """Return a candidate's KL, its whole loss, and its worst miss."""
+        p = candidate.probabilities()
         misses, error = np.array([moment.miss(grid, p) for moment in kept]), kl(self._target, p)
         return error, error + cost(misses), float(np.abs(misses).max(initial=0))
 
     def _keeping(
         self,
         kept: list[Moment],
-        front: list[Draft],
+        front: list[Candidate],
         grid: Grid,
         budgets: Sequence[int],
         ceiling: float,
         effort: float,
-    ) -> tuple[Draft, float]:
+    ) -> tuple[Candidate, float]:
         best, size = front[-1], min(max(self._cores), MAX_SEARCHED)
         plain, least, worst = self._judged(best, kept, grid)
         if worst <= _SLIGHT or size not in self._cores:
@@ -135,7 +135,7 @@ class Problem:
         misses, wiring = on_qubits(kept, grid, core, self._halves), self._wiring[np.ix_(core, core)]
         seeds = [d for d in front if np.isin(d.pairs, core).all()][-1:] + [d for d in [self.start] if d]
 
-        def trained(seeds: list[Draft], gates: int, price: float, effort: float) -> Draft:
+        def trained(seeds: list[Candidate], gates: int, price: float, effort: float) -> Candidate:
             search = Search(target, wiring, gates, 0, self._rng, misses=price * misses)
             for seed in seeds:
                 search.settle(seed.within(core))
@@ -155,39 +155,42 @@ class Problem:
                 break
         for price in _LAST_PRICES:
             if _CLOSE < worst <= _HOPELESS / 2 and np.isin(best.pairs, core).all():
-                draft = trained([best], len(best.pairs), price, 0)
-                error, _, miss = self._judged(draft, kept, grid)
-                best, worst = (draft, miss) if error <= ceiling and miss < worst else (best, worst)
+                candidate = trained([best], len(best.pairs), price, 0)
+                error, _, miss = self._judged(candidate, kept, grid)
+                best, worst = (candidate, miss) if error <= ceiling and miss < worst else (best, worst)
         return best, worst
 
-    def search_for(self, aim: Reals, drafts: list[Draft], gates: int, effort: float) -> list[Draft]:
-        """Return drafts of at most `gates` that are near to other probabilities in total variation.
+    def search_for(
+        self, aim: Reals, candidates: list[Candidate], gates: int, effort: float
+    ) -> list[Candidate]:
+        """Return candidates of at most `gates` that are near to other probabilities in total variation.
 
-        The search starts from some drafts, and keeps to their core. Without `effort` it only turns angles.
+        The search starts from some candidates, and keeps to their core. Without `effort` it only moves
+        angles.
         """
-        used = np.concatenate([draft.pairs.ravel() for draft in drafts])
+        used = np.concatenate([candidate.pairs.ravel() for candidate in candidates])
         core = next(core for core, *_ in reversed(self._cores.values()) if np.isin(used, core).all())
         if len(core) > MAX_SEARCHED:
             return []
         for qubit in sorted(set(range(len(self._wiring))) - set(core), reverse=True):
             aim = _without(aim, qubit)
         search = Search(aim, self._wiring[np.ix_(core, core)], gates, 0, self._rng, kind=VARIATION)
-        for draft in drafts:
-            search.offer(draft.within(core))
+        for candidate in candidates:
+            search.offer(candidate.within(core))
         if effort and len(core) > 1:
             search.refine(effort * _ROUND * _work(len(core)))
-        return [draft.placed(core, self._alone) for draft in search.kept()]
+        return [candidate.placed(core, self._alone) for candidate in search.kept()]
 
     def _search(
-        self, size: int, earlier: list[Draft], gates: int, enough: float, effort: float
-    ) -> list[Draft]:
-        """Search a core, starting from earlier drafts and from trees. A core too large only polishes them."""
+        self, size: int, earlier: list[Candidate], gates: int, enough: float, effort: float
+    ) -> list[Candidate]:
+        """Search a core, from earlier candidates and from trees. A core too large only polishes them."""
         core, target, lost = self._cores[size]
         wiring = self._wiring[np.ix_(core, core)]
 
-        def lifted(draft: Draft) -> Draft:
-            placed = draft.placed(core, self._alone)
-            placed.loss = max(draft.loss, 0.0) + lost
+        def lifted(candidate: Candidate) -> Candidate:
+            placed = candidate.placed(core, self._alone)
+            placed.loss = max(candidate.loss, 0.0) + lost
             return placed
 
         def notify(search: Search) -> None:
@@ -197,9 +200,9 @@ class Problem:
 
         search = Search(target, wiring, gates, enough - lost, self._rng, notify)
         runs = max(300 >> max(size - MAX_SEARCHED, 0), 10)
-        search.offer(Draft(np.empty((0, 2), np.int64), self._alone[core]), 1)
-        for draft in earlier:  # they are at their best already
-            search.offer(draft.within(core), 1)
+        search.offer(Candidate(np.empty((0, 2), np.int64), self._alone[core]), 1)
+        for candidate in earlier:  # they are at their best already
+            search.offer(candidate.within(core), 1)
         for greedy in (False, True)[: (size > 1) + (2 < size <= MAX_SEARCHED)]:
             search.offer(starts.tree(np.sqrt(target), wiring, greedy=greedy), runs)
         if size <= MAX_SEARCHED:
@@ -207,7 +210,7 @@ class Problem:
         search.polish(7 * runs if size <= MAX_SEARCHED else runs)
         if effort:  # otherwise the result may be worse than what was last shown
             notify(search)
-        return [lifted(draft) for draft in search.front()]
+        return [lifted(candidate) for candidate in search.front()]
 
 
 def _work(qubits: int) -> float:

@@ -1,4 +1,4 @@
-"""A beam search over drafts, up and down in size, until it stops gaining or its work is spent."""
+"""A beam search over candidates, up and down in size, until it stops gaining or its work is spent."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,12 +9,12 @@ import numpy as np
 from ketlearn.core.arrays import Reals
 from ketlearn.core.simulator.kernels import LEAST_QUBITS
 from ketlearn.loader.grow import kernels
-from ketlearn.loader.grow.draft import Draft
-from ketlearn.loader.grow.moves import Openings
+from ketlearn.loader.grow.candidate import Candidate
+from ketlearn.loader.grow.moves import Insertions
 from ketlearn.loader.grow.wiring import Wiring
 
-_BEAM = 3  # drafts kept of each size
-_TRIES = 3  # times that gates are added to one draft, each time more at random
+_BEAM = 3  # candidates kept of each size
+_TRIES = 3  # times that gates are added to one candidate, each time more at random
 _OVERSHOOT = 2  # gates past the budget, which pruning then takes back
 _RETREAT = 6  # the most gates below the budget that pruning goes, to climb again from there
 _CLIMB = 0.4  # the share of the work for the first climb from no gates
@@ -28,7 +28,7 @@ _LARGE = 64  # gates, past which a search spares memory and prunes a sample
 
 
 class Search:
-    """The best few drafts of each size, for a target, with at most `gates` or until KL is `tolerance`.
+    """The best few candidates of each size, for a target, with at most `gates` or until KL is `tolerance`.
 
     The `kind` of loss is one of `kernels.descend`'s. With `misses`, the matrix that gives the misses
     of some moments, their cost is part of the loss.
@@ -51,7 +51,7 @@ class Search:
         self._misses = np.pad(misses, [(0, 0), (0, len(self._roots) - len(target))])
         self._kind = kind
         self._gates, self._tolerance = gates, max(tolerance, 100 * kernels.EXACT)
-        self._beams: dict[int, list[Draft]] = defaultdict(list)
+        self._beams: dict[int, list[Candidate]] = defaultdict(list)
         self._sweeps, self._masks = (
             np.zeros((0, 2, 5), np.int64),
             np.zeros(self._qubits + LEAST_QUBITS, np.int64),
@@ -61,36 +61,36 @@ class Search:
         self._gained = 0.0  # the work at the last gain, at any size
         self.work = 0.0  # an estimate in seconds, which unlike a clock gives the same circuit on every run
 
-    def front(self) -> list[Draft]:
-        """Return the best draft of each size that beats all smaller ones, up to the first that is enough."""
-        front: list[Draft] = []
+    def front(self) -> list[Candidate]:
+        """Return the best of each size that beats all smaller ones, up to the first that is enough."""
+        front: list[Candidate] = []
         for size in sorted(size for size, beam in self._beams.items() if beam and size <= self._gates):
             best = self._beams[size][0]
             if not front or (self._tolerance < front[-1].loss and best.loss < front[-1].loss * (1 - 1e-9)):
                 front.append(best)
         return front
 
-    def kept(self) -> list[Draft]:
-        """Return all the drafts that are kept within the budget, the shortest first."""
-        return [draft for size in range(self._gates + 1) for draft in self._beams.get(size, ())]
+    def kept(self) -> list[Candidate]:
+        """Return all the candidates that are kept within the budget, the shortest first."""
+        return [candidate for size in range(self._gates + 1) for candidate in self._beams.get(size, ())]
 
-    def offer(self, draft: Draft, runs: int = 300) -> None:
-        """Optimise a draft on the true loss, and keep it if it is among the best of its size."""
-        self._descend(draft, runs, _STALL, true=True)
-        beam = self._beams[len(draft.pairs)]
-        if not beam or draft.loss < (1 - _GAIN) * beam[0].loss - kernels.EXACT:
+    def offer(self, candidate: Candidate, runs: int = 300) -> None:
+        """Optimise a candidate on the true loss, and keep it if it is among the best of its size."""
+        self._descend(candidate, runs, _STALL, true=True)
+        beam = self._beams[len(candidate.pairs)]
+        if not beam or candidate.loss < (1 - _GAIN) * beam[0].loss - kernels.EXACT:
             self._gained = self.work
-        # Drafts with the same loss are nearly always the same circuit, with gates that commute reordered.
-        twins = [other for other in beam if abs(other.loss - draft.loss) < 1e-3 * draft.loss]
-        if all(draft.loss < twin.loss for twin in twins):
-            beam[:] = sorted([d for d in beam if d not in twins] + [draft], key=lambda d: d.loss)[:_BEAM]
+        # Candidates with the same loss are nearly always the same circuit, with gates that commute reordered.
+        twins = [other for other in beam if abs(other.loss - candidate.loss) < 1e-3 * candidate.loss]
+        if all(candidate.loss < twin.loss for twin in twins):
+            beam[:] = sorted([d for d in beam if d not in twins] + [candidate], key=lambda d: d.loss)[:_BEAM]
 
-    def settle(self, draft: Draft) -> None:
-        """Offer a draft that was made for another loss. Its amplitudes may first change their signs."""
-        moved = deepcopy(draft)
+    def settle(self, candidate: Candidate) -> None:
+        """Offer a candidate that was made for another loss. Its amplitudes may first change their signs."""
+        moved = deepcopy(candidate)
         self._descend(moved, 5 * _FINAL, _STALL / 10)
         self.offer(moved)
-        self.offer(draft)
+        self.offer(candidate)
 
     def run(self, work: float, lost: float = 0.0) -> None:
         """Search with at most about this much work. `lost` is a loss that no gate here can lower.
@@ -103,7 +103,7 @@ class Search:
         if work < _WORTH_SCOUTING:
             self.refine(work)
             return
-        scouts: list[tuple[tuple[int, float], dict[int, list[Draft]]]] = []
+        scouts: list[tuple[tuple[int, float], dict[int, list[Candidate]]]] = []
         while not scouts or (self._pace() == 1 and self.work * (1 + 1 / len(scouts)) < _SCOUTING * work):
             self._beams = deepcopy(start)
             self._improve(_SCOUT * work, _CLIMB)
@@ -113,11 +113,11 @@ class Search:
         for _, beams in scouts:  # another may have done better at some size
             for size, beam in beams.items():
                 self._beams[size] = sorted(
-                    dict.fromkeys(self._beams[size] + beam), key=lambda draft: draft.loss
+                    dict.fromkeys(self._beams[size] + beam), key=lambda candidate: candidate.loss
                 )
 
     def refine(self, work: float) -> None:
-        """Search on from the drafts that were offered, with no fresh starts."""
+        """Search on from the candidates that were offered, with no fresh starts."""
         self._improve(work, _CLIMB)
 
     def _improve(self, work: float, climb: float, *, finish: bool = True) -> None:
@@ -157,7 +157,7 @@ class Search:
             self._notify(self)
 
     def polish(self, runs: int) -> None:
-        """Optimise the best draft to the end."""
+        """Optimise the best candidate to the end."""
         self._descend(self.front()[-1], runs, 1e-7, true=True)
 
     def _goal(self) -> int:
@@ -171,23 +171,23 @@ class Search:
     def _grow(self, size: int, share: float) -> None:
         if not (beam := self._beams[size]):
             return
-        parent = min(beam, key=lambda draft: draft.grown)
+        parent = min(beam, key=lambda candidate: candidate.grown)
         if parent.grown >= _TRIES:
             return
         parent.grown += 1
-        for draft in self._beams[size - 1] if size > _LARGE else ():
-            draft.inverse = None
-        openings = Openings(parent, self._roots, self._wiring)
-        self.work += 5e-4 + len(openings.sites) * (6e-6 + 4e-9 * len(self._roots))
+        for candidate in self._beams[size - 1] if size > _LARGE else ():
+            candidate.inverse = None
+        insertions = Insertions(parent, self._roots, self._wiring)
+        self.work += 5e-4 + len(insertions.sites) * (6e-6 + 4e-9 * len(self._roots))
         count, spread = self._entrants(parent, share / 2), 1.25 * parent.grown
-        self._race(openings.singles(count, self._rng, spread))
+        self._race(insertions.singles(count, self._rng, spread))
         if size + 2 <= self._top():
-            self._race(openings.doubles(count, self._rng, spread))
+            self._race(insertions.doubles(count, self._rng, spread))
         self._report()
 
     def _prune_down(self, bottom: int, share: float) -> None:
         for size in range(max(self._beams), bottom, -1):
-            parent = next((draft for draft in self._beams[size] if not draft.pruned), None)
+            parent = next((candidate for candidate in self._beams[size] if not candidate.pruned), None)
             if parent is None or size < self._goal() - _RETREAT:
                 continue
             parent.pruned, children, unit = True, [], np.eye(len(parent.angles) - 2)
@@ -197,42 +197,46 @@ class Search:
                     way.inverse = unit  # which one run leaves as it is
                     self._descend(way, 1, 0.0)
                     way.inverse = None
-                children.append(min(ways, key=lambda draft: draft.loss))
-            self._race(sorted(children, key=lambda draft: draft.loss)[: self._entrants(parent, share / 2)])
+                children.append(min(ways, key=lambda candidate: candidate.loss))
+            self._race(
+                sorted(children, key=lambda candidate: candidate.loss)[: self._entrants(parent, share / 2)]
+            )
             self._report()
 
-    def _entrants(self, draft: Draft, work: float) -> int:
-        """Return how many drafts like this one can be raced with so much work."""
-        return max(int(work / (3 * _HEAT * self._cost(draft) + 1e-4)), 3)
+    def _entrants(self, candidate: Candidate, work: float) -> int:
+        """Return how many candidates like this one can be raced with so much work."""
+        return max(int(work / (3 * _HEAT * self._cost(candidate) + 1e-4)), 3)
 
-    def _race(self, drafts: list[Draft]) -> None:
-        """Optimise drafts in heats, each longer than the last and with fewer in it, and offer the winners."""
-        runs, winners = _HEAT, 2 if len(drafts) > 8 else 1
-        while len(drafts) > winners:
-            for draft in drafts:
-                self._descend(draft, runs, _STALL)
-            drafts = sorted(drafts, key=lambda draft: draft.loss)[: max(len(drafts) // 3, winners)]
+    def _race(self, candidates: list[Candidate]) -> None:
+        """Successive halving: optimise in heats, each longer and with a third as many. Offer the winners."""
+        runs, winners = _HEAT, 2 if len(candidates) > 8 else 1
+        while len(candidates) > winners:
+            for candidate in candidates:
+                self._descend(candidate, runs, _STALL)
+            candidates = sorted(candidates, key=lambda candidate: candidate.loss)[
+                : max(len(candidates) // 3, winners)
+            ]
             runs *= 2
-        for draft in drafts:
-            self._descend(draft, _FINAL, _STALL)
-            self.offer(draft, _FINAL)
+        for candidate in candidates:
+            self._descend(candidate, _FINAL, _STALL)
+            self.offer(candidate, _FINAL)
 
-    def _descend(self, draft: Draft, runs: int, stall: float, *, true: bool = False) -> None:
-        count = len(draft.angles)
+    def _descend(self, candidate: Candidate, runs: int, stall: float, *, true: bool = False) -> None:
+        count = len(candidate.angles)
         if len(self._sweeps) <= count:
             self._sweeps = np.zeros((2 * count + 1, 2, 5), np.int64)
-        sweeps = self._sweeps[: kernels.lay_out(self._qubits, draft.pairs, self._masks, self._sweeps)]
-        if draft.inverse is None:
-            draft.inverse = np.eye(count)
-        elif draft.added:
-            parent, draft.inverse = draft.inverse, np.zeros((count, count))
-            kernels.inherit(parent, *draft.added, draft.inverse)
-        draft.added, kind = None, self._kind if true else kernels.PADE
-        draft.loss, made = kernels.descend(
-            sweeps, self._roots, self._misses, draft.angles, draft.inverse, runs, stall, kind
+        sweeps = self._sweeps[: kernels.lay_out(self._qubits, candidate.pairs, self._masks, self._sweeps)]
+        if candidate.inverse is None:
+            candidate.inverse = np.eye(count)
+        elif candidate.added:
+            parent, candidate.inverse = candidate.inverse, np.zeros((count, count))
+            kernels.inherit(parent, *candidate.added, candidate.inverse)
+        candidate.added, kind = None, self._kind if true else kernels.PADE
+        candidate.loss, made = kernels.descend(
+            sweeps, self._roots, self._misses, candidate.angles, candidate.inverse, runs, stall, kind
         )
-        self.work += 2e-5 + made * self._cost(draft)
+        self.work += 2e-5 + made * self._cost(candidate)
 
-    def _cost(self, draft: Draft) -> float:
-        count = len(draft.angles)
+    def _cost(self, candidate: Candidate) -> float:
+        count = len(candidate.angles)
         return 1e-6 + count * (8e-8 + 4e-10 * len(self._roots) + 4e-10 * count) + 5e-10 * self._misses.size

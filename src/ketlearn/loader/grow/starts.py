@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ketlearn.core.arrays import Reals
-from ketlearn.loader.grow.draft import Draft
+from ketlearn.loader.grow.candidate import Candidate
 from ketlearn.loader.grow.wiring import Wiring, removable
 
 ONE, J = np.eye(2), np.array([[0.0, -1], [1, 0]])  # RY(t) = exp(t J / 2)
@@ -18,7 +18,7 @@ _PRODUCTS = np.array([[left @ right for right in _RIGHT] for left in _LEFT])
 _Gates = list[tuple[str, tuple[int, ...], tuple[float, ...]]]
 
 
-def tree(roots: Reals, wiring: Wiring, *, greedy: bool) -> Draft:
+def tree(roots: Reals, wiring: Wiring, *, greedy: bool) -> Candidate:
     """Return 2n - 3 gates that load a bond of two between n >= 2 qubits.
 
     Qubit after qubit is folded into a neighbour, keeping the two largest of their four Schmidt vectors:
@@ -43,7 +43,7 @@ def tree(roots: Reals, wiring: Wiring, *, greedy: bool) -> Draft:
         left.remove(a)
         state = np.moveaxis((basis[:, :2].T @ matrix).reshape((2,) * len(left)), 0, left.index(b))
         gates = _rotation(a, b, basis) + gates
-    return Draft.of(len(wiring), _pair(left[0], left[1], state) + gates)
+    return Candidate.of(len(wiring), _pair(left[0], left[1], state) + gates)
 
 
 def _layer(a: int, b: int, first: float, second: float) -> _Gates:
@@ -67,12 +67,12 @@ def _pair(a: int, b: int, state: Reals) -> _Gates:
     """Return one CZ that prepares two qubits, by their Schmidt form."""
     u, values, v = np.linalg.svd(state)
     weight = math.atan2(-values[1] * np.linalg.det(u @ v), values[0])
-    turns = 2 * math.atan2(u[1, 0], u[0, 0]), 2 * math.atan2(v[0, 1], v[0, 0]) - math.pi / 2
-    return [*_layer(a, b, 2 * weight, math.pi / 2), ("cz", (a, b), ()), *_layer(a, b, *turns)]
+    last = 2 * math.atan2(u[1, 0], u[0, 0]), 2 * math.atan2(v[0, 1], v[0, 0]) - math.pi / 2
+    return [*_layer(a, b, 2 * weight, math.pi / 2), ("cz", (a, b), ()), *_layer(a, b, *last)]
 
 
-def exact(target: Reals) -> Draft:
-    """Return 2^n - n - 1 gates that load any probabilities: each qubit turns by the values of those above."""
+def exact(target: Reals) -> Candidate:
+    """Return 2^n - n - 1 gates that load any probabilities: uniformly controlled RY gates."""
     qubits, gates = len(target).bit_length() - 1, _Gates()
     for above in range(qubits):
         qubit, halves = qubits - 1 - above, np.sqrt(target.reshape(1 << above, 2, -1).sum(axis=2))
@@ -82,4 +82,4 @@ def exact(target: Reals) -> Draft:
         for k in range(1 << above):  # in Gray code, so that one CZ leads from each parity to the next
             gates += [("cz", (qubit, qubit + (k & -k).bit_length()), ())] if k else []
             gates.append(("ry", (qubit,), (angles[k ^ k >> 1],)))
-    return Draft.of(qubits, gates)
+    return Candidate.of(qubits, gates)

@@ -12,7 +12,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.loader.distances import EXACT, kl
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.grow import starts
-from ketlearn.loader.grow.draft import Draft
+from ketlearn.loader.grow.candidate import Candidate
 from ketlearn.loader.grow.lengths import lengths, steadier
 from ketlearn.loader.grow.placement import Placement, place
 from ketlearn.loader.grow.problem import MAX_SEARCHED, Problem
@@ -69,7 +69,7 @@ def train(
     budgets = [default + k * qubits for k in range(_EXTENSIONS + 1)] if grows else [gates]
     rng, arrays = np.random.default_rng(seed), dict[str, Reals]()
 
-    def search(wiring: Wiring) -> tuple[Problem, list[Draft]]:
+    def search(wiring: Wiring) -> tuple[Problem, list[Candidate]]:
         problem = Problem(target, wiring, rng, callback, _start_of(start, wiring))
         return problem, _front(problem, target, wiring, budgets[0], tolerance, effort)
 
@@ -82,9 +82,9 @@ def train(
             # An error on the leading bit throws mass far into a tail, and on a line that bit has few gates.
             problem, others = search(line)
             found = steadier(grid, target, found, lengths(problem, target, others, noise, most, effort))
-        found = {size: trial for size, trial in found.items() if gates is None or size <= gates}
-        cost, best, arrays["noisy"] = min(found.values(), key=lambda trial: trial.distance)
-        arrays["lengths"] = np.array([(size, trial.distance) for size, trial in found.items()])
+        found = {size: result for size, result in found.items() if gates is None or size <= gates}
+        cost, best, arrays["noisy"] = min(found.values(), key=lambda result: result.distance)
+        arrays["lengths"] = np.array([(size, result.distance) for size, result in found.items()])
     else:
         best = front[-1]
         if loss == "moments" and best.loss > EXACT:
@@ -95,7 +95,9 @@ def train(
             best = problem.keep_moments(front, grid, rounds, ceiling, effort)
         cost = best.loss
     size, error = len(best.pairs), kl(target, best.probabilities())
-    history = [(len(draft.pairs), draft.loss) for draft in front if len(draft.pairs) < size] + [(size, error)]
+    history = [
+        (len(candidate.pairs), candidate.loss) for candidate in front if len(candidate.pairs) < size
+    ] + [(size, error)]
     gates = max(default, size) if grows and not noise else gates
     settings: dict[str, Any] = {"gates": gates, "tolerance": tolerance and float(tolerance), "loss": loss}
     settings |= {"effort": float(effort), "cost": cost}
@@ -104,18 +106,18 @@ def train(
     )
 
 
-def _start_of(model: Model | None, wiring: Wiring) -> Draft | None:
+def _start_of(model: Model | None, wiring: Wiring) -> Candidate | None:
     """Return the circuit of a model, if the search can go on from it."""
     if model is None:
         return None
-    draft = Draft.of(model.qubits, model.circuit.bound(model.angles))
-    return draft if wiring[tuple(draft.pairs.T)].all() and len(draft.pairs) <= MAX_GATES else None
+    candidate = Candidate.of(model.qubits, model.circuit.bound(model.angles))
+    return candidate if wiring[tuple(candidate.pairs.T)].all() and len(candidate.pairs) <= MAX_GATES else None
 
 
 def _front(
     problem: Problem, target: Reals, wiring: Wiring, gates: int | None, tolerance: float | None, effort: float
-) -> list[Draft]:
-    """Return the draft of least KL at each size, up to `gates` or the first within the tolerance."""
+) -> list[Candidate]:
+    """Return the candidate of least KL at each size, up to `gates` or the first within the tolerance."""
     qubits, enough = len(wiring), max(tolerance or 0.0, EXACT)
     exact_gates = (1 << qubits) - qubits - 1
     can_be_exact = qubits <= MAX_SEARCHED and wiring.sum() == qubits * (qubits - 1)

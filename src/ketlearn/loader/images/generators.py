@@ -17,7 +17,7 @@ _GAIN = 11.0  # real codes then ask for probabilities that vary by half their me
 
 
 class Quantum(nn.Module):
-    """A ring whose every RY turns by offset + scale * (one noise value). Each class has its own numbers.
+    """A ring whose every RY has the angle offset + scale * (one noise value). Each class has its own numbers.
 
     The code is the expectation of each string of Z, which one measurement setting gives. Every trained
     number belongs to one gate: no classical layer mixes the noise or the results.
@@ -39,8 +39,8 @@ class Quantum(nn.Module):
 
     def angles(self, classes: Tensor, noise: Tensor) -> Tensor:
         """Return the circuit's angles for each draw."""
-        turns = self.offset[classes] + self.scale[classes] * noise[:, self._source]
-        return (self.base + self._unit * turns).view(-1, *self.circuit.shape)
+        offsets = self.offset[classes] + self.scale[classes] * noise[:, self._source]
+        return (self.base + self._unit * offsets).view(-1, *self.circuit.shape)
 
     def read(self, frequencies: Tensor) -> Tensor:
         """Return the codes that the frequencies of outcomes stand for."""

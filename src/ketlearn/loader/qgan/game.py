@@ -8,21 +8,21 @@ from ketlearn.loader.grid import Grid
 from ketlearn.loader.qgan.discriminator import Discriminator, features
 from ketlearn.loader.qgan.generator import Generator
 from ketlearn.loader.qgan.optimiser import Adam, falling
-from ketlearn.loader.qgan.record import Record
-from ketlearn.loader.qgan.settings import Settings
+from ketlearn.loader.qgan.record import BestSoFar
+from ketlearn.loader.qgan.settings import QganSettings
 
 _PARTS = ("values", "mean", "square", "largest", "steps")  # of an optimiser's state
 
 
-class Game:
+class GanGame:
     """A circuit's `angles` against a discriminator. `state` names all the tensors that the steps change."""
 
     def __init__(
-        self, target: Reals, grid: Grid, settings: Settings, angles: Reals, rng: np.random.Generator
+        self, target: Reals, grid: Grid, settings: QganSettings, angles: Reals, rng: np.random.Generator
     ) -> None:
         self._target, self._settings, self._rng = target, settings, rng
         self.generator, self.angles = Generator.build(grid.qubits, settings), angles.copy()
-        self.record = Record(target)
+        self.record = BestSoFar(target)
         self._discriminator = Discriminator(features(grid, bits=settings.tuned), rng)
         self._of_circuit = Adam([torch.from_numpy(self.angles)], settings.betas, amsgrad=True)
         self._of_network = Adam([self._discriminator.weights], settings.betas, amsgrad=True)

@@ -9,7 +9,7 @@ from ketlearn.core.arrays import Reals
 from ketlearn.core.circuit import Circuit
 from ketlearn.loader.ansatz import ring
 from ketlearn.loader.grid import Grid
-from ketlearn.loader.qgan.settings import Settings
+from ketlearn.loader.qgan.settings import QganSettings
 
 _NEAR_START = 0.1
 _NORMAL_TRIES = 8
@@ -24,7 +24,7 @@ class Generator:
     shots: int | None
 
     @classmethod
-    def build(cls, qubits: int, settings: Settings) -> "Generator":
+    def build(cls, qubits: int, settings: QganSettings) -> "Generator":
         """Return the generator that settings describe."""
         trained = ring(qubits, settings.depth, entangler=settings.entangler)
         if settings.init != "normal":
@@ -54,7 +54,7 @@ class Generator:
         return gradient
 
 
-def first_angles(settings: Settings, target: Reals, grid: Grid, rng: np.random.Generator) -> Reals:
+def first_angles(settings: QganSettings, target: Reals, grid: Grid, rng: np.random.Generator) -> Reals:
     """Return the angles that training starts from."""
     shape = (settings.depth + 1, grid.qubits)
     if settings.init == "random":

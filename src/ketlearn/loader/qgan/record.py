@@ -10,7 +10,7 @@ _PROGRESS = 0.8  # a window that leaves more than this share of the distance has
 _NEAR = 5e-4  # below this, a stall is the players' jitter, which the falling rates will cure
 
 
-class Record:
+class BestSoFar:
     """Keeps the angles nearest to the data. Hellinger's distance, unlike KL, sees mass in empty bins."""
 
     def __init__(self, target: Reals) -> None:
@@ -26,7 +26,7 @@ class Record:
             self.least, self.angles, self.step = distance, angles.copy(), step
             self.kl = kl(self._target, probabilities)
 
-    def beats(self, other: "Record") -> bool:
+    def beats(self, other: "BestSoFar") -> bool:
         """Say whether these angles are nearer to the data than another's, by both measures."""
         return self.least < other.least and self.kl < other.kl
 

@@ -16,7 +16,7 @@ MAX_STEPS = 10**7
 
 
 @dataclass(frozen=True)
-class Settings:
+class QganSettings:
     """Everything that a run depends on, but its data and its seed."""
 
     preset: str
@@ -29,7 +29,7 @@ class Settings:
     discriminator_rate: float
 
     @classmethod
-    def choose(cls, qubits: int, given: dict[str, Any]) -> "Settings":
+    def choose(cls, qubits: int, given: dict[str, Any]) -> "QganSettings":
         """Check the settings that are given, and take the others from the preset."""
         if qubits > MAX_QUBITS:
             raise InputError(

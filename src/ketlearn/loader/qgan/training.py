@@ -13,9 +13,9 @@ from ketlearn.core.errors import InputError
 from ketlearn.loader.distances import kl
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.model import Callback, Model, Step
-from ketlearn.loader.qgan.game import Game
+from ketlearn.loader.qgan.game import GanGame
 from ketlearn.loader.qgan.generator import first_angles
-from ketlearn.loader.qgan.settings import Settings
+from ketlearn.loader.qgan.settings import QganSettings
 
 _SHAPE = ("preset", "depth", "entangler", "init")
 
@@ -59,7 +59,7 @@ def train(
     angles = start.angles if start else first_angles(settings, target, grid, rng)
     history = np.empty((settings.steps + 1, 2))
     with one_thread(), torch.inference_mode():
-        games = [first := Game(target, grid, settings, angles, rng)]
+        games = [first := GanGame(target, grid, settings, angles, rng)]
         first.look(start.settings["best_step"] if start else 0)
         if start:
             _restore(first.state, start.arrays)
@@ -76,7 +76,7 @@ def train(
             # A stall may be a trap, or slow progress. So the first game always plays on, and a copy restarts.
             trapped = step < settings.restarts_until(grid.qubits) and games[-1].record.trapped()
             if trapped and len(games) == 1:
-                games.append(Game(target, grid, settings, first.angles, rng.spawn(1)[0]))
+                games.append(GanGame(target, grid, settings, first.angles, rng.spawn(1)[0]))
                 _restore(games[1].state, first.state)
             for game in games:
                 if trapped and game is not first:
@@ -90,16 +90,16 @@ def train(
     return Model(first.generator.circuit, leader.record.angles, grid, target, "qgan", history, saved, arrays)
 
 
-def _settings(qubits: int, given: dict[str, Any], start: Model | None) -> Settings:
+def _settings(qubits: int, given: dict[str, Any], start: Model | None) -> QganSettings:
     if start is None:
-        return Settings.choose(qubits, given)
+        return QganSettings.choose(qubits, given)
     for name in _SHAPE:
         if given.get(name, start.settings[name]) != start.settings[name]:
             raise InputError(
                 f"This qGAN was trained with {name} {start.settings[name]}, which cannot change on resuming. "
                 "Fit a new one."
             )
-    return Settings.choose(qubits, start.settings | given)
+    return QganSettings.choose(qubits, start.settings | given)
 
 
 def _restore(state: dict[str, torch.Tensor], saved: Mapping[str, Any]) -> None:

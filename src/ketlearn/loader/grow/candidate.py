@@ -13,7 +13,7 @@ from ketlearn.core.errors import InputError
 
 
 @dataclass(eq=False)
-class Draft:
+class Candidate:
     """The `pairs` (a < b) of the CZ gates, and an angle for each qubit followed by two for each pair."""
 
     pairs: Integers
@@ -27,8 +27,8 @@ class Draft:
     pruned: bool = False
 
     @classmethod
-    def of(cls, qubits: int, gates: Sequence[tuple[str, tuple[int, ...], tuple[float, ...]]]) -> "Draft":
-        """Return the draft of bound RY and CZ gates."""
+    def of(cls, qubits: int, gates: Sequence[tuple[str, tuple[int, ...], tuple[float, ...]]]) -> "Candidate":
+        """Return the candidate of bound RY and CZ gates."""
         pairs, angles, latest = [], [0.0] * qubits, list(range(qubits))
         for name, places, values in gates:
             if name == "ry":
@@ -65,28 +65,28 @@ class Draft:
         circuit, angles = self.circuit()
         return circuit.probabilities(angles)
 
-    def placed(self, places: Sequence[int], background: Reals) -> "Draft":
-        """Return the draft on ascending `places` among more qubits, the others turned by `background`."""
+    def placed(self, places: Sequence[int], background: Reals) -> "Candidate":
+        """Return the candidate on ascending `places` among more qubits, the others turned by `background`."""
         first = background.copy()
         first[list(places)] = self.angles[: self.qubits]
-        return Draft(np.array(places)[self.pairs], np.concatenate([first, self.angles[self.qubits :]]))
+        return Candidate(np.array(places)[self.pairs], np.concatenate([first, self.angles[self.qubits :]]))
 
-    def within(self, places: Sequence[int]) -> "Draft":
-        """Return the draft on ascending `places` alone, which hold all of its pairs."""
+    def within(self, places: Sequence[int]) -> "Candidate":
+        """Return the candidate on ascending `places` alone, which hold all of its pairs."""
         angles = np.concatenate([self.angles[list(places)], self.angles[self.qubits :]])
-        return Draft(np.searchsorted(places, self.pairs), angles)
+        return Candidate(np.searchsorted(places, self.pairs), angles)
 
-    def inserted(self, step: int, a: int, b: int, copies: int, turns: Sequence[float]) -> "Draft":
-        """Return the draft with one or two CZ on a and b after `step` gates, seen in a turned basis."""
+    def inserted(self, step: int, a: int, b: int, copies: int, rotations: Sequence[float]) -> "Candidate":
+        """Return the candidate with one or two CZ on a and b after `step` gates, seen in a turned basis."""
         at, angles = self.qubits + 2 * step, self.angles.tolist()
-        angles[self._latest(at, a)] += turns[0]
-        angles[self._latest(at, b)] += turns[1]
-        angles[at:at] = [0.0, 0.0] * (copies - 1) + [-turns[0], -turns[1]]
+        angles[self._latest(at, a)] += rotations[0]
+        angles[self._latest(at, b)] += rotations[1]
+        angles[at:at] = [0.0, 0.0] * (copies - 1) + [-rotations[0], -rotations[1]]
         pairs = np.array(self.wires[self.qubits : at] + [a, b] * copies + self.wires[at:]).reshape(-1, 2)
-        return Draft(pairs, np.array(angles), inverse=self.inverse, added=(at, 2 * copies))
+        return Candidate(pairs, np.array(angles), inverse=self.inverse, added=(at, 2 * copies))
 
-    def removals(self, step: int) -> list["Draft"]:
-        """Return the four drafts without a CZ: with a Z, or nothing, in its place on each end."""
+    def removals(self, step: int) -> list["Candidate"]:
+        """Return the four candidates without a CZ: with a Z, or nothing, in its place on each end."""
         at = self.qubits + 2 * step
         pairs = np.concatenate([self.pairs[:step], self.pairs[step + 1 :]])
         ways = np.empty((2, 2, len(self.angles) - 2))
@@ -97,7 +97,7 @@ class Draft:
             # A Z passes through to the end, and reverses each rotation on its way.
             flipped[:, self._latest(at, qubit)] -= angle
             flipped[:, at:] *= np.where(pairs[step:].ravel() == qubit, -1, 1)
-        return [Draft(pairs, angles) for angles in ways.reshape(4, -1)]
+        return [Candidate(pairs, angles) for angles in ways.reshape(4, -1)]
 
     def _latest(self, before: int, qubit: int) -> int:
         """Return the place of a qubit's last angle before some place."""
