@@ -21,9 +21,18 @@ else:
 def probabilities(circuit: Circuit, angles: torch.Tensor) -> torch.Tensor:
     """Return the probabilities of a circuit's outcomes, differentiable to any order in the angles.
 
-    Angles of shape (..., *circuit.shape) give (..., 2^n). The simulation is on the CPU, in double
-    precision, and the result has the type and device of the angles. A gradient takes one adjoint pass, and
-    the derivative of a gradient takes two more for each angle.
+    The simulation is on the CPU, in double precision. A gradient takes one adjoint pass, and the derivative
+    of a gradient takes two more for each angle.
+
+    Args:
+        circuit: A circuit of n qubits.
+        angles: Floats, of shape (..., *circuit.shape).
+
+    Returns:
+        A tensor of shape (..., 2^n), with the type and the device of the angles.
+
+    Raises:
+        InputError: If the angles have another shape, or are not floats.
     """
     batch = angles.dim() - len(circuit.shape)
     if batch < 0 or angles.shape[batch:] != circuit.shape or not angles.is_floating_point():

@@ -36,9 +36,20 @@ def check_circuit_qubits(qubits: object) -> int:
 
 
 class Circuit:
-    """Gates such as ("ry", 0), ("cz", 0, 1) and ("cx", control, target), in the order that they act.
+    """A list of gates on n qubits that start in |0…0⟩. Qubit 0 is the least significant bit of an outcome.
 
-    Each RY takes the next of the angles, which have `shape`: by default, a vector.
+    RY(θ) = exp(−iθY/2). Each RY takes the next of the angles, which are kept apart from the gates.
+
+    Args:
+        qubits: n, at most 26.
+        gates: Such as ("ry", 0), ("cz", 0, 1) and ("cx", control, target), in the order that they act.
+        shape: The shape of the angles, which are read row by row. By default they are a vector.
+
+    Attributes:
+        two_qubit_gates: The number of CZ and CX gates.
+
+    Raises:
+        InputError: If a gate is unknown or names a bad qubit, or `shape` does not fit the RY gates.
 
     >>> bell = Circuit(2, [("ry", 0), ("cx", 0, 1)])
     >>> bell.probabilities([math.pi / 2]).round(9)
@@ -73,11 +84,38 @@ class Circuit:
         return sorted(set(range(self.qubits)).difference(*(gate.qubits for gate in self.gates)))
 
     def probabilities(self, angles: ArrayLike) -> Reals:
-        """Return the probability of each of the 2^n outcomes."""
+        """Return p_k = |⟨k|U(θ)|0⟩|² for each outcome k.
+
+        Args:
+            angles: θ in radians, of the circuit's `shape`.
+
+        Returns:
+            The probabilities, of shape (2^n,).
+
+        Raises:
+            InputError: If the angles have another shape, or are not finite.
+        """
         return self._program.run(self.check_angles(angles))[0]
 
     def probabilities_and_gradient(self, angles: ArrayLike, weights: ArrayLike) -> tuple[Reals, Reals]:
-        """Return the probabilities p, and the gradient of `weights @ p`, which has the angles' shape."""
+        """Return the probabilities p, and the gradient of w·p, by the adjoint method (Jones and Gacon 2020).
+
+        With ψ_j the state after gate j, and λ_j = U_{j+1}† … U_last† diag(w) ψ_last, one pass back gives
+
+            ∂(w·p)/∂θ_j = ⟨λ_j| −iY |ψ_j⟩
+
+        for every RY, where Y acts on its qubit and all amplitudes are real.
+
+        Args:
+            angles: θ in radians, of the circuit's `shape`.
+            weights: w, of shape (2^n,). For a loss L(p), give ∂L/∂p.
+
+        Returns:
+            p, of shape (2^n,), and the gradient, of the angles' shape.
+
+        Raises:
+            InputError: If the angles or the weights have another shape, or are not finite.
+        """
         program = self._program
         if program.kernel is not None and len(self.shape) == 2:
             p, gradient = empty(1 << self.qubits), empty(self.shape)
@@ -92,14 +130,34 @@ class Circuit:
         return program.run(self.check_angles(angles), checked)
 
     def check_angles(self, angles: ArrayLike) -> Reals:
-        """Return angles as an array, or refuse those that do not fit."""
+        """Check that angles fit the circuit.
+
+        Args:
+            angles: In radians, of the circuit's `shape`.
+
+        Returns:
+            The same, as an array of floats.
+
+        Raises:
+            InputError: If they have another shape, or are not finite.
+        """
         checked = as_reals(angles, "The angles")
         if checked.shape != self.shape:
             raise InputError(f"The angles have shape {checked.shape}, but the circuit takes {self.shape}.")
         return checked
 
     def bound(self, angles: ArrayLike) -> list[tuple[str, tuple[int, ...], tuple[float, ...]]]:
-        """Return the name, qubits and angles (one or none) of each gate."""
+        """Pair the gates with their angles.
+
+        Args:
+            angles: In radians, of the circuit's `shape`.
+
+        Returns:
+            The name, the qubits and the angles (one or none) of each gate.
+
+        Raises:
+            InputError: If the angles do not fit.
+        """
         values = iter(self.check_angles(angles).ravel().tolist())
         return [(name, qubits, (next(values),) if name == "ry" else ()) for name, qubits in self.gates]
 

@@ -27,12 +27,22 @@ def spread(
     scheduler: str | None = None,
     prepare: Callable[[Task], Any] = lambda task: task,
 ) -> Generator[tuple[int, Result]]:
-    """Yield the place of each task with `function(task)`, as each is finished.
+    """Apply a function to tasks, side by side. The tasks of a killed worker are done again.
 
-    `workers` is the number of local processes: by default one a core, and with 1 the work is done here. With
-    `scheduler`, the address of a Dask scheduler, all of that cluster's workers are used in their place.
-    `prepare` is applied to a task here, just before it is sent. Linear algebra gets one thread wherever it
-    runs, so the results do not depend on the workers. The tasks of a killed worker are done again.
+    Linear algebra gets one thread wherever it runs, so the results do not depend on the workers.
+
+    Args:
+        function: What each task is given to. It is sent to the workers with the user's own modules.
+        tasks: Its arguments.
+        workers: The number of local processes: by default one a core. With 1, the work is done here.
+        scheduler: The address of a Dask scheduler, all of whose workers are then used instead.
+        prepare: Applied to a task here, just before it is sent.
+
+    Yields:
+        The place of each task and its result, as each is finished.
+
+    Raises:
+        InputError: If the work cannot be sent, workers keep dying, or the cluster is gone or has no workers.
 
     >>> sorted(spread(abs, [-3, 4], workers=1))
     [(0, 3), (1, 4)]
@@ -67,7 +77,13 @@ def check_workers(workers: object, scheduler: object) -> None:
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file's content, which travels to workers that do not share our disk."""
+    """A file's content, which travels to workers that do not share our disk.
+
+    Attributes:
+        name: The file's name, without its folder.
+        digest: The SHA-256 of the content, in hexadecimal.
+        content: Its bytes.
+    """
 
     name: str
     digest: str
@@ -75,7 +91,17 @@ class InputFile:
 
     @classmethod
     def of(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file, once: a later change to it does not reach the work."""
+        """Read a file, once: a later change to it does not reach the work.
+
+        Args:
+            path: The file, of at most 1 GiB.
+
+        Returns:
+            Its name and content.
+
+        Raises:
+            InputError: If it cannot be read, or is too large.
+        """
         try:
             with Path(path).expanduser().open("rb") as stream:
                 too_long = os.fstat(stream.fileno()).st_size > MAX_INPUT_BYTES
@@ -87,7 +113,17 @@ class InputFile:
         return cls(Path(path).name, hashlib.sha256(content).hexdigest(), content)
 
     def read(self, reader: Callable[[Path], Result]) -> Result:
-        """Return what `reader` makes of the file. A worker reads it once, so do not change the result."""
+        """Parse the file. A worker does that once for all its trials, so do not change the result.
+
+        Args:
+            reader: A function of a path, such as `recommend.read_ratings`.
+
+        Returns:
+            What `reader` makes of a temporary copy.
+
+        Raises:
+            InputError: If `reader` refuses the file, or no copy can be written.
+        """
         return _read(self, reader)  # type: ignore[no-any-return]
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ketlearn.core.circuit import Circuit
 from ketlearn.loader.ansatz import ring
+from ketlearn.loader.distances import Distances, HeldOut
 from ketlearn.loader.figures import Figures
 from ketlearn.loader.fitting import fit, fit_distribution, resume
 from ketlearn.loader.grid import Axis, Grid
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
 __all__ = [
     "Axis",
     "Circuit",
+    "Distances",
     "Figures",
     "Grid",
+    "HeldOut",
     "Model",
     "Samples",
     "Step",

@@ -11,12 +11,21 @@ MAX_DEPTH = 10_000
 def ring(qubits: int, depth: int, *, entangler: str = "ring") -> Circuit:
     """Return a layer of RY, then `depth` times an entangler and another layer of RY.
 
-    The angles have shape (depth + 1, qubits). The entanglers are:
+    Args:
+        qubits: n, at most 26.
+        depth: The number of entanglers.
+        entangler: One of these.
 
-    - "ring", that of Zoufal et al.: CZ from each qubit to the next, and from the last to the first. At any
-      depth it moves in at most n(n - 1) + 1 directions, which is enough for 3 qubits only.
-    - "alternating": CZ on the even pairs of neighbours, and in the next layer on the odd pairs.
-    - "chain": CX from each qubit to the one below it. Like "alternating", it has no such ceiling.
+            - "ring", that of Zoufal et al. (2019): CZ from each qubit to the next, and from the last to the
+              first. At any depth it moves in at most n(n − 1) + 1 directions, enough for 3 qubits only.
+            - "alternating": CZ on the even pairs of neighbours, and in the next layer on the odd pairs.
+            - "chain": CX from each qubit to the one below it. Like "alternating", it has no such ceiling.
+
+    Returns:
+        The circuit, whose angles have shape (depth + 1, n).
+
+    Raises:
+        InputError: If a size is out of range, or the entangler is unknown.
 
     >>> circuit = ring(3, 2)
     >>> circuit.shape, circuit.two_qubit_gates

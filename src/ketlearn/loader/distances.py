@@ -19,9 +19,12 @@ def kl(data: Reals, model: Reals) -> float:
 
 @dataclass(frozen=True)
 class Distances:
-    """KL(data||model) in nats, total variation, and the Kolmogorov-Smirnov distance.
+    """How far a model p is from data q.
 
-    With several columns, KS is the largest gap between the joint cumulative distributions.
+    Attributes:
+        kl: KL(q‖p) = Σ q ln(q/p), in nats.
+        tv: The total variation, ½ Σ |q − p|.
+        ks: The Kolmogorov-Smirnov distance: the largest gap between the joint cumulative distributions.
     """
 
     kl: float
@@ -30,7 +33,16 @@ class Distances:
 
     @classmethod
     def between(cls, data: Reals, model: Reals, shape: tuple[int, ...]) -> "Distances":
-        """Compare two vectors of probabilities on a grid of this shape."""
+        """Compare two distributions on a grid.
+
+        Args:
+            data: q, of shape (2^n,).
+            model: p, of the same shape.
+            shape: The grid's, with an axis for each column.
+
+        Returns:
+            All three distances.
+        """
         gap = (data - model).reshape(shape)
         tv = float(np.abs(gap).sum() / 2)
         for axis in range(gap.ndim):
@@ -40,9 +52,16 @@ class Distances:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The errors of a second fit, which saw only some of the samples."""
+    """The errors of a second fit, which saw only some of the samples.
 
-    rows: int  # that it did not see
-    seen: Distances  # to the samples that it saw
-    unseen: Distances  # to the others
-    noise: Distances  # what a perfect model would score on so few, on average
+    Attributes:
+        rows: The number that it did not see.
+        seen: Its distances to the samples that it saw.
+        unseen: Its distances to the others.
+        noise: What a perfect model would score on so few, on average.
+    """
+
+    rows: int
+    seen: Distances
+    unseen: Distances
+    noise: Distances

@@ -48,6 +48,7 @@ class Marginal:
 
     @cached_property
     def mean(self) -> float:
+        """The mean."""
         return float(self.weights @ self.values)
 
     @cached_property
@@ -70,7 +71,9 @@ class Marginal:
         return float(self.weights @ np.maximum(level - self.values, 0))
 
     def tail_mean(self, share: float = TAIL) -> float:
-        """Return the mean of the lowest share of the mass: q - E max(q - x, 0) / share, at its quantile q.
+        """Return the CVaR, the mean of the lowest share s of the mass (Rockafellar and Uryasev 2000).
+
+            CVaR = q − E max(q − x, 0) / s,  where q is the quantile at s, the VaR
 
         >>> Marginal(np.array([-4.0, 0, 1]), np.array([0.25, 0.25, 0.5])).tail_mean(0.5)
         -2.0
@@ -81,15 +84,28 @@ class Marginal:
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """The distribution of each column, and the matrix of their `correlation`. Other figures are vectors."""
+    """The means, standard deviations, correlations and tails of a distribution.
+
+    Attributes:
+        marginals: The distribution of each column: ascending `values`, and their `weights`.
+        correlation: Pearson's, of shape (columns, columns).
+        joint: For plots of raw data, the probabilities of the first two columns on `Grid.picture`.
+    """
 
     marginals: tuple[Marginal, ...]
     correlation: Reals
-    joint: Reals | None = None  # for plots of raw data: the first two columns on `Grid.picture`
+    joint: Reals | None = None
 
     @classmethod
     def of_samples(cls, samples: Samples) -> "Figures":
-        """Return the figures of raw samples."""
+        """Return the figures of raw samples.
+
+        Args:
+            samples: The rows, with any weights.
+
+        Returns:
+            The figures. A long column is kept in about 500 values, which moves them by under 0.1%.
+        """
         weights = samples.shares
         marginals = tuple(Marginal.of(column, weights) for column in samples.values.T)
         if len(marginals) == 1:
@@ -106,7 +122,15 @@ class Figures:
 
     @classmethod
     def on_grid(cls, grid: Grid, probabilities: Reals) -> "Figures":
-        """Return the figures of a probability for each outcome."""
+        """Return the figures of a distribution on a grid.
+
+        Args:
+            grid: The value of each outcome.
+            probabilities: One for each outcome, of shape (2^n,).
+
+        Returns:
+            The exact figures.
+        """
         marginals = tuple(
             Marginal(a.points, grid.marginal(probabilities, k)) for k, a in enumerate(grid.axes)
         )

@@ -1,4 +1,12 @@
-"""Fit a circuit to samples or to a distribution, by any method."""
+"""Fit a circuit to samples or to a distribution, by any method.
+
+A method is a module in `METHODS` with a function
+
+    train(target, grid, *, seed, callback=None, start=None, **its_own_options) -> Model
+
+which takes the 2^n probabilities and their `Grid`, and returns its best model. `start` is a model of its own
+to go on from, which `resume` passes.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -42,21 +50,48 @@ def fit(
     callback: Callback | None = None,
     **options: Any,
 ) -> Model:
-    """Return a circuit that loads samples: a vector, rows of columns, a data frame, or `read_samples`'.
+    """Return a short circuit whose measured outcomes follow the distribution of some samples.
 
-    The grid and the loss keep the samples' means, spreads, correlations and tails: see `Model.figures`.
+    The samples are counted on a grid. Unless `bounds` are given, those shares b are tilted to the target
+    q ∝ b exp(Σ_j w_j f_j), the nearest in KL that has the raw data's moments E f_j: means, variances,
+    correlations, put prices and CVaRs. See `Model.figures`.
+
+    "grow" then searches over circuits of RY and CZ gates, for the probabilities p with the least
+
+        KL(q‖p) + 0.02 Σ_j (√(1 + r_j²) − 1)
+
+    where r_j is the error of moment j over its allowance, which is 0.5% to 1.5%. It is a beam search that
+    adds and removes gates, with BFGS on the angles. "qgan" trains a fixed ansatz against a discriminator D
+    (Zoufal et al. 2019):
+
+        min_p max_D  Σ_k q_k ln D_k + p_k ln(1 − D_k)
 
     Args:
-        qubits: a number for every column, or one for each.
-        bounds: the first and last points of an even grid. By default the grid is made to suit the samples.
+        samples: A vector, an array of shape (rows, columns), a data frame, or what `read_samples` returns.
+        qubits: A number for every column, or one for each. By default 6 for one column, and 4 for two or
+            three.
+        bounds: The first and last points of an even grid, of shape (2,) or (columns, 2). By default the grid
+            is made to suit the samples.
         spacing: "auto", which spaces the points unevenly for heavy tails, or "even".
-        tails: whether to "drop" what lies beyond `bounds`, which is the default, or "clip" it to the ends.
-        holdout: the share that a second, quicker fit leaves out and is scored on. The model sees all.
-        options: the method's. For "grow", they are `gates`, `tolerance`, `loss`, `coupling`, `error_rate`,
-            `backend` and `effort`.
+        tails: Whether to "drop" what lies beyond `bounds`, which is the default, or "clip" it to the ends.
+        weights: Of shape (rows,), or the name of a column of a data frame.
+        holdout: The share that a second, quicker fit leaves out and is scored on. The model sees all.
+        method: "grow", or "qgan", which needs the `torch` extra.
+        seed: The seed of the search and of the held-out rows.
+        restarts: The number of runs, of which the best is kept.
+        workers: The local processes for the restarts, by default one a core.
+        scheduler: The address of a Dask scheduler, whose cluster then runs them.
+        callback: Given a `Step` after each step of training or, with restarts, the best so far after each.
+        **options: The method's own. "grow" takes `gates`, `tolerance`, `loss`, `coupling`, `error_rate`,
+            `backend` and `effort`. "qgan" takes `preset`, `depth`, `entangler`, `init`, `steps`, `shots`,
+            `generator_rate` and `discriminator_rate`. The manual's pages on each explain them.
 
-    With `restarts`, the best of so many runs is kept, and `callback` gets the best so far after each. They go
-    side by side on `workers` local processes, by default one a core, or on the Dask cluster at `scheduler`.
+    Returns:
+        The circuit, its grid, and its errors.
+
+    Raises:
+        InputError: If the samples or an option are bad, the bounds exclude every row, or a `tolerance` cannot
+            be met.
     """
     train = _trainer(method, seed, options)
     best = restarted(train, restarts, workers, scheduler)
@@ -97,19 +132,31 @@ def fit_distribution(
     callback: Callback | None = None,
     **options: Any,
 ) -> Model:
-    """Return a circuit that loads probabilities, or a SciPy distribution on `qubits` between `bounds`.
+    """Return a short circuit that loads a table of probabilities, or a SciPy distribution.
 
-    Probabilities have one axis a column. They are normalised, and padded with zeros to a power of two.
-    Their loss is the KL alone, unless `loss="moments"`. `callback` is given a `Step` after each step of
-    training. The other options are as for `fit`.
+    The methods are those of `fit`. A table's loss is KL(data‖model) alone, unless `loss="moments"`.
 
-    A method is a module in `METHODS` with a function
+    Args:
+        distribution: A frozen SciPy distribution, or probabilities with an axis for each column. They are
+            normalised, and each axis is padded with zeros to a power of two.
+        qubits: A number for every column, or one for each.
+        bounds: The first and last points of an even grid, of shape (2,) or (columns, 2).
+        spacing: "auto", which spaces the points unevenly for heavy tails, or "even".
+        tails: Whether to "drop" what lies beyond `bounds`, which is the default, or "clip" it to the ends.
+        method: "grow" or "qgan".
+        seed: The seed of the search.
+        restarts: The number of runs, of which the best is kept.
+        workers: The local processes for the restarts, by default one a core.
+        scheduler: The address of a Dask scheduler, whose cluster then runs them.
+        callback: Given a `Step` after each step of training.
+        **options: The method's own, as for `fit`.
 
-        train(target, grid, *, seed, callback=None, start=None, **its_own_options) -> Model
+    Returns:
+        The circuit, its grid, and its errors.
 
-    which takes the 2^n probabilities and their `Grid`, and returns its best model, as
-    `Model(circuit, angles, grid, target, method, history, settings, arrays)`. `start` is a model of its own
-    to go on from, which `resume` passes.
+    Raises:
+        InputError: If a probability is negative, all are zero, an option is bad, or a `tolerance` cannot be
+            met.
 
     >>> fit_distribution([1 / 8, 0, 7 / 8, 0]).probabilities.round(9)
     array([0.125, 0.   , 0.875, 0.   ])
@@ -134,7 +181,20 @@ def resume(
 ) -> Model:
     """Go on training a model on its own data, for instance with more `gates` or a lower `tolerance`.
 
-    The held-out figures described the earlier circuit, so the result has none.
+    Args:
+        model: A model from `fit`, `fit_distribution` or `load`. It is not changed.
+        seed: The seed of the search.
+        restarts: The number of runs, of which the best is kept.
+        workers: The local processes for the restarts, by default one a core.
+        scheduler: The address of a Dask scheduler, whose cluster then runs them.
+        callback: Given a `Step` after each step of training.
+        **options: The method's own, as for `fit`.
+
+    Returns:
+        A new model. It has no held-out figures, as those described the earlier circuit.
+
+    Raises:
+        InputError: If the model has no target, or an option is bad or would change a qGAN's ansatz.
     """
     if model.target is None:
         raise InputError("This model was built without a target, so there is nothing to train it on.")

@@ -15,11 +15,19 @@ _PICTURE_QUBITS = 6
 
 @dataclass(frozen=True)
 class Axis:
-    """A column's 2^qubits ascending points, from `low` to `high`. A value belongs to the nearest.
+    """A column's 2^qubits ascending points. A value belongs to the nearest.
 
-    Without a `scale` they are evenly spaced. With one, asinh((x - centre) / scale) is evenly spaced: the
-    points are dense within `scale` of the centre, and spread out geometrically beyond. If `whole`, those
-    points are rounded to whole numbers.
+    With a `scale`, asinh((x − centre) / scale) is evenly spaced: the points are dense within `scale` of the
+    centre, and spread out geometrically beyond.
+
+    Attributes:
+        name: The column's name.
+        qubits: The qubits that hold it.
+        low: The first point.
+        high: The last point.
+        centre: Where uneven points are densest.
+        scale: The width of the dense part, or None for even points.
+        whole: Whether uneven points are rounded to whole numbers.
 
     >>> Axis("claims", 3, 0, 100, centre=0, scale=2, whole=True).points.tolist()
     [0.0, 1.0, 3.0, 7.0, 14.0, 27.0, 52.0, 100.0]
@@ -75,7 +83,14 @@ class Axis:
         return np.concatenate([[self.low - halves[0]], points[:-1] + halves, [self.high + halves[-1]]])
 
     def warped(self, values: ArrayLike) -> Reals:
-        """Return values on the scale in which the points are evenly spaced."""
+        """Return values on the scale in which the points are evenly spaced.
+
+        Args:
+            values: x, of any shape.
+
+        Returns:
+            asinh((x − centre) / scale), or x itself on an even axis.
+        """
         values = np.asarray(values, float)
         return values if self.scale is None else np.arcsinh((values - self.centre) / self.scale)
 
@@ -100,7 +115,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Grid:
-    """One axis a column. The first column takes the most significant bits of an outcome.
+    """The values that a circuit's outcomes stand for.
+
+    Attributes:
+        axes: One for each column. The first takes the most significant bits of an outcome.
 
     >>> Grid((Axis("x", 1, 0, 1), Axis("y", 1, 5, 6))).points.tolist()
     [[0.0, 5.0], [0.0, 6.0], [1.0, 5.0], [1.0, 6.0]]
@@ -113,7 +131,14 @@ class Grid:
 
     @classmethod
     def of_indices(cls, *qubits: int) -> "Grid":
-        """Return the grid 0, 1, 2, ... with so many qubits for each column."""
+        """Return a grid whose points are 0, 1, 2, and so on.
+
+        Args:
+            *qubits: The qubits of each column.
+
+        Returns:
+            The grid, with columns named x, or x1, x2, and so on.
+        """
         names = default_names(len(qubits))
         return cls(tuple(Axis(name, n, 0.0, 2.0**n - 1) for name, n in zip(names, qubits, strict=True)))
 
@@ -141,7 +166,14 @@ class Grid:
         return points
 
     def values(self, outcomes: Integers) -> Reals:
-        """Return the values that outcomes stand for."""
+        """Return the values that outcomes stand for.
+
+        Args:
+            outcomes: Whole numbers below 2^n, of shape (shots,).
+
+        Returns:
+            Shape (shots,) for one column, and (shots, columns) for more.
+        """
         return self.points.take(outcomes, axis=0) if self.qubits <= 16 else self._values(outcomes)
 
     def _values(self, outcomes: Integers) -> Reals:
@@ -150,7 +182,15 @@ class Grid:
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=-1)
 
     def marginal(self, probabilities: Reals, *columns: int) -> Reals:
-        """Return the joint probabilities of some columns, in ascending order, with one axis each."""
+        """Sum probabilities over all but some columns.
+
+        Args:
+            probabilities: One for each outcome, of shape (2^n,).
+            *columns: The places of the columns to keep.
+
+        Returns:
+            Their joint probabilities, with an axis for each, in the grid's order.
+        """
         others = tuple(k for k in range(len(self.axes)) if k not in columns)
         table = probabilities.reshape(self.shape)
         return np.asarray(table.sum(others)) if others else table

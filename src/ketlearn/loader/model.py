@@ -27,7 +27,14 @@ _GATES = ("ry", "cz", "cx")
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """What a callback is given: the circuit after a step of training, and its KL(data||model)."""
+    """What a callback is given: the circuit after a step of training.
+
+    Attributes:
+        step: The number of the step.
+        kl: KL(data‖model), in nats.
+        circuit: The gates.
+        angles: Of the circuit's `shape`.
+    """
 
     step: int
     kl: float
@@ -45,26 +52,40 @@ Callback: TypeAlias = Callable[[Step], object]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A circuit and its angles, on the grid `bins`. The probabilities are simulated, and exact.
+    """A fitted circuit, with what its outcomes mean. The probabilities are simulated, and exact.
 
-    `history` has a row of (two-qubit gates, KL) for each size that "grow" tried, and of (step, KL) for
-    other methods. `settings` (plain JSON) and `arrays` belong to the method, and are saved with the model.
+    Attributes:
+        circuit: The gates, on n qubits.
+        angles: Of the circuit's `shape`.
+        bins: The value that each outcome stands for.
+        target: The data's probabilities on that grid, of shape (2^n,).
+        method: "grow", "qgan", or "given".
+        history: A row (two-qubit gates, KL) for each size that "grow" tried, or (step, KL) for "qgan".
+        settings: The method's own, as plain JSON.
+        arrays: The method's own, such as the state of its training.
+        rows: The samples read, without those that were skipped.
+        skipped: The rows that had a value missing.
+        outside: The share of the data that the grid leaves out.
+        held_out: The errors of a second fit on samples that it did not see.
+        clipped: The share of the data that lay beyond the grid, and went to its ends.
+        raw: The figures of the samples or the distribution, before they met the grid.
+        outliers: Values far from all the others of their column.
     """
 
     circuit: Circuit
     angles: Reals
     bins: Grid
-    target: Reals | None = None  # the data's probabilities on the grid
+    target: Reals | None = None
     method: str = "given"
     history: Reals = field(default_factory=lambda: np.empty((0, 2)))
     settings: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
-    rows: int = 0  # the samples read, without those that were skipped
-    skipped: int = 0  # the rows with a missing value
-    outside: float = 0.0  # the share of the data that the grid leaves out
+    rows: int = 0
+    skipped: int = 0
+    outside: float = 0.0
     held_out: HeldOut | None = None
-    clipped: float = 0.0  # the share of the data that lay beyond the grid, and went to its ends
-    raw: Figures | None = None  # of the samples or the distribution, before they met the grid
+    clipped: float = 0.0
+    raw: Figures | None = None
     outliers: tuple[Outlier, ...] = ()
 
     def __post_init__(self) -> None:
@@ -149,14 +170,34 @@ class Model:
         return ({"data": self.raw} if self.raw else {}) | found
 
     def sample(self, n: int, seed: int | None = None) -> Reals:
-        """Return the values of `n` simulated shots: shape (n,) for one column, and (n, columns) for more."""
+        """Simulate shots of the circuit.
+
+        Args:
+            n: The number of shots.
+            seed: The seed of the draws. By default they differ each time.
+
+        Returns:
+            Their values: shape (n,) for one column, and (n, columns) for more.
+
+        Raises:
+            InputError: If `n` is not a whole number from 0 to 10^9.
+        """
         size, rng = whole(n, "The number of samples", 0, MAX_SAMPLES), generator(seed)
         return self.bins.values(rng.choice(len(self.probabilities), size, p=self.probabilities))
 
     def to_qasm(self, version: int | str = 2, *, measure: bool = False, physical: bool = False) -> str:
-        """Return the circuit in OpenQASM 2, 3 or "braket", with the layout of its bits as comments.
+        """Write the circuit in OpenQASM.
 
-        With `physical`, it is written on the device's qubits, those of `layout`.
+        Args:
+            version: 2, 3 or "braket".
+            measure: Whether to end by measuring every qubit.
+            physical: Whether to write it on the device's qubits, those of `layout`.
+
+        Returns:
+            The program, with the meaning of its bits as comments.
+
+        Raises:
+            InputError: If the version is unknown.
         """
         comments = self.bins.layout()
         if not physical and self.layout != list(range(self.qubits)):
@@ -167,18 +208,48 @@ class Model:
         )
 
     def to_qiskit(self, backend: Any = None, *, measure: bool = False) -> Any:
-        """Return a `QuantumCircuit`. With a backend, it is transpiled onto the qubits of `layout`."""
+        """Export the circuit to Qiskit, which numbers qubits as we do. It needs the `qiskit` extra.
+
+        Args:
+            backend: A backend to transpile it for, onto the qubits of `layout`.
+            measure: Whether to end by measuring every qubit.
+
+        Returns:
+            A `QuantumCircuit`.
+
+        Raises:
+            InputError: If the circuit does not suit the backend.
+        """
         placed = self.settings.get("coupling") or self.layout != list(range(self.qubits))
         return exports.to_qiskit(
             self.circuit, self.angles, backend, self.layout if placed else None, measure=measure
         )
 
     def to_cirq(self, qubits: Sequence[Any] | None = None, *, measure: bool = False) -> Any:
-        """Return a `cirq.Circuit` on `qubits`, by default a line. The first is the most significant."""
+        """Export the circuit to Cirq. It needs the `cirq` extra.
+
+        Args:
+            qubits: n of Cirq's qubits, the most significant first. By default they are a line.
+            measure: Whether to end by measuring them all, under the key "outcome".
+
+        Returns:
+            A `cirq.Circuit`.
+
+        Raises:
+            InputError: If there are not n different qubits.
+        """
         return exports.to_cirq(self.circuit, self.angles, qubits, measure=measure)
 
     def to_braket(self, *, measure: bool = False, physical: bool = False) -> Any:
-        """Return a Braket `Circuit`, whose bit strings are the outcomes. It needs Braket's SDK."""
+        """Export the circuit to Braket. It needs Braket's SDK.
+
+        Args:
+            measure: Whether to end by measuring every qubit.
+            physical: Whether to write it on the device's qubits, those of `layout`.
+
+        Returns:
+            A Braket `Circuit`, whose bit strings are the outcomes.
+        """
         return exports.to_braket(self.to_qasm("braket", measure=measure, physical=physical))
 
     def to_pennylane(self) -> Callable[..., None]:
@@ -186,7 +257,14 @@ class Model:
         return exports.to_pennylane(self.circuit, self.angles)
 
     def save(self, path: PathLike) -> None:
-        """Write the model, atomically, for `loader.load`."""
+        """Write the model, atomically, for `loader.load`.
+
+        Args:
+            path: The file, by custom with the ending .npz.
+
+        Raises:
+            InputError: If it cannot be written. An earlier file is then left as it was.
+        """
         gates = [(_GATES.index(name), qubits[0], qubits[-1]) for name, qubits in self.circuit.gates]
         arrays: dict[str, NDArray[Any]] = {
             "gates": np.array(gates, np.int8),
@@ -210,7 +288,17 @@ _PLAIN = ("method", "settings", "rows", "skipped", "outside", "clipped")
 
 
 def load(path: PathLike) -> Model:
-    """Open a model that `Model.save` wrote."""
+    """Open a saved loader.
+
+    Args:
+        path: A file that `Model.save` or `loader fit -o` wrote.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: If the file is missing, damaged, or of another kind.
+    """
     return archive.load(path, {KIND: from_archive})
 
 

@@ -15,9 +15,16 @@ from ketlearn.loader.grid import default_names
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Rows of finite numbers, with a weight each or none, and the count of rows that had a value missing."""
+    """Rows of finite numbers.
 
-    values: Reals  # (rows, columns)
+    Attributes:
+        values: Of shape (rows, columns).
+        names: One for each column.
+        weights: Of shape (rows,), or None if all rows count alike.
+        skipped: The number of rows that had a value missing.
+    """
+
+    values: Reals
     names: tuple[str, ...]
     weights: Reals | None = None
     skipped: int = 0
@@ -29,7 +36,19 @@ class Samples:
 
     @classmethod
     def of(cls, data: Any, weights: Any = None, names: Sequence[str] | None = None) -> "Samples":
-        """Take a vector, rows of columns, a dict of columns, or a series or data frame. NaN is missing."""
+        """Check samples, and skip the rows that have a NaN.
+
+        Args:
+            data: A vector, an array of shape (rows, columns), a dict of columns, a series or a data frame.
+            weights: Of shape (rows,), or the name of a column of `data`.
+            names: The names of an array's columns.
+
+        Returns:
+            The rows that are whole.
+
+        Raises:
+            InputError: If a value is infinite or no number, a weight is negative, or no row is left.
+        """
         if isinstance(data, Samples):
             if weights is not None:
                 raise InputError("Samples that were read carry their weights. Name the column when reading.")

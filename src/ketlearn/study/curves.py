@@ -21,11 +21,22 @@ _DIGIT = 0.07  # inches, in the label of a tick
 
 
 def means(table: "DataFrame", y: str, by: Sequence[str] = ()) -> "DataFrame":
-    """Return the columns `by`, then the `mean` of `y`, its 95% interval from `low` to `high`, and `n`.
+    """Average a column over trials, with Student's 95% interval: mean ± t(n − 1, 0.975) s / √n.
 
-    The interval is Student's, over `n` trials. Rows of a group with the same `trial` are not independent, so
-    they count once, by their mean. With one trial there is no interval. Empty cells are left out. Where `by`
-    has one of the four names, the new column gets an underscore after it.
+    Rows of a group with the same `trial` are not independent, so they count once, by their mean. Empty cells
+    are left out, and with one trial there is no interval.
+
+    Args:
+        table: A Polars frame, such as `Results.table`.
+        y: The column to average.
+        by: The columns whose values make the groups.
+
+    Returns:
+        A row for each group: the columns `by`, then `mean`, `low`, `high` and `n`. Where `by` has one of
+        those four names, the new column gets an underscore after it.
+
+    Raises:
+        InputError: If a column is not in the table.
 
     >>> import polars
     >>> means(polars.DataFrame({"error": [1.0, 2.0, 3.0]}), "error").row(0)  # doctest: +ELLIPSIS
@@ -63,12 +74,26 @@ def curves(
     share_y: bool = True,
     extra: "Callable[[Axes, DataFrame], None] | None" = None,
 ) -> "Figure":
-    """Draw the mean of `y` against `x` with its 95% band, one curve for each value of the column `by`.
+    """Draw the `means` of one column against another, with their 95% bands.
 
-    The values of the columns `rows` and `columns` make a grid of panels. `log` holds the axes to draw on a
-    log scale: "x", "y" or "xy". `names` gives better words for any column or value. With `share_y`, the
-    panels of a row have one scale. `extra(axes, part)` draws more, such as a bound, given a panel's part of
-    the table; what it labels joins the legend.
+    Args:
+        table: A Polars frame, such as `Results.table`.
+        x: The column along the horizontal axis.
+        y: The column to average.
+        by: A column with a curve for each of its values.
+        rows: A column with a row of panels for each of its values.
+        columns: A column with a column of panels for each of its values.
+        log: The axes to draw on a log scale: "x", "y" or "xy".
+        names: Better words for any column or value.
+        share_y: Whether the panels of a row have one scale.
+        extra: Draws more, such as a bound, given a panel's axes and its part of the table. What it labels
+            joins the legend.
+
+    Returns:
+        A Matplotlib figure.
+
+    Raises:
+        InputError: If a column is not in the table.
     """
     from ketlearn.report.sheet import WIDTH, drawing
 

@@ -44,7 +44,12 @@ if TYPE_CHECKING:
 
 
 class Picture(NamedTuple):
-    """A figure, with the sentences that go under it in the report."""
+    """A figure for a study's report.
+
+    Attributes:
+        figure: A Matplotlib figure, such as `curves` draws.
+        caption: The sentences that go under it.
+    """
 
     figure: "Figure"
     caption: str = ""
@@ -54,36 +59,48 @@ class Picture(NamedTuple):
 class Study:
     """A grid of settings, and what to do in each cell of it.
 
-    `figures` and `tables` get the `Results`: `.table` is a Polars frame with a column for each axis, then
-    `trial`, then the trials' own columns. `.settings` holds the plan's values, an axis as a tuple of labels,
-    and `.trials` its trials a cell. `.arrays("images", depth=2)` lists that array of each matching trial.
-    Both must cope with any plan, such as one trial or one value of an axis.
+    `figures` and `tables` must cope with any plan, such as one trial or one value of an axis.
+
+    Attributes:
+        name: Plain words, which go into file names.
+        summary: One line.
+        settings: By name, in lower case with underscores. The axes nest in this order.
+        trial: Runs one `Trial`, and returns its columns by name, or an `Outcome`.
+        trials: The trials of each cell, unless the plan says otherwise.
+        check: Runs once, before any work, on the plan's settings (an axis as a tuple). It raises
+            `InputError`.
+        figures: Draws the `Results`. Each picture is written as NAME.png, and shown in the report.
+        tables: Gives small Polars frames by their titles, for the report and the terminal.
+        notes: Paragraphs for the head of the report: the method, and what to look for.
     """
 
     name: str
     summary: str
-    """One line."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
-    """By name, in lower case with underscores. The axes nest in this order."""
     trial: Callable[[Trial], TrialRows | Outcome]
     trials: int = 10
-    """The trials of each cell, unless the plan says otherwise."""
     check: Callable[[Mapping[str, Any]], None] | None = None
-    """Runs once, before any work, on the plan's settings (an axis as a tuple). It raises `InputError`."""
     figures: "Callable[[Results], Mapping[str, Picture]] | None" = None
-    """Each is written as NAME.png, and shown in the report. See `study.curves.curves`."""
     tables: "Callable[[Results], Mapping[str, DataFrame]] | None" = None
-    """Small tables by their titles, for the report and the terminal. See `study.curves.means`."""
     notes: str = ""
-    """Paragraphs for the head of the report: the method, and what to look for."""
 
 
 class Results:
     """What `study.run` returns.
 
-    `settings` holds the plan's values, with an axis as a tuple of labels, and `trials` the trials a cell.
-    Of all the `total` trials, `reused` were found finished. `files` lists what was written, and `earlier`
-    where the results that they replaced are now.
+    Args:
+        study: What was run.
+        grid: The values of its settings, and the order of its trials.
+        outcomes: What each trial returned, in that order.
+        reused: How many of them were found finished.
+
+    Attributes:
+        settings: The plan's values, with an axis as a tuple of labels.
+        trials: The trials of each cell.
+        seed: The plan's seed.
+        total: The trials of all cells.
+        files: What was written.
+        earlier: Where the results that those files replaced are now.
     """
 
     def __init__(self, study: Study, grid: TrialGrid, outcomes: Sequence[Outcome], reused: int) -> None:
@@ -103,7 +120,18 @@ class Results:
         return tabulate(self._grid, [outcome.rows for outcome in self._outcomes])
 
     def arrays(self, name: str, /, **where: Any) -> list[NDArray[Any]]:
-        """Return each trial's array, in the table's order. `where` picks by settings, or by `trial`."""
+        """Collect an array that the trials returned in their `Outcome`.
+
+        Args:
+            name: The array's name.
+            **where: Values of settings, or of `trial`, that pick the trials.
+
+        Returns:
+            A copy from each of those trials, in the table's order.
+
+        Raises:
+            InputError: If `where` names no setting.
+        """
         where = {match(key, [*self.settings, "trial"], "setting"): value for key, value in where.items()}
         found = []
         for place, outcome in enumerate(self._outcomes):

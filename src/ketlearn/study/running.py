@@ -26,13 +26,25 @@ def run(
     scheduler: str | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> Results:
-    """Run a built-in study by its name, a plan file, or a `Study` of your own.
+    """Run the trials of a study that are not yet finished.
 
-    `settings`, `trials` and `seed` replace those of the study or the plan. With `output`, that folder keeps
-    each trial as it is finished, and gets results.csv, the figures and report.html. Trials that it already
-    holds are not run again, and other results in it move to `earlier/`. `workers` is the number of local
-    processes, by default one a core. With `scheduler`, the address of a Dask scheduler, that cluster does the
-    work. `progress` is given the finished trials and their total.
+    Args:
+        study: The name of a built-in study, a plan file, or a `Study` of your own.
+        settings: Values that replace those of the study or the plan.
+        trials: The trials of each cell, in place of the study's or the plan's.
+        seed: The seed of everything random, in place of the plan's, or of 0.
+        output: A folder that keeps each trial as it is finished, and gets results.csv, the figures and
+            report.html. Trials that it holds are not run again, and other results in it move to `earlier/`.
+        workers: The number of local processes, by default one a core.
+        scheduler: The address of a Dask scheduler, whose cluster then does the work.
+        progress: Given the number of finished trials and their total.
+
+    Returns:
+        The table of all trials, with the study's figures.
+
+    Raises:
+        InputError: If a setting is unknown or bad, a file in `output` would be lost, or the workers are gone.
+            A trial's own error is raised with a note that names the trial.
     """
     if not isinstance(settings, Mapping | None):
         raise InputError(f'The settings must be a dict, such as {{"qubits": 2}}, not {settings!r:.60}.')

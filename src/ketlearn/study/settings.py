@@ -25,16 +25,21 @@ _COMMA = "If that is a decimal comma, write a point."
 
 @dataclass(frozen=True)
 class Setting:
-    """One setting of a study. Its type is that of its default: int, float, bool or str.
+    """One setting of a study.
 
-    A list as the default makes it an axis: a plan may give several values, a trial sees one, and the results
-    have a column of them. A tuple as the default is a list that each trial sees whole, as a tuple.
-
-    With `kind=Path`, the value is a file, which trials and checks see as an `InputFile`: call
-    `trial["ratings"].read(read_ratings)`. The default is then None, and `required` says if one must be given.
-
-    With `callables=True`, a value may also be a user's function or class, which the trial gets as it is. Its
-    label is its `__name__`, or its key where the values are given as a dict.
+    Attributes:
+        default: Its value, which also gives its type: int, float, bool or str. A list makes it an axis: a
+            plan may give several values, a trial sees one, and the results have a column of them. A tuple is
+            a list that each trial sees whole.
+        help: A sentence on what it is.
+        choices: The only values that it takes, if there are any.
+        least: The least value of a number.
+        most: The greatest value of a number.
+        kind: The type, where the default is None. With `Path`, trials and checks see an `InputFile`: call
+            `trial["ratings"].read(read_ratings)`.
+        required: Whether a value must be given, where the default is None.
+        callables: Whether a value may also be a user's function or class, which the trial gets as it is. Its
+            label is its `__name__`, or its key where the values are given as a dict.
     """
 
     default: Any
@@ -43,7 +48,7 @@ class Setting:
     choices: Sequence[Any] = ()
     least: float = -math.inf
     most: float = math.inf
-    kind: type | None = None  # needed where the default is None, which a trial then sees
+    kind: type | None = None
     required: bool = False
     callables: bool = False
 

@@ -19,15 +19,19 @@ repeated down its column. NaN, or a column that a trial leaves out, is an empty 
 
 @dataclass(frozen=True)
 class Trial:
-    """One trial of one cell. `trial["qubits"]` is the value of a setting."""
+    """One trial of one cell. `trial["qubits"]` is the value of a setting.
+
+    Attributes:
+        settings: The value of each setting.
+        labels: The same as JSON can carry them: a callable by its label, a file by the hash of its content.
+        index: Which trial of its cell this is, from 0.
+        seed: The seed of the plan. Draw from `rng` or `shared`, not from this.
+    """
 
     settings: Mapping[str, Any]
     labels: Mapping[str, Any]
-    """The settings as JSON can carry them: a callable by its label, a file by the hash of its content."""
     index: int = 0
-    """Which trial of its cell this is, from 0."""
     seed: int = 0
-    """The seed of the plan. Draw from `rng` or `shared`, not from this."""
 
     def __getitem__(self, name: str) -> Any:
         return self.settings[name]
@@ -37,17 +41,28 @@ class Trial:
         return self.shared(dict(self.labels))
 
     def shared(self, *keys: object) -> np.random.Generator:
-        """Return, from their start, random numbers that depend only on the plan's seed, `index` and `keys`.
+        """Return random numbers that trials of the same `index` share, which pairs a comparison.
 
-        This pairs a comparison: with `shared("target")`, trial k of every learner faces the same target.
-        The keys are text or numbers. For a whole number to use as a seed, call `.integers(2**32)`.
+        With `shared("target")`, trial k of every learner faces the same target.
+
+        Args:
+            *keys: Text or numbers that name the stream.
+
+        Returns:
+            A generator at its start, which depends only on the plan's seed, `index` and `keys`. For a whole
+            number to use as a seed, call its `integers(2**32)`.
         """
         text = json.dumps([self.seed, self.index, keys], sort_keys=True, default=lambda key: key.item())
         return np.random.default_rng(int.from_bytes(hashlib.sha256(text.encode()).digest()))
 
 
 class Outcome(NamedTuple):
-    """What a trial returns if it has arrays, such as images, beside its rows. See `Results.arrays`."""
+    """What a trial returns if it has arrays, such as images, beside its rows.
+
+    Attributes:
+        rows: Columns by name: lists of one length, or lone values, which are repeated down their column.
+        arrays: Arrays of any shape by name, for `Results.arrays`.
+    """
 
     rows: TrialRows
     arrays: Mapping[str, NDArray[Any]]

@@ -85,15 +85,20 @@ def descend(
 ) -> tuple[float, int]:
     """Lower the loss by BFGS, in at most so many runs of the circuit. Return the loss and the runs made.
 
-    `roots` are those of the target. The angles and the `inverse` Hessian change in place. It stops once the
-    loss has fallen by less than the share `stall` over some steps. The `kind` of loss is one of:
+    The step is found by backtracking to Armijo's condition, and the update of the inverse Hessian is that of
+    Nocedal and Wright (2006, chapter 6). The angles and that `inverse` change in place. It stops once the
+    loss has fallen by less than the share `stall` over some steps.
 
-    - KL.
-    - PADE: the KL with a Padé approximant of the logarithm, which is quicker, and puts no infinite wall
-      where an amplitude changes sign.
-    - VARIATION: twice the total variation, with its corners rounded, and a little KL to keep the tails.
+    With x the circuit's amplitudes, and r the `roots` of the target's probabilities, the `kind` of loss is:
 
-    Each row of `misses` gives a moment's miss from the probabilities, and its cost is added.
+        KL         Σ r² ln(r²/x²) + x² − r²
+        PADE       Σ (|x| − r)² (1 + 2r / (|x| + r))
+        VARIATION  Σ (√((x² − r²)² + c²) − c) + KL / 10,  with c a hundredth of the mean probability
+
+    PADE is the KL with ln(a/b) ≈ 2(a − b)/(a + b), which is quicker, and puts no infinite wall where an
+    amplitude changes sign. VARIATION is twice the total variation, with a little KL to keep the tails.
+
+    Each row m of `misses` gives a moment's error e = m·x², which adds 2 PRICE (√(1 + e²) − 1).
     """
     size, count = len(roots), len(angles)
     space = aligned(2 * size + 6 * len(sweeps) + 6 * count)

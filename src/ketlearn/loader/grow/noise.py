@@ -18,11 +18,19 @@ _MOST_RUNS, _LEAST_RUNS, _AMPLITUDES = 4096, 64, 2**22  # runs with errors, and 
 
 @dataclass(frozen=True, eq=False)
 class DeviceNoise:
-    """The average infidelity of the gate on each pair of qubits and of each one's RY, and readout errors."""
+    """Depolarising and readout noise. An average infidelity r is a Pauli error of chance r (d + 1)/d.
 
-    pairs: Reals  # (n, n)
-    rotations: Reals  # (n,)
-    readout: Reals  # (n,)
+    That relation is from Nielsen (2002).
+
+    Attributes:
+        pairs: The average infidelity of the CZ on each pair of qubits, of shape (n, n).
+        rotations: That of each qubit's RY, of shape (n,).
+        readout: The chance that each qubit's bit is flipped, of shape (n,).
+    """
+
+    pairs: Reals
+    rotations: Reals
+    readout: Reals
 
     def probabilities(self, candidate: Candidate) -> Reals:
         """Return the probability of each outcome.

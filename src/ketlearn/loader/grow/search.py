@@ -1,4 +1,9 @@
-"""A beam search over candidates, up and down in size, until it stops gaining or its work is spent."""
+"""A beam search over circuits, up and down in size, until it stops gaining or its work is spent.
+
+It keeps the best few candidates of each number of CZ gates. A move adds one CZ, or two that cancel, where
+that gains most to first order (`moves`), or removes one. The children's angles are optimised by BFGS
+(`kernels.descend`), and successive halving gives the better ones more steps. The method is our own.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable

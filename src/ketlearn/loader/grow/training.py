@@ -41,15 +41,28 @@ def train(
     """Return the best circuit found of at most `gates` two-qubit gates, or the shortest within `tolerance`.
 
     With both, the shortest within the tolerance, or else the best within the budget. With neither, the
-    budget is 3(n - 1), and grows if the moments need it.
+    budget is 3(n − 1), and grows if the moments need it. `search` has the method, and `kernels` the losses.
 
     Args:
+        target: The probabilities to load, of shape (2^n,).
+        grid: The value of each outcome.
+        seed: The seed of the search.
+        callback: Given the best `Step` so far, as it improves.
+        start: An earlier model, to go on from.
+        gates: The most two-qubit gates.
+        tolerance: The KL(data‖model) that is enough, in nats.
         loss: "kl", or "moments", which also keeps the target's means, spreads, correlations and tails.
         coupling: "line", "ring", or the pairs of a device's qubits that may share a gate.
-        error_rate: the average infidelity of a two-qubit gate. The circuit is then the one, of any length
+        error_rate: The average infidelity of a two-qubit gate. The circuit is then the one, of any length
             within the budget, whose outcomes under that noise are nearest to the target in total variation.
-        backend: a Qiskit backend, whose coupling and errors are used in the same way.
-        effort: scales the time spent.
+        backend: A Qiskit backend, whose coupling and errors are used in the same way.
+        effort: Scales the time spent.
+
+    Returns:
+        The model, with the best KL of each smaller size as its `history`.
+
+    Raises:
+        InputError: If an option is bad, the device has too few joined qubits, or the tolerance is not met.
     """
     gates = None if gates is None else whole(gates, "The budget of gates", 0)
     qubits, earlier = grid.qubits, start.settings if start else {}

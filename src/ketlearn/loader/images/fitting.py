@@ -37,9 +37,25 @@ def fit(
 ) -> ImageModel:
     """Train a 5-qubit circuit, adversarially, to draw new images of each class, and a classical twin.
 
-    `images` come from `read_images`, or are an array (images, rows, columns) with `labels`. Without labels
-    they are one class, named "all". The share `holdout` of each class is kept back for the scores.
-    `callback` is given the generator's name and the number of each step.
+    An image is coded by its 31 leading principal components. The circuit's angles are θ = a + b ⊙ z, with z
+    normal noise and a and b trained for each class, and its code is ⟨P⟩ for the 31 strings P of Z and I. It
+    plays the minimax game of Goodfellow et al. (2014) against a discriminator of codes, and pays besides for
+    a wrong class, and for a mean or a spread unlike the real one.
+
+    Args:
+        images: What `read_images` returns, or an array of shape (images, rows, columns).
+        labels: The class of each image, of shape (images,). Without any, they are one class, named "all".
+        depth: The circuit's layers of CX gates.
+        steps: The moves of each player.
+        holdout: The share of each class that is kept back for the scores, from 0 to 0.5.
+        seed: The seed of everything random.
+        callback: Given the generator's name and the number of each step.
+
+    Returns:
+        Both generators, with their scores.
+
+    Raises:
+        InputError: If a class has under 8 images, there are over 100 classes, or all images are alike.
     """
     if isinstance(images, Images) and labels is None:
         data = images

@@ -32,9 +32,17 @@ _BLOCK = 1024
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ImageModel:
-    """Generators named "quantum" and "classical", each with its codec. The circuit is simulated.
+    """A trained generator of images, and its classical twin. The circuit is simulated.
 
-    `scores` has one entry for each, and one named "real" for the held-out images, if there were any.
+    Attributes:
+        classes: The labels that can be drawn.
+        generators: The torch modules named "quantum" and "classical".
+        codecs: For each, the map from its codes to images.
+        depth: The circuit's layers of CX gates.
+        steps: The steps of training.
+        trained_on: The number of images trained on.
+        held_out: The number kept back for the scores.
+        scores: One for each generator, and one named "real" for the held-out images, if there were any.
     """
 
     classes: tuple[str, ...]
@@ -68,9 +76,20 @@ class ImageModel:
         generator: str = "quantum",
         shots: int | None = None,
     ) -> Pixels:
-        """Return `n` new images of a class, with pixels from 0 to 1.
+        """Draw new images of a class.
 
-        With `shots`, each image comes from that many measurements in place of exact expectations.
+        Args:
+            label: One of `classes`.
+            n: The number of images.
+            seed: The seed of the noise and the shots. By default they differ each time.
+            generator: "quantum" or "classical".
+            shots: The measurements behind each image. Without them, it comes from exact expectations.
+
+        Returns:
+            Pixels from 0 to 1, of shape (n, rows, columns).
+
+        Raises:
+            InputError: If the label or the generator is unknown, or the classical one is given shots.
         """
         if label_text(label) not in self.classes:
             raise unknown_label(label, list(self.classes))
@@ -90,7 +109,14 @@ class ImageModel:
         return images
 
     def save(self, path: PathLike) -> None:
-        """Write the model, atomically, for `images.load`."""
+        """Write the model, atomically, for `images.load`.
+
+        Args:
+            path: The file, by custom with the ending .npz.
+
+        Raises:
+            InputError: If it cannot be written. An earlier file is then left as it was.
+        """
         arrays: dict[str, Reals] = {}
         for name, generator in self.generators.items():
             arrays |= {f"{name}.{part}": value.numpy() for part, value in generator.state_dict().items()}
@@ -123,7 +149,17 @@ def draw_codes(
 
 
 def load(path: PathLike) -> ImageModel:
-    """Open a model that `ImageModel.save` wrote."""
+    """Open a saved generator of images.
+
+    Args:
+        path: A file that `ImageModel.save` wrote.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: If the file is missing, damaged, or of another kind.
+    """
     return archive.load(path, {KIND: from_archive})
 
 

@@ -20,7 +20,12 @@ MAX_FRAMES = 100
 
 @dataclass(frozen=True)
 class Picture:
-    """A circuit that loads an image, and the circuit at some steps on the way there."""
+    """A circuit that loads an image.
+
+    Attributes:
+        model: The circuit, whose columns are a pixel's row and column.
+        frames: The circuit at some steps on the way there.
+    """
 
     model: Model
     frames: tuple[Step, ...]
@@ -45,9 +50,23 @@ def fit_picture(
     callback: Callback | None = None,
     **options: Any,
 ) -> Picture:
-    """Train a qGAN whose shots land on a pixel in proportion to its ink. A digit takes 10 qubits.
+    """Train a qGAN (Zoufal et al. 2019) whose shots land on a pixel in proportion to its ink.
 
-    The row is on the upper qubits. Frames are closer together early on. The other options are the qGAN's.
+    The row is on the upper qubits. A digit of 28 by 28 pixels takes 10.
+
+    Args:
+        image: Of shape (rows, columns). It is centred on a grid whose sides are powers of two.
+        steps: The moves of each player.
+        frames: The most steps at which the circuit is kept. They are closer together early on.
+        seed: The seed of everything random.
+        callback: Given a `Step` after each step.
+        **options: The qGAN's, as for `loader.fit`.
+
+    Returns:
+        The circuit, and the frames.
+
+    Raises:
+        InputError: If the image is blank or is not a matrix, or an option is bad.
     """
     array = as_reals(image, "The image")
     if array.ndim != 2 or not array.any():

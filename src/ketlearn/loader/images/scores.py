@@ -13,11 +13,17 @@ _BLOCK = 4096
 
 @dataclass(frozen=True)
 class Score:
-    """How some images compare with held-out real ones. Distances are Euclidean, between pixels."""
+    """How some images compare with held-out real ones. Distances are Euclidean, between pixels.
 
-    accuracy: float  # how often a classifier trained on the held-out images names the intended class
-    spread: float  # the root mean square distance from a class's mean, over that of held-out images
-    distance: float  # the mean distance to the nearest training image, over that of held-out images
+    Attributes:
+        accuracy: How often a kernel ridge classifier of the held-out images names the intended class.
+        spread: The root mean square distance from a class's mean, over that of held-out images.
+        distance: The mean distance to the nearest training image, over that of held-out images.
+    """
+
+    accuracy: float
+    spread: float
+    distance: float
 
 
 class Judge:

@@ -1,4 +1,7 @@
-"""Adam and AMSGRAD by torch's fused kernel. `torch.optim.Adam` takes seconds to load, and more a step."""
+"""Adam (Kingma and Ba 2015) and AMSGRAD (Reddi et al. 2018), by torch's fused kernel.
+
+`torch.optim.Adam` takes seconds to load, and more a step.
+"""
 
 import math
 from collections.abc import Sequence

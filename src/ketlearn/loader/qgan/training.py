@@ -36,12 +36,34 @@ def train(
     generator_rate: float | None = None,
     discriminator_rate: float | None = None,
 ) -> Model:
-    """Train a ring against a discriminator D, and return the nearest circuit that the run passed through.
+    """Train an ansatz against a discriminator D (Zoufal et al. 2019), by AMSGRAD (Reddi et al. 2018).
 
-    With data q and the circuit's probabilities p, each step moves D to raise q @ log D + p @ log(1 - D),
-    and the circuit to lower it (or, with the preset "paper", to raise p @ log D). The preset, by default
-    "tuned", supplies whatever is left as None. `init` is "uniform", "normal" or "random". With `shots`,
-    neither player sees exact probabilities.
+    With data q and the circuit's probabilities p, each step moves D to raise, and the circuit to lower,
+
+        V = Σ_k q_k ln D_k + p_k ln(1 − D_k)
+
+    Under the preset "paper", the circuit raises Σ p_k ln D_k instead (Goodfellow et al. 2014).
+
+    Args:
+        target: q, of shape (2^n,).
+        grid: The value of each outcome.
+        seed: The seed of the first angles and weights, and of the shots.
+        callback: Given a `Step` after each step.
+        start: An earlier qGAN, to go on from.
+        preset: "tuned", the default, or "paper". It supplies whatever is left as None.
+        depth: The entanglers of the ansatz: see `ring`.
+        entangler: Their kind.
+        init: The first state: "uniform", "normal" or "random".
+        steps: The moves of each player.
+        shots: The shots of each circuit that is run. Without them, both players see exact probabilities.
+        generator_rate: The circuit's learning rate.
+        discriminator_rate: D's learning rate.
+
+    Returns:
+        The circuit nearest to the data, in Hellinger distance, that the run passed through.
+
+    Raises:
+        InputError: If a setting is out of range, or would change the ansatz of `start`.
     """
     given: dict[str, Any] = {
         "preset": preset,
