@@ -91,7 +91,17 @@ def nearest(hermitian: Array) -> Array:
 def project(matrix: ArrayLike) -> Complexes:
     """Return the density matrix nearest to a Hermitian matrix, in Frobenius norm.
 
-    The eigenvectors stay, and the eigenvalues are projected onto the probability simplex.
+    The eigenvectors stay. Each eigenvalue λ becomes max(λ − s, 0), with the one shift s that makes them sum
+    to 1 (Yang et al. 2020, Theorem 4).
+
+    Args:
+        matrix: Hermitian, of shape (d, d).
+
+    Returns:
+        A positive matrix of unit trace, of shape (d, d).
+
+    Raises:
+        InputError: If the matrix is not square, or not Hermitian.
 
     >>> project([[2, 0], [0, 0]]).real
     array([[1., 0.],
@@ -176,7 +186,17 @@ def _pair(first: ArrayLike, second: ArrayLike) -> tuple[Complexes, Complexes]:
 
 
 def fidelity(first: ArrayLike, second: ArrayLike) -> float:
-    """Return the squared fidelity (tr |√a √b|)² of two kets or density matrices.
+    """Return the squared fidelity of two states, F = (tr |√ρ √σ|)² (Jozsa 1994).
+
+    Args:
+        first: ρ, as a ket of shape (d,) or a density matrix of shape (d, d). It need not be normalised.
+        second: σ, likewise.
+
+    Returns:
+        F, from 0 to 1. For a ket ψ it is ⟨ψ|σ|ψ⟩.
+
+    Raises:
+        InputError: If either is no state, or their dimensions differ.
 
     >>> round(fidelity([1, 0], [1, 1]), 6)
     0.5
@@ -188,19 +208,49 @@ def fidelity(first: ArrayLike, second: ArrayLike) -> float:
 
 
 def trace_distance(first: ArrayLike, second: ArrayLike) -> float:
-    """Return half the trace norm of the difference of two kets or density matrices."""
+    """Return the trace distance of two states, ½ tr |ρ − σ|.
+
+    Args:
+        first: ρ, as a ket of shape (d,) or a density matrix of shape (d, d). It need not be normalised.
+        second: σ, likewise.
+
+    Returns:
+        The distance, from 0 to 1.
+
+    Raises:
+        InputError: If either is no state, or their dimensions differ.
+    """
     a, b = map(to_matrix, _pair(first, second))
     return float(np.abs(np.linalg.eigvalsh(a - b)).sum() / 2)
 
 
 def purity(state: ArrayLike) -> float:
-    """Return tr rho²."""
+    """Return the purity of a state, tr ρ².
+
+    Args:
+        state: A ket of shape (d,) or a density matrix of shape (d, d). It need not be normalised.
+
+    Returns:
+        The purity, from 1/d to 1.
+
+    Raises:
+        InputError: If it is no state.
+    """
     rho = as_density(state)
     return min(overlap(rho, rho), 1.0)
 
 
 def entropy(state: ArrayLike) -> float:
-    """Return the von Neumann entropy in bits.
+    """Return the von Neumann entropy of a state, −tr ρ log₂ ρ.
+
+    Args:
+        state: A ket of shape (d,) or a density matrix of shape (d, d). It need not be normalised.
+
+    Returns:
+        The entropy in bits, from 0 to log₂ d.
+
+    Raises:
+        InputError: If it is no state.
 
     >>> entropy([[0.5, 0], [0, 0.5]])
     1.0
@@ -215,7 +265,18 @@ def shannon(probabilities: Reals) -> float:
 
 
 def concurrence(state: ArrayLike) -> float:
-    """Return Wootters' concurrence of a two-qubit state.
+    """Return the concurrence of two qubits, C = max(0, λ₁ − λ₂ − λ₃ − λ₄) (Wootters 1998).
+
+    The λ are the descending square roots of the eigenvalues of ρ (Y ⊗ Y) ρ̄ (Y ⊗ Y), with ρ̄ the conjugate.
+
+    Args:
+        state: A ket of shape (4,) or a density matrix of shape (4, 4). It need not be normalised.
+
+    Returns:
+        C, from 0 to 1.
+
+    Raises:
+        InputError: If it is no state of two qubits.
 
     >>> round(concurrence([1, 0, 0, 1]), 6)
     1.0
