@@ -84,6 +84,8 @@ def test_doubtful_mark_is_refused(separator, texts, cells):
         "%d.%m.%Y %H:%M:%S",
         "%d/%m/%y %H:%M:%S",
         "%m/%d/%Y %I:%M:%S %p",
+        "%a %m/%d/%Y %H:%M:%S",
+        "%H:%M:%S %d/%m/%Y",
         "%d %b %Y %H:%M:%S",
         "%d-%b-%Y %H:%M:%S",
         "%B %d, %Y, %H:%M:%S",
@@ -95,10 +97,10 @@ def test_dates(spelling, cells):
     moments = [
         datetime(2026, 2, 12, 0, 5, 9, tzinfo=zone) + timedelta(hours=6 * k, seconds=k) for k in range(6)
     ]
-    found = Times(",")(cells([moment.strftime(spelling) for moment in moments]))
-    assert found.tolist() == [moment.timestamp() for moment in moments]
+    times, column = Times(","), cells([moment.strftime(spelling) for moment in moments])
+    assert times(column).tolist() == [moment.timestamp() for moment in moments]
     if cells is polars_cells and "%Y%m" not in spelling:  # a large log must not be left to dateutil
-        assert_equal(Times(",")._by_polars(cells([moment.strftime(spelling) for moment in moments])), found)
+        assert times._by_polars(column).tolist() == [moment.timestamp() for moment in moments]
 
 
 def test_mark_that_proves_an_earlier_block_wrong_is_refused(cells):
@@ -153,6 +155,10 @@ def test_unix_milliseconds(cells):
         (["2026-02-01 10:00:00", "17"], "cannot read"),
         (["12:30.5"], "cannot read"),
         (["2026-02-01 10:00:00 CET"], "cannot read"),
+        (["Mon 01/02/2026 10:00:00"], "ambiguous"),
+        (["10:00:00 01/02/2026"], "ambiguous"),
+        (["02/02/2026", "03/02/2026"], "ambiguous"),
+        (["01 02 2026"], "cannot read"),
         (["Feb 2026"], "cannot read"),
         (["1", ""], "empty"),
         (["46082.5", "46082.501"], "ambiguous"),

@@ -198,6 +198,7 @@ def test_bad_columns(columns, message):
         'movieId,title,genres\n01,"Good, The",a|b\n1,Up,c|d\n',
         "01::Good, The::a|b\n1::Up::c|d\n",
         "title\tid\nGood, The\t01\nUp\t1\n",
+        'Title,,\nid,title\n01,"Good, The"\n1,Up\n',
         "01|Good, The|1966\n1|Up|2009\n",
     ],
 )

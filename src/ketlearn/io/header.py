@@ -25,6 +25,7 @@ Known = TypeVar("Known")
 SEPARATORS = "\t;,| "  # in order of preference
 CELL_ERROR = r"N/A|[A-Z/0]+[!?]"  # what follows the # of a spreadsheet's error
 _REMARK = re.compile(rf"\s*(#(?!{CELL_ERROR}|\d)|%|//|sep=|```)")
+_KEY = re.compile(r"[^\W\d][\w ]*:[\s,;]")  # of a title such as "Shots: 1000"
 _OPEN_QUOTE = re.compile(r'(^|[\t;,|])"[^"]*$')
 _INDEXES = ("date", "datetime", "time", "timestamp", "day", "month", "year", "index", "id")
 _LONGEST_HEADER = 2**20  # characters
@@ -264,12 +265,10 @@ def _header_and_first_row(
             continue
         elif fits and (head is not None or all(is_value(cell) or is_missing(cell) for cell in judged)):
             return head, k if head is not None else min([k, *damaged])
-        elif (
-            figures
-            or is_value(cells[0])
-            or (several and (fits or (separator != " " and ", " not in line.text)))
-        ):
-            damaged.append(k)  # unless a header follows, it must not be dropped as a title
+        elif not _KEY.match(line.text):
+            parted = several and (fits or (separator != " " and ", " not in line.text))
+            # Unless a header follows, a damaged row must not be dropped as a title.
+            damaged += [k] * (figures or parted or is_value(cells[0]))
     return head, head + 1 if head is not None else min(damaged, default=0)
 
 

@@ -39,7 +39,7 @@ _ZERO_1900, _ZERO_1904, _YEAR_1905 = (
 )
 _NO_DATE = datetime(4, 1, 1)  # from which dateutil fills in what a text leaves out
 _CLOCK = re.compile(r"(?i)(\d{1,3})(:\d\d(?::\d\d(?:[.,]\d+)?)?(?![\d.:]).{0,10})")
-_NUMERIC_DATE = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_NUMERIC_DATE = re.compile(r"(?<![\d:.])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 # Turn the first match of each in a date into a format for Polars. Only the day and the month are then left.
 _FORMAT = [
     (r"\d\d?(?=:.*[AaPp][Mm])", "%I"),
@@ -127,8 +127,8 @@ class Times:
 
         texts = "1970-01-01 " + cells.series if self._kind == "clock" else cells.series
         form = texts[0].replace("%", "")
-        numeric = bool(_NUMERIC_DATE.match(form.strip()))
-        settled = not numeric or self._learn_order(texts.str.head(12).unique(maintain_order=True).to_list())
+        numeric = bool(_NUMERIC_DATE.search(form))
+        self._learn_order([form])
         if re.search(r":\d\d,\d", form):
             texts, form = texts.str.replace(r"(:\d\d),", "$1."), re.sub(r"(:\d\d),", r"\1.", form)
         for pattern, code in _FORMAT:
@@ -140,13 +140,16 @@ class Times:
                 re.sub(r"\d\d", "%y", form), time_unit="us", strict=False, cache=False
             )
             stamps: Reals = moments.dt.epoch("us").to_numpy() / 1e6
-            if settled and abs(stamps[0] - self._parse(cells[0])) < 1e-5:
-                return np.where(stamps > _ZERO_1900, stamps, np.nan)  # Polars takes 26 for a year
+            if abs(stamps[0] - self._parse(cells[0])) < 1e-5:
+                doubtful = stamps < _ZERO_1900  # Polars takes 26 for a year
+                if numeric and self._day_first is None:
+                    doubtful |= moments.dt.day().ne_missing(moments.dt.month()).to_numpy()
+                return np.where(doubtful, np.nan, stamps)
         return np.full(len(cells), np.nan)
 
     def _learn_order(self, texts: Sequence[str]) -> bool:
         """Learn from dots, or a number above 12, whether the day comes first. Say if no date is ambiguous."""
-        dates = list(filter(None, map(_NUMERIC_DATE.match, map(str.strip, texts))))
+        dates = list(filter(None, map(_NUMERIC_DATE.search, texts)))
         for date in dates:
             if self._day_first is None and (date[2] == "." or max(int(date[1]), int(date[3])) > 12):
                 self._day_first = int(date[3]) <= 12
@@ -159,7 +162,7 @@ class Times:
         elif self._kind == "clock" and (clock := _CLOCK.fullmatch(plain)):
             days, hour = divmod(int(clock[1]), 24)
             plain = f"1970-01-01 {hour:02}{clock[2]}"
-        elif date := _NUMERIC_DATE.match(plain):
+        elif date := _NUMERIC_DATE.search(plain):
             if not self._learn_order([plain]):
                 raise InputError(
                     f"the date {date[0]!r} is ambiguous: the day or the month may come first. "
@@ -167,12 +170,11 @@ class Times:
                 )
             month, day = date.group(3, 1) if self._day_first else date.group(1, 3)
             year = date[4] if len(date[4]) > 2 else datetime.strptime(date[4], "%y").year
-            plain = f"{year}-{month:0>2}-{day:0>2} {plain[date.end() :].lstrip()}"
+            plain = f"{year}-{month:0>2}-{day:0>2} {plain.replace(date[0], '').strip()}".strip()
         stamp = _timestamp(plain)
         if self._kind == "clock" and not _CLOCK.fullmatch(tidy(text)):
-            stamp = (
-                stamp - (_ZERO_1900 if stamp < _ZERO_1904 else _ZERO_1904) if stamp < _YEAR_1905 else math.nan
-            )
+            zero = _ZERO_1900 if stamp < _ZERO_1904 else _ZERO_1904
+            stamp = stamp - zero if stamp < _YEAR_1905 else math.nan
             stamp = stamp % _DAY if stamp < 0 else stamp
         if math.isnan(stamp):
             like = "13:45:10" if self._kind == "clock" else "2026-01-31 13:45:10"
@@ -190,7 +192,9 @@ def _timestamp(text: str) -> float:
     from dateutil.parser import parse
 
     with suppress(ValueError, ArithmeticError):
-        whole = len(re.findall(r"\d+|[A-Za-z]{3,}", text)) > 2
+        # Unless the year leads or the month is named, dateutil would guess the order.
+        plain = re.search(r"(?i)^\D*\d{4}|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", text)
+        whole = plain and len(re.findall(r"\d+|[A-Za-z]{3,}", text)) > 2
         moment = parse(
             text,
             default=_NO_DATE,

@@ -98,7 +98,7 @@ def read_titles(source: Source, *, encoding: str | None = None) -> dict[Id, str]
     """
     with open_text(source, encoding=encoding) as text:
         expected = "Give an item and its title on each line."
-        header = _find(text, expected, lambda cells: bool(roles.named(cells, ["title"])))
+        header = _find(text, expected, lambda cells: any(cells[1:]) and bool(roles.named(cells, ["title"])))
         found = roles.named(header.names, ["title", "item"]) if header.line else {}
         shifted = len(header.names) > 2 and (header.names[0] == "0" or 1 in header.numeric)
         if "title" not in found and shifted and numbers_rows([row[0] for row in header.rows]):
