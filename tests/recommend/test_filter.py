@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from ketlearn import InputError, recommend
 from ketlearn.recommend import Ratings, sparse
-from ketlearn.recommend.filter import TERMS, Recipe, Terms
+from ketlearn.recommend.filter import TERMS, FilterParameters, Terms
 from ketlearn.recommend.lowrank import exact_svd
 from ketlearn.recommend.neighbours import closest_pairs
 from ketlearn.recommend.prediction import Factors
@@ -45,8 +45,8 @@ def test_closest_pairs_are_the_closest(matrix, rng):
 
 @pytest.mark.parametrize("exact", [True, False])
 def test_the_terms_add_up_to_the_scores(clubs, rng, exact):
-    recipe = Recipe.of(clubs.matrix, True, 8)._replace(exact=exact)
-    terms, weights = Terms(clubs.matrix, clubs.scale, recipe, rng), rng.normal(size=len(TERMS))
+    parameters = FilterParameters.of(clubs.matrix, True, 8)._replace(exact=exact)
+    terms, weights = Terms(clubs.matrix, clubs.scale, parameters, rng), rng.normal(size=len(TERMS))
     values = terms.values(clubs.matrix, np.tile(np.arange(60), (120, 1)), {"evenness": 0.5})
     scorer = terms.combine(dict(zip(TERMS, weights, strict=True), evenness=0.5))
     assert_allclose(values @ weights, scorer.scores(clubs.matrix).T, atol=1e-4)

@@ -57,7 +57,16 @@ def check_name(path: PathLike) -> None:
 def load(path: PathLike, builders: Mapping[str, Callable[[Archive], Loaded]]) -> Loaded:
     """Open an archive, and hand it to the builder of its kind.
 
-    A builder may index the archive freely: a missing or misshapen part is reported as a damaged file.
+    Args:
+        path: The file.
+        builders: A function for each kind that is accepted. It may index the archive freely: a missing or
+            misshapen part is reported as a damaged file.
+
+    Returns:
+        What the builder returns.
+
+    Raises:
+        InputError: If the file cannot be read, is damaged, is of another kind, or has a newer format.
     """
     try:
         archive = _read(path)

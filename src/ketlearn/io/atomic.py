@@ -26,7 +26,17 @@ class FileInUse(InputError):
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Yield a new file that takes the place of `path` only once it is whole and on disk."""
+    """Write a file atomically.
+
+    Args:
+        path: The file to write. A device or a named pipe is written directly.
+
+    Yields:
+        A new binary file, which takes the place of `path` only once it is whole and on disk.
+
+    Raises:
+        InputError: If it cannot be written. Unless the message says otherwise, nothing was changed.
+    """
     try:
         if Path(path).is_char_device() or Path(path).is_fifo():
             with Path(path).open("wb") as stream:

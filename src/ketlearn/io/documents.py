@@ -76,9 +76,17 @@ def is_json(first_line: str) -> bool:
 def read_documents(
     text: Text, take_table: Callable[[tuple[str, ...], Block], Result | None] | None = None
 ) -> Iterator[list[Document] | Result]:
-    """Yield batches of documents. While each has a line to itself, they come as soon as their lines do.
+    """Read JSON documents. While each has a line to itself, they come as soon as their lines do.
 
-    A large chunk of flat records with the same keys is first offered to `take_table`, as keys and cells.
+    Args:
+        text: The source.
+        take_table: Is first offered each large chunk of flat records, as their keys and their cells.
+
+    Yields:
+        Batches of documents, or what `take_table` made of a chunk unless that is None.
+
+    Raises:
+        InputError: If the text is not JSON. The documents before the fault are yielded first.
     """
     number, seen = 0, False
     for chunk in text.chunks:

@@ -76,9 +76,23 @@ def numbers_rows(cells: Sequence[str]) -> bool:
 class Numbers:
     """Reads a column of finite numbers, block after block, and learns its decimal mark on the way.
 
-    `whole` says that the numbers are usually whole, so that 1.234 may well be over a thousand. `empty` is
-    the value of an empty cell, if one is allowed. Cells that are `missing` become NaN. With `percent`, 26.3%
-    is 0.263.
+    The first number that only one mark explains, such as 0,5 or 1,234.5, settles it. Until then 1.234 and
+    1,234 could each be a fraction or over a thousand:
+
+    - Between commas, a point is decimal. A quoted 1,234 is over a thousand if `whole`, and otherwise refused.
+    - Between other separators, the mark is decimal unless `whole`, or unless another value reaches 100. Then
+      it is refused.
+
+    A later number that contradicts what was assumed is refused too.
+
+    Args:
+        what: What messages call a cell.
+        separator: The table's separator.
+        whole: Whether the numbers are usually whole, as counts are.
+        signed: Whether they may be negative.
+        empty: The value of an empty cell, if one is allowed.
+        missing: Whether cells such as NA become NaN.
+        percent: Whether 26.3% is allowed, as 0.263.
     """
 
     def __init__(
@@ -100,6 +114,7 @@ class Numbers:
         self.saw_empty = self.saw_percent = self._saw_large = False
 
     def __call__(self, cells: Cells) -> Reals:
+        """Return the values of a block, of shape (cells,), or raise a `RowError` at a cell that has none."""
         earlier, values = self.saw_percent, self._read(cells)
         if self.saw_percent:
             marked = cells.matches("%")
@@ -128,7 +143,7 @@ class Numbers:
 
     def _settle(self, cells: Cells) -> bool:
         """Take the decimal mark from the first number that only one mark explains, and say if one does."""
-        for row in np.flatnonzero(cells.matches("[.,]")):
+        for row in np.flatnonzero(cells.matches("[.,]")).tolist():
             if len(marks := readings(cells[row].rstrip("% "))) == 1:
                 if self._assumed - set(marks):
                     raise RowError(

@@ -33,7 +33,7 @@ def open_package(blocks: Iterator[bytes], name: str) -> tuple[io.BytesIO, bool]:
     if sum(part.file_size for part in parts) > MAX_WORKBOOK_BYTES:
         raise too_large
     sheets = [part for part in parts if "worksheets/" in part.filename]
-    tags = set[bytes]().union(*(_survey(zipped.open(part), name) for part in sheets))
+    tags = set[bytes]().union(*(_scan_sheet(zipped.open(part), name) for part in sheets))
     if b"</f>" in tags and b'fullCalcOnLoad="1"' in zipped.read(books[0]):
         with zipfile.ZipFile(package := io.BytesIO(), "w") as marked:
             for part in parts:
@@ -51,7 +51,7 @@ def check_cells(rows: int, columns: int, name: str) -> None:
         )
 
 
-def _survey(part: IO[bytes], name: str) -> set[bytes]:
+def _scan_sheet(part: IO[bytes], name: str) -> set[bytes]:
     """Return the `_TAGS` of a sheet. Refuse a far, stray cell: calamine takes memory for all up to it."""
     block = part.read(2**12)
     stated = re.search(rb'<dimension ref="\w+:' + _PLACE, block)

@@ -26,10 +26,22 @@ def dumps(
     comments: Iterable[str] = (),
     places: Sequence[int] | None = None,
 ) -> str:
-    """Return a circuit as a program, with every digit of its angles. Qubit k goes on q[places[k]].
+    """Write a circuit as a program, with every digit of its angles.
 
-    The version "braket" is Amazon Braket's OpenQASM 3. There a bit string starts with q[0] and c[0], so the
-    most significant qubit goes first.
+    Args:
+        circuit: The gates.
+        angles: Their angles in radians, of shape (parameters,).
+        version: 2, 3, or "braket" for Amazon Braket's OpenQASM 3. There a bit string starts with q[0] and
+            c[0], so the most significant qubit goes first.
+        measure: Whether to end by measuring every qubit.
+        comments: Lines of text for the top, which are escaped.
+        places: Qubit k goes on q[places[k]].
+
+    Returns:
+        The text of the program.
+
+    Raises:
+        InputError: If the version is unknown.
 
     >>> print(dumps(Circuit(2, [("ry", 0), ("cx", 0, 1)]), [0.5]), end="")
     OPENQASM 2.0;

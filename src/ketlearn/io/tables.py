@@ -88,8 +88,7 @@ def read_table(text: Text, find: Finder[Result], expected: str) -> Iterator[Resu
         if text.frame:
             raise text.error(1, f"they look like a row. {expected}")
         header = replace(header, line="", start=header.start - 1)
-    width = max(layout.needed, *(k + 1 for k, name in enumerate(header.names) if name.strip()))
-    yield from read_body(text, replace(header, names=header.names[:width]), layout, find)
+    yield from read_body(text, replace(header, names=_without_empty_last(header.names)), layout, find)
 
 
 def read_body(
@@ -294,9 +293,8 @@ class _Body(Generic[Result]):
         if len(cells) < max(1, layout.needed) or not layout.holds(cells):
             may_head = line.strip() and (not comment or (self._repeat or "").startswith("#"))
             if may_head and (found := self._ask(number, offer_line, line, self._find)):
-                while not found[2][-1].strip():
-                    found[2].pop()
-                self._adopt(*found, line, number)
+                new, separator, names = found
+                self._adopt(new, separator, _without_empty_last(names), line, number)
                 return False
             if not comment and (not "".join(cells).strip() or layout.skips(cells)):
                 return False
@@ -338,6 +336,10 @@ class _Body(Generic[Result]):
 
 def _convert_first(layout: Layout[Result], rows: Sequence[list[str]], size: int) -> Result:
     return layout.convert(text_block(rows[:size]))
+
+
+def _without_empty_last(names: list[str]) -> list[str]:
+    return names[: max((k + 1 for k, name in enumerate(names) if name.strip()), default=0)]
 
 
 def _without_empty_end(chunks: Iterable[str]) -> Iterator[str]:

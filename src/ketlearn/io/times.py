@@ -58,8 +58,13 @@ class Times:
     """Reads a column of times, block after block. Its first cell says whether they are numbers.
 
     A date becomes seconds since 1970, and counts as UTC unless it has an offset. A clock reading alone
-    becomes seconds since the first midnight. `unit` is the seconds in 1, if the column's name gives it, and
-    NaN if the name gives a unit that is not understood. `dates` says that the column is known to hold dates.
+    becomes seconds since the first midnight. 01/02/2026 is refused unless a date in its block or before it
+    shows whether the day comes first.
+
+    Args:
+        separator: The table's separator.
+        unit: The seconds in 1 if the column's name gives that, and NaN if it gives an unknown unit.
+        dates: Whether the column is known to hold dates, so that a number may be a spreadsheet's serial.
     """
 
     def __init__(self, separator: str, unit: float | None = None, *, dates: bool = False) -> None:
@@ -71,6 +76,7 @@ class Times:
         self.serials: bool | None = None if unit is None else False
 
     def __call__(self, cells: Cells) -> Reals:
+        """Return the seconds of a block, of shape (cells,), or raise a `RowError` at a bad cell."""
         if not self._kind:
             first = tidy(cells[0])
             clock = _CLOCK.fullmatch(first) or re.match("1899-12-3|190[04]-01-", first)
@@ -156,6 +162,7 @@ class Times:
         return self._day_first is not None or all(int(date[1]) == int(date[3]) for date in dates)
 
     def _parse(self, text: str) -> float:
+        """Return the seconds of one cell. What dateutil would guess or refuse is first put as ISO 8601."""
         plain, days = re.sub(r"(?i)(utc|gmt)(?=[-+])|_", " ", tidy(text)), 0
         if serial := re.match(r"\d{5}\b", plain):
             plain, days = "1970-01-01" + plain[5:], int(serial[0]) - _SERIAL_1970
@@ -201,5 +208,5 @@ def _timestamp(text: str) -> float:
             tzinfos=lambda name, offset: UTC if not name and offset is None else offset,
         )
         if whole and moment.year != _NO_DATE.year and moment.tzinfo:
-            return moment.timestamp()
+            return float(moment.timestamp())
     return math.nan

@@ -26,7 +26,19 @@ _Corner: TypeAlias = tuple[int, int]
 
 
 def sheet_text(blocks: Iterator[bytes], name: str, wanted: str | None) -> Iterator[str]:
-    """Yield a line for each row of the sheet that is wanted, or else of the only one that holds a table."""
+    """Spell a sheet as tab-separated text.
+
+    Args:
+        blocks: The bytes of the workbook.
+        name: What messages call it.
+        wanted: The name of the sheet, or None for the only one that holds a table.
+
+    Yields:
+        A line for each row, many at a time.
+
+    Raises:
+        InputError: If the workbook is damaged or past a limit, or the sheet is not there or is ambiguous.
+    """
     try:
         package, merged = open_package(blocks, name)
         book = CalamineWorkbook.from_filelike(package)

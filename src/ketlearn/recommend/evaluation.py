@@ -30,15 +30,31 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Score:
-    """How one method ranks the liked items of known users, and of new ones. Times are by the clock.
+    """How one method ranks the liked items of known users, and of new ones. A figure without users is None.
 
-    A figure is None if it has no users. `mae` is over all held-out ratings, liked or not. It is None without
-    values, and for popularity.
+    For a user with m liked items held out, and h_k = 1 if the k-th of the n listed is one of them,
+
+        nDCG = Σ_{k ≤ n} h_k / log₂(k + 1)  /  Σ_{k ≤ min(m, n)} 1 / log₂(k + 1),    recall = Σ_k h_k / m
+
+    (Järvelin and Kekäläinen 2002).
+
+    Attributes:
+        method: Its name.
+        ndcg: The mean nDCG of the users who have a rating in the fit.
+        ndcg_error: Its standard error over those users.
+        recall: Their mean recall.
+        mae: The mean absolute error of the predictions of all held-out ratings, liked or not. It is None
+            without values, and for popularity.
+        fit_seconds: The time of the fit, by the clock.
+        top_seconds: The time to rank the items for all users scored.
+        new_ndcg: The mean nDCG of the users who have no rating in the fit.
+        new_ndcg_error: Its standard error.
+        new_recall: Their mean recall.
     """
 
     method: str
     ndcg: float | None
-    ndcg_error: float | None  # the standard error over users
+    ndcg_error: float | None
     recall: float | None
     mae: float | None
     fit_seconds: float
@@ -50,18 +66,31 @@ class Score:
 
 @dataclass(frozen=True)
 class Evaluation(Tabular):
-    """The scores of some methods on one split. As a frame, it has a row for each."""
+    """The scores of some methods on one split, by name. As a frame, it has a row for each.
 
-    split: str  # "given" for a test set of the user's own
+    Attributes:
+        split: The kind of split, or "given" for a test set of the user's own.
+        n: The length of each list.
+        train: The number of ratings fitted.
+        test: The number of held-out ratings of the users drawn.
+        users: The known users scored: they have a rating in the fit, and a liked one held out.
+        scores: One for each method, after those of popularity and the biases.
+        new_users: The users scored who have no rating in the fit, and so get popular items.
+        liked: The least value that counts as liked, if there are values.
+        likes: The number of held-out ratings that are liked.
+        overlap: The ratings of a given test set that were left out, as their pairs are in the fit.
+    """
+
+    split: str
     n: int
-    train: int  # ratings fitted
-    test: int  # held-out ratings of the users drawn
-    users: int  # known users scored: they have a rating in the fit, and a liked one held out
+    train: int
+    test: int
+    users: int
     scores: list[Score]
-    new_users: int  # users scored who have none in the fit, and so get popular items
-    liked: float | None  # the least value that counts as liked, if there are values
-    likes: int  # held-out ratings that are liked
-    overlap: int  # ratings of a given test set that were left out, as their pairs are in the fit
+    new_users: int
+    liked: float | None
+    likes: int
+    overlap: int
 
     def __getitem__(self, method: str) -> Score:
         return {score.method: score for score in self.scores}[method]
@@ -73,10 +102,20 @@ class Evaluation(Tabular):
 def split(
     ratings: Any, by: str = "random", *, train: float = 0.8, seed: int | None = 0
 ) -> tuple[Ratings, Ratings]:
-    """Return the share `train` of the ratings, and the rest.
+    """Part ratings into those to fit and those to test on.
 
-    "random" holds out the same share of each user's ratings, rounded down, and "latest" the user's newest.
-    "global" draws from all ratings alike, and "time" holds out everything after one moment.
+    Args:
+        ratings: `Ratings`, or whatever `read_ratings` takes.
+        by: "random" holds out the same share of each user's ratings, rounded down, and "latest" the user's
+            newest. "global" draws from all ratings alike, and "time" holds out everything after one moment.
+        train: The share to fit, from 0 to 1.
+        seed: The seed of the draws, which also breaks ties in time.
+
+    Returns:
+        The ratings to fit, and the rest. Both have every id, numbered alike.
+
+    Raises:
+        InputError: If the split is unknown, needs times that are not there, or leaves one part empty.
     """
     ratings = read_ratings(ratings)
     share, rng, matrix = 1 - number(train, "The training share", most=1), generator(seed), ratings.matrix
@@ -119,11 +158,25 @@ def evaluate(
     """Score methods by how high they rank held-out items that were liked, beside popularity and the biases.
 
     Args:
-        test: What to score on, with all of `ratings` fitted. Without it, `by` and `train` give a `split`.
+        ratings: `Ratings`, or whatever `read_ratings` takes.
+        methods: Names that `fit` takes.
+        test: What to score on, with all of `ratings` fitted. Without it, they are split.
+        by: The kind of `split`.
+        train: The share of the ratings to fit.
         liked: The least value that counts as liked. By default, that is the top 30% of a scale of ratings,
             such as 4 of 5 stars, and any strength above zero.
+        n: The length of each user's list.
         users: The most users to score, drawn at random. None scores all.
-        settings: Each goes to those of the methods that take it.
+        seed: The seed of the split, of that draw, and of each fit.
+        progress: Is called with each method's name before its fit.
+        **settings: Those of `fit`. Each goes to the methods that take it.
+
+    Returns:
+        A `Score` for each method, and the sizes of the split.
+
+    Raises:
+        InputError: If no held-out rating is liked, no method takes a setting, or both a test set and a split
+            are given.
     """
     if not isinstance(methods, Iterable) or hasattr(methods, "shape"):
         raise InputError("After the ratings come the methods, such as 'auto'. Give a test set as test=.")

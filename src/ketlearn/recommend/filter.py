@@ -1,11 +1,29 @@
-"""The default method: a filter on the spectrum of the item-item matrix, as a weighted sum of terms.
+"""The method auto: filters on the spectrum of the item-item matrix, summed with fitted weights.
 
-X has an entry near 1 for each rating, less for one that is low for its user. With the degrees D, let
-A = Du^-a X Di^-b, and A^T A = V diag(e) V^T + R. A user's weights x, which are negative for dislikes, score
+X has an entry near 1 for each rating, less for one that is low for its user. With the numbers of ratings of
+the users and of the items on the diagonals of Du and Di, let
 
-    x Di^-b (V g(e) V^T + c R) Di^b + popularity + quality + taste.
+    A = Du^-a X Di^-b,    AᵀA = V diag(e) Vᵀ + R,
 
-The remainder R stands for every small eigenvalue at once: there, ridge filters such as EASE are linear in e.
+where V holds the leading eigenvectors. The normalisation is that of graph filters (Shen et al. 2021).
+A user's ratings give the weights x of a `Scale`, which are negative for dislikes, and the activity
+n = Σ_j |x_j|. With a weight w for each of `TERMS`, item i scores
+
+    Σ_f w_f β_if (x Di^-b V g_f(e) Vᵀ Di^b)_i                    the filters g_f of `_gains`
+    + w_remainder (x Di^-b R Di^b)_i / mean(e)
+    + w_neighbours (x Di^-b V diag(e) Vᵀ Di^b)_i / mean(e)       at the closest pairs of items alone
+    + min(1, n / n₀) (w_popularity L_i + w_quality Q_i) / users
+    + n (w L_i / ratings + w' log(1 + L_i) / items + w_flops F_i)
+    + w_taste (t Di^-b T Tᵀ Di^b)_i.
+
+- β_if = 1 / (1 − (V g_f Vᵀ)_ii) makes up for an item not being predicted from itself, as in EASE
+  (Steck 2019).
+- R stands for every small eigenvalue at once, as ridge filters such as EASE are linear in e there. It is
+  exact for a small matrix, which then has no term of neighbours, and otherwise kept for the closest pairs.
+- L_i is the item's likes, and Q_i the sum of its ratings in standard deviations from the mean. F_i is how
+  far its share of good ratings falls below a fifth of the usual. n₀ is the activity of a light user.
+- t is the user's ratings in standard deviations, and T the leading eigenvectors of the item-item matrix of
+  those, scaled by the roots of their relative eigenvalues.
 """
 
 from collections.abc import Mapping
@@ -66,18 +84,29 @@ _FLOP = 0.2  # an item with under this share of the good ratings that are usual 
 # The entry of X, by a rating's opinion less its user's generosity. Even a dislike shows who meets what,
 # and light users have none to spare.
 _LINK_OPINIONS, _LINKS, _LIGHT_LINKS = [-1, -0.2, 0.1, 1], [0.3, 0.5, 0.85, 1.15], [0.7, 0.75, 0.9, 1.1]
+_MOST_SELF = 0.8  # of an item's weight on itself that the others make up for, so that no boost passes 5
 _GENEROSITY_PRIOR = 3  # ratings at the mean, by which a user's mean opinion is shrunk
 
 
 @dataclass
 class Filter(Scorer):
-    """The terms, summed into factors and a chain of one or two sparse matrices."""
+    """The terms, summed into factors and a chain of one or two sparse matrices.
+
+    Attributes:
+        left: Di^-b V, of shape (items, rank).
+        taste: Di^-b T, of shape (items, taste rank).
+        right: What multiplies a user's profile (min(1, n / n₀), n, x @ left, t @ taste), a row for each item.
+        curves: The values, weights and tastes of a `Scale`, as rows.
+        usual: n₀, of shape (1,).
+        chain: The remainder and the neighbours: one matrix [item, item], or two [item, user] whose product it
+            is.
+    """
 
     left: Array
     taste: Array
     right: Array
-    curves: Array  # the values, weights and tastes of a `Scale`, as rows
-    usual: Array  # one number: the activity below which the constant terms fade
+    curves: Array
+    usual: Array
     chain: list[Sparse]
     least_amplitude = 0.0  # a negative score speaks against an item, so it is never drawn
 
@@ -162,7 +191,7 @@ def _weigh(
     """Fill the weights, and zeroed profiles: 1 or less, the activity, and the sums of `left` and `taste`."""
     rank = left.shape[1]
     for row in range(len(out)):
-        sums, felt, activity = out[row, 2:], out[row, 2 + rank :], 0.0
+        sums, tastes, activity = out[row, 2:], out[row, 2 + rank :], 0.0
         for at in range(starts[row], starts[row + 1]):
             item, weight = columns[at], _on_curve(curves, 1, values[at])
             weights[at], activity = weight, activity + abs(np.float64(weight))
@@ -170,11 +199,11 @@ def _weigh(
                 sums[k] += weight * left[item, k]
             opinion = _on_curve(curves, 2, values[at]) if taste.shape[1] else np.float32(0)
             for k in range(taste.shape[1]):
-                felt[k] += opinion * taste[item, k]
+                tastes[k] += opinion * taste[item, k]
         out[row, 0], out[row, 1] = min(1.0, (activity + 0.02) / usual[0]), activity
 
 
-class Recipe(NamedTuple):
+class FilterParameters(NamedTuple):
     """How the terms are made. The numbers were chosen on real and simulated sets of many shapes."""
 
     rank: int
@@ -185,7 +214,8 @@ class Recipe(NamedTuple):
     light: bool  # whether most users have only a few ratings
 
     @classmethod
-    def of(cls, ratings: Sparse, rated: bool, rank: int | None) -> "Recipe":
+    def of(cls, ratings: Sparse, rated: bool, rank: int | None) -> "FilterParameters":
+        """Choose them by the size of the ratings, and by whether those tell likes from dislikes."""
         users, items = ratings.shape
         cost = ratings.nnz + 2 * (users + items)  # of scoring one user
         exact, light = cost <= 250_000 and (users <= 1500 or cost <= 16 * items), ratings.nnz < 10 * users
@@ -201,8 +231,10 @@ class Recipe(NamedTuple):
 class Terms:
     """The terms of the filter for some ratings. Each is in a unit that changes little with their number."""
 
-    def __init__(self, ratings: Sparse, scale: Scale, recipe: Recipe, rng: np.random.Generator) -> None:
-        (users, items), (rank, passes, user_power, item_power, exact, light) = ratings.shape, recipe
+    def __init__(
+        self, ratings: Sparse, scale: Scale, parameters: FilterParameters, rng: np.random.Generator
+    ) -> None:
+        (users, items), (rank, passes, user_power, item_power, exact, light) = ratings.shape, parameters
         counts, sizes = column_counts(ratings).astype(np.float32), row_counts(ratings)
         owners = row_of_entries(ratings)
         links: Array = np.ones(ratings.nnz, np.float32)
@@ -217,29 +249,29 @@ class Terms:
         if np.ptp(ratings.data):  # the constant terms suit the usual user, and would drown a first few values
             usual = float(np.quantile(sizes[sizes >= min(3, sizes.max())], 0.25))
         self.scale, self.usual = scale, usual
-        self.up: Array = np.maximum(counts, 1) ** item_power
+        self.item_scales: Array = np.maximum(counts, 1) ** item_power
         activity = np.maximum(sizes, 1).astype(np.float32) ** user_power
-        matrix = with_values(ratings, links / (activity[owners] * self.up[ratings.indices]))
+        matrix = with_values(ratings, links / (activity[owners] * self.item_scales[ratings.indices]))
         eigenvalues, vectors = subspace(matrix, max(1, min(rank, users // 2, items // 2)), passes, rng)
-        self.left, self.right = vectors / self.up[:, None], vectors * self.up[:, None]
+        self.left, self.right = vectors / self.item_scales[:, None], vectors * self.item_scales[:, None]
         self.gains = _gains(eigenvalues)
         # As in EASE, an item is not predicted from itself, and the others make up for it.
-        self.boosts = 1 / (1 - np.minimum(np.square(vectors) @ self.gains, 0.8))
+        self.boosts = 1 / (1 - np.minimum(np.square(vectors) @ self.gains, _MOST_SELF))
         self.boosts[:, -2:] *= (1 + counts / counts.mean() * 4)[:, None] ** -0.5  # less tilted towards hits
 
         unit = float(eigenvalues.mean())
         self.explained = None  # A^T A - R at the closest pairs, which the term of the neighbours adds back
         if exact:
             by_item = matrix.T.tocsr()
-            up = self.up[row_of_entries(by_item)]
+            scales = self.item_scales[row_of_entries(by_item)]
             self.chain = [
-                with_values(by_item, by_item.data / up / unit),
-                with_values(by_item, by_item.data * up),
+                with_values(by_item, by_item.data / scales / unit),
+                with_values(by_item, by_item.data * scales),
             ]
         else:
             width = items if items <= 640 else int(np.clip(8 * ratings.nnz // items, 50, 80))
             pairs, explained = closest_pairs(matrix, vectors * np.sqrt(eigenvalues, dtype=np.float32), width)
-            scales = self.up[pairs.indices] / (self.up * unit)[row_of_entries(pairs)]
+            scales = self.item_scales[pairs.indices] / (self.item_scales * unit)[row_of_entries(pairs)]
             self.chain = [with_values(pairs, (pairs.data - explained) * scales)]
             self.explained = with_values(pairs, explained * scales)
         # What the chain holds besides R, for each eigenvector.
@@ -249,10 +281,10 @@ class Terms:
         if scale.rated:
             good = np.bincount(ratings.indices, opinions > 0, items)
             self.flops[:] = np.maximum(_FLOP - (good + 1) / (1 + counts * good.sum() / ratings.nnz), 0)
-            felt = np.interp(ratings.data, scale.values, scale.tastes).astype(np.float32)
-            quality = np.bincount(ratings.indices, felt, items).astype(np.float32)
+            tastes = np.interp(ratings.data, scale.values, scale.tastes).astype(np.float32)
+            quality = np.bincount(ratings.indices, tastes, items).astype(np.float32)
             size = max(1, min(TASTE_RANK, users // 4, items // 4))
-            strengths, self.taste = subspace(with_values(matrix, matrix.data / links * felt), size, 2, rng)
+            strengths, self.taste = subspace(with_values(matrix, matrix.data / links * tastes), size, 2, rng)
             self.taste *= (strengths / strengths[:1]).astype(np.float32) ** 0.5
         likes = scale.likes(ratings).astype(np.float32)
         # The terms that are the same for all users, and then those that grow with a user's activity.
@@ -266,7 +298,7 @@ class Terms:
         right = [
             np.c_[self.shared[:, :2] @ shared[:2], self.shared[:, 2:] @ shared[2:] + flops],
             self.right * (self.boosts @ (self.gains * single[:FILTERS]).T - remainder * self.overlap),
-            self.taste * (single[-1] * self.up[:, None]),
+            self.taste * (single[-1] * self.item_scales[:, None]),
         ]
         first = self.chain[0].data * remainder + (
             0 if self.explained is None else self.explained.data * neighbours
@@ -287,7 +319,7 @@ class Terms:
             if self.explained is not None:
                 out[..., FILTERS + 1] = np.take_along_axis(spread(weights, self.explained), some, 1)
             out[..., FILTERS + 2 : -1] = self.shared[some] * profiles[:, None, [0, 0, 1, 1]]
-            out[..., -1] = (self.taste[some] @ profiles[:, rank + 2 :, None])[..., 0] * self.up[some]
+            out[..., -1] = (self.taste[some] @ profiles[:, rank + 2 :, None])[..., 0] * self.item_scales[some]
         return values
 
     def _filter(self, right: Array, chain: list[Sparse], weights: Mapping[str, float]) -> Filter:
@@ -296,11 +328,20 @@ class Terms:
             1 - weights.get("evenness", 0), 0, 1
         )
         curves = np.array([scale.values, evened, scale.tastes])
-        return Filter(self.left, self.taste / self.up[:, None], right, curves, usual, chain)
+        return Filter(self.left, self.taste / self.item_scales[:, None], right, curves, usual, chain)
 
 
 def _gains(eigenvalues: Reals) -> Array:
-    """Return gains[eigenvector, filter]."""
+    """Return g[k, f], the gain of eigenvector k = 0, 1, ... in each filter.
+
+        first                1 for k = 0, and otherwise 0
+        leading 4, 10, 24    1 / (1 + (k / 4)²),  1 / (1 + (k / 10)⁴),  1 / (1 + (k / 24)⁴)
+        flat                 ½
+        ridge                e_k / (e_k + λ), with λ the eigenvalue an eighth of the way down
+        linear               e_k / e_0
+
+    The two "even" filters have the same gains as their namesakes, and a β that is less for popular items.
+    """
     place = np.arange(len(eigenvalues))
     filters = [
         place < 1,

@@ -73,6 +73,7 @@ class Ids:
 
     def number_column(self, column: Any) -> Integers:
         """Do as `number` does, faster where ids repeat."""
+        distinct: list[Any]
         if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and len(column) > 2000:
             distinct, codes = _distinct_integers(column)
         elif is_polars_text(column):

@@ -16,7 +16,7 @@ from ketlearn.recommend.sparse import (
     with_values,
 )
 
-_DENSE_SIDE = 200
+_DENSE_SIDE = 200  # up to which a dense eigensolve costs less than Lanczos' iteration
 
 
 def exact_svd(matrix: Sparse, rank: int) -> tuple[Reals, Reals]:
@@ -37,9 +37,28 @@ def exact_svd(matrix: Sparse, rank: int) -> tuple[Reals, Reals]:
 def sketch_svd(
     matrix: object, rank: int, *, samples: int = 5000, passes: int = 1, seed: int | None = 0
 ) -> tuple[Reals, Reals]:
-    """Estimate the leading singular values, and the right singular vectors as columns.
+    """Estimate the leading singular values and right singular vectors of a matrix A.
 
-    It starts from `samples` rows drawn by squared norm, and refines them in `passes` over the whole matrix.
+    A block Ω of vectors starts from two steps of subspace iteration on rows of A that are drawn by squared
+    norm (Frieze et al. 2004). Each pass over A but the last replaces it by an orthonormal basis of AᵀA Ω. The
+    last gives Nyström's approximation (Halko et al. 2011),
+
+        AᵀA ≈ Y (Ωᵀ Y)⁺ Yᵀ,    Y = AᵀA Ω,
+
+    whose eigenpairs are the squared singular values and the vectors. The work is in single precision.
+
+    Args:
+        matrix: A, dense or sparse, of shape (rows, columns).
+        rank: The most singular values wanted.
+        samples: The number of rows to draw.
+        passes: The number of products with AᵀA.
+        seed: The seed of the draws.
+
+    Returns:
+        The k ≤ rank values, largest first, and the vectors, of shape (columns, k).
+
+    Raises:
+        InputError: If an entry is not finite, or a setting is past its limit.
 
     >>> sketch_svd([[3, 0], [0, 4], [0, 0]], rank=2)[0].round(4)
     array([4., 3.])
@@ -64,7 +83,11 @@ def sketch_svd(
 
 
 def subspace(matrix: Sparse, rank: int, passes: int, rng: np.random.Generator) -> tuple[Reals, Array]:
-    """Estimate the leading eigenpairs of matrix.T @ matrix, iterating on the matrix's shorter side."""
+    """Estimate the leading eigenpairs of AᵀA by subspace iteration on A's shorter side (Halko et al. 2011).
+
+    Returns:
+        Up to `rank` eigenvalues, largest first, and their vectors, of shape (columns, rank).
+    """
     wide = matrix.shape[0] < matrix.shape[1]
     tall = matrix.T.tocsr() if wide else matrix
     block = _iterate(tall, rng.random((tall.shape[1], rank), np.float32) - 0.5, passes - (not wide))
@@ -101,12 +124,14 @@ def _factor_pairs(factor: Array, rank: int) -> tuple[Reals, Array]:
 
 
 def _iterate(matrix: Sparse, block: Array, passes: int) -> Array:
+    """Replace a block Ω by an orthonormal basis of AᵀA Ω, so many times."""
     for _ in range(passes):
         block = _factor_pairs(gram_times(matrix, block), block.shape[1])[1]
     return block
 
 
 def _nystrom(matrix: Sparse, block: Array, rank: int) -> tuple[Reals, Array]:
+    """Return the leading eigenpairs of Y (Ωᵀ Y)⁺ Yᵀ, with Y = AᵀA Ω and Ω the block."""
     image = gram_times(matrix, block)
     values, vectors = eigenpairs(block.T @ image, 1e-6)
     return _factor_pairs(image @ (vectors / np.sqrt(values)).astype(image.dtype), rank)

@@ -12,7 +12,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.threads import taken_from_blas
 from ketlearn.io.cells import shown
 from ketlearn.recommend import quantum, tang
-from ketlearn.recommend.filter import WEIGHTS, Filter, Recipe, Terms
+from ketlearn.recommend.filter import WEIGHTS, Filter, FilterParameters, Terms
 from ketlearn.recommend.lowrank import exact_svd
 from ketlearn.recommend.prediction import Factors
 from ketlearn.recommend.ranking import Popularity, Projection, Scorer
@@ -78,10 +78,10 @@ class MethodSettings:
 @taken_from_blas()
 def fit_filter(matrix: Sparse, scale: Scale, settings: MethodSettings) -> tuple[Scorer, MethodSettings]:
     """Return the scorer of the method auto, and settings that give it again with nothing left to choose."""
-    recipe = Recipe.of(matrix, scale.rated, settings.rank)
-    weights = settings.weights or choose_weights(matrix, scale, recipe, generator(settings.seed))
-    scorer = Terms(matrix, scale, recipe, generator(settings.seed)).combine(weights)
-    return scorer, replace(settings, rank=recipe.rank, weights=dict(weights))
+    parameters = FilterParameters.of(matrix, scale.rated, settings.rank)
+    weights = settings.weights or choose_weights(matrix, scale, parameters, generator(settings.seed))
+    scorer = Terms(matrix, scale, parameters, generator(settings.seed)).combine(weights)
+    return scorer, replace(settings, rank=parameters.rank, weights=dict(weights))
 
 
 @taken_from_blas()

@@ -26,11 +26,20 @@ from ketlearn.recommend.similarity import Cosines
 from ketlearn.recommend.sparse import Array, Arrays, Sparse, build, entries, row_counts
 
 KIND = "recommender"
-_KEPT_RATERS = 50_000
+_KEPT_RATERS = 50_000  # users whose bias and factors `predict` remembers, which bounds its memory
 
 
 class Model:
-    """What was learnt about the items, and every user's ratings. Make one with `fit` or `load`."""
+    """What was learnt about the items, and every user's ratings. Make one with `fit` or `load`.
+
+    It holds nothing else about a user, so a rating that is added counts at once.
+
+    Args:
+        ratings: What was fitted.
+        scorer: The fitted method, which scores every item for a row of ratings.
+        settings: The method and its settings.
+        popular: The score of each fitted item in the fallback, of shape (items,). By default, its likes.
+    """
 
     def __init__(
         self, ratings: Ratings, scorer: Scorer, settings: MethodSettings, popular: Array | None = None
@@ -49,6 +58,7 @@ class Model:
 
     @property
     def method(self) -> str:
+        """The name of the method: auto, svd, tang, quantum or popularity."""
         return self._settings.method
 
     @property
@@ -63,7 +73,14 @@ class Model:
         return self._ratings
 
     def title(self, item: Id) -> str | None:
-        """Return an item's title, if one was given."""
+        """Look up an item's title.
+
+        Args:
+            item: Its id.
+
+        Returns:
+            The title, or None if none was given.
+        """
         return self._ratings.titles.get(key(item))
 
     def top(
@@ -75,13 +92,21 @@ class Model:
         exclude: Items = None,
         session: Session = None,
     ) -> Recommendations[tuple[Id, float]]:
-        """Return up to n (item, score) pairs that the user has not rated, best first.
+        """Rank the items that a user has not rated.
 
         Args:
+            user: The user's id. One who has no ratings gets popular items, marked as a `fallback`.
+            n: The most items to list.
             allow: The only items that may be listed. Ids that the fit did not know are passed over.
             exclude: Items that may not be listed.
             session: Ratings that count for this call alone, with the user's own if a user is given: a mapping
                 from item to value, a list of liked items, or a frame of items and perhaps their values.
+
+        Returns:
+            Up to n pairs of an item and its score, best first. A score is no predicted rating: see `predict`.
+
+        Raises:
+            InputError: If there is neither a user nor a session, or n is no whole number.
         """
         row, size = self._row(user, session), min(whole(n, "n", 0), self._width)
         fallback = not row.nnz or (self._projects and not row.data.any())
@@ -92,7 +117,17 @@ class Model:
     def top_all(
         self, n: int = 10, users: Iterable[Id] | None = None, *, allow: Items = None, exclude: Items = None
     ) -> Rankings:
-        """Do as `top` does for every user, or for those listed."""
+        """Do as `top` does for many users at once, which is far quicker.
+
+        Args:
+            n: The most items to list for each.
+            users: Their ids. By default, every user.
+            allow: The only items that may be listed. Ids that the fit did not know are passed over.
+            exclude: Items that may not be listed.
+
+        Returns:
+            A mapping from each user to a list, over arrays of shape (users, n).
+        """
         names = None if users is None else list(as_column(users, "users"))
         size, rows = min(whole(n, "n", 0), self._width), self._rows(names)
         columns, scores = self.scorer.best(rows, size, allowed := self._allowed(allow, exclude))
@@ -105,7 +140,26 @@ class Model:
     def similar(
         self, item: Id, n: int = 10, *, allow: Items = None, exclude: Items = None
     ) -> Recommendations[tuple[Id, float]]:
-        """Return up to n items that the same people like, each with its cosine, closest first."""
+        """List the items that the same people like.
+
+        With w[u, i] the weight of user u's rating of item i, and 0 for a dislike or no rating,
+
+            cosine(i, j) = Σ_u w[u, i] w[u, j] / √((5 + Σ_u w[u, i]²) (5 + Σ_u w[u, j]²)).
+
+        The 5 keeps one chance meeting of two rare items from being a match.
+
+        Args:
+            item: The id of item i.
+            n: The most items to list.
+            allow: The only items that may be listed. Ids that the fit did not know are passed over.
+            exclude: Items that may not be listed.
+
+        Returns:
+            Up to n pairs of another item and its cosine, which is above zero, closest first.
+
+        Raises:
+            InputError: If the fit did not know the item.
+        """
         if not 0 <= (column := self._ratings.item_ids.find(item)) < self._width:
             raise InputError(
                 f"The fit knew no item {shown(item)}. Give the id of one that it knew, or refit."
@@ -124,9 +178,24 @@ class Model:
         exclude: Items = None,
         session: Session = None,
     ) -> Recommendations[Id]:
-        """Draw n items independently by squared score, as the papers do. Items may repeat.
+        """Draw items independently by squared score, as Kerenidis and Prakash (2017) and Tang (2019) do.
 
-        The user's own items are left out, unless `seen` is true. The other settings are those of `top`.
+            P(j) = score(j)² / Σ_k score(k)², over the items k that may be drawn.
+
+        Args:
+            user: The user's id.
+            n: The number of draws. Items may repeat.
+            seed: The seed of the draws.
+            seen: Whether the user's own items may be drawn.
+            allow: The only items that may be listed. Ids that the fit did not know are passed over.
+            exclude: Items that may not be listed.
+            session: Ratings that count for this call alone, as in `top`.
+
+        Returns:
+            The ids drawn. If every score is zero, they are drawn by popularity, and marked as a `fallback`.
+
+        Raises:
+            InputError: If there is neither a user nor a session, or n is past `MAX_SAMPLES`.
         """
         size, rng, row = whole(n, "n", 0, MAX_SAMPLES), generator(seed), self._row(user, session)
         allowed = self._drawable(row, seen, allow, exclude)
@@ -137,7 +206,23 @@ class Model:
         return Recommendations([items[column] for column in drawn], None, fallback, self._ratings.titles)
 
     def predict(self, user: Id, item: Id) -> float:
-        """Return the expected rating: the biases, plus the method's estimate of the residual."""
+        """Predict a rating (Koren et al. 2009).
+
+            r = μ + b_user + b_item + s ρ(user, item),
+
+        clipped to the range of the fitted ratings. μ and s are their mean and standard deviation, each b is a
+        shrunk mean offset, and ρ is the method's estimate of the residual.
+
+        Args:
+            user: The user's id. An unknown user has no bias and no residual.
+            item: The item's id. The same holds for an unknown item.
+
+        Returns:
+            The rating r, on the scale of the data.
+
+        Raises:
+            InputError: If the ratings have no values.
+        """
         if (rate := self._raters.get(key(user))) is None:
             biases, residual = self._learn_predictions()
             if isinstance(residual, Projector):  # which has no factors to keep
@@ -148,7 +233,18 @@ class Model:
         return rate(self._ratings.item_ids.places.get(key(item), -1))
 
     def predict_many(self, users: Iterable[Id], items: Iterable[Id]) -> Reals:
-        """Do as `predict` does for each user with the item in the same place."""
+        """Do as `predict` does for each user with the item in the same place.
+
+        Args:
+            users: Ids, of shape (pairs,).
+            items: Ids, of shape (pairs,).
+
+        Returns:
+            The ratings, of shape (pairs,).
+
+        Raises:
+            InputError: If the two lengths differ, or the ratings have no values.
+        """
         distinct, wanted = Ids(), as_column(items, "items")
         owners = distinct.number_column(as_column(users, "users"))
         if len(owners) != len(wanted):
@@ -163,7 +259,16 @@ class Model:
         return biases.predict(self._rows(distinct.names), owners, columns[places], residual)
 
     def add(self, user: Id, item: Id, value: float | None = None) -> None:
-        """Note a rating, which counts for this user at once. A new item is recommended only after a refit."""
+        """Note a rating, which counts for this user at once. A new item is recommended only after a refit.
+
+        Args:
+            user: The user's id, which may be new.
+            item: The item's id.
+            value: The rating. It may be left out only if the model's ratings have no values.
+
+        Raises:
+            InputError: If an id is empty, or the value is missing or no finite number.
+        """
         self._check_added(value is not None)
         given, user_key, item_key = 1.0 if value is None else checked_rating(value), key(user), key(item)
         own = self._pending.setdefault(user_key, {})
@@ -171,7 +276,14 @@ class Model:
         self._raters.pop(user_key, None)
 
     def add_many(self, ratings: Any) -> None:
-        """Do as `add` does for `Ratings`, or whatever `read_ratings` takes: for all of them, or for none."""
+        """Do as `add` does for many ratings: for all of them, or for none.
+
+        Args:
+            ratings: `Ratings`, or whatever `read_ratings` takes.
+
+        Raises:
+            InputError: If they cannot be read, or lack the values that the model's have.
+        """
         given = read_ratings(ratings, repeats=self._ratings.repeats)
         self._check_added(given.explicit)
         self._ratings, self._raters = self.ratings.extended(given), {}
@@ -185,9 +297,22 @@ class Model:
         exclude: Items = None,
         session: Session = None,
     ) -> Resources:
-        """Return what a quantum computer would need for one item of `sample`, with the same settings.
+        """Count what a quantum computer would need for one item of `sample`, with the same settings.
 
         An attempt that gives an item which is left out, such as one of the user's own, has failed.
+
+        Args:
+            user: The user's id.
+            seen: Whether the user's own items count as a success.
+            allow: The only items that do.
+            exclude: Items that do not.
+            session: Ratings that count for this call alone, as in `top`.
+
+        Returns:
+            The qubits, the steps of the walk, and the mean number of attempts.
+
+        Raises:
+            InputError: If the method is not quantum, or the user has no rating other than zero.
         """
         if not isinstance(self.scorer, Projector):
             raise InputError(f"This model was fitted by {self.method}. Fit one by the method quantum.")
@@ -195,7 +320,18 @@ class Model:
         return self.scorer.resources(self.vector(user, session=session), allowed)
 
     def vector(self, user: Id = None, *, session: Session = None) -> Reals:
-        """Return a user's ratings of the items that the fit knew, with zero for the rest."""
+        """Return a user's row of the matrix, as the methods see it.
+
+        Args:
+            user: The user's id.
+            session: Ratings that count for this call alone, as in `top`.
+
+        Returns:
+            The rating of each item that the fit knew, or zero, of shape (items,).
+
+        Raises:
+            InputError: If the user has no rating other than zero.
+        """
         row = self._row(user, session)
         if not row.data.any():
             raise InputError(
@@ -204,7 +340,14 @@ class Model:
         return np.asarray(row.toarray()[0])
 
     def save(self, path: PathLike) -> None:
-        """Write the model with its ratings, atomically."""
+        """Write the model with its ratings, atomically.
+
+        Args:
+            path: The file, usually ending in .npz.
+
+        Raises:
+            InputError: If it cannot be written, or is named as another format. Nothing is changed then.
+        """
         parts = {"ratings": self.ratings.arrays(), "popularity": self._popularity.arrays()}
         scorers = {"scorer": self.scorer}
         if self._ratings.explicit:
@@ -218,7 +361,17 @@ class Model:
 
     @classmethod
     def from_archive(cls, saved: archive.Archive) -> "Model":
-        """Return the model that `save` stored."""
+        """Rebuild a model, as `load` does.
+
+        Args:
+            saved: The contents of a file that `save` wrote.
+
+        Returns:
+            The model.
+
+        Raises:
+            ValueError: If its parts do not fit together.
+        """
 
         def part(name: str) -> Arrays:
             return {

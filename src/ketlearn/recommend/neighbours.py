@@ -20,9 +20,17 @@ _PAIRS_PER_ENTRY, _FREE_PAIRS = 40, 2 * 10**7  # the budget of products
 
 
 def closest_pairs(matrix: Sparse, factor: Array, width: int) -> tuple[Sparse, Array]:
-    """Return A^T A at the `width` closest other items of each item, and the entries of F F^T there.
+    """Keep G = AᵀA at the closest other items j of each item i, which have the largest G_ij / G_jj^0.35.
 
     Where users have so many items that all pairs would cost too much, only popular items are neighbours.
+
+    Args:
+        matrix: A, of shape (users, items), with positive entries.
+        factor: F, of shape (items, rank).
+        width: The most neighbours of an item.
+
+    Returns:
+        G at those pairs, as a CSR array of shape (items, items), and F Fᵀ at each of its stored entries.
     """
     size = matrix.shape[1]
     order = np.argsort(-column_counts(matrix), kind="stable")
@@ -40,11 +48,11 @@ def closest_pairs(matrix: Sparse, factor: Array, width: int) -> tuple[Sparse, Ar
     work = np.bincount(matrix.indices, row_counts(targets)[row_of_entries(matrix)], size)
 
     def share(items: slice) -> tuple[Array, Array, Array]:
-        room = int(np.minimum(work[items], width).sum())
+        most = int(np.minimum(work[items], width).sum())
         out = (
             np.empty(items.stop - items.start, np.int64),
-            np.empty(room, np.int32),
-            np.empty((2, room), np.float32),
+            np.empty(most, np.int32),
+            np.empty((2, most), np.float32),
         )
         scratch = np.zeros(size, np.float32), np.empty(size + 1, np.uint32), np.empty(size, np.float32)
         _closest(items.start, parts(sources), parts(targets), work, closeness, factor, width, scratch, out)

@@ -24,12 +24,27 @@ from ketlearn.recommend.sparse import (
 
 # Each bias is shrunk as if by this many ratings at the mean.
 _ITEM_PRIOR, _USER_PRIOR = 4.0, 6.0
-_RANK, _RIDGE, _SWEEPS = 16, 15.0, 4
+_BIAS_SWEEPS = 5  # of the two kinds of bias in turn
+_RANK = 16  # of the factors: a multiple of the four lanes in which `_ridge` works
+_RIDGE = 15.0  # the penalty λ, for residuals in standard deviations of the ratings
+_SWEEPS = 4  # of the users' and the items' factors in turn, which start from singular vectors
 
 
 @dataclass(frozen=True)
 class Biases:
-    """What the items' ratings are on the whole. A user's bias comes from the user's ratings of the moment."""
+    """The baseline μ + b_u + b_i of a rating r (Koren et al. 2009), with shrunk offsets:
+
+        b_u = Σ_i (r_ui − μ − b_i) / (n_u + 6),    b_i = Σ_u (r_ui − μ − b_u) / (n_i + 4).
+
+    A user's offset is not kept: it comes from the user's ratings of the moment.
+
+    Attributes:
+        items: b_i, of shape (items,).
+        mean: μ.
+        deviation: The standard deviation of the ratings, which is the unit of the residuals.
+        low: The least rating, at which predictions are clipped.
+        high: The greatest.
+    """
 
     items: Reals
     mean: float
@@ -39,11 +54,12 @@ class Biases:
 
     @classmethod
     def fit(cls, ratings: Sparse) -> "Biases":
+        """Solve the two equations in turn, for a CSR array of shape (users, items)."""
         values, rows, size = ratings.data, row_of_entries(ratings), ratings.shape[1]
         weights = 1 / (np.bincount(ratings.indices, minlength=size) + _ITEM_PRIOR)
         scale = np.array([values.mean(), values.std() or 1.0, values.min(), values.max()]).tolist()
         biases = cls(np.zeros(size), *scale)
-        for _ in range(5):
+        for _ in range(_BIAS_SWEEPS):
             users = biases.split(ratings)[0]
             sums = np.bincount(ratings.indices, values - biases.mean - users[rows], size)
             biases = cls(weights * sums.astype(float), *scale)
@@ -86,10 +102,18 @@ class Biases:
 
 
 class Factors(Projection):
-    """Item factors by alternating ridge regression on the rated entries alone."""
+    """Item factors q_i by alternating least squares on the rated entries alone (Koren et al. 2009).
+
+    With the users' factors p_u, they minimise, over the residuals ρ,
+
+        Σ_rated (ρ_ui − p_u · q_i)² + λ (Σ_u |p_u|² + Σ_i |q_i|²).
+
+    `profiles` solves for p_u = (Σ_i q_i q_iᵀ + λ)⁻¹ Σ_i ρ_ui q_i, over the items that u rated.
+    """
 
     @classmethod
     def fit(cls, residuals: Sparse, rng: np.random.Generator) -> "Factors":
+        """Fit a CSR array of residuals, of shape (users, items), from its leading singular vectors."""
         values, vectors = subspace(residuals.astype(np.float32), min(_RANK, *residuals.shape), 2, rng)
         factors, by_item = cls(vectors * values**0.25), residuals.T.tocsr()
         for _ in range(_SWEEPS):

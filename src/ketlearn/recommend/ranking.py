@@ -14,7 +14,9 @@ BLOCK = 64  # users scored side by side
 
 
 class Scorer(ABC):
-    """Scores every item for rows of ratings, as right @ profiles.T + direct(weights), given by `weigh`.
+    """A fitted method. It scores every item for rows of ratings, as
+
+        scores = right @ profiles(rows)ᵀ + direct(weights of rows).
 
     It holds nothing about a user, so that new ratings count at once.
     """
@@ -24,36 +26,81 @@ class Scorer(ABC):
 
     @abstractmethod
     def profiles(self, rows: Sparse) -> Array:
-        """Return the factors of each row."""
+        """Return the users' factors.
+
+        Args:
+            rows: Ratings, as a CSR array of shape (users, items).
+
+        Returns:
+            An array of shape (users, factors), whose product with `right` is the low-rank part of the scores.
+        """
 
     @abstractmethod
     def arrays(self) -> Arrays:
         """Return what an archive must hold."""
 
     def weigh(self, rows: Sparse) -> tuple[Sparse, Array]:
-        """Return what the ratings count for, and the rows' `profiles`."""
+        """Work out what ratings count for.
+
+        Args:
+            rows: Ratings, as a CSR array of shape (users, items).
+
+        Returns:
+            Their weights, as a matrix of that shape, and their `profiles`.
+        """
         return rows, self.profiles(rows)
 
     def direct(self, rows: Sparse) -> Array | None:
-        """Return the part of scores[item, row] that is not of low rank, if there is one."""
+        """Return the part of the scores that is not of low rank.
+
+        Args:
+            rows: The weights that `weigh` gave, of shape (users, items).
+
+        Returns:
+            An array of shape (items, users), or None if the method has no such part.
+        """
         return None
 
     def links(self) -> list[Sparse]:
-        """Return the matrices, if any, over which `spread` gives the `direct` part."""
+        """Return up to two sparse matrices whose product with the weights is the `direct` part."""
         return []
 
     def side_by_side(self, rows: int) -> bool:
-        """Say whether so many rows are ranked through `direct`, and not through `links`."""
+        """Choose how a batch of users is ranked.
+
+        Args:
+            rows: The number of users.
+
+        Returns:
+            True to work out `direct` for them all at once, and False to follow `links` for each.
+        """
         return False
 
     def scores(self, rows: Sparse) -> Array:
-        """Return scores[item, row]."""
+        """Score every item, the users' own included.
+
+        Args:
+            rows: Ratings, as a CSR array of shape (users, items).
+
+        Returns:
+            An array of shape (items, users).
+        """
         weights, profiles = self.weigh(rows)
         low_rank, direct = self.right @ profiles.T, self.direct(weights)
         return np.asarray(low_rank if direct is None else low_rank + direct)
 
     def draw(self, row: Sparse, size: int, allowed: Array, rng: np.random.Generator) -> Integers:
-        """Draw allowed items by squared score, or none if they all score zero."""
+        """Draw items independently, each in proportion to its squared score.
+
+        Args:
+            row: One user's ratings, as a CSR array of shape (1, items).
+            size: The number of draws.
+            allowed: A mask of the items that may be drawn, of shape (items,).
+            rng: The source of the draws.
+
+        Returns:
+            The columns drawn, of shape (size,), or none if all that are allowed score zero.
+        """
         squares = np.maximum(self.scores(row)[:, 0], self.least_amplitude, dtype=float) ** 2
         weights = squares * allowed
         if (total := weights.sum()) <= 1e-12 * squares.sum():
@@ -61,7 +108,16 @@ class Scorer(ABC):
         return rng.choice(len(weights), size, p=weights / total)
 
     def best(self, rows: Sparse, n: int, allowed: Array | None = None) -> tuple[Integers, Array]:
-        """Return each row's n best unseen items, padded with -1, and their scores. `allowed` is a mask."""
+        """Find the best items that each user has not rated.
+
+        Args:
+            rows: Ratings, as a CSR array of shape (users, items).
+            n: The most items for each.
+            allowed: A mask of the items that may be listed, of shape (items,).
+
+        Returns:
+            Their columns, best first and padded with -1, and their scores. Both have shape (users, n).
+        """
         size = rows.shape[0]
         items, scores = np.empty((size, n), np.int64), np.empty((size, n), np.float32)
         shortlist, dense = self._shortlist, self.side_by_side(size)
@@ -84,7 +140,7 @@ class Scorer(ABC):
 
 
 class Projection(Scorer):
-    """Scores a row x as x V V^T."""
+    """Scores a row x as x V Vᵀ, for vectors V of shape (items, rank): PureSVD (Cremonesi et al. 2010)."""
 
     def __init__(self, vectors: Array) -> None:
         self.right = np.ascontiguousarray(vectors, float)

@@ -37,7 +37,18 @@ REPEATS = ("latest", "sum")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ratings(Tabular):
-    """At most one rating for each user and item. Row u of `matrix` is `users[u]`, and column i is `items[i]`.
+    """At most one rating for each user and item. Make them with `read_ratings` or a `from_` method.
+
+    Attributes:
+        user_ids: The users, numbered as they first appear.
+        item_ids: The items, likewise.
+        matrix: A SciPy CSR array of shape (users, items). A stored zero is a rating.
+        explicit: False if no values were given, and each is the number of the pair's rows.
+        times: The time of each stored entry in seconds, of shape (ratings,), or None.
+        duplicates: The number of rows that repeated a pair.
+        titles: The title of each item, by the text of its id.
+        repeats: What a repeated pair has: the "latest" of its values, or their "sum".
+        declared: The `kind`, if the user or a column's name gave it.
 
     >>> Ratings.from_columns(["007", "7", 7], ["a", "a", "a"], [5, 1, 2])
     Ratings(2 ratings, 2 users, 1 items, 1 duplicates)
@@ -45,13 +56,13 @@ class Ratings(Tabular):
 
     user_ids: Ids
     item_ids: Ids
-    matrix: Sparse  # SciPy CSR. A stored zero is a rating.
-    explicit: bool  # false if no values were given, and each is the number of the pair's rows
-    times: Reals | None = None  # in seconds, one for each stored entry
-    duplicates: int = 0  # rows that repeated a pair
+    matrix: Sparse
+    explicit: bool
+    times: Reals | None = None
+    duplicates: int = 0
     titles: Mapping[str, str] = field(default_factory=dict)
-    repeats: str = "latest"  # what a repeated pair has: the latest of its values, or their sum
-    declared: str | None = None  # the `kind`, if the user or a column's name gave it
+    repeats: str = "latest"
+    declared: str | None = None
 
     @cached_property
     def kind(self) -> str:
@@ -60,14 +71,17 @@ class Ratings(Tabular):
 
     @cached_property
     def scale(self) -> Scale:
+        """What each value counts for, from dislike to like."""
         return Scale.of(self.matrix.data, self.kind)
 
     @property
     def users(self) -> list[Id]:
+        """The id of each row of `matrix`."""
         return self.user_ids.names
 
     @property
     def items(self) -> list[Id]:
+        """The id of each column of `matrix`."""
         return self.item_ids.names
 
     def __len__(self) -> int:
@@ -81,9 +95,22 @@ class Ratings(Tabular):
     def from_columns(
         cls, users: Any, items: Any, values: Any = None, times: Any = None, *, repeats: str | None = None
     ) -> "Ratings":
-        """Take one rating a row. Of a pair rated twice, the latest counts: by time, and then by order.
+        """Take one rating a row, from lists, arrays or series of shape (rows,).
 
-        Rows without values are events, and add up. `repeats`, "latest" or "sum", chooses for either.
+        Args:
+            users: Ids. They are kept as given and compared as text, so 7 and "7" are one, and "007" another.
+            items: Ids, likewise.
+            values: Numbers. Without them, the rows are events.
+            times: Seconds, dates or text.
+            repeats: Whether a pair that comes twice has the "latest" value, by time and then by order, or the
+                "sum". By default, values are replaced and events add up.
+
+        Returns:
+            The ratings.
+
+        Raises:
+            InputError: If the lengths differ or are zero, an id is missing, or a value or a time cannot be
+                read.
         """
         given = {"users": users, "items": items, "values": values, "times": times}
         columns = {
@@ -118,7 +145,20 @@ class Ratings(Tabular):
     def from_frame(
         cls, frame: Any, columns: Sequence[str | int] | None = None, *, repeats: str | None = None
     ) -> "Ratings":
-        """Take a pandas or Polars frame. `columns` lists its user, item, rating and time, if names do not."""
+        """Take one rating a row of a data frame.
+
+        Args:
+            frame: A frame of Polars or pandas. A named index counts as a column.
+            columns: Its user, item, rating and time, by name or by place from 0, if their names do not show
+                it.
+            repeats: As in `from_columns`.
+
+        Returns:
+            The ratings.
+
+        Raises:
+            InputError: If the columns are ambiguous, or as `from_columns` does.
+        """
         frame = Frame.of(frame)
         header, found = frame.names, roles.find(frame.names, frame.rows(), columns)
         given = (frame.column(found[role]) if role in found else None for role in roles.ROLES)
@@ -127,7 +167,19 @@ class Ratings(Tabular):
 
     @classmethod
     def from_sparse(cls, matrix: object, users: Any = None, items: Any = None) -> "Ratings":
-        """Take the stored entries of a SciPy matrix of users by items. Ids default to 0, 1, 2 and so on."""
+        """Take the stored entries of a matrix. If all are 1, they count as events without values.
+
+        Args:
+            matrix: A SciPy or a dense matrix, of shape (users, items).
+            users: The id of each row. By default 0, 1, 2 and so on.
+            items: The id of each column, likewise.
+
+        Returns:
+            The ratings.
+
+        Raises:
+            InputError: If it stores nothing, a value is not finite, or the ids do not fit its shape.
+        """
         rows = as_sparse(matrix).copy()
         ids = []
         for name, given, size in ("users", users, rows.shape[0]), ("items", items, rows.shape[1]):
@@ -151,7 +203,20 @@ class Ratings(Tabular):
         times: Reals | None,
         repeats: str | None,
     ) -> "Ratings":
-        """Take ratings whose ids have been numbered."""
+        """Take ratings whose ids have been numbered. Nothing but the values is checked.
+
+        Args:
+            user_ids: The distinct users.
+            item_ids: The distinct items.
+            users: The place of each row's user among those, of shape (rows,).
+            items: The same for its item.
+            values: The value of each row, or None.
+            times: The seconds of each row, or None.
+            repeats: As in `from_columns`.
+
+        Returns:
+            The ratings.
+        """
         repeats = REPEATS[values is None] if repeats is None else check_choice(repeats, REPEATS, "repeats")
         pairs = users.astype(np.int64) * len(item_ids) + items
         order, ascending = sort_stably(pairs)
@@ -172,29 +237,76 @@ class Ratings(Tabular):
         return cls(user_ids, item_ids, matrix, values is not None, kept, len(pairs) - len(order), {}, repeats)
 
     def with_kind(self, kind: str) -> "Ratings":
-        """Return these values as "ratings" or as "strengths", whatever they look like."""
+        """Say what the values are, whatever they look like.
+
+        Args:
+            kind: "ratings", of which low ones are dislikes, or "strengths", such as plays.
+
+        Returns:
+            The same ratings, of that kind.
+
+        Raises:
+            InputError: If the kind is unknown, or is "ratings" and there are no values.
+        """
         if check_choice(kind, KINDS, "The kind") == "ratings" and not self.explicit:
             raise InputError("These rows have no values, so they cannot be ratings. Give a rating column.")
         return replace(self, declared=kind)
 
     def named(self, column: str) -> "Ratings":
+        """Take the kind of the values from the name of their column, if that shows it.
+
+        Args:
+            column: A name such as "stars" or "play count".
+
+        Returns:
+            The same ratings, with that kind declared.
+        """
         return replace(self, declared=roles.kind_of(column, self.matrix.data.max()))
 
     def projected(self, rows: Sparse) -> Sparse:
+        """Return rows as svd, tang and quantum take them, in which an event counts once.
+
+        Args:
+            rows: A CSR array of shape (users, items), in the units of these ratings.
+
+        Returns:
+            The same rows if the ratings have values, and otherwise their signs.
+        """
         # svd, tang and quantum are linear in the values, so one much-repeated event would drown the rest.
         return rows if self.explicit else with_values(rows, np.sign(rows.data))
 
     def with_titles(self, titles: Mapping[Id, str]) -> "Ratings":
-        """Return these ratings with titles for their items."""
+        """Give the items titles, in place of any that they have.
+
+        Args:
+            titles: The title of each item, by id.
+
+        Returns:
+            The same ratings, with those titles.
+        """
         return replace(self, titles={key(item): str(title) for item, title in titles.items()})
 
     def subset(self, keep: Array) -> "Ratings":
-        """Return the stored entries that a mask keeps, with every id."""
+        """Keep some of the ratings, and every id.
+
+        Args:
+            keep: A mask over the stored entries of `matrix`, of shape (ratings,).
+
+        Returns:
+            Ratings whose matrix has the same shape.
+        """
         times = None if self.times is None else self.times[keep]
         return replace(self, matrix=entries(self.matrix, keep), times=times, duplicates=0, declared=self.kind)
 
     def extended(self, newer: "Ratings") -> "Ratings":
-        """Return these ratings with others, which count as `repeats` says. Ids keep their numbers."""
+        """Join other ratings to these. A pair that both have counts as `repeats` says.
+
+        Args:
+            newer: The others. Without times, they count as the latest.
+
+        Returns:
+            All the ratings. These ids keep their numbers, and new ones follow.
+        """
         users, items = self.user_ids.copy(), self.item_ids.copy()
         rows = np.r_[row_of_entries(self.matrix), users.number(newer.users)[row_of_entries(newer.matrix)]]
         columns = np.r_[self.matrix.indices, items.number(newer.items)[newer.matrix.indices]]
@@ -224,7 +336,14 @@ class Ratings(Tabular):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Ratings":
-        """Return the ratings that `arrays` described."""
+        """Rebuild ratings from an archive.
+
+        Args:
+            arrays: What `arrays` returned.
+
+        Returns:
+            The ratings.
+        """
         users, items = Ids(unpack(arrays["users"])), Ids(unpack(arrays["items"]))
         matrix = unpacked("matrix", arrays)
         if matrix.shape != (len(users), len(items)):

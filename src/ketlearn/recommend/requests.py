@@ -16,6 +16,7 @@ Session: TypeAlias = Mapping[Id, float] | Iterable[Id] | None
 
 
 def checked_rating(value: object) -> float:
+    """Return a rating as a float, or raise an `InputError` if it is no number within ±`MAX_VALUE`."""
     return number(value, "The rating", -MAX_VALUE, MAX_VALUE)
 
 

@@ -16,9 +16,16 @@ Entry = TypeVar("Entry")
 
 
 class Recommendations(list[Entry], Tabular):
-    """A list. `fallback` is true if it comes from popularity, because nothing is known of the user.
+    """One user's list: pairs of an item and its score, or items alone if they were drawn.
 
     As a frame, it has the columns item, score (unless the items were drawn), and title if there are titles.
+
+    Args:
+        items: The ids, best first.
+        scores: Their scores, or None.
+        fallback: Whether the list comes from popularity, because nothing is known of the user. It is kept as
+            an attribute.
+        titles: The title of each item, by the text of its id.
     """
 
     def __init__(
@@ -48,10 +55,16 @@ def listed(
 
 
 class Rankings(Mapping[Id, Recommendations[tuple[Id, float]]], Tabular):
-    """Many users' recommendations: a mapping from user to list, over arrays with a row for each of `users`.
+    """Many users' recommendations: a mapping from user to list, over arrays that are kept as attributes.
 
-    `columns[row]` holds places in `item_ids`, best first and padded with -1, and `scores[row]` their scores.
     As a frame, it has the columns user, rank, item, score, title if there are titles, and fallback.
+
+    Args:
+        users: The id of each row.
+        ratings: What gives `item_ids`, and the titles.
+        columns: Places in `item_ids`, of shape (users, n), best first and padded with -1.
+        scores: Their scores, of the same shape.
+        fallback: Whether each row comes from popularity, of shape (users,).
     """
 
     def __init__(
@@ -70,7 +83,14 @@ class Rankings(Mapping[Id, Recommendations[tuple[Id, float]]], Tabular):
         return self.row(self._rows[key(user)])
 
     def row(self, row: int) -> Recommendations[tuple[Id, float]]:
-        """Return the list of `users[row]`."""
+        """Return a list by its place.
+
+        Args:
+            row: A place in `users`.
+
+        Returns:
+            That user's items and scores, without the padding.
+        """
         return listed(self._ratings, self.columns[row], self.scores[row], bool(self.fallback[row]))
 
     @cached_property

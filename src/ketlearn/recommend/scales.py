@@ -59,11 +59,13 @@ class Scale:
             low -= 1
         signed = -low >= high / 4 > 0
         points = np.interp(_OPINIONS, [-1, 0, 1], [low, 0 if signed else (low + high) / 2, high])
-        felt, weights = np.interp(some, points, _OPINIONS), np.interp(some, points, _WEIGHTS)
+        opinions, weights = np.interp(some, points, _OPINIONS), np.interp(some, points, _WEIGHTS)
         against, others = -weights[weights < 0].sum(), weights[weights > 0].sum()
-        softer = min(1, _MOST_AGAINST * others / against) if against else 1
-        tastes = np.clip((_OPINIONS - felt.mean()) / (felt.std() if np.ptp(felt) else np.inf), -2, 2)
-        return cls(points, _OPINIONS, np.where(_WEIGHTS < 0, softer, 1) * _WEIGHTS, tastes, float(high))
+        damping = min(1, _MOST_AGAINST * others / against) if against else 1
+        tastes = np.clip(
+            (_OPINIONS - opinions.mean()) / (opinions.std() if np.ptp(opinions) else np.inf), -2, 2
+        )
+        return cls(points, _OPINIONS, np.where(_WEIGHTS < 0, damping, 1) * _WEIGHTS, tastes, float(high))
 
     @property
     def rated(self) -> bool:
@@ -71,6 +73,7 @@ class Scale:
         return bool(self.tastes.any())
 
     def opinion(self, values: Array) -> Reals:
+        """Return the opinion, from -1 to 1, that each value stands for."""
         return np.asarray(np.interp(values, self.values, self.opinions))
 
     def liked(self, values: Array) -> Array:

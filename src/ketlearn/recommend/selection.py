@@ -3,7 +3,7 @@
 import numpy as np
 
 from ketlearn.core.arrays import Reals
-from ketlearn.recommend.filter import TERMS, WEIGHTS, Recipe, Terms
+from ketlearn.recommend.filter import TERMS, WEIGHTS, FilterParameters, Terms
 from ketlearn.recommend.ranking import Popularity, Scorer
 from ketlearn.recommend.scales import Scale
 from ketlearn.recommend.sparse import (
@@ -15,7 +15,7 @@ from ketlearn.recommend.sparse import (
 )
 from ketlearn.recommend.splits import hits, last_of_each_row, ndcg
 
-_FEWEST_HELD = 100
+_FEWEST_HELD = 100  # liked ratings, below which the default weights are surer than fitted ones
 _BEST, _POPULAR, _RANDOM = 70, 20, 10  # a user's candidates
 _RIDGE, _RIDGE_IF_RATED = 3.0, 20.0  # ratings have more terms to weigh, and fewer hits to weigh them on
 _CLEAR = 3.5  # standard errors
@@ -24,13 +24,21 @@ _EVENNESS = 0.75  # then 40 plays weigh a third more than one
 
 
 def choose_weights(
-    ratings: Sparse, scale: Scale, recipe: Recipe, rng: np.random.Generator
+    ratings: Sparse, scale: Scale, parameters: FilterParameters, rng: np.random.Generator
 ) -> dict[str, float]:
-    """Hold out a fifth of some users' ratings, and return the weights that rank the liked ones best."""
+    """Hold out a fifth of some users' ratings, and return the weights that rank the liked ones best.
+
+    Each user u has up to 100 candidate items, with the vector φ_ui of their terms, and m_u of them are
+    held-out likes. Newton's method maximises the likelihood of a softmax with a ridge λ,
+
+        Σ_u m_u^-½ Σ_(i liked) log(exp(w · φ_ui) / Σ_j exp(w · φ_uj)) − λ |w|² / 2.
+
+    The default weights win if their nDCG is clearly higher, and popularity wins unless it is clearly beaten.
+    """
     train, rows, wanted = _hold_out(ratings, scale, rng)
     if wanted.nnz < _FEWEST_HELD:
         return WEIGHTS
-    terms = Terms(train, scale, recipe, rng)
+    terms = Terms(train, scale, parameters, rng)
 
     best = terms.combine(WEIGHTS).best(rows, _BEST)[0]
     popular = Popularity(scale.likes(train)).best(rows, _POPULAR)[0]
@@ -61,7 +69,7 @@ def choose_weights(
     ahead = _lead(ours, plain) > 0
     if ahead and _lead(ours, plain, _CLEAR) <= 0:
         train, rows, wanted = _hold_out(ratings, scale, rng)
-        again = Terms(train, scale, recipe, rng).combine(learnt)
+        again = Terms(train, scale, parameters, rng).combine(learnt)
         ours, plain = (_gains(scorer, rows, wanted) for scorer in (again, Popularity(scale.likes(train))))
         ahead = _lead(ours, plain, 0.5) > 0
     if ahead:

@@ -1,8 +1,11 @@
 """A user's best items, exactly, without the full score of those that cannot be among them.
 
-The items are taken a page at a time, longest factors first. A page's scores are summed a few factors at a
-time, and Cauchy-Schwarz bounds what the later factors can add. Once few items can still pass the worst of the
-best so far, only those are finished.
+The items are taken a page at a time, longest factors first. A score p · q is summed a few factors at a time,
+and Cauchy-Schwarz bounds what those after the k-th can add, as in Teflioudi et al. (2015):
+
+    p · q ≤ p[:k] · q[:k] + |p[k:]| |q[k:]|.
+
+Once few candidates can still pass the worst of the best so far, only those are finished.
 """
 
 from collections.abc import Sequence
@@ -96,7 +99,7 @@ def _fill(
     steps, n = lengths.shape[1], items.shape[1]
     together = _TOGETHER if len(given) else 1
     space, middle = np.empty(together * len(by_item), np.float32), np.empty(len(second[0]) - 1, np.float32)
-    profile, reaches = np.empty(len(units), np.float32), np.empty(steps, np.float32)
+    profile, tail_norms = np.empty(len(units), np.float32), np.empty(steps, np.float32)
     for k in range(len(middle)):
         middle[k] = 0
     for user in range(len(items)):
@@ -120,7 +123,7 @@ def _fill(
         later = 0.0
         for k in range(len(profile) - 1, -1, -1):
             if k % _STEP == _STEP - 1:
-                reaches[k // _STEP] = later**0.5
+                tail_norms[k // _STEP] = later**0.5
             profile[k] = profiles[user, k] if k < profiles.shape[1] else 0
             later += np.float64(profile[k]) ** 2 * units[k]  # a square can leave single precision
         best, chosen = scores[user], items[user]
@@ -128,26 +131,26 @@ def _fill(
             best[k], chosen[k] = -np.inf, -1
         for page in range(len(paged)):
             own, floor = sums[page * _PAGE : (page + 1) * _PAGE], best[0]
-            most, hopes = ranges[page, 2 * _STEP] * reaches[0], np.int32(0)
+            most, candidates = ranges[page, 2 * _STEP] * tail_norms[0], np.int32(0)
             for k in range(_STEP):
                 most += max(profile[k] * ranges[page, k], profile[k] * ranges[page, _STEP + k])
             for i in range(_PAGE):
-                hopes = np.int32(hopes + (own[i] + most > floor))
+                candidates = np.int32(candidates + (own[i] + most > floor))
             step = -1
-            while hopes and step + 1 < steps and (step < 0 or hopes > _FEW):
+            while candidates and step + 1 < steps and (step < 0 or candidates > _FEW):
                 step += 1
-                hopes, reach, done = np.int32(0), reaches[step], np.uint64(step * _STEP)
+                candidates, tail_norm, done = np.int32(0), tail_norms[step], np.uint64(step * _STEP)
                 for i in range(_PAGE):
                     score = own[i]
                     for k in range(_STEP):
                         score += profile[done + np.uint64(k)] * paged[page, step, k, i]
                     own[i] = score
-                    hopes = np.int32(hopes + (score + lengths[page, step, i] * reach > floor))
+                    candidates = np.int32(candidates + (score + lengths[page, step, i] * tail_norm > floor))
             for i in range(_PAGE):
-                if not hopes:
+                if not candidates:
                     break
-                if own[i] + lengths[page, step, i] * reaches[step] > floor:
-                    hopes, place, score = np.int32(hopes - 1), page * _PAGE + i, own[i]
+                if own[i] + lengths[page, step, i] * tail_norms[step] > floor:
+                    candidates, place, score = np.int32(candidates - 1), page * _PAGE + i, own[i]
                     for k in range(np.uint64((step + 1) * _STEP), np.uint64(len(profile))):
                         score += by_item[place, k] * profile[k]
                     if score > best[0]:

@@ -29,6 +29,11 @@ def holds(matrix: Sparse, rows: Array, columns: Array) -> Array:
 
 
 def ndcg(found: Array, wanted: Sparse) -> Reals:
-    """Return each row's discounted gain over the best possible, given the `hits` of its ranking."""
+    """Return each row's discounted gain over the best possible (Järvelin and Kekäläinen 2002), as in `Score`.
+
+    Args:
+        found: The `hits` of a ranking, of shape (users, n).
+        wanted: The liked items, as a CSR array of shape (users, items) with no empty row.
+    """
     gains = 1 / np.log2(np.arange(found.shape[1]) + 2)
     return np.asarray(found @ gains / gains.cumsum()[np.minimum(row_counts(wanted), len(gains)) - 1])

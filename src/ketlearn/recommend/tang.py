@@ -1,4 +1,4 @@
-"""Tang's quantum-inspired algorithm: ModFKV, sampled inner products and rejection sampling."""
+"""The quantum-inspired algorithm of Tang (2019): ModFKV, sampled inner products and rejection sampling."""
 
 from functools import cached_property
 
@@ -23,7 +23,8 @@ from ketlearn.recommend.sparse import (
 )
 from ketlearn.recommend.tree import SampleTree
 
-SAMPLES, DRAWS = 2000, 2000
+SAMPLES = 2000  # q, the rows and the columns of a sketch
+DRAWS = 2000  # entries of a user's row, from which its inner products are estimated
 _GROUPS = 5  # of the median of means
 _MOST_TRIALS = 2**20  # at a time
 
@@ -36,10 +37,29 @@ def modfkv(
     threshold: float | None = None,
     seed: Seed = 0,
 ) -> "Sketch":
-    """Describe a low-rank approximation of the tree's matrix by q = `samples` of its rows.
+    """Describe a low-rank approximation of a matrix A by q of its rows (Tang 2019, after Frieze et al. 2004).
 
-    It keeps the singular values of the q x q matrix W that are among the `rank` largest, and above
-    `threshold`. Repeated rows and columns are merged, which leaves the description the same.
+    Rows i_1 … i_q are drawn with P_i = |A_i|² / |A|², in the Frobenius norm. Then q columns are drawn, each
+    by squared entry from a random one of those rows, which gives column j the chance F_j. With
+
+        S[r, :] = A[i_r, :] / √(q P_(i_r)),    W[:, c] = S[:, j_c] / √(q F_(j_c)),
+
+    the leading singular values Σ and left singular vectors U of W estimate those of S, and V = Sᵀ U Σ⁻¹
+    estimates the right singular vectors of A. Repeated rows and columns are merged, which leaves V the same.
+
+    Args:
+        tree: A. Only the rows that are drawn are read.
+        samples: q.
+        rank: The most singular values to keep.
+        threshold: Only those above it are kept.
+        seed: The seed of the draws.
+
+    Returns:
+        S, U and Σ.
+
+    Raises:
+        InputError: If `tree` is no `SampleTree` or holds only zeros, or there is neither a rank nor a
+            threshold.
 
     >>> tree = SampleTree.from_sparse([[1, 2], [2, 4]])
     >>> modfkv(tree, samples=50, rank=1).singular_values.round(6)
@@ -72,10 +92,16 @@ def modfkv(
 
 
 class Sketch(Scorer):
-    """ModFKV's output. It describes D = A S^T U Sigma^-2 U^T S, where S is `sample_rows`.
+    """The output of `modfkv`, which describes the approximation
 
-    S is a rescaled copy of the matrix's `rows`, so later updates of the tree do not change it.
-    `left_vectors` is U, and `singular_values` is the diagonal of Sigma.
+        D = A Sᵀ U Σ⁻² Uᵀ S.
+
+    Args:
+        rows: The distinct rows of A that were drawn, of shape (r,).
+        sample: S, of shape (r, columns), kept as `sample_rows`. It is a rescaled copy of those rows, so later
+            updates of the tree do not change it.
+        left_vectors: U, of shape (r, rank).
+        singular_values: The diagonal of Σ, of shape (rank,).
     """
 
     def __init__(self, rows: Integers, sample: Sparse, left_vectors: Reals, singular_values: Reals) -> None:
@@ -84,6 +110,14 @@ class Sketch(Scorer):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Sketch":
+        """Rebuild it from an archive.
+
+        Args:
+            arrays: What `arrays` returned.
+
+        Returns:
+            The same scorer.
+        """
         return cls(arrays["rows"], unpacked("sample", arrays), arrays["left"], arrays["values"])
 
     def arrays(self) -> Arrays:
@@ -96,12 +130,36 @@ class Sketch(Scorer):
         return np.ascontiguousarray(self.sample_rows.T @ (self.left_vectors / self.singular_values))
 
     def profiles(self, rows: Sparse) -> Array:
+        """Return the users' factors.
+
+        Args:
+            rows: Ratings, as a CSR array of shape (users, items).
+
+        Returns:
+            An array of shape (users, factors), whose product with `right` is the low-rank part of the scores.
+        """
         return times(rows, self.right)
 
     def inner_products(
         self, tree: SampleTree, row: int, *, draws: int | None = DRAWS, seed: Seed = 0
     ) -> Reals:
-        """Estimate S A_row as a median of means of `draws` entries of the row; exactly if `draws` is None."""
+        """Estimate the inner products of a row x of A with the rows of S (Tang 2019).
+
+        A column j that is drawn with chance x_j² / |x|² gives the unbiased estimate |x|² S[:, j] / x_j. The
+        result is the median of five means of those.
+
+        Args:
+            tree: A.
+            row: The place of x.
+            draws: The number of columns to draw, or None for the exact products.
+            seed: The seed of the draws.
+
+        Returns:
+            S x, of shape (r,).
+
+        Raises:
+            InputError: If the tree has other columns than the sketch, or no such row.
+        """
         if tree.shape[1] != self.sample_rows.shape[1]:
             raise InputError(
                 f"The tree has {tree.shape[1]} columns, but the sketch has {self.sample_rows.shape[1]}."
@@ -120,11 +178,36 @@ class Sketch(Scorer):
     def sample(
         self, tree: SampleTree, row: int, size: int = 1, *, draws: int | None = DRAWS, seed: Seed = None
     ) -> Integers:
-        """Draw columns independently from a row of D, by squared entry. A row of zeros gives none."""
+        """Draw columns from a row of D by squared entry, by rejection, without forming the row (Tang 2019).
+
+        Args:
+            tree: A.
+            row: The place of the row.
+            size: The number of independent draws.
+            draws: As in `inner_products`.
+            seed: The seed of the draws.
+
+        Returns:
+            The columns, of shape (size,). A row of zeros gives none.
+
+        Raises:
+            InputError: As `inner_products` does.
+        """
         rng, size = generator(seed), whole(size, "The size", 0, MAX_SAMPLES)
         return self._reject(self.inner_products(tree, row, draws=draws, seed=rng), size, None, rng)
 
     def draw(self, row: Sparse, size: int, allowed: Array, rng: np.random.Generator) -> Integers:
+        """Do as `sample` does for a row that is given. Up to `DRAWS` ratings are read, not sampled.
+
+        Args:
+            row: One user's ratings, as a CSR array of shape (1, items).
+            size: The number of draws.
+            allowed: A mask of the items that may be drawn, of shape (items,).
+            rng: The source of the draws.
+
+        Returns:
+            The columns drawn, of shape (size,), or none if all that are allowed score zero.
+        """
         # Reading a short row costs less than sampling it.
         draws = None if row.nnz <= DRAWS else DRAWS
         products = self.inner_products(SampleTree.from_sparse(row), 0, draws=draws, seed=rng)

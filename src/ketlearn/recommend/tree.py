@@ -1,4 +1,4 @@
-"""The papers' data structure: a matrix whose rows and entries can be drawn by their squares."""
+"""The sampling tree of Kerenidis and Prakash (2017), which draws entries by their squares."""
 
 from typing import Any
 
@@ -17,10 +17,17 @@ _LARGEST = 1e140  # squares must add up without overflow
 
 
 class SampleTree:
-    """A real matrix with a binary tree of squares over each row, and another over the rows.
+    """A real matrix A with a binary tree of squares over each row, and another over the rows.
 
-    Reading an entry takes constant time, and setting or drawing one takes logarithmic time (amortised,
-    where a row grows). Memory is about 20 bytes an entry and 50 a row.
+    This is the structure of Kerenidis and Prakash (2017), which Tang (2019) samples. Reading an entry takes
+    constant time, and setting or drawing one takes logarithmic time (amortised, where a row grows). Memory is
+    about 20 bytes an entry and 50 a row.
+
+    Args:
+        shape: The rows and the columns of a matrix that starts as zeros.
+
+    Raises:
+        InputError: If they are past `MAX_ROWS` or `MAX_COLUMNS`.
 
     >>> tree = SampleTree((2, 3))
     >>> tree.update([0, 1, 0], [2, 0, 2], [9.0, 4.0, 3.0])
@@ -43,15 +50,25 @@ class SampleTree:
 
     @classmethod
     def from_sparse(cls, matrix: object) -> "SampleTree":
-        """Store a SciPy matrix, or a dense one."""
+        """Store a whole matrix.
+
+        Args:
+            matrix: A SciPy or a dense matrix, of shape (rows, columns).
+
+        Returns:
+            The tree, which holds a copy.
+
+        Raises:
+            InputError: If a value is not finite, or so large that its square would overflow.
+        """
         given = as_sparse(matrix)
         _check_size(given.data)
         tree = cls(given.shape)
         rows = np.flatnonzero(row_counts(given))
         tree._slabs[:, 2] = row_counts(given)
         tree._columns, tree._values = given.indices, np.require(given.data, requirements="W")
-        rooms = -(-tree._slabs[rows, 2] // SLOTS)
-        tree._repack(rows, given.indptr[rows].astype(np.int64), rooms, int(rooms.sum()))
+        capacities = -(-tree._slabs[rows, 2] // SLOTS)
+        tree._repack(rows, given.indptr[rows].astype(np.int64), capacities, int(capacities.sum()))
         return tree
 
     @property
@@ -72,11 +89,29 @@ class SampleTree:
         return float(np.sqrt(self._top[1]))
 
     def row_norms(self, rows: ArrayLike) -> Reals:
-        """Return the norms of some rows."""
+        """Read the norms of some rows, each in constant time.
+
+        Args:
+            rows: Their places, of any shape.
+
+        Returns:
+            |A_i| for each, of the same shape.
+        """
         return np.sqrt(self._top[len(self._top) // 2 + self._checked(rows, 0)])
 
     def get(self, rows: ArrayLike, columns: ArrayLike) -> Any:
-        """Return one entry, or an array of them."""
+        """Read entries.
+
+        Args:
+            rows: One place, or an array of them.
+            columns: The same, of a shape that broadcasts with `rows`.
+
+        Returns:
+            A[rows, columns], as a float or an array. It is zero where nothing is stored.
+
+        Raises:
+            InputError: If a place lies outside the matrix, or the shapes do not match.
+        """
         i, j = _together(self._checked(rows, 0), self._checked(columns, 1))
         found = kernels.look_up(
             i.flatten(), j.flatten(), self._slabs, self._columns, self._values, self._table
@@ -84,7 +119,17 @@ class SampleTree:
         return found.reshape(i.shape) if i.ndim else float(found[0])
 
     def update(self, rows: ArrayLike, columns: ArrayLike, values: ArrayLike) -> None:
-        """Set one entry, or many in any order. Where a place is given twice, the last value counts."""
+        """Set one entry, or many in any order. Where a place is given twice, the last value counts.
+
+        Args:
+            rows: One place, or an array of them.
+            columns: The same.
+            values: The new values. The three shapes must broadcast together.
+
+        Raises:
+            InputError: If they do not, a place lies outside the matrix, or a value is too large. Nothing is
+                set then.
+        """
         given = _together(self._checked(rows, 0), self._checked(columns, 1), as_reals(values, "The values"))
         i, j, x = (array.reshape(-1) for array in given)
         _check_size(x)
@@ -102,18 +147,40 @@ class SampleTree:
             touched, spans = touched[full], spans[full]
             if len(touched):
                 counts = self._slabs[touched, 2]
-                # Entries that repeat need no room, so a long batch is trusted only so far.
+                # Entries that repeat need no slot, so a long batch is trusted only so far.
                 wanted = counts + np.clip(spans[:, 1] - spans[:, 0], counts // 2, 8 * counts + 256)
                 self._grow(touched, -(-wanted // SLOTS))
 
     def sample_rows(self, size: int, *, seed: Seed = None) -> Integers:
-        """Draw rows independently, by squared norm."""
+        """Draw rows independently, with P(i) = |A_i|² / |A|².
+
+        Args:
+            size: The number of draws.
+            seed: The seed of the draws.
+
+        Returns:
+            The rows, of shape (size,).
+
+        Raises:
+            InputError: If the matrix is zero.
+        """
         if not self._top[1]:
             raise InputError("Cannot draw from a matrix of zeros. Store a non-zero entry first.")
         return kernels.draw_rows(generator(seed).random(whole(size, "The size", 0)), self._top)
 
     def sample_columns(self, rows: ArrayLike, *, seed: Seed = None) -> Integers:
-        """Draw a column from each of these rows, by squared entry."""
+        """Draw a column from each of some rows, with P(j | i) = A_ij² / |A_i|².
+
+        Args:
+            rows: The rows i, of any shape.
+            seed: The seed of the draws.
+
+        Returns:
+            The columns, of the same shape.
+
+        Raises:
+            InputError: If one of the rows is zero.
+        """
         i = self._checked(rows, 0)
         if (empty := self.row_norms(i) == 0).any():
             raise InputError(f"Cannot draw from row {i[empty].flat[0]}, which is zero. Choose another.")
@@ -123,13 +190,31 @@ class SampleTree:
         return self._columns[slots].astype(np.int64).reshape(i.shape)
 
     def sample_entries(self, size: int, *, seed: Seed = None) -> tuple[Integers, Integers]:
-        """Draw the rows and columns of entries independently, by their squares."""
+        """Draw entries independently, with P(i, j) = A_ij² / |A|².
+
+        Args:
+            size: The number of draws.
+            seed: The seed of the draws.
+
+        Returns:
+            Their rows and their columns, each of shape (size,).
+
+        Raises:
+            InputError: If the matrix is zero.
+        """
         rng = generator(seed)
         rows = self.sample_rows(size, seed=rng)
         return rows, self.sample_columns(rows, seed=rng)
 
     def to_sparse(self, rows: ArrayLike | None = None) -> Sparse:
-        """Return a copy of some rows, or of all, as a SciPy CSR array."""
+        """Copy some rows, or all.
+
+        Args:
+            rows: Their places, in the order wanted.
+
+        Returns:
+            A SciPy CSR array of shape (rows, columns).
+        """
         slabs = self._slabs if rows is None else self._slabs[self._checked(rows, 0).reshape(-1)]
         counts = slabs[:, 2].copy()
         starts = np.r_[0, counts.cumsum()]
@@ -143,22 +228,22 @@ class SampleTree:
     def _pool(self) -> tuple[Any, Any, Any, Any]:
         return self._columns, self._values, self._table, self._sums
 
-    def _grow(self, rows: Integers, rooms: Integers) -> None:
+    def _grow(self, rows: Integers, capacities: Integers) -> None:
         """Move rows to larger slabs at the end of the pool, or all rows to a larger pool."""
-        if self._used + rooms.sum() > len(self._sums):
+        if self._used + capacities.sum() > len(self._sums):
             every = self._slabs[:, 1].copy()
-            every[rows] = rooms
+            every[rows] = capacities
             rows = np.flatnonzero(every)
-            size = int(every.sum() * 1.25) + len(every) // 16  # spare room pays for this pass over the rows
+            size = int(every.sum() * 1.25) + len(every) // 16  # spare leaves pay for this pass over the rows
             self._repack(rows, SLOTS * self._slabs[rows, 0], every[rows], size)
             return
-        starts = self._used + rooms.cumsum() - rooms
+        starts = self._used + capacities.cumsum() - capacities
         for array in self._columns, self._values:
             kernels.move(self._slabs[rows, 2], SLOTS * self._slabs[rows, 0], SLOTS * starts, array, array)
-        self._settle(rows, starts, rooms)
+        self._settle(rows, starts, capacities)
 
-    def _repack(self, rows: Integers, slots: Integers, rooms: Integers, size: int) -> None:
-        starts, counts = rooms.cumsum() - rooms, self._slabs[rows, 2]
+    def _repack(self, rows: Integers, slots: Integers, capacities: Integers, size: int) -> None:
+        starts, counts = capacities.cumsum() - capacities, self._slabs[rows, 2]
         # Zeroed pages cost nothing until written, so each old array goes before the next new one fills.
         columns, values = np.zeros(SLOTS * size, np.int32), np.zeros(SLOTS * size)
         self._table, self._sums, self._used = np.zeros(CELLS * size, np.int32), np.zeros(size), 0
@@ -166,11 +251,11 @@ class SampleTree:
         self._columns = columns
         kernels.move(counts, slots, SLOTS * starts, self._values, values)
         self._values = values
-        self._settle(rows, starts, rooms)
+        self._settle(rows, starts, capacities)
 
-    def _settle(self, rows: Integers, starts: Integers, rooms: Integers) -> None:
-        self._slabs[rows, 0], self._slabs[rows, 1] = starts, rooms
-        self._used += int(rooms.sum())
+    def _settle(self, rows: Integers, starts: Integers, capacities: Integers) -> None:
+        self._slabs[rows, 0], self._slabs[rows, 1] = starts, capacities
+        self._used += int(capacities.sum())
         kernels.set_norms(rows, kernels.index(rows, self._slabs, *self._pool()), self._top)
 
     def _checked(self, places: ArrayLike, axis: int) -> Integers:
@@ -184,7 +269,21 @@ class SampleTree:
 
 
 def subsample(matrix: object, p: float, *, seed: Seed = 0) -> Sparse:
-    """Keep each entry with probability p, divided by p, so that the mean of the result is the matrix."""
+    """Thin a matrix at random, so that its mean stays the same (Achlioptas and McSherry 2007).
+
+        Â_ij = A_ij / p with probability p, and otherwise 0.
+
+    Args:
+        matrix: A, dense or sparse.
+        p: The probability of keeping an entry.
+        seed: The seed of the draws.
+
+    Returns:
+        Â, as a SciPy CSR array.
+
+    Raises:
+        InputError: If p is not above 0 and at most 1.
+    """
     if not number(p, "p", most=1):
         raise InputError("p must be above 0.")
     given = as_sparse(matrix)

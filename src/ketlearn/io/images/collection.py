@@ -19,18 +19,36 @@ MAX_PIXELS = 2**30
 
 @dataclass(frozen=True)
 class Images:
-    """`pixels[image, row, column]`, from 0 for the background to 1 for full ink, and a label for each."""
+    """A set of small greyscale images. Make one with `read_images` or `from_arrays`.
+
+    Attributes:
+        pixels: An array of shape (images, rows, columns), from 0 for the background to 1 for full ink.
+        labels: The label of each image as text, of shape (images,), or None.
+        notes: What was changed or assumed on the way in.
+        files: The files that were read besides the one named, which must not be written over.
+    """
 
     pixels: Pixels
     labels: NDArray[np.str_] | None = None
-    notes: tuple[str, ...] = ()  # what was changed or assumed on the way in
-    files: tuple[Path, ...] = ()  # that were read besides the one named, and must not be written over
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
 
     @classmethod
     def from_arrays(
         cls, pixels: ArrayLike, labels: ArrayLike | None = None, *, notes: tuple[str, ...] = ()
     ) -> "Images":
         """Take images of any scale, with ink high. Those over 32 pixels a side are shrunk.
+
+        Args:
+            pixels: An array of shape (images, rows, columns).
+            labels: A label for each image.
+            notes: What a reader assumed.
+
+        Returns:
+            The images, scaled together so that the most ink is 1.
+
+        Raises:
+            InputError: If the shapes do not fit, or a pixel is not finite.
 
         >>> Images.from_arrays([[[0, 4], [2, 0]]], [7]).pixels
         array([[[0. , 1. ],
@@ -60,7 +78,18 @@ class Images:
         return len(self.pixels)
 
     def pick(self, index: int = 0, label: object = None) -> Pixels:
-        """Return the image at an index from 0, counted among those with the label if one is given."""
+        """Choose one image.
+
+        Args:
+            index: Its place from 0, counted among those with the label if one is given.
+            label: The label of its class.
+
+        Returns:
+            Its pixels, of shape (rows, columns).
+
+        Raises:
+            InputError: If there is no such label, or no such place.
+        """
         among, what = np.arange(len(self)), "images"
         if label is not None:
             if self.labels is None:

@@ -15,10 +15,19 @@ _OTHER_PICTURES = {".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".
 
 
 def read_images(source: Source, *, labels: PathLike | None = None, label_column: str | None = None) -> Images:
-    """Read an IDX file, a CSV table, a PNG file, or a folder of PNG files with a subfolder a class.
+    """Read greyscale images.
 
-    `labels` is the IDX file of labels, if it does not lie beside the images under MNIST's name for it.
-    `label_column` is "first" or "last", for a table whose header and values do not show which it is.
+    Args:
+        source: An IDX file, a table with an image in each row (CSV, xlsx, Parquet or a data frame), a PNG
+            file, or a folder of PNG files with a subfolder for each class.
+        labels: The IDX file of labels, if it does not lie beside the images under MNIST's name for it.
+        label_column: "first" or "last", for a table whose header and values do not show which it is.
+
+    Returns:
+        The images, of at most 32 pixels a side, with notes on what was assumed.
+
+    Raises:
+        InputError: If the source is damaged, is in another format, or is past `MAX_PIXELS`.
     """
     if label_column not in (None, "first", "last"):
         raise InputError(f"The label column must be first or last, not {label_column!r}.")
