@@ -3,11 +3,15 @@
 from ketlearn.core.density import concurrence, entropy, fidelity, project, purity, trace_distance
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.estimators.entanglement import BellValue
 from ketlearn.state.estimators.fitting import fit
 from ketlearn.state.estimators.result import Fit
+from ketlearn.state.estimators.rotations import RotatedFidelity
 from ketlearn.state.labels import unbiased_bases
 from ketlearn.state.many import fit_many
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
+from ketlearn.state.questions.comparison import Comparison, compare
+from ketlearn.state.questions.planning import Plan, plan
 from ketlearn.state.read import read_counts, read_groups
 from ketlearn.state.saved import load
 from ketlearn.state.shadows import Shadow
@@ -20,12 +24,17 @@ __all__ = [
     "FTPL",
     "OGD",
     "RFTL",
+    "BellValue",
+    "Comparison",
     "Counts",
     "Estimate",
     "Fit",
     "Loss",
+    "Plan",
+    "RotatedFidelity",
     "Shadow",
     "Tracker",
+    "compare",
     "concurrence",
     "entropy",
     "fidelity",
@@ -33,6 +42,7 @@ __all__ = [
     "fit_many",
     "load",
     "named_state",
+    "plan",
     "project",
     "purity",
     "random_state",

@@ -57,7 +57,8 @@ class Estimate(float):
 
     def to_json(self) -> dict[str, float | None]:
         """Return the three numbers by name, with None for a missing end."""
-        return {name: None if math.isnan(number) else number for name, number in vars(self).items()}
+        numbers = {"value": self.value, "low": self.low, "high": self.high}
+        return {name: None if math.isnan(number) else number for name, number in numbers.items()}
 
 
 def figures_json(figures: Mapping[str, Estimate]) -> dict[str, Any]:

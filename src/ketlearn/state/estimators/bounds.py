@@ -3,18 +3,19 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
 
 from ketlearn.core.arrays import Complexes
-from ketlearn.core.density import overlap
+from ketlearn.core.density import overlap, to_matrix
 from ketlearn.state.estimators.intervals import Interval
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.mle import Maximum, climb, renewed_factor
 
 LARGE = 128  # the size past which each fit of the search is felt
-_PROFILE_FITS = 8
+_PROFILE_FITS, _EXTREME_FITS = 8, 5
 _STEEPEST = 10.0  # nats a count for each unit of a figure, past which a tilt has reached the figure's limit
 
 
@@ -23,6 +24,35 @@ class Region:
 
     def __init__(self, likelihood: Likelihood, found: Maximum, dispersion: float) -> None:
         self._likelihood, self._found, self._dispersion = likelihood, found, dispersion
+
+    @cached_property
+    def drop(self) -> float:
+        """The nats by which the log-likelihood may fall below its maximum: χ²(97.5%) / 2 (Wilks 1938).
+
+        It grows with the dispersion, and with the noise of a readout calibration.
+        """
+        shots = self._dispersion * chdtri(max(self._likelihood.directions - 1, 1), 0.025) / 2
+        return (math.sqrt(shots) + math.sqrt(_calibration_drop(self._likelihood, self._found))) ** 2
+
+    def extreme(self, observable: Complexes) -> Complexes:
+        """Return a state at the edge of the region, or just past it, with about the greatest tr(O rho)."""
+        likelihood, whitened, drop = self._likelihood, self._found.whitened, self.drop
+        values, vectors = np.linalg.eigh(observable)
+        least = self._log_likelihood(whitened) - drop
+        empty = (
+            likelihood.accidentals is not None and likelihood.log_likelihood(likelihood.accidentals) >= least
+        )
+        if likelihood.size < likelihood.dimension or drop > likelihood.total or empty or not np.ptp(values):
+            return to_matrix(vectors[:, -1])
+        goal, unit = (likelihood.whiten(m) for m in (observable / np.ptp(values), np.eye(len(values)) + 0j))
+        tilt, reached = math.sqrt(drop * likelihood.total), -math.inf
+        for _ in range(_EXTREME_FITS):
+            whitened = self._tilted(whitened, goal, unit, tilt, drop / 30).whitened
+            margin, before, reached = self._log_likelihood(whitened) - least, reached, overlap(goal, whitened)
+            if -drop / 2 < margin <= 0 or (margin > 0 and abs(reached - before) < 1e-3):
+                break
+            tilt *= min(math.sqrt(1.2 * drop / max(drop - margin, 1e-9)), 8)
+        return likelihood.state(whitened)
 
     def lower(self, observable: Complexes, limits: Interval | None = None, known: float = -math.inf) -> float:
         """Return the least that tr(O rho) can be, as `upper` returns the most."""
@@ -39,8 +69,7 @@ class Region:
         bound, spread, size = min(top, known), top - bottom, likelihood.size
         if size < likelihood.dimension or spread == 0:  # any weight may hide where no effect reaches
             return bound
-        total, drop = likelihood.total, chdtri(max(likelihood.directions - 1, 1), 0.025) / 2
-        drop = (math.sqrt(self._dispersion * drop) + math.sqrt(_calibration_drop(likelihood, found))) ** 2
+        total, drop = likelihood.total, self.drop
         if drop > total:  # too few counts to rule much out
             return bound
         least = self._log_likelihood(found.whitened) - drop

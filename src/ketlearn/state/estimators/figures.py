@@ -9,22 +9,26 @@ import numpy as np
 from ketlearn.core import density
 from ketlearn.core.arrays import Complexes
 from ketlearn.state.estimate import Z_95, Estimate
-from ketlearn.state.estimators import tangents, witness
+from ketlearn.state.estimators import ranges, tangents, witness
 from ketlearn.state.estimators.bounds import LARGE, Region
+from ketlearn.state.estimators.curved import Curved, Unbiased
+from ketlearn.state.estimators.entanglement import negativity
 from ketlearn.state.estimators.entropy import entropy, range_by_purity
 from ketlearn.state.estimators.intervals import Interval, Intervals, Sum
 from ketlearn.state.estimators.mle import Maximum
 from ketlearn.state.estimators.noise import Noise
 from ketlearn.state.estimators.span import Span
+from ketlearn.state.estimators.subsystems import Subsystem
 
 _SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves half to the likelihood region
 _SOFTENING = 100  # counts of white noise that are mixed in before a tangent is taken
+_DOUBTFUL = 2.0  # widths of its interval, beyond which a concurrence is surely above zero
 _MOST_PROFILED = 8  # the dimension up to which the maximum's bias is within its spread
 # In standard deviations: how far a value may move towards the maximum's, and the gaps over which that fades.
 _PULL, _NEAR, _FAR = 0.2, 1.0, 2.0
 
 
-class Figures:
+class FigureEstimator:
     """The figures of one set of counts. None depends on which estimate of rho the user chose.
 
     Args:
@@ -43,11 +47,11 @@ class Figures:
         noise: Noise | None,
         infidelity: Callable[[], float],
     ) -> None:
-        self._likelihood, self._span, self._found = intervals.likelihood, span, found
-        self._intervals, self._infidelity = intervals.under(noise) if noise else intervals, infidelity
+        self._likelihood, self.span, self._found = intervals.likelihood, span, found
+        self.intervals, self._infidelity = intervals.under(noise) if noise else intervals, infidelity
         self._dispersion = noise.dispersion if noise else 1.0
         self._region = Region(self._likelihood, found, self._dispersion)
-        self._noise = noise
+        self.noise = noise
 
     def expectation(self, observable: Complexes, limits: Interval) -> Estimate:
         """Return tr(O rho), given the ends of the spectrum of O."""
@@ -62,19 +66,24 @@ class Figures:
     @cached_property
     def concurrence(self) -> Estimate:
         """Wootters' concurrence."""
-        return self._guarded(self._concurrence(), density.concurrence, self._witness_at)
+        found = self._guarded(self._concurrence(), density.concurrence, self._witness_at)
+        # Two qubits are entangled only if their negativity is above zero, and that has the sounder test.
+        doubtful = 0 < found.low < _DOUBTFUL * (found.high - found.low) and self.span.complete
+        if doubtful and self.curved(negativity(Subsystem((2, 2), (0,)))).low == 0:
+            return Estimate(found.value, 0.0, found.high)
+        return found
 
     @cached_property
     def entropy(self) -> Estimate:
         """The von Neumann entropy in bits."""
         dimension = self._likelihood.dimension
-        if self._span.complete:
-            value, low, high = entropy(self._intervals)
+        if self.span.complete:
+            value, low, high = entropy(self.intervals)
             # Where the state may be pure, positivity tells more than the bracket does.
             found = min(value, _entropy(self._likeliest)) if low <= 0 else value, low, high
         else:
             found = (
-                _entropy(self._intervals.rho),
+                _entropy(self.intervals.rho),
                 *range_by_purity((self.purity.low, self.purity.high), dimension),
             )
         return self._guarded(
@@ -82,6 +91,36 @@ class Figures:
             _entropy,
             lambda rho: tangents.entropy_tangent(self._softened(rho)),
         )
+
+    @cached_property
+    def unbiased(self) -> Unbiased:
+        """The least-squares matrix with its noise. What was not measured is as in the regularised state."""
+        own = self.intervals
+        matrix = (
+            own.unbiased
+            if self.span.complete
+            else own.rho + own.response(own.likelihood.observed - own.means)
+        )
+        return Unbiased(matrix, own.draws(np.random.default_rng(0)), own.linear, own.rho)
+
+    def curved(self, figure: Curved) -> Estimate:
+        """Return a figure that is not linear: by `Curved.estimate`, or else as a range over the region."""
+        rho = self.intervals.rho
+        if ranges.is_determined(figure, self.span, rho):
+            found = figure.estimate(self.unbiased)
+        else:
+            high = ranges.farthest(figure, self._region, self.span, rho, 1)
+            if figure.convex:  # any tangent bounds it
+                low = self._region.lower(figure.gradient(rho))
+            else:
+                low = ranges.farthest(figure, self._region, self.span, rho, -1)
+            found = _inside(figure.value(rho), min(low, high), high, figure.limits)
+
+        def slope(state: Complexes) -> Complexes:
+            gradient = figure.gradient(self._softened(state))
+            return np.asarray(gradient / (np.ptp(np.linalg.eigvalsh(gradient)) or 1))
+
+        return self._guarded(found, figure.value, slope)
 
     def fidelity(self, target: Complexes) -> Estimate:
         """Return the fidelity to a ket or a density matrix."""
@@ -94,9 +133,9 @@ class Figures:
         def tangent_at(rho: Complexes) -> Complexes:
             return tangents.fidelity_tangent(self._softened(rho), target)
 
-        tangent, value = tangent_at(self._intervals.rho), density.fidelity(self._intervals.rho, target)
-        if self._span.complete:  # the figure may differ from its tangent by the estimate's own infidelity
-            low, high = _within(self._intervals.linear(tangent), (0, 1))
+        tangent, value = tangent_at(self.intervals.rho), density.fidelity(self.intervals.rho, target)
+        if self.span.complete:  # the figure may differ from its tangent by the estimate's own infidelity
+            low, high = _within(self.intervals.linear(tangent), (0, 1))
             curve = self._dispersion * self._infidelity()
             ends = min(low, value - (high - low) / 2) - curve, high + 2 * curve
         else:
@@ -106,23 +145,23 @@ class Figures:
         )
 
     def _expectation(self, observable: Complexes, limits: Interval) -> Estimate:
-        if not self._span.holds(observable):
+        if not self.span.holds(observable):
             return self._bounded(observable, limits, limits)
         likeliest = density.overlap(observable, self._likeliest)
-        return self._settled(self._intervals.linear(observable), likeliest, limits, both=True)
+        return self._settled(self.intervals.linear(observable), likeliest, limits, both=True)
 
     def _purity(self) -> Estimate:
-        dimension, rho = self._likelihood.dimension, self._intervals.rho
-        if self._span.complete:
+        dimension, rho = self._likelihood.dimension, self.intervals.rho
+        if self.span.complete:
             likeliest = density.overlap(self._likeliest, self._likeliest)
-            return self._settled(self._intervals.purity(), likeliest, (1 / dimension, 1))
+            return self._settled(self.intervals.purity(), likeliest, (1 / dimension, 1))
         value = plain = density.overlap(rho, rho)
         low, high = 1 / dimension, 1.0
-        if not self._span.hidden[0, 0]:  # each string that was not measured adds between 0 and 1 / d
-            measured = self._intervals.purity()
+        if not self.span.hidden[0, 0]:  # each string that was not measured adds between 0 and 1 / d
+            measured = self.intervals.purity()
             low, high = _within(measured, (low, high))
-            high = min(high + np.count_nonzero(self._span.hidden) / dimension, 1)
-            value = measured.centre + self._span.hidden_purity(rho)
+            high = min(high + np.count_nonzero(self.span.hidden) / dimension, 1)
+            value = measured.centre + self.span.hidden_purity(rho)
         if self._likelihood.coverage is None or self._likelihood.size <= LARGE:
             # The purity lies above its tangent at rho.
             low = 2 * self._region.lower(rho, known=(low + plain) / 2) - plain
@@ -131,14 +170,14 @@ class Figures:
     def _concurrence(self) -> Estimate:
         rho = self._likeliest
         tangent, likeliest = self._witness_at(rho), density.concurrence(rho)
-        if not self._span.complete:
-            return _inside(density.concurrence(self._intervals.rho), self._region.lower(tangent), 1, (0, 1))
-        found = self._intervals.linear(tangent)
+        if not self.span.complete:
+            return _inside(density.concurrence(self.intervals.rho), self._region.lower(tangent), 1, (0, 1))
+        found = self.intervals.linear(tangent)
         low, high = _within(found, (0, 1))
         # The witness was chosen on these counts, which flatters it. Softening it costs a known amount.
         flattery = sum(
             density.overlap(self._witness_at(density.nearest(rho + axis)) - tangent, axis)
-            for axis in self._intervals.errors()
+            for axis in self.intervals.errors()
         )
         flattery, loss = max(flattery, 0), max(likeliest - max(density.overlap(tangent, rho), 0), 0)
         value = found.centre + loss - flattery / 2
@@ -151,13 +190,11 @@ class Figures:
 
     def _ket_fidelity(self, ket: Complexes) -> Estimate:
         likelihood, projector, known = self._likelihood, density.to_matrix(ket), (0.0, 1.0)
-        if self._span.holds(projector):
+        if self.span.holds(projector):
             return self.expectation(projector, known)
         if likelihood.coverage is not None:
             scores = witness.score_matrix(likelihood.counts.measurement, likelihood.rates[:, 0], ket)
-            known = witness.fidelity_range(
-                scores, ket, self._intervals.linear(scores).interval(_SHARED_SCORE)
-            )
+            known = witness.fidelity_range(scores, ket, self.intervals.linear(scores).interval(_SHARED_SCORE))
         return self._bounded(projector, (0, 1), known)
 
     @cached_property
@@ -191,7 +228,7 @@ class Figures:
         high = self._region.upper(observable, limits, known[1])
         # They cross only where the two kinds of bound disagree.
         return _inside(
-            density.overlap(observable, self._intervals.rho), min(low, high), max(low, high), limits
+            density.overlap(observable, self.intervals.rho), min(low, high), max(low, high), limits
         )
 
     def _guarded(
@@ -202,11 +239,11 @@ class Figures:
         The unbiased matrix is then no safer than the maximum. For a few qubits, the figure is the maximum's,
         with its profile-likelihood interval at Student's quantile. For more, the interval holds both.
         """
-        noise = self._noise
+        noise = self.noise
         if noise is None or noise.strain is None:
             return found
         value = figure(self._likeliest)
-        if not self._span.complete or self._likelihood.dimension > _MOST_PROFILED:
+        if not self.span.complete or self._likelihood.dimension > _MOST_PROFILED:
             return Estimate(found.value, min(found.low, value), max(found.high, value))
         drops = {sign: noise.strain.drop(outwards=sign * (found.value - value) > 0) for sign in (-1, 1)}
         ends = [value, *(self._region.farthest(figure, slope, sign, drop) for sign, drop in drops.items())]

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ketlearn.core.checks import check_seed
-from ketlearn.core.density import hermitian_part, trace
-from ketlearn.core.devices import Device, fetch
+from ketlearn.core.devices import Device
 from ketlearn.core.errors import InputError
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.text import Source
@@ -17,7 +16,6 @@ from ketlearn.state.counts import Counts
 from ketlearn.state.estimators.hardware import blas_for, find_device
 from ketlearn.state.estimators.inference import Inference
 from ketlearn.state.estimators.likelihood import Likelihood
-from ketlearn.state.estimators.linear import invert
 from ketlearn.state.estimators.mle import Progress
 from ketlearn.state.estimators.result import Fit
 from ketlearn.state.read import read_counts
@@ -61,13 +59,7 @@ def fit(
     with blas_for(counts):
         likelihood = _likelihood(counts, readout, efficiency, place)
         inference = Inference(likelihood, int(seed or 0), gap, progress)
-        if name == "linear":
-            return Fit(fetch(likelihood.model.nearest(invert(likelihood))), name, None, inference)
-        found = inference.found
-        matrix = hermitian_part(
-            inference.regularised if name == "auto" else likelihood.unwhiten(found.whitened)
-        )
-        return Fit(fetch(matrix / trace(matrix)), name, found.gap, inference)
+        return Fit(inference.state(name), name, inference.gap(name), inference)
 
 
 def _as_counts(counts: object) -> Counts:

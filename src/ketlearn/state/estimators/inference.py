@@ -5,13 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from ketlearn.core import density
+from ketlearn.core.arrays import Complexes
 from ketlearn.core.devices import Array, fetch
 from ketlearn.state.estimators import goodness
 from ketlearn.state.estimators.auto import regularise
 from ketlearn.state.estimators.causes import Cause, bit_order, find_causes
-from ketlearn.state.estimators.figures import Figures
+from ketlearn.state.estimators.figures import FigureEstimator
 from ketlearn.state.estimators.intervals import Intervals
 from ketlearn.state.estimators.likelihood import Likelihood
+from ketlearn.state.estimators.linear import invert
 from ketlearn.state.estimators.mle import Maximum, Progress, default_gap, maximise
 from ketlearn.state.estimators.noise import Noise
 from ketlearn.state.estimators.span import Span, span_of
@@ -40,6 +42,17 @@ class Inference:
         """The best estimate of X, on the device."""
         return regularise(self._solver, self.found)
 
+    def state(self, method: str) -> Complexes:
+        """Return the matrix of unit trace that "auto", "mle" or "linear" gives, on the host."""
+        if method == "linear":
+            return fetch(self._solver.model.nearest(invert(self._solver)))
+        matrix = self.regularised if method == "auto" else self._solver.unwhiten(self.found.whitened)
+        return fetch(density.hermitian_part(matrix) / density.trace(matrix))
+
+    def gap(self, method: str) -> float | None:
+        """Return the nats by which the maximisation behind that matrix may have stopped short."""
+        return None if method == "linear" else self.found.gap
+
     @cached_property
     def maximum(self) -> Maximum:
         """The maximum of the likelihood, on the host."""
@@ -56,16 +69,16 @@ class Inference:
         return Noise(self._intervals, self.maximum, lambda: self.pooled_p_value < goodness.REJECTION)
 
     @cached_property
-    def figures(self) -> Figures:
+    def figures(self) -> FigureEstimator:
         """The figures, with intervals for all the noise that was measured."""
         if not self.noise:
             return self.shot_figures
-        return Figures(self._intervals, self.span, self.maximum, self.noise, self._most_infidelity)
+        return FigureEstimator(self._intervals, self.span, self.maximum, self.noise, self._most_infidelity)
 
     @cached_property
-    def shot_figures(self) -> Figures:
+    def shot_figures(self) -> FigureEstimator:
         """The figures, as they would be if shots were the only noise."""
-        return Figures(self._intervals, self.span, self.maximum, None, self._most_infidelity)
+        return FigureEstimator(self._intervals, self.span, self.maximum, None, self._most_infidelity)
 
     @cached_property
     def pooled_p_value(self) -> float:

@@ -28,6 +28,9 @@ Interval = tuple[float, float]
 _FLOOR, _MIXED = 0.2, 0.002
 # Past so many outcomes or levels, weights that follow the state cost more than the fit.
 _MOST_WEIGHTED, _MOST_WEIGHTED_DIMENSION = 2**20, 2**8
+# Draws of the error: the most, which give a mean to an eighth of its spread, and the fewest, for large
+# tables.
+_MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_OUTCOMES = 64, 6, 2**19
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class Intervals:
         self._noise: ExtraNoise | None = None
         self._twin: Intervals | None = None  # with the same weights, which does the costly work for both
         self._extra: Reals | float = 0.0
+        self._shot_variances: Reals = likelihood.observed
         self.variances: Reals = likelihood.rates / likelihood.dimension + 1e-300
         if self._weighted:
             self.variances = self.means + _MIXED * self.variances + _FLOOR
@@ -117,6 +121,12 @@ class Intervals:
         other._extra, other.variances = noise.variances, self.variances + noise.variances
         other.design = Design(self.likelihood, other.variances, noise.covariances)
         return other
+
+    def supposing(self, rho: Complexes) -> "Intervals":
+        """Return the estimates with the weights and the `errors` that they would have in this state."""
+        other = Intervals(self.likelihood, rho * self._intensity, self._hidden, self._seed)
+        other._shot_variances = other.means
+        return other if self._noise is None else other.under(self._noise)
 
     def linear(self, observable: Complexes) -> Sum:
         """Return the unbiased estimate of tr(O rho)."""
@@ -186,6 +196,28 @@ class Intervals:
         scale = math.sqrt(len(self._errors) / len(rows) / len(self.rho))
         return (self.likelihood.operators.compose(scale * row.reshape(self.rho.shape)) for row in rows)
 
+    def draws(self, rng: np.random.Generator) -> Complexes:
+        """Return independent draws of the error in the unbiased matrix, of shape (draws, d, d).
+
+        Where the matrix is small, they are made to have exactly the right covariance.
+        """
+        shape = self.means.shape
+        if self.design.gain is None:
+            spreads = np.sqrt(self._shot_variances + self._extra)
+            count = int(np.clip(_DRAWN_OUTCOMES // spreads.size, _FEWEST_DRAWS, _MOST_DRAWS))
+            signs = (2 * rng.integers(2, size=shape, dtype=np.int8) - 1 for _ in range(count))
+            return np.array([self.response(spreads * each) for each in signs])
+        axes = np.array(list(self.errors()))
+        mixes = rng.normal(size=(_MOST_DRAWS, len(axes)))
+        if len(axes) <= len(mixes):
+            mixes = np.linalg.qr(mixes)[0] * math.sqrt(len(mixes))
+        return np.tensordot(mixes, axes, 1)
+
+    def response(self, change: Reals) -> Complexes:
+        """Return how a small change of the counts moves the least-squares matrix of unit trace."""
+        moved = self.design.estimate(self.centred(change))
+        return np.asarray((moved - moved.trace().real * self.rho) / self._intensity)
+
     def centred(self, changes: Reals) -> Reals:
         """Return changes to the counts, less what they add to each basis's shots, which are fixed."""
         if not self.likelihood.fixed_totals:
@@ -207,7 +239,7 @@ class Intervals:
         if self._twin is not None:
             return self._twin._errors
         observed, fixed = self.likelihood.observed, self.likelihood.fixed_totals
-        spreads = np.sqrt(observed + self._extra)
+        spreads = np.sqrt(self._shot_variances + self._extra)
         if self.design.gain is not None:
             responses = self.design.gain.reshape(-1, *observed.shape) * len(self.rho)
             if fixed:

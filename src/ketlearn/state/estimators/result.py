@@ -1,9 +1,9 @@
 """A fitted state, with its figures and their error bars."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -11,17 +11,25 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ketlearn.core import density, pauli
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.errors import InputError
+from ketlearn.core.limits import MAX_FUNCTION_DIMENSION
+from ketlearn.core.operators import operator_basis
 from ketlearn.io.archive import Archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators import storage
 from ketlearn.state.estimators.causes import Cause
-from ketlearn.state.estimators.figures import Figures
+from ketlearn.state.estimators.curved import Curved
+from ketlearn.state.estimators.entanglement import BellValue, Chsh, best_analysers, negativity
+from ketlearn.state.estimators.figures import FigureEstimator
+from ketlearn.state.estimators.functions import Function
 from ketlearn.state.estimators.goodness import REJECTION
 from ketlearn.state.estimators.hardware import blas_for
 from ketlearn.state.estimators.inference import Inference
 from ketlearn.state.estimators.intervals import Interval
+from ketlearn.state.estimators.marginals import MarginalFigures, added_up, hidden_strings
 from ketlearn.state.estimators.noise import Excess
+from ketlearn.state.estimators.rotations import Rotated, RotatedFidelity
+from ketlearn.state.estimators.subsystems import Subsystem
 from ketlearn.state.estimators.wording import fit_summary
 from ketlearn.state.labels import pauli_mask, size_of
 from ketlearn.state.states import as_target
@@ -31,17 +39,33 @@ from ketlearn.state.summary import Summary
 class Fit:
     """The result of `state.fit`. Intervals and the p-value are computed when first asked for.
 
-    `rho` is the density matrix. `gap` bounds, in nats, how far the maximisation behind it stopped below the
-    greatest log-likelihood; it is None for linear inversion.
+    Each figure is an `Estimate` with a 95% interval, which allows for the shots, for the shots of a readout
+    calibration, and for the noise that the counts show beyond them. Under "auto", each value comes from the
+    estimator that is best for it, and so may differ from that of `rho`. Under "mle" and "linear", it is the
+    figure of `rho`. Probabilities in place of counts give values with no interval.
 
-    Under "auto", each figure comes from the estimator that is best for it, and so may differ from that of
-    `rho`. Under "mle" and "linear", it is the figure of `rho`.
+    Attributes:
+        rho: The density matrix, of shape (d, d).
+        method: "auto", "mle" or "linear".
+        gap: A bound, in nats, on how far the maximisation behind `rho` stopped below the greatest
+            log-likelihood. It is None for linear inversion.
+        counts: What was fitted.
+        dims: The dimension of each site, from left to right.
+        qubits: The number of sites.
     """
 
-    def __init__(self, rho: Complexes, method: str, gap: float | None, inference: Inference) -> None:
+    def __init__(
+        self,
+        rho: Complexes,
+        method: str,
+        gap: float | None,
+        inference: Inference,
+        part: Subsystem | None = None,
+    ) -> None:
         self.rho, self.method, self.gap, self._inference = rho, method, gap, inference
-        self.counts = inference.likelihood.counts
-        self.dims, self.qubits, self._shots_only = self.counts.dims, self.counts.qubits, False
+        self.counts = counts = inference.likelihood.counts
+        self._part = part or Subsystem(counts.dims, tuple(range(counts.qubits)))  # the sites that `rho` is of
+        self.dims, self.qubits, self._shots_only = self._part.dims, len(self._part.sites), False
 
     def __repr__(self) -> str:
         purity = density.overlap(self.rho, self.rho)
@@ -72,9 +96,37 @@ class Fit:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.rho, dtype=dtype, copy=copy)
 
-    def fidelity(self, target: str | ArrayLike) -> Estimate:
-        """Return the squared fidelity to a named state, a ket or a density matrix."""
+    @overload
+    def fidelity(self, target: Any, *, free: None = None) -> Estimate: ...
+    @overload
+    def fidelity(self, target: Any, *, free: str) -> RotatedFidelity: ...
+    def fidelity(self, target: Any, *, free: str | None = None) -> Estimate:
+        """Return the squared fidelity (tr |√ρ √σ|)² to a target σ, which is <ψ|ρ|ψ> for a ket (Jozsa 1994).
+
+        Args:
+            target: A name such as "bell", a ket of shape (d,), a density matrix, a circuit, or a state of
+                Qiskit, PennyLane or QuTiP.
+            free: "z" for the best fidelity over a Z rotation of each qubit, or "local" for that over any
+                rotation of each. The interval allows for the angles having been chosen on these counts.
+
+        Returns:
+            The fidelity. With `free`, it also has the `angles` and the rotated `target`.
+
+        Raises:
+            InputError: If the target does not fit the state, or `free` is unknown or is asked of qudits.
+        """
         state = as_target(target, self.dims)
+        if free is None:
+            return self._fidelity(state)
+        if set(self.dims) != {2}:
+            raise InputError(f"free rotates qubits, but this state has {size_of(self.dims)}. Leave it out.")
+        with blas_for(self.counts):
+            best = Rotated(state, free, self.rho)
+        # The interval for a mixed target already allows for the whole error of the estimate.
+        found = self._curved(best) if best.pure else self._fidelity(best.target)
+        return RotatedFidelity(found.value, found.low, found.high, best.angles, best.target)
+
+    def _fidelity(self, state: Complexes) -> Estimate:
         value = (
             density.overlap(state, self.rho @ state) if state.ndim == 1 else density.fidelity(self.rho, state)
         )
@@ -102,16 +154,119 @@ class Fit:
 
     @cached_property
     def purity(self) -> Estimate:
-        """tr rho²."""
+        """The purity tr ρ², less what noise adds to it."""
         value = density.overlap(self.rho, self.rho)
         return self._estimate(value, (1 / len(self.rho), 1), lambda figures: figures.purity)
 
     @cached_property
     def concurrence(self) -> Estimate:
-        """Wootters' concurrence, for two qubits."""
-        if self.dims != (2, 2):
-            raise InputError(f"Concurrence needs two qubits, but this state has {size_of(self.dims)}.")
+        """The concurrence of two qubits, max(0, λ₁ - λ₂ - λ₃ - λ₄) (Wootters 1998).
+
+        The λ are the singular values of √ρ (Y ⊗ Y) √ρ*, largest first.
+
+        Raises:
+            InputError: If the state is not of two qubits.
+        """
+        self._check_pair("Concurrence")
         return self._estimate(density.concurrence(self.rho), (0, 1), lambda figures: figures.concurrence)
+
+    @property
+    def tangle(self) -> Estimate:
+        """The square of the concurrence of two qubits.
+
+        Raises:
+            InputError: If the state is not of two qubits.
+        """
+        self._check_pair("The tangle")
+        return Estimate(self.concurrence.value**2, self.concurrence.low**2, self.concurrence.high**2)
+
+    @cached_property
+    def chsh(self) -> BellValue:
+        """The most that a CHSH test of two qubits can give, with its analysers. Above 2, no local model does.
+
+        It is 2 √(s₁² + s₂²), for the two largest singular values of T_ij = <σ_i ⊗ σ_j> (Horodecki,
+        Horodecki and Horodecki 1995).
+
+        Raises:
+            InputError: If the state is not of two qubits.
+        """
+        self._check_pair("CHSH")
+        found = self._curved(Chsh())
+        return BellValue(found.value, found.low, found.high, best_analysers(self.rho))
+
+    def negativity(self, cut: Iterable[int] | int = (0,)) -> Estimate:
+        """Return the negativity (‖ρ^T_A‖₁ - 1) / 2 across a cut (Vidal and Werner 2002).
+
+        It is 1/2 for a Bell state. The state is shown to be entangled if `low` is above zero.
+
+        Args:
+            cut: The sites A on one side, from 0 at the left.
+
+        Returns:
+            The negativity.
+
+        Raises:
+            InputError: If a site is not there, or none is left for the other side.
+        """
+        return self._curved(negativity(Subsystem.checked(self.dims, cut)))
+
+    def estimate(self, function: Callable[[Complexes], Any], limits: Interval | None = None) -> Estimate:
+        """Return any real function of the state, with its interval.
+
+        The bias that noise gives a curved function is simulated and taken off. A kink, as of `abs` or `max`,
+        widens the interval. The function is called at most about 2 (d² + 400) times for complete counts.
+
+        Args:
+            function: Takes a density matrix of shape (d, d) and of full rank. It must be continuous: take
+                a phase relative to one near it, so that it does not wrap.
+            limits: The least and the most that it can be, if the estimate should be kept within them.
+
+        Returns:
+            The figure.
+
+        Raises:
+            InputError: If the function returns anything but a finite real number, or d is above 64.
+
+        >>> from ketlearn.state import fit, simulate
+        >>> found = fit(simulate([1, 0, 0, np.exp(0.3j)], seed=0)).estimate(lambda rho: np.angle(rho[3, 0]))
+        >>> found.low < 0.3 < found.high
+        True
+        """
+        if not callable(function):
+            raise InputError(f"{function!r:.60} is no function. Give one of rho, or `expect` an observable.")
+        if len(self.rho) > MAX_FUNCTION_DIMENSION:
+            raise InputError(
+                f"A function of {size_of(self.dims)} is past the limit of {MAX_FUNCTION_DIMENSION} levels. "
+                "Keep the sites that it needs with `reduced`."
+            )
+        return self._curved(Function(function, limits))
+
+    def reduced(self, sites: Iterable[int] | int) -> "Fit":
+        """Return the fit of some of the sites, with the others traced out. Every correction carries over.
+
+        Shots in Pauli bases are added up over the other qubits and fitted afresh, so the sites may be
+        determined where the whole is not. Other counts, and those with a correlated readout or unequal
+        detectors, cannot be added up. `rho` is then the partial trace, and `counts`, `expected` and the test
+        of fit stay those of the whole.
+
+        Args:
+            sites: From 0 at the left. The result has them in this order.
+
+        Returns:
+            A fit with its own intervals.
+
+        Raises:
+            InputError: If a site is not there, or is named twice.
+        """
+        part, inference = Subsystem.checked(self.dims, sites), self._inference
+        if self._part.is_whole and (likelihood := added_up(inference.likelihood, part)) is not None:
+            inference = Inference(likelihood, inference.seed)
+            with blas_for(likelihood.counts):
+                other = Fit(inference.state(self.method), self.method, inference.gap(self.method), inference)
+        else:
+            other = Fit(part.trace(self.rho), self.method, self.gap, inference, part.within(self._part))
+        other._shots_only = self._shots_only
+        return other
 
     @cached_property
     def spectrum(self) -> Reals:
@@ -120,7 +275,7 @@ class Fit:
 
     @cached_property
     def entropy(self) -> Estimate:
-        """The von Neumann entropy in bits. Its interval is wide where noise hides the small eigenvalues."""
+        """The von Neumann entropy -tr ρ log₂ ρ. Its interval is wide where noise hides small eigenvalues."""
         return self._estimate(
             density.shannon(self.spectrum), (0, math.log2(len(self.rho))), lambda figures: figures.entropy
         )
@@ -130,8 +285,11 @@ class Fit:
 
         That is the statistical error alone, for quoting beside the whole. It is too small on a restless
         apparatus.
+
+        Returns:
+            A fit with the same `rho`.
         """
-        other = Fit(self.rho, self.method, self.gap, self._inference)
+        other = Fit(self.rho, self.method, self.gap, self._inference, self._part)
         other._shots_only = True
         return other
 
@@ -166,7 +324,7 @@ class Fit:
     @property
     def unmeasured_count(self) -> int:
         """How many Pauli strings the measurement leaves open."""
-        return int(np.count_nonzero(self._inference.span.hidden.ravel()[1:]))
+        return int(np.count_nonzero(self._hidden))
 
     @property
     def unmeasured(self) -> list[str]:
@@ -174,38 +332,84 @@ class Fit:
         return self.first_unmeasured(self.unmeasured_count)
 
     def first_unmeasured(self, most: int) -> list[str]:
-        """Return at most this many of `unmeasured`."""
-        masks = np.flatnonzero(self._inference.span.hidden.ravel()[1:])[:most] + 1
-        return sorted(self.counts.measurement.operators.label(int(mask)) for mask in masks)
+        """Return some of `unmeasured`, which can be long.
+
+        Args:
+            most: How many.
+
+        Returns:
+            Their labels.
+        """
+        masks = np.flatnonzero(self._hidden)[:most] + 1
+        return sorted(operator_basis(self.dims).label(int(mask)) for mask in masks)
 
     @property
     def expected(self) -> Reals:
         """The counts that `rho` predicts, in the shape of `counts.observed`."""
-        return self._inference.likelihood.predict(self.rho)
+        whole = self.rho if self._part.is_whole else self._inference.state(self.method)
+        return self._inference.likelihood.predict(whole)
 
     def save(self, path: PathLike) -> None:
-        """Write the state with its counts, so that `state.load` gives back the error bars too."""
+        """Write the state with its counts, so that `state.load` gives back the error bars too.
+
+        Args:
+            path: An `.npz` file. It is replaced only once the new one is whole.
+        """
         settings, arrays = storage.pack(self._inference.likelihood)
         settings |= {"method": self.method, "gap": self.gap, "seed": self._inference.seed}
+        settings |= {} if self._part.is_whole else {"sites": self._part.sites}
         Archive("state", settings, {"rho": self.rho, **arrays}).save(path)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
-        """Invert `save`."""
+        """Invert `save`, as `state.load` does.
+
+        Args:
+            archive: What was read from the file.
+
+        Returns:
+            The fit.
+        """
         settings, likelihood = archive.settings, storage.unpack(archive)
-        rho = np.asarray(archive.arrays["rho"], complex).reshape(2 * (likelihood.dimension,))
+        whole = likelihood.counts.dims
+        part = Subsystem.checked(whole, settings.get("sites", range(len(whole))))
+        rho = np.asarray(archive.arrays["rho"], complex).reshape(2 * (math.prod(part.dims),))
         as_target(rho)
         return cls(
-            rho, str(settings["method"]), settings["gap"], Inference(likelihood, int(settings["seed"]))
+            rho, str(settings["method"]), settings["gap"], Inference(likelihood, int(settings["seed"])), part
         )
 
-    def _estimate(self, of_rho: float, limits: Interval, best: Callable[[Figures], Estimate]) -> Estimate:
+    @property
+    def _hidden(self) -> NDArray[np.bool_]:
+        return hidden_strings(self._inference.span, self._part).ravel()[1:]
+
+    @cached_property
+    def _figures(self) -> FigureEstimator | MarginalFigures:
+        whole, part = evidence_of(self)
+        return whole if part.is_whole else MarginalFigures(whole, part)
+
+    def _check_pair(self, figure: str) -> None:
+        if self.dims != (2, 2):
+            advice = " Choose two with `reduced`, or --reduce." * (self.dims.count(2) > 1)
+            raise InputError(f"{figure} needs two qubits, but this state has {size_of(self.dims)}.{advice}")
+
+    def _curved(self, figure: Curved) -> Estimate:
+        return self._estimate(figure.value(self.rho), figure.limits, lambda figures: figures.curved(figure))
+
+    def _estimate(
+        self, of_rho: float, limits: Interval, best: Callable[[FigureEstimator | MarginalFigures], Estimate]
+    ) -> Estimate:
         """Return the best estimate of a figure or, for other methods, that of rho in the same interval."""
-        value, inference = float(min(max(of_rho, limits[0]), limits[1])), self._inference
+        value = float(min(max(of_rho, limits[0]), limits[1]))
         if not self.counts.has_shots:
             return Estimate(value, math.nan, math.nan)
         with blas_for(self.counts):
-            found = best(inference.shot_figures if self._shots_only else inference.figures)
+            found = best(self._figures)
         return (
             found if self.method == "auto" else Estimate(value, min(found.low, value), max(found.high, value))
         )
+
+
+def evidence_of(fit: Fit) -> tuple[FigureEstimator, Subsystem]:
+    """Return the figures of all that a fit's counts measured, and the sites of that which the fit is of."""
+    return fit._inference.shot_figures if fit._shots_only else fit._inference.figures, fit._part

@@ -38,6 +38,11 @@ class Span:
             np.abs(self.likelihood.operators.decompose(outside)[self.hidden]).max() <= _ROUNDING * size
         )
 
+    def hidden_direction(self, rng: np.random.Generator) -> Complexes:
+        """Return a random Hermitian matrix that no count responds to."""
+        matrix = self.likelihood.operators.compose(rng.normal(size=self.hidden.shape) * self.hidden)
+        return np.asarray(matrix if self.design is None else _outside(self.likelihood, self.design, matrix))
+
     def hidden_purity(self, rho: Complexes) -> float:
         """Return the part of tr rho² that lies in the hidden strings."""
         return float(np.square(self.likelihood.operators.decompose(rho)[self.hidden]).sum()) / len(rho)
