@@ -205,7 +205,7 @@ def test_a_marginal_stands_for_its_column(rows, weighted, whole, seed):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("kind", ["heavy", "whole", "far", "tiny", "mostly 0", "constant"])
-def test_buckets_stand_for_a_long_column(kind, weighted, rng):
+def test_a_few_hundred_values_stand_for_a_long_column(kind, weighted, rng):
     normal, rows = rng.normal(size=300_000), np.arange(300_000)
     values = {
         "heavy": rng.standard_t(2, len(rows)),

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ketlearn.core.arrays import Integers, Reals
-from ketlearn.core.jit import kernel
+from ketlearn.core.arrays import Reals
 from ketlearn.loader.grid import Grid
 from ketlearn.loader.samples import Samples
 
-_TIE = 1e-9  # in cells: how near to halfway between two points counts as halfway
+_TIES = np.array([[-1e-9], [1e-9]])  # in cells: how near to halfway between two points counts as halfway
 _PIECE = 2**14  # rows placed at a time
 
 
@@ -19,18 +18,22 @@ def tally(
     Those are left out or, with `clip`, go to the ends. A value halfway between two points is shared between
     them, or else whole numbers on a grid of even ones would all move the same way.
     """
-    mass, weights = np.zeros((1 << grid.qubits) + 1), np.zeros(0) if weights is None else weights
-    edges = [np.zeros(0) if axis.even else axis.edges for axis in grid.axes]
-    places = np.empty((len(grid.axes), _PIECE))  # in cells, from the first edge
+    mass, beyond, edges = np.zeros(1 << grid.qubits), 0.0, [axis.edges for axis in grid.axes]
     for start in range(0, len(rows), _PIECE):
         piece = rows[start : start + _PIECE]
-        for axis, ends, column, found in zip(grid.axes, edges, piece.T, places[:, : len(piece)], strict=True):
+        weight = np.ones(len(piece)) if weights is None else weights[start : start + _PIECE]
+        inside, outcomes = np.ones(len(piece), bool), np.zeros((2, len(piece)), int)  # ties go down, and up
+        for axis, ends, column, size in zip(grid.axes, edges, piece.T, grid.shape, strict=True):
             if axis.even:
-                _among_even(column, axis.low, axis.step, found)
+                place = (column - axis.low) / axis.step + 0.5  # in cells, from the first edge
             else:
-                _among_edges(column, ends, found)
-        _add(places, len(piece), weights[start : start + _PIECE], np.array(grid.shape), clip, mass)
-    return mass[:-1], float(mass[-1])
+                place = np.interp(column, ends, np.arange(size + 1), left=-1)
+            inside &= (place >= 0) & (place < size)
+            outcomes = outcomes * size + (place.clip(0.5, size - 0.5) + _TIES).astype(int)
+        beyond += weight @ ~inside
+        for cells in outcomes:
+            np.add.at(mass, cells, (weight if clip else weight * inside) / 2)
+    return mass, float(beyond)
 
 
 def split(
@@ -50,41 +53,3 @@ def split(
     parts = weights * (1 - chosen), weights * chosen, chosen, weights**2 * chosen
     kept, held, ones, squares = (tally(grid, samples.values, part, clip=clip)[0] for part in parts)
     return kept, held, int(ones.sum()), held.sum() ** 2 / (squares.sum() or 1)
-
-
-@kernel
-def _among_even(values: Reals, low: float, step: float, places: Reals) -> None:
-    for row in range(len(values)):
-        places[row] = (values[row] - low) / step + 0.5
-
-
-@kernel
-def _among_edges(values: Reals, edges: Reals, places: Reals) -> None:
-    """Bisect 2^n cells, a level at a time for all the values, so that none waits for its last lookup."""
-    cells, half = np.zeros(len(values), np.uint64), np.uint64(len(edges) // 2)
-    while half:
-        for row in range(len(values)):
-            cells[row] += half * np.uint64(values[row] >= edges[cells[row] + half])
-        half >>= np.uint64(1)
-    for row, cell in enumerate(cells):
-        places[row] = cell + (values[row] - edges[cell]) / (edges[cell + np.uint64(1)] - edges[cell])
-
-
-@kernel
-def _add(places: Reals, rows: int, weights: Reals, sizes: Integers, clip: bool, mass: Reals) -> None:
-    for row in range(rows):
-        down, up, beyond = 0, 0, False  # the outcomes with ties rounded each way
-        for column in range(len(sizes)):
-            size, place = sizes[column], places[column, row]
-            beyond |= not 0 <= place < size
-            place = min(max(place, 0.5), size - 0.5)
-            down, up = down * size + int(place - _TIE), up * size + int(place + _TIE)
-        weight = weights[row] if len(weights) else 1.0
-        if beyond:
-            mass[-1] += weight
-            if not clip:
-                continue
-        if up != down:
-            weight /= 2
-            mass[up] += weight
-        mass[down] += weight

@@ -13,7 +13,6 @@ from ketlearn.loader.samples import Samples
 TAIL = 0.01  # the share of the mass behind a 99% CVaR
 _GROUPS = 500  # about how many values stand for a long column. Its figures then move by under 0.1%
 _SINGLY = 8  # the values at each end that are never grouped, so that outliers keep their own
-_SORTED = 2**18  # the most rows that are sorted. More are put in order by buckets, in less time and memory
 _PIECE = 2**14  # rows standardised at a time
 
 
@@ -27,14 +26,10 @@ class Marginal:
     @classmethod
     def of(cls, values: Reals, weights: Reals | None = None) -> "Marginal":
         """Return a column in a few hundred values, each the mean of some neighbours. The tails have most."""
-        if len(values) > _SORTED:
-            from ketlearn.loader.buckets import condensed  # it loads Numba, which a saved model does without
-
-            values, weights = condensed(values, weights)
         if weights is None:
             values, ranks = np.sort(values), _shares(len(values)) * len(values)
         else:
-            order = np.flatnonzero(weights)[np.argsort(values[weights > 0], kind="stable")]
+            order = np.flatnonzero(weights)[np.argsort(values[weights > 0])]
             values, weights, shares = values[order], weights[order], _shares(len(order))
             sums = weights.cumsum()
             ranks = np.append(shares * len(values), sums.searchsorted(shares * sums[-1]))

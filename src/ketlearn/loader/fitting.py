@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 from ketlearn.core.arrays import Reals
 from ketlearn.core.checks import check_seed
 from ketlearn.core.errors import InputError
+from ketlearn.loader.binning import split
 from ketlearn.loader.distances import EXACT, Distances, HeldOut
 from ketlearn.loader.model import Callback, Model
 from ketlearn.loader.outliers import screened
@@ -230,8 +231,6 @@ def _trainer(method: str, seed: int, options: dict[str, Any]) -> Callable[..., M
 def _hold_out(
     target: Target, data: Samples, share: float, seed: int, refit: Callable[[Reals], Reals], *, clip: bool
 ) -> HeldOut | None:
-    from ketlearn.loader.binning import split  # it loads Numba, which a saved model does without
-
     rng = np.random.default_rng(seed)
     kept, held, rows, worth = split(target.grid, data, target.mass, share, rng, clip=clip)
     if rows < _LEAST_HELD_OUT or not kept.any():

@@ -11,6 +11,7 @@ from ketlearn.core.arrays import Reals, as_reals, describe_first
 from ketlearn.core.circuit import check_circuit_qubits
 from ketlearn.core.errors import InputError
 from ketlearn.loader.axes import aligned, choose_axis, even_qubits, lattice_unit
+from ketlearn.loader.binning import tally
 from ketlearn.loader.figures import Figures, Marginal
 from ketlearn.loader.grid import Axis, Grid, default_names
 from ketlearn.loader.laws import Law, joint_mass
@@ -72,8 +73,6 @@ class Target:
 
 def from_samples(samples: Samples, raw: Figures, asked: Binning) -> Target:
     """Return the target for samples, whose figures are `raw`."""
-    from ketlearn.loader.binning import tally  # it loads Numba, which a saved model does without
-
     counts = _each(asked.qubits, len(samples.names))
     limits = _limits(asked.bounds, len(counts))
     columns = samples.values.T if samples.weights is None else samples.values[samples.weights > 0].T

@@ -52,7 +52,7 @@ def dispatch(
 def _results(client: Any, packed: bytes, tasks: Iterator[Any], left: int, address: str) -> Iterator[Any]:
     """Keep two batches out for each thread of the cluster, and yield the results as they come."""
     work, threads = client.submit(bytes, packed, pure=False), _threads(client, address)
-    running, finished, size, patience = set(), SimpleQueue[Any](), 1, 5.0
+    running, finished, size, patience = set[Any](), SimpleQueue[Any](), 1, 5.0
     while left:
         slots = 2 * next(threads)
         while len(running) < slots and (batch := list(islice(tasks, min(size, 1 + left // (2 * slots))))):

@@ -51,9 +51,8 @@ class Insertions:
         return self._candidates(_some(-(slopes**2).sum(axis=1), count, rng, spread), 2, rotations)
 
     def _candidates(self, chosen: Integers, copies: int, rotations: Reals) -> list[Candidate]:
-        return [
-            self.candidate.inserted(*self.sites[k].tolist(), copies, rotations[k].tolist()) for k in chosen
-        ]  # type: ignore[call-arg]
+        sites = zip(self.sites[chosen].tolist(), rotations[chosen].tolist(), strict=True)
+        return [self.candidate.inserted(step, a, b, copies, angles) for (step, a, b), angles in sites]
 
 
 def _some(costs: Reals, count: int, rng: np.random.Generator, spread: float) -> Integers:
