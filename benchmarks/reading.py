@@ -12,6 +12,7 @@ import polars as pl
 from harness import race, races, say
 
 from ketlearn import loader, recommend, state
+from ketlearn.state.read import read_rows
 
 ROWS = 10**7
 rng = np.random.default_rng(harness.SEED)
@@ -46,6 +47,19 @@ def counts(qubits, rows):
     return long.with_columns(count=rng.poisson(40, len(long)))
 
 
+def polars_log(path):
+    return pl.read_csv(path, schema_overrides={"time": pl.Datetime, "outcome": pl.String})
+
+
+def read_log(path):
+    return sum(map(len, read_rows(path)))
+
+
+def log(rows):
+    times = pl.Series(1_800_000_000_000_000 + 1000 * np.arange(rows)).cast(pl.Datetime("us"))
+    return counts(2, 36).drop("count")[rng.integers(36, size=rows)].insert_column(0, times.alias("time"))
+
+
 def samples(rows):
     return pl.DataFrame({"x": rng.normal(size=rows)})
 
@@ -61,14 +75,16 @@ def ratings(rows):
 
 if __name__ == "__main__":
     say("## Reading files")
-    say("""Each side turns a CSV file into the same thing: a table of counts, a column of numbers, or a sparse
-        matrix with one rating for each user and item. The peer is told the file's form and its qubits, and
-        checks little. Samples have all 17 digits.""")
+    say("""Each side turns a CSV file into the same thing: a table of counts, the rows of a log, a column
+        of numbers, or a sparse matrix with one rating for each user and item. The peer is told the file's
+        form and its qubits, and checks little. Samples have all 17 digits. The log has a shot in each row,
+        dated to the microsecond.""")
     races()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for make, ours, theirs in [
             (partial(counts, 9), state.read_counts, partial(polars_counts, qubits=9)),
+            (log, read_log, polars_log),
             (samples, loader.read_samples, polars_samples),
             (ratings, recommend.read_ratings, polars_ratings),
         ]:

@@ -138,6 +138,8 @@ TARGETS = {
             b'setting,counts,exposure (ms),singles1,singles2,window_ns\n"HV",3,2,10,20,5\n',
             b"setting,mean counts,repeats,seconds_each,acc (kHz),date\nHV,3.5,2,4,0.001,46082.5\n",
             b"basis outcome probability shots\nXIZ 0x5 26.3% 100\n",
+            b"time;basis;outcome\n1/31/26 1:45:10 PM;XZ;00\nSun 1 Feb 2026 10:00:02,5 +01:00;ZZ;11\n",
+            b'"basis" "outcome" "count"\n"1" "XX" "00" 25\n# again\n\n"2" "XX" "01" 3\n',
             gzip.compress(b"XZ,00\nXZ,01\n", mtime=0),
         ],
     ),
@@ -181,6 +183,7 @@ TARGETS = {
         both_ways(_ratings),
         [b'user,item,rating,timestamp\n007,"a, b",4.5,978300760\n7,b,-1,978300761\n', b"1::2::5\n#a::3::4\n"],
     ),
+    "titles": Target(both_ways(recommend.read_titles), [b'item,"film\ntitle"\n1,"Up, again"\n2.0,Down\n']),
     "matrices": Target(
         _matrices,
         [

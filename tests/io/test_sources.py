@@ -120,6 +120,7 @@ def test_a_log_that_is_cut_within_a_letter_is_only_unfinished():
         (",local,dollars\nday,index,index\n2026-02-01,7,1.5\n2026-02-02,7,2.5\n", "3"),
         ('"x" "y"\n"1" 7 1.5\n"2" 7 2.5\n', "y"),
         ("Shots: 1000\n7 1.5\n7 2.5\n", "2"),
+        ("%\n7 1.5\n7 2.5\n", "2"),
         ("```csv\nx,y\n7,1.5\n7,2.5\n```\n", "y"),
     ],
 )

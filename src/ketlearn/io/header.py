@@ -173,7 +173,9 @@ def find_by_shape(
     if not (filled := [line.text for line in lines if not line.remark]):
         raise InputError(f"{text.name} is empty. {expected}")
     separator, width = _separator(filled, lone)
-    table = [[cell.strip() for cell in split_line(line.text.lstrip("#% "), separator)] for line in lines]
+    table = [
+        [cell.strip() for cell in split_line(line.text.lstrip("#% "), separator) or [""]] for line in lines
+    ]
     full = [k for k, cells in enumerate(table) if len(cells) == width and not lines[k].remark]
     body = [table[k] for k in full if width < 3 or any(table[k][1:])]
     body = body[len(body) // 2 :]  # below any title

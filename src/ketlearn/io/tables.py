@@ -219,7 +219,7 @@ class _Body(Generic[Result]):
             frame = pl.read_csv(chunk.encode(), has_header=False, separator=separator, schema=schema)
             empty, rows = frame.null_count().row(0), len(frame)
             # Polars fills a short or an empty line with nulls, as it does an empty cell.
-            short = empty[-1] and chunk.count(separator) != rows * (fields - 1)
+            short = empty[-1] and (quoted or chunk.count(separator) != rows * (fields - 1))
             blank = (
                 fields > 1 and all(empty) and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
             )
