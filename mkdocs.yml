@@ -39,6 +39,7 @@ nav:
           - state.tracking: api/state.tracking.md
           - state.online: api/state.online.md
           - state.shadows: api/state.shadows.md
+          - process: api/process.md
           - loader: api/loader.md
           - loader.images: api/loader.images.md
           - recommend: api/recommend.md

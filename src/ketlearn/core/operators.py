@@ -12,6 +12,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Reals
@@ -37,6 +38,10 @@ class OperatorBasis:
         if self._qubits:
             return pauli.compose(coefficients)
         return beside(self._through([_site(d).T for d in self.dims], fetch(coefficients)), coefficients)
+
+    def part(self, hermitian: Complexes, strings: NDArray[np.bool_]) -> Complexes:
+        """Return the part of a matrix that lies in the marked strings."""
+        return np.asarray(self.compose(self.decompose(hermitian) * strings / self.dimension))
 
     @cached_property
     def matrices(self) -> Complexes:

@@ -217,15 +217,7 @@ class Counts:
         Raises:
             InputError: If a letter is unknown, the shapes disagree, or a number is negative.
         """
-        letters = parse_words(settings, polarisations(circular), "setting")
-        rows = Records(
-            dims=(2,) * letters.shape[1],
-            basis=from_digits(letters >> 1, 3),
-            outcome=from_digits(letters & 1, 2),
-            notes=(circular_note(circular),),
-            **_poisson_columns(len(letters), observed, exposure, accidentals),
-        )
-        return cls.from_rows([rows])
+        return cls.from_rows([projector_records(settings, observed, exposure, accidentals, circular)])
 
     @classmethod
     def from_effects(
@@ -432,6 +424,24 @@ def _amounts(values: ArrayLike, what: str, shape: tuple[int, ...], *, broadcast:
     if array.min() < 0:
         raise InputError(f"{what} cannot be negative, but {describe_first(array, array < 0)}.")
     return array if array.ndim else np.full(shape, array)
+
+
+def projector_records(
+    settings: Iterable[str],
+    observed: ArrayLike,
+    exposure: ArrayLike,
+    accidentals: ArrayLike | None,
+    circular: str,
+) -> Records:
+    """Check the arguments of `Counts.from_projectors`, and return them as records."""
+    letters = parse_words(settings, polarisations(circular), "setting")
+    return Records(
+        dims=(2,) * letters.shape[1],
+        basis=from_digits(letters >> 1, 3),
+        outcome=from_digits(letters & 1, 2),
+        notes=(circular_note(circular),),
+        **_poisson_columns(len(letters), observed, exposure, accidentals),
+    )
 
 
 def _poisson_columns(

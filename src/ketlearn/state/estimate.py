@@ -55,6 +55,22 @@ class Estimate(float):
         digits = min(max(2 - math.floor(math.log10(max(self.high - self.low, 1e-9)) + 0.5), 3), 8)
         return f"{self.value:z.{digits}f} [{self.low:z.{digits}f}, {self.high:z.{digits}f}]"
 
+    def scaled(self, factor: float, offset: float = 0.0) -> "Estimate":
+        """Return the estimate of factor * figure + offset.
+
+        Args:
+            factor: Of either sign.
+            offset: What is added after it.
+
+        Returns:
+            The estimate, with its ends in order.
+
+        >>> print(Estimate(0.96, 0.95, 0.98).scaled(-1, 1))
+        0.040 [0.020, 0.050]
+        """
+        ends = (self.low, self.high)[:: 1 if factor >= 0 else -1]
+        return Estimate(*(factor * number + offset for number in (self.value, *ends)))
+
     def to_json(self) -> dict[str, float | None]:
         """Return the three numbers by name, with None for a missing end."""
         numbers = {"value": self.value, "low": self.low, "high": self.high}

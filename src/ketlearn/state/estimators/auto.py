@@ -94,7 +94,9 @@ def _realigned(likelihood: Likelihood, matrix: Array, leading: Array, scale: flo
     ratio, top, rest = likelihood.ratio(), likelihood.scaled(leading), likelihood.scaled(matrix - leading)
     column = int(top.diagonal().real.argmax())
     ascent = Ascent(
-        lambda part: ratio(part + rest), top[None, :, column] / float(top[column, column].real) ** 0.5, scale
+        lambda part: likelihood.model.with_multiplier(part + rest, ratio(part + rest)),
+        top[None, :, column] / float(top[column, column].real) ** 0.5,
+        scale,
     )
     for step in range(4 * _TURNS):
         if ascent.step() < math.inf and step >= _TURNS:

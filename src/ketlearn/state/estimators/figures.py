@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ketlearn.core import density
 from ketlearn.core.arrays import Complexes
@@ -62,6 +63,20 @@ class FigureEstimator:
     def purity(self) -> Estimate:
         """tr rho²."""
         return self._guarded(self._purity(), lambda rho: density.overlap(rho, rho), lambda rho: 2 * rho)
+
+    def purity_in(self, strings: NDArray[np.bool_], most: float) -> Estimate:
+        """Return Σ_P tr(P ρ)² / d over the strings that are marked, as [z, x], given the `most` it can be."""
+        operators, limits = self._likelihood.operators, (0.0, most)
+
+        def figure(rho: Complexes) -> float:
+            return density.overlap(rho, operators.part(rho, strings))
+
+        measured = self.intervals.purity(strings)
+        if (self.span.hidden & strings).any():
+            found = _inside(figure(self.intervals.rho), _within(measured, limits)[0], most, limits)
+        else:
+            found = self._settled(measured, figure(self._likeliest), limits)
+        return self._guarded(found, figure, lambda rho: 2 * operators.part(rho, strings))
 
     @cached_property
     def concurrence(self) -> Estimate:

@@ -7,21 +7,15 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ketlearn.core.checks import check_seed
-from ketlearn.core.devices import Device
 from ketlearn.core.errors import InputError
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.text import Source
 from ketlearn.state.counts import Counts
-from ketlearn.state.estimators.hardware import blas_for, find_device
-from ketlearn.state.estimators.inference import Inference
-from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.mle import Progress
 from ketlearn.state.estimators.result import Fit
+from ketlearn.state.estimators.solving import Solver
 from ketlearn.state.read import read_counts
-from ketlearn.state.readout import ReadoutLike, as_efficiency, as_readout
-
-METHODS = ("auto", "mle", "linear")
+from ketlearn.state.readout import ReadoutLike
 
 
 def fit(
@@ -35,31 +29,36 @@ def fit(
     device: object = "cpu",
     progress: Progress | None = None,
 ) -> Fit:
-    """Estimate the state behind some counts: a `Counts`, a dictionary for `Counts.from_dict`, or a file.
+    """Estimate the state behind some counts.
 
-    `method` is "auto" (regularised, and the most accurate), "mle" (maximum likelihood), or "linear"
-    (linear inversion, then the nearest state). `readout` is M[measured, true] over all qubits, one 2x2
-    matrix a qubit, or calibration counts `{prepared: {outcome: count}}`. `efficiency` is the relative
-    efficiency of the detectors of 0 and 1 on each qubit, or of each outcome. `gap` is how many nats below
-    the maximum to stop: at most 1 by default. `seed` drives the simulations behind the p-value and some
-    intervals, and never the state. `device` is "cpu", or "cuda" (or "cuda:1") for a GPU through torch.
-    `progress` gets a residual at each step, which falls to about `gap`.
+    "mle" maximises the likelihood over all density matrices (Hradil 1997), and stops on a certificate. "auto"
+    keeps its eigenvectors, and gives them the eigenvalues that left-out shots would favour: it is the most
+    accurate. "linear" is linear inversion, followed by the nearest state (Smolin et al. 2012).
+
+    Args:
+        counts: A `Counts`, a dictionary for `Counts.from_dict`, or a path, open file or data frame for
+            `read_counts`.
+        method: "auto", "mle" or "linear".
+        readout: M[measured, true] over all qubits, one 2x2 matrix a qubit, or calibration counts
+            `{prepared: {outcome: count}}`.
+        efficiency: The relative efficiency of the detectors of 0 and 1 on each qubit, of shape (qubits, 2),
+            or of each outcome.
+        gap: How many nats below the maximum to stop. By default it is at most 1.
+        seed: Of the simulations behind the p-value and some intervals. It never changes the state.
+        device: "cpu", or "cuda" (or "cuda:1") for a GPU through torch.
+        progress: Is called at each step with a residual, which falls to about `gap`.
+
+    Returns:
+        The state, with its figures and their intervals.
+
+    Raises:
+        InputError: If the counts cannot be read, or a setting does not suit them.
 
     >>> result = fit({"X": {"0": 507, "1": 493}, "Y": {"0": 980, "1": 20}, "Z": {"0": 495, "1": 505}})
     >>> print(result.fidelity("+i"))
     0.9800 [0.9702, 0.9877]
     """
-    name = str(method).lower()
-    if name not in METHODS:
-        raise InputError(f"Unknown method {method!r}. Give one of {', '.join(METHODS)}.")
-    if gap is not None and not (isinstance(gap, Real) and gap > 0):
-        raise InputError(f"gap is {gap!r}. Give a number of nats above zero.")
-    check_seed(seed)
-    place, counts = find_device(device), _as_counts(counts)
-    with blas_for(counts):
-        likelihood = _likelihood(counts, readout, efficiency, place)
-        inference = Inference(likelihood, int(seed or 0), gap, progress)
-        return Fit(inference.state(name), name, inference.gap(name), inference)
+    return Solver(method, gap, seed, device, progress).solve(_as_counts(counts), readout, efficiency)
 
 
 def _as_counts(counts: object) -> Counts:
@@ -67,28 +66,9 @@ def _as_counts(counts: object) -> Counts:
         return counts
     if isinstance(counts, Mapping):
         return Counts.from_dict(counts)
-    if not isinstance(
-        counts, np.ndarray | list | tuple | Real | None
-    ):  # a path, an open file or a data frame
+    if not isinstance(counts, np.ndarray | list | tuple | Real | None):  # a path, a file or a data frame
         return read_counts(cast(Source, counts))
     raise InputError(
         f"Cannot fit a {type(counts).__name__}. Give a path, a dictionary of counts, or a Counts: "
         "Counts.from_table takes an array."
-    )
-
-
-def _likelihood(
-    counts: Counts, readout: ReadoutLike | None, efficiency: ArrayLike | None, device: Device
-) -> Likelihood:
-    bits = counts.measurement.bits
-    if (readout is not None or efficiency is not None) and not bits:
-        raise InputError(
-            "readout and efficiency need outcomes of qubits in Pauli bases, and these are of other effects. "
-            "Fold them into the effects and their exposures."
-        )
-    return Likelihood(
-        counts,
-        None if readout is None else as_readout(readout, bits),
-        None if efficiency is None else as_efficiency(efficiency, bits),
-        device,
     )

@@ -165,12 +165,15 @@ class Intervals:
         weight = max(found, self._intensity / 2)
         return np.asarray((matrix + (weight - found) * self.rho) / weight)
 
-    def purity(self) -> Sum:
+    def purity(self, strings: NDArray[np.bool_] | None = None) -> Sum:
         """Return the unbiased estimate of tr rho²: that of the unbiased matrix, less what noise adds.
 
-        For incomplete data, it is the part of the purity that lies in the measured strings.
+        For incomplete data, it is the part of the purity that lies in the measured strings. `strings` marks,
+        as [z, x], the only ones to count.
         """
         rho, errors = self.unbiased, self._errors
+        if strings is not None:
+            rho, errors = self.likelihood.operators.part(rho, strings), errors * strings.ravel()
         if self.design.gain is not None:
             first, second = float(np.vdot(errors, errors)), float(np.square(errors @ errors.T).sum())
         else:  # tr C and tr C², for the covariance C, from the overlaps of independent probes

@@ -123,7 +123,7 @@ class Fit:
         with blas_for(self.counts):
             best = Rotated(state, free, self.rho)
         # The interval for a mixed target already allows for the whole error of the estimate.
-        found = self._curved(best) if best.pure else self._fidelity(best.target)
+        found = curved_figure(self, best) if best.pure else self._fidelity(best.target)
         return RotatedFidelity(found.value, found.low, found.high, best.angles, best.target)
 
     def _fidelity(self, state: Complexes) -> Estimate:
@@ -191,7 +191,7 @@ class Fit:
             InputError: If the state is not of two qubits.
         """
         self._check_pair("CHSH")
-        found = self._curved(Chsh())
+        found = curved_figure(self, Chsh())
         return BellValue(found.value, found.low, found.high, best_analysers(self.rho))
 
     def negativity(self, cut: Iterable[int] | int = (0,)) -> Estimate:
@@ -208,7 +208,7 @@ class Fit:
         Raises:
             InputError: If a site is not there, or none is left for the other side.
         """
-        return self._curved(negativity(Subsystem.checked(self.dims, cut)))
+        return curved_figure(self, negativity(Subsystem.checked(self.dims, cut)))
 
     def estimate(self, function: Callable[[Complexes], Any], limits: Interval | None = None) -> Estimate:
         """Return any real function of the state, with its interval.
@@ -239,7 +239,7 @@ class Fit:
                 f"A function of {size_of(self.dims)} is past the limit of {MAX_FUNCTION_DIMENSION} levels. "
                 "Keep the sites that it needs with `reduced`."
             )
-        return self._curved(Function(function, limits))
+        return curved_figure(self, Function(function, limits))
 
     def reduced(self, sites: Iterable[int] | int) -> "Fit":
         """Return the fit of some of the sites, with the others traced out. Every correction carries over.
@@ -355,10 +355,7 @@ class Fit:
         Args:
             path: An `.npz` file. It is replaced only once the new one is whole.
         """
-        settings, arrays = storage.pack(self._inference.likelihood)
-        settings |= {"method": self.method, "gap": self.gap, "seed": self._inference.seed}
-        settings |= {} if self._part.is_whole else {"sites": self._part.sites}
-        Archive("state", settings, {"rho": self.rho, **arrays}).save(path)
+        archive_of(self, "state", {} if self._part.is_whole else {"sites": self._part.sites}).save(path)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
@@ -393,9 +390,6 @@ class Fit:
             advice = " Choose two with `reduced`, or --reduce." * (self.dims.count(2) > 1)
             raise InputError(f"{figure} needs two qubits, but this state has {size_of(self.dims)}.{advice}")
 
-    def _curved(self, figure: Curved) -> Estimate:
-        return self._estimate(figure.value(self.rho), figure.limits, lambda figures: figures.curved(figure))
-
     def _estimate(
         self, of_rho: float, limits: Interval, best: Callable[[FigureEstimator | MarginalFigures], Estimate]
     ) -> Estimate:
@@ -408,6 +402,26 @@ class Fit:
         return (
             found if self.method == "auto" else Estimate(value, min(found.low, value), max(found.high, value))
         )
+
+
+def archive_of(fit: Fit, kind: str, more: dict[str, Any]) -> Archive:
+    """Return what a saved file holds of a fit, with `more` settings."""
+    settings, arrays = storage.pack(fit._inference.likelihood)
+    settings |= {"method": fit.method, "gap": fit.gap, "seed": fit._inference.seed, **more}
+    return Archive(kind, settings, {"rho": fit.rho, **arrays})
+
+
+def curved_figure(fit: Fit, figure: Curved) -> Estimate:
+    """Return a figure that is not linear in the state, with its interval."""
+    return fit._estimate(figure.value(fit.rho), figure.limits, lambda figures: figures.curved(figure))
+
+
+def purity_in(fit: Fit, strings: NDArray[np.bool_], most: float) -> Estimate:
+    """Return the part of a whole fit's purity in some strings, [z, x], given the `most` it can be."""
+    part = fit.counts.measurement.operators.part(fit.rho, strings)
+    return fit._estimate(
+        density.overlap(part, part), (0, most), lambda _: evidence_of(fit)[0].purity_in(strings, most)
+    )
 
 
 def evidence_of(fit: Fit) -> tuple[FigureEstimator, Subsystem]:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import accumulate
+from operator import mul
 from typing import Any, Protocol
 
 from ketlearn.core import progress
@@ -16,7 +18,7 @@ from ketlearn.state.summary.outcomes import levels_of, setting_name
 from ketlearn.state.summary.statements import corrected, unmeasured
 from ketlearn.state.summary.summary import listed, target_name
 
-_METHODS = {
+METHODS = {
     "auto": "regularised likelihood (auto)",
     "mle": "maximum likelihood",
     "linear": "linear inversion",
@@ -75,19 +77,19 @@ def fit_summary(fit: Fitted, target: Any, expect: Sequence[str], name: str | Non
     if fit.excess is not None and (fit.excess.settings > 1 or fit.excess.repeats > 1):
         alone = _figures(fit.shot_noise_only(), levels, target, expect)
         for whole, shots in zip((figures, expectations), alone, strict=True):
-            widening |= {key: _width(whole[key]) / _width(shots[key]) for key in whole}
+            widening |= widening_of(whole, shots)
     progress.stage("Testing the fit")
     data = f"{counts.total:,.0f} counts" if counts.has_shots else "probabilities or rates"
     return Summary(
         result=fit,
         rho=fit.rho,
         levels=levels,
-        source=f" from {data}, by {_METHODS.get(fit.method, fit.method)}",
+        source=f" from {data}, by {METHODS.get(fit.method, fit.method)}",
         figures=figures,
         expectations=expectations,
         target=target_name(target, name),
-        statements=_statements(fit, widening),
-        facts=_facts(fit),
+        statements=statements_of(fit, widening),
+        facts=facts_of(fit),
         notes=counts.notes,
         widening=widening,
     )
@@ -103,11 +105,16 @@ def _figures(
     return figures, {label.upper(): fit.expect(label) for label in listed(expect)}
 
 
+def widening_of(whole: Mapping[str, Estimate], shots: Mapping[str, Estimate]) -> dict[str, float]:
+    """Return how many times wider each interval is than that of shot noise alone."""
+    return {key: _width(whole[key]) / _width(shots[key]) for key in whole}
+
+
 def _width(estimate: Estimate) -> float:
     return max(estimate.high - estimate.low, 1e-12)
 
 
-def _statements(fit: Fitted, widening: Mapping[str, float]) -> dict[str, Statement]:
+def statements_of(fit: Fitted, widening: Mapping[str, float]) -> dict[str, Statement]:
     """Return what a reader must know, by heading. `widening` is that of each interval."""
     said = {"Model": Statement(_model(fit), fit.rejected)}
     if noise := _noise(fit, widening):
@@ -127,7 +134,7 @@ def _statements(fit: Fitted, widening: Mapping[str, float]) -> dict[str, Stateme
     return said
 
 
-def _facts(fit: Fitted) -> dict[str, Any]:
+def facts_of(fit: Fitted) -> dict[str, Any]:
     """Return the fit's own entries of the JSON summary."""
     names = ["method", "gap", "p_value", "rejected", "unmeasured_count", "corrections"]
     return {name: getattr(fit, name) for name in names} | {
@@ -205,11 +212,17 @@ def _causes(fit: Fitted) -> str:
 
 def _cause(fit: Fitted, cause: Cause) -> str:
     if cause.name == "bit order":
-        return reversed_bits(cause, fit.qubits)
+        return reversed_bits(cause, fit.counts.measurement.bits)
     if cause.name == "setting":
         names = " or ".join(setting_name(fit.counts, place) for place in cause.places)
         return f"One bad setting: the rest agree without {names}. Measure it again."
     qubit, turn = f"{cause.places[0]} (from 0 at the left)" if cause.places else "", ""
+    if cause.axis and (inputs := fit.counts.measurement.inputs) > 1:  # a Choi state has the inputs first
+        first = list(accumulate(fit.counts.dims, mul)).index(inputs) + 1
+        site, side = (
+            (cause.places[0], "before") if cause.places[0] < first else (cause.places[0] - first, "after")
+        )
+        qubit = f"{site} (from 0 at the left), just {side} the gate,"
     if cause.axis:
         turn = f", as if qubit {qubit} turned about {cause.axis} with a spread of {cause.size:.2g} rad"
     # A turn of one unit about each of three axes tilts a direction by √2.

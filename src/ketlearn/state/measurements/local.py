@@ -71,13 +71,16 @@ class LocalSettings(Measurement):
         return LocalSettings(self.effects, settings, self.dims, self.names, self.inputs, readout, device)
 
     @property
-    def labels(self) -> list[str] | None:
-        """The names of each setting's parts, with a space after those of a gate's input."""
-        if (names := self.names) is None:
-            return None
-        first = sum(own.shape[1] == 1 for own in self.effects)
+    def sides(self) -> list[tuple[str, str]]:
+        """The name of each setting's input to a gate, which is empty for a state, and that of its basis."""
+        names = self.names or [[str(s) for s in range(len(own))] for own in self.effects]
+        first = np.cumprod([1, *(own.shape[-1] for own in self.effects)]).tolist().index(self.inputs)
         words = ([own[s] for own, s in zip(names, row, strict=True)] for row in self.settings.tolist())
-        return [f"{''.join(word[:first])} {''.join(word[first:])}".strip() for word in words]
+        return [("".join(word[:first]), "".join(word[first:])) for word in words]
+
+    @property
+    def labels(self) -> list[str] | None:
+        return None if self.names is None else [" → ".join(filter(None, pair)) for pair in self.sides]
 
     @property
     def work(self) -> int:

@@ -1,0 +1,23 @@
+"""Learn a gate from counts: process tomography, and what to fix."""
+
+from ketlearn.process.budget import ErrorBudget, VirtualZ
+from ketlearn.process.counts import Counts
+from ketlearn.process.fitting import fit
+from ketlearn.process.gates import named_gate
+from ketlearn.process.reading import read_counts
+from ketlearn.process.result import Gate, load
+from ketlearn.process.synthetic import simulate
+from ketlearn.process.wording import GateSummary
+
+__all__ = [
+    "Counts",
+    "ErrorBudget",
+    "Gate",
+    "GateSummary",
+    "VirtualZ",
+    "fit",
+    "load",
+    "named_gate",
+    "read_counts",
+    "simulate",
+]

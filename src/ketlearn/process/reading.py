@@ -1,0 +1,44 @@
+"""Read a gate's counts, with the reader of the state job."""
+
+from collections.abc import Mapping
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from ketlearn.io.text import Source
+from ketlearn.process.counts import Counts
+from ketlearn.state.formats.options import Reading, ReadingOptions
+from ketlearn.state.read import read_records
+
+
+def read_counts(
+    source: Source,
+    *,
+    shots: float | None = None,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    **options: Unpack[ReadingOptions],
+) -> Counts:
+    r"""Read a gate's counts: any table or JSON of `state.read_counts`, with a preparation in each row.
+
+    Args:
+        source: A path, "-" for standard input, an open file or a data frame. Its columns are such as
+            `preparation,basis,outcome,count`, or it has a column for each outcome.
+        shots: For probabilities, the shots of each setting.
+        inputs: The ket or density matrix that each label stands for. By default a label has one of 0, 1, +,
+            -, R and L for each qubit, or of H, V, D, A, R and L for each photon.
+        **options: Those of `state.read_counts`.
+
+    Returns:
+        The counts.
+
+    Raises:
+        InputError: If the source is not understood. The message names the line.
+
+    >>> import io
+    >>> read_counts(io.StringIO("preparation,basis,0,1\n0,Z,2,98\n+,X,97,3"))
+    Counts(qubits=1, settings=2, total=200)
+    """
+    reading = Reading(prepared=True, **options)
+    return Counts.from_rows(
+        read_records(source, reading), shots=shots, inputs=inputs, circular=reading.circular
+    )
