@@ -180,12 +180,13 @@ def planning():
         plans = [
             state.plan(source, error, figure=figure, target=ket, noise=noise) for source, noise in sources
         ]
-        for plan in plans:
+        for plan in (plan for plan in plans if plan.reachable):  # a clean pilot seldom looks restless
             runs = [
                 ask(state.fit(state.simulate(rho, plan.shots, bases=plan.bases, seed=rng))) for _ in range(40)
             ]
             ratios.append(np.mean([(found.high - found.low) / 2 for found in runs]) / error)
         pilots = f"{min(ratios[1:]):.2f} to {max(ratios[1:]):.2f}"
+        pilots += f", and {len(plans) - len(ratios)} gave none" * (len(ratios) < len(plans))
         harness.row(qubits, kind, figure, error, len(plans[0].bases), plans[0].shots, ratios[0], pilots)
 
 

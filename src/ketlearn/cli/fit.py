@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ketlearn.cli import options
+from ketlearn.cli import options, questions
 from ketlearn.cli.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -24,14 +24,14 @@ def fit(
         str, typer.Option(help="auto (regularised, and the most accurate), mle or linear.")
     ] = "auto",
     expect: options.Expect = None,
+    reduce: questions.Reduce = None,
+    negativity: questions.Negativity = None,
+    tangle: questions.Tangle = False,
+    chsh: questions.Chsh = False,
+    free: questions.Free = None,
     readout: options.Readout = None,
-    efficiency: Annotated[
-        str | None,
-        typer.Option(help="The relative efficiency of each outcome's detectors, such as 1,0.9,0.95,0.86."),
-    ] = None,
-    shots: Annotated[
-        float | None, typer.Option(help="The shots of each basis, if the file holds probabilities.")
-    ] = None,
+    efficiency: options.Efficiency = None,
+    shots: options.Shots = None,
     by: options.By = None,
     *,
     reading: dict[str, Any],
@@ -61,13 +61,13 @@ def fit(
     from ketlearn.cli.patterns import named
     from ketlearn.cli.pictures import Pictures, check_table, write_table
     from ketlearn.cli.progress import Progress
-    from ketlearn.report.summary import summarise
     from ketlearn.state.estimators.hardware import find_device
     from ketlearn.state.read import read_readout
 
     if scheduler is None:  # a cluster may have GPUs where this machine has none
         find_device(device)
     reading, circular = reading | {"shots": shots}, reading["circular"]
+    asked = questions.Questions(reduce, negativity, tangle, chsh, free)
     fitter = partial(
         state.fit,
         method=method,
@@ -79,15 +79,16 @@ def fit(
 
     def read(source: str | state.Counts) -> Any:
         counts = state.read_counts(source, **reading) if isinstance(source, str) else source
-        goal = None if target is None else resolve_target(target, counts.qubits, circular)
-        return counts, goal, parse_paulis(expect, counts.qubits)
+        dims = asked.dims(counts.dims, target)
+        goal = None if target is None else resolve_target(target, dims, circular)
+        return counts, goal, parse_paulis(expect, len(dims))
 
     def show(summary: "Summary") -> Any:
         return summary.to_json() if as_json else str(summary)
 
     def work(loaded: Any) -> Any:
         counts, goal, observables = loaded
-        summary = summarise(fitter(counts), goal, observables, name=target)
+        summary = asked.summary(asked.kept(fitter(counts)), goal, observables, target)
         return show(summary), summary if any(outputs) or table else None, goal
 
     outputs, inputs = [output, plot, page, bars, paulis], [readout, reading["conf"], target]
@@ -103,12 +104,12 @@ def fit(
     pictures = Pictures(plot, page, sources[0], bars, paulis)
     with Progress("Reading the counts") as progress:
         counts, goal, observables = read(sources[0])
-        pictures.check(counts.dims)
+        pictures.check(asked.dims(counts.dims, target))
         progress.begin(f"Fitting {counts.qubits} qubits")
-        result = fitter(counts, progress=progress.residual)
+        result = asked.kept(fitter(counts, progress=progress.residual))
         if output:
             result.save(output)
-        summary = summarise(result, goal, observables, name=target)
+        summary = asked.summary(result, goal, observables, target)
         shown = show(summary)
     pictures.write(summary, goal, target)
     write_table(table, summary)

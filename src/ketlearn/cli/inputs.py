@@ -11,10 +11,11 @@ from ketlearn.state.saved import load
 from ketlearn.state.states import as_target, named_state
 
 
-def resolve_target(text: str, qubits: int | None, circular: str = "+i") -> Complexes:
+def resolve_target(text: str, qubits: int | tuple[int, ...] | None, circular: str = "+i") -> Complexes:
     """Return the ket or density matrix that `--target` names: a named state first, or else a file."""
     try:
-        return named_state(text, qubits, circular=circular)
+        count, dims = (None, qubits) if isinstance(qubits, tuple) else (qubits, None)
+        return named_state(text, count, circular=circular, dims=dims)
     except InputError:
         if not Path(text).is_file() and Path(text).suffix == "":
             raise

@@ -45,6 +45,13 @@ Encoding = Annotated[str | None, typer.Option(help="The encoding, such as cp1252
 Readout = Annotated[
     Path | None, typer.Option(help="A file with the readout matrix M[measured, true], or calibration counts.")
 ]
+Efficiency = Annotated[
+    str | None,
+    typer.Option(help="The relative efficiency of each outcome's detectors, such as 1,0.9,0.95,0.86."),
+]
+Shots = Annotated[
+    float | None, typer.Option(help="The shots of each basis, if the file holds probabilities.")
+]
 Expect = Annotated[
     list[str] | None, typer.Option(help="Pauli strings to estimate, such as ZZ,XI. May be given repeatedly.")
 ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ketlearn.cli import options
+from ketlearn.cli import options, questions
 from ketlearn.cli.outputs import check_outputs
 from ketlearn.core.errors import InputError
 
@@ -25,6 +25,11 @@ def show(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="Anything that ketlearn saved.")],
     target: options.Target = None,
     expect: options.Expect = None,
+    reduce: questions.Reduce = None,
+    negativity: questions.Negativity = None,
+    tangle: questions.Tangle = False,
+    chsh: questions.Chsh = False,
+    free: questions.Free = None,
     circular: options.Circular = "+i",
     as_json: options.Json = False,
     plot: options.Plot = None,
@@ -46,8 +51,9 @@ def show(
     builders: dict[str, Callable[[Archive], Any]] = dict.fromkeys(_STATES, _build_state)
     builders |= {kind: partial(_describe, module) for kind, module in _DESCRIBERS.items()}
     saved = archive.load(path, builders)
+    asked = questions.Questions(reduce, negativity, tangle, chsh, free)
     if isinstance(saved, tuple):
-        if target or expect or pictures:
+        if target or expect or pictures or asked:
             raise InputError(f"{path} is not a state, and takes no option but --json.")
         print(json.dumps(saved[1]) if as_json else saved[0])
         return
@@ -55,10 +61,20 @@ def show(
     from ketlearn.cli.inputs import parse_paulis, resolve_target
     from ketlearn.cli.progress import Progress
     from ketlearn.report.summary import summarise
+    from ketlearn.state import Fit
 
+    if asked and not isinstance(saved, Fit):
+        raise InputError(
+            f"{path} is not a fit. --reduce, --negativity, --tangle, --chsh and --free need one."
+        )
     with Progress("Working out the figures"):
-        goal = None if target is None else resolve_target(target, saved.qubits, circular)
-        summary = summarise(saved, goal, parse_paulis(expect, saved.qubits), name=target)
+        dims = asked.dims(saved.dims, target) if isinstance(saved, Fit) else (2,) * saved.qubits
+        goal = None if target is None else resolve_target(target, dims, circular)
+        observables = parse_paulis(expect, len(dims))
+        if asked:
+            summary = asked.summary(asked.kept(saved), goal, observables, target)
+        else:
+            summary = summarise(saved, goal, observables, name=target)
         printed = json.dumps(summary.to_json()) if as_json else str(summary)
     if pictures:
         pictures.write(summary, goal, target)

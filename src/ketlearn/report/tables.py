@@ -177,4 +177,5 @@ def _latex_name(name: str) -> str:
     if name.startswith("<") and name.endswith(">"):
         return latex.text(f"⟨{name[1:-1]}⟩")
     known = name in ("fidelity", "purity", "concurrence", "entropy", "negativity", "tangle", "chsh")
+    known = known or name.startswith(("negativity_", "rotated_"))
     return latex.text(heading(name) + " (bits)" * (name == "entropy") if known else name)

@@ -23,6 +23,7 @@ from ketlearn.state.estimators.subsystems import Subsystem
 
 _SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves half to the likelihood region
 _SOFTENING = 100  # counts of white noise that are mixed in before a tangent is taken
+_RESOLVED = 2.5  # standard deviations, below which an eigenvalue may be zero
 _DOUBTFUL = 2.0  # widths of its interval, beyond which a concurrence is surely above zero
 _MOST_PROFILED = 8  # the dimension up to which the maximum's bias is within its spread
 # In standard deviations: how far a value may move towards the maximum's, and the gaps over which that fades.
@@ -187,17 +188,22 @@ class FigureEstimator:
         tangent, likeliest = self._witness_at(rho), density.concurrence(rho)
         if not self.span.complete:
             return _inside(density.concurrence(self.intervals.rho), self._region.lower(tangent), 1, (0, 1))
-        found = self.intervals.linear(tangent)
+        found, axes = self.intervals.linear(tangent), list(self.intervals.errors())
         low, high = _within(found, (0, 1))
         # The witness was chosen on these counts, which flatters it. Softening it costs a known amount.
         flattery = sum(
-            density.overlap(self._witness_at(density.nearest(rho + axis)) - tangent, axis)
-            for axis in self.intervals.errors()
+            density.overlap(self._witness_at(density.nearest(rho + axis)) - tangent, axis) for axis in axes
         )
         flattery, loss = max(flattery, 0), max(likeliest - max(density.overlap(tangent, rho), 0), 0)
         value = found.centre + loss - flattery / 2
         if high + loss >= 1:
             value = max(value, likeliest)
+        # The concurrence rises as a root where an eigenvalue falls to zero, and so far above its witness.
+        values, vectors = np.linalg.eigh(rho)
+        spreads = np.linalg.norm([density.diagonal_in(vectors, axis) for axis in axes], axis=0)
+        values[:-1] *= values[:-1] > _RESOLVED * spreads[:-1]
+        edge = density.from_spectrum(values / values.sum(), vectors)
+        loss = max(loss, density.concurrence(edge) - max(density.overlap(tangent, edge), 0))
         return _inside(value, low - flattery / 3, high + loss, (0, 1))
 
     def _witness_at(self, rho: Complexes) -> Complexes:

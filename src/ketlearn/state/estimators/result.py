@@ -20,6 +20,7 @@ from ketlearn.state.estimators import storage
 from ketlearn.state.estimators.causes import Cause
 from ketlearn.state.estimators.curved import Curved
 from ketlearn.state.estimators.entanglement import BellValue, Chsh, best_analysers, negativity
+from ketlearn.state.estimators.extras import Extras
 from ketlearn.state.estimators.figures import FigureEstimator
 from ketlearn.state.estimators.functions import Function
 from ketlearn.state.estimators.goodness import REJECTION
@@ -77,21 +78,35 @@ class Fit:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    def summary(self, target: Any = None, expect: Sequence[str] = (), *, name: str | None = None) -> Summary:
+    def summary(
+        self,
+        target: Any = None,
+        expect: Sequence[str] = (),
+        *,
+        name: str | None = None,
+        cuts: Sequence[Iterable[int] | int] = (),
+        tangle: bool = False,
+        chsh: bool = False,
+        free: str | None = None,
+    ) -> Summary:
         """Return the figures with their intervals, the test of the fit, and the matrix, ready to print.
 
         Args:
             target: A state to give the fidelity to, as for `fidelity`.
             expect: Observables to give the means of, such as `["ZZ", "XX"]`.
             name: What to call a target that is not given by name.
+            cuts: For each negativity to give, the sites on one side, such as `[[0], [0, 2]]`.
+            tangle: Whether to give the tangle.
+            chsh: Whether to give the best CHSH value, with its analysers.
+            free: "z" or "local", to give the fidelity after those rotations too, with the angles.
 
         Returns:
             What `ketlearn state fit` prints. `print(fit)` is this with no target.
 
         Raises:
-            InputError: If the target or an observable does not fit the state.
+            InputError: If the target, an observable or a figure does not fit the state.
         """
-        return fit_summary(self, target, expect, name)
+        return fit_summary(self, target, expect, name, Extras(cuts, tangle, chsh, free))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.rho, dtype=dtype, copy=copy)

@@ -7,7 +7,7 @@ The widest group that passes is merged (as in moment selection: Andrews and Soar
 
 - The lower end is that of a witness which weighs the merged levels alike, so that noise cannot flatter it.
 Its
-  remaining bias is simulated around the merged matrix.
+  remaining bias is simulated around the merged matrix, moved to that end.
 - The upper end is that of the figure with its levels apart, less the smooth bias of `curved`.
 - The value shrinks the group's levels towards their mean, by the share of their spread that is noise. No
 value is
@@ -19,7 +19,7 @@ Where no levels merge, the three agree.
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -91,7 +91,13 @@ class Spectral(Curved):
         value = lower.centre + float(self._of(merged + real * (levels - merged)) - merged @ witness)
         if group is not None and found.pilot is not None:
             value = (value + self.value(found.pilot)) / 2
-        rivals = [lower, Corrected(max(upper.centre, lower.centre), 0, upper.up)]
+        top = Corrected(max(upper.centre, lower.centre), 0, upper.up)
+        if (
+            nearer := _nearer_the_kink(merged, witness, merged @ witness - lower.centre + lower.down)
+        ) is not None:
+            there = self._corrected(found, frame, witness, nearer, lambda moved: moved @ witness)
+            lower = replace(lower, centre=min(there.centre, lower.centre))
+        rivals = [lower, top]
         estimate = spanning(value, rivals, self.limits)
         if lower.centre > lower.down * _ABOVE_ZERO / Z_95:
             return estimate
@@ -149,6 +155,16 @@ class NegativePart(Spectral):
         noise = math.sqrt(np.mean(found.slopes(frame.observable(members)) ** 2))
         weights[group] = group.start == 0 or merged @ members > _CLEARLY * noise
         return weights
+
+
+def _nearer_the_kink(levels: Reals, weights: Reals, fall: float) -> Reals | None:
+    """Return the levels after weights · levels has fallen by so much, or until two of them meet."""
+    direction = weights - weights.mean()
+    closing = -np.diff(direction)
+    if not (closing > 1e-9).any():
+        return None
+    meeting = (-np.diff(levels)[closing > 1e-9] / closing[closing > 1e-9]).min()
+    return np.asarray(levels - min(fall / (direction @ weights), meeting) * direction)
 
 
 def _unresolved(levels: Reals, blocks: Complexes | Reals, kink: int) -> tuple[slice | None, float]:

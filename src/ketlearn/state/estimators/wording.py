@@ -12,6 +12,7 @@ from ketlearn.core.arrays import Complexes
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.causes import Cause, reversed_bits
+from ketlearn.state.estimators.extras import Extras, angle_statements, angles_of
 from ketlearn.state.estimators.noise import Excess
 from ketlearn.state.summary import Levels, Statement, Summary
 from ketlearn.state.summary.outcomes import levels_of, setting_name
@@ -68,14 +69,14 @@ class Fitted(Protocol):
     def shot_noise_only(self) -> "Fitted": ...
 
 
-def fit_summary(fit: Fitted, target: Any, expect: Sequence[str], name: str | None) -> Summary:
+def fit_summary(fit: Fitted, target: Any, expect: Sequence[str], name: str | None, extras: Extras) -> Summary:
     """Work out what `Fit.summary` returns."""
     counts, levels = fit.counts, levels_of(fit.counts, fit.dims)
     progress.stage("Working out the error bars")
-    figures, expectations = _figures(fit, levels, target, expect)
+    figures, expectations = _figures(fit, levels, target, expect, extras)
     widening: dict[str, float] = {}
     if fit.excess is not None and (fit.excess.settings > 1 or fit.excess.repeats > 1):
-        alone = _figures(fit.shot_noise_only(), levels, target, expect)
+        alone = _figures(fit.shot_noise_only(), levels, target, expect, extras)
         for whole, shots in zip((figures, expectations), alone, strict=True):
             widening |= widening_of(whole, shots)
     progress.stage("Testing the fit")
@@ -88,20 +89,20 @@ def fit_summary(fit: Fitted, target: Any, expect: Sequence[str], name: str | Non
         figures=figures,
         expectations=expectations,
         target=target_name(target, name),
-        statements=statements_of(fit, widening),
-        facts=facts_of(fit),
+        statements=angle_statements(figures) | statements_of(fit, widening),
+        facts=facts_of(fit) | ({"angles": angles} if (angles := angles_of(figures)) else {}),
         notes=counts.notes,
         widening=widening,
     )
 
 
 def _figures(
-    fit: Fitted, levels: Levels, target: Any, expect: Sequence[str]
+    fit: Fitted, levels: Levels, target: Any, expect: Sequence[str], extras: Extras
 ) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
     """Return the figures by name, and the expectations by label."""
     figures = {} if target is None else {"fidelity": fit.fidelity(target)}
     names = ["purity", *["concurrence"] * (levels.dims == (2, 2)), "entropy"]
-    figures |= {name: getattr(fit, name) for name in names}
+    figures |= {name: getattr(fit, name) for name in names} | extras.figures(fit, target)
     return figures, {label.upper(): fit.expect(label) for label in listed(expect)}
 
 

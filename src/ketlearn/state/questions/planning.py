@@ -24,6 +24,7 @@ from ketlearn.core.wording import block
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.fitting import fit
+from ketlearn.state.estimators.goodness import REJECTION
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.result import Fit, evidence_of
 from ketlearn.state.labels import basis_labels
@@ -42,6 +43,7 @@ _FEWEST, _FIRST, _MOST = 10, 1000, 10**11  # shots of a basis
 _ROUNDS, _CLOSE = 8, 0.06  # of the search, and the relative miss from which one more step is safe
 _SLOPES = (0.3, 1.0)  # an error bar falls as 1 / √shots, or as 1 / shots where no errors are seen
 _SIMULATED = 100  # levels in all the simulated runs of a round: a large state's error bar varies little
+_SURE = 0.001  # the p-value of a pilot's misfit below which its extra noise is taken for real
 _PRINTED = 30  # bases
 _READS = np.array([[1, 1, 0, 0], [1, 0, 0, 1], [1, 0, 1, 0]])  # whether X, Y and Z measure each of I, X, Z, Y
 
@@ -163,7 +165,7 @@ def plan(
             )
         aim, sites, experiment, notes = np.linalg.eigh(pilot.rho)[1][:, -1], pilot.dims, _like(pilot), []
     name, ask, observable = _figure(figure, aim if target is None else as_target(target, sites), sites)
-    if pilot is not None and target is None and name == "the fidelity":
+    if pilot is not None and target is None and name == "fidelity":
         notes.append("The target is taken to be the pure state nearest to the pilot run.")
     experiment = experiment.in_bases(bases, observable)
     if bases is None and experiment.bases is not None:
@@ -279,11 +281,11 @@ def _figure(figure: Any, target: Complexes, dims: tuple[int, ...]) -> tuple[str,
     if key == "fidelity":
         projector = density.to_matrix(target)
         pure = density.overlap(projector, projector) > 1 - 1e-12
-        return "the fidelity", lambda found: found.fidelity(target), projector if pure else None
+        return "fidelity", lambda found: found.fidelity(target), projector if pure else None
     if key == "negativity":
-        return "the negativity", lambda found: found.negativity([0]), None
+        return "negativity", lambda found: found.negativity([0]), None
     if key in _NAMED:
-        return f"the {key}".replace("chsh", "CHSH value"), lambda found: getattr(found, str(key)), None
+        return str(key).replace("chsh", "CHSH"), lambda found: getattr(found, str(key)), None
     if callable(figure) and hasattr(figure, "__code__"):
         return "the figure", figure, None
     try:
@@ -304,7 +306,12 @@ def _floor(
         calibration = experiment.error(ask, _MOST, generator(0), calibration=True)
         if calibration > error / 2:
             said.append(f"The readout calibration alone leaves ±{calibration:.2g}: give it more shots.")
-    if pilot is not None and (excess := pilot.excess) is not None and pilot.rejected:
+    chance = 1.0 if pilot is None or pilot.p_value is None else pilot.p_value
+    if _SURE <= chance < REJECTION:
+        said.append(
+            f"The pilot hints at noise beyond the shots (p = {chance:.1g}), which is not allowed for."
+        )
+    if pilot is not None and (excess := pilot.excess) is not None and chance < _SURE:
         restless = math.sqrt(
             max(_half_width(ask(pilot)) ** 2 - _half_width(ask(pilot.shot_noise_only())) ** 2, 0)
         )
