@@ -1,12 +1,40 @@
 """The default estimator: better eigenvalues for the eigenvectors of maximum likelihood.
 
-Noise pushes eigenvalues apart, so maximum likelihood spreads them too widely. Cross-validation would show
-by how much: left-out shots like eigenvalue i less than the fitted ones do, by 2 sum_j 1 / (y_i - y_j) nats
-for each unit of it (Stein's lemma), where y is the spectrum before positivity clipped it. This module
-maximises that left-out likelihood over monotone spectra, with no folds and so none of their noise.
+Noise pushes eigenvalues apart, so maximum likelihood spreads them too widely. Cross-validation would show by
+how much. This module maximises the likelihood of left-out shots in closed form, with no folds and so none of
+their noise. Nothing pulls the eigenvectors towards any state, so a phase or any other coherent error is kept.
 
-Nothing pulls the eigenvectors towards any state, so a phase or any other coherent error is kept.
-The constants were set on simulated states of many kinds. `benchmarks/accuracy.py` judges a change.
+Let the maximum be X = Σ_i x_i |i><i|, with x descending, from N counts n_k with means μ_k(X). Let s_i =
+<i|I - R|i> be the slack of positivity, which is zero wherever x_i > 0.
+
+1. The variance of x_i is v_i = 1 / max(F_i - m_i² / N, max(F_i, m_i² / N) / 2). Here m_i = Σ_k μ_k(|i><i|),
+   and F_i = Σ_k n_k μ_k(|i><i|)² / μ_k(X)² is the Fisher information. An entry off the diagonal is given the
+   variance v_ij = (v_i + v_j) / 2.
+2. Without positivity, the gaps would have been g_ij = x_i - x_j - max(N v_ij / 2, 0.35) (s_i - s_j).
+3. Left-out shots like |i> less than the fitted ones do, by 2 Σ_j 1 / g_ij nats for each unit of x_i. That is
+   Stein's lemma (Stein 1981), applied to first-order perturbation theory. Gaps within the noise are smoothed:
+
+       c_i = 2.3 Σ_j h_ij,    h_ij = w g_ij / (g_ij² + 1.5 v_ij),
+
+   where w is the share of the directions off the diagonal that were measured.
+4. The levels y maximise Σ_k [n_k ln μ_k(Y) - μ_k(Y)] - Σ_i c_i y_i, for Y = Σ_i y_i |i><i| and y descending
+   and not negative. Past d = 8, only a few levels are free, and the rest are linear in x between them.
+5. y_i estimates <i|ρ|i>. Fidelity is best served by the square of <i|√ρ|i>, which is less by the weight that
+   leaked in from other eigenvectors:
+
+       r_i = √y_i exp(-a_i Σ_j max(v_ij h_ij (√y_i - √y_j) / (√y_i + √y_j), 0) / (2 y_i)),
+
+   with a_i = 0.25 where x_i > 0, and 3 elsewhere.
+6. The eigenvalues are (r_i + (√x_i - r_i) / d)², scaled to keep the expected total of the counts.
+7. If the first exceeds the second by a third of itself, the part by which it does is rotated for six steps
+   towards the greatest likelihood, with the rest held.
+
+For a gate, I - R includes the multiplier of its constraint, and the result is retracted onto the channels.
+Its w is also multiplied by the share of the d² parameters that are free, and by 1 / (1 + 16 z² / d³), where z
+is the largest N s_i √v_i.
+
+The constants were set on simulated states and gates of many kinds. `benchmarks/accuracy.py` and
+`benchmarks/gates.py` judge a change.
 """
 
 import math
@@ -29,8 +57,10 @@ _COMPLIANCE = 0.35  # the least depth below zero of a clipped eigenvalue, for ea
 # How much of the weight that leaked in from larger eigenvalues is cleared: inside the maximum's support,
 # where clearing it all would inflate the top eigenvalue, and outside, where the truth is often exactly zero.
 _CLEARED_INSIDE, _CLEARED_OUTSIDE = 0.25, 3.0
-_LEADING = 1 / 3  # the least share of the top eigenvalue by which it must exceed the next, to be turned alone
-_TURNS = 6  # steps, after which a phase no longer moves
+_LEADING = (
+    1 / 3
+)  # the least share of the top eigenvalue by which it must exceed the next, to be rotated alone
+_ROTATIONS = 6  # steps, after which a phase no longer moves
 
 
 def regularise(likelihood: Likelihood, found: Maximum) -> Array:
@@ -71,6 +101,8 @@ def _refit_spectrum(likelihood: Likelihood, found: Maximum) -> Array:
     noise = (variances[:, None] + variances) / 2
     gaps = values[:, None] - values - np.maximum(total * noise / 2, _COMPLIANCE) * (pulls[:, None] - pulls)
     inverses = _measured_share(likelihood) * gaps / (gaps**2 + _SMOOTHING * noise)
+    if likelihood.model.fixed is not None:
+        inverses *= _trust_under_constraint(likelihood, float((total * pulls * np.sqrt(variances)).max()))
     costs = _REPULSION * hats @ inverses.sum(axis=1)
     levels = best_mixture(table, observed, background, sums + costs, values[knots] + 1e-3 / dimension)
 
@@ -85,8 +117,18 @@ def _refit_spectrum(likelihood: Likelihood, found: Maximum) -> Array:
     return _realigned(likelihood, matrix, lead * vectors[:, -1:] @ vectors[:, -1:].conj().T, found.scale)
 
 
+def _trust_under_constraint(likelihood: Likelihood, stiffest: float) -> float:
+    """Return the share of the repulsion that a gate keeps, given the largest slack in units of its noise.
+
+    Four inputs measure some directions far better than others, so an eigenvalue of zero can be noisy while
+    the eigenvectors are sharp. A slack far above its noise shows that: some outcomes never occur.
+    """
+    dimension = likelihood.dimension
+    return likelihood.parameters / dimension**2 / (1 + 16 * stiffest**2 / dimension**3)
+
+
 def _realigned(likelihood: Likelihood, matrix: Array, leading: Array, scale: float) -> Array:
-    """Return X with its `leading` part, of rank one, turned to the likeliest direction beside the rest.
+    """Return X with its `leading` part, of rank one, rotated to the likeliest direction beside the rest.
 
     The maximum's small eigenvalues are ragged, and its top eigenvector leans to make up for them: at 100
     shots a basis, by a twentieth of a GHZ state's phase. Beside a smooth spectrum it has no need to.
@@ -98,8 +140,8 @@ def _realigned(likelihood: Likelihood, matrix: Array, leading: Array, scale: flo
         top[None, :, column] / float(top[column, column].real) ** 0.5,
         scale,
     )
-    for step in range(4 * _TURNS):
-        if ascent.step() < math.inf and step >= _TURNS:
+    for step in range(4 * _ROTATIONS):
+        if ascent.step() < math.inf and step >= _ROTATIONS:
             return likelihood.unwhiten(rest + ascent.state * (trace(top) / trace(ascent.state)))
     return matrix
 
@@ -157,6 +199,6 @@ def _expected_roots(means: Reals, mixing: Reals) -> Reals:
 
 
 def _measured_share(likelihood: Likelihood) -> float:
-    """Return about what share of the eigenvectors' turns was measured: only there can noise be fitted."""
+    """Return about what share of the eigenvectors' rotations was measured: only there can noise be fitted."""
     dimension = likelihood.dimension
     return min(max((likelihood.directions - dimension) / (likelihood.parameters - dimension), 0), 1)
