@@ -18,7 +18,7 @@ from ketlearn.core.errors import InputError
 if TYPE_CHECKING:
     from ketlearn.cli.pictures import Pictures
     from ketlearn.core.arrays import Complexes
-    from ketlearn.state.tracking import Notes, Report, Run
+    from ketlearn.state.tracking import Notes, Report, Watch
 
 
 def track(
@@ -90,7 +90,7 @@ def track(
             return tracking.Tracker(first.qubits, method, readout=matrix, false_alarm=false_alarm, seed=seed)
 
         def begin(tracker: tracking.Tracker) -> _Followed:
-            run = tracking.Run(tracker, target=goal, every=every, live=live, checkpoint=saved)
+            run = tracking.Watch(tracker, target=goal, every=every, live=live, checkpoint=saved)
             return _Followed(run, Pictures(plot, page, source), tracking.Notes())
 
         saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, fresh(), new_rows=new_rows)
@@ -133,7 +133,7 @@ def track(
 class _Followed(NamedTuple):
     """The run of one state, its plot and page, and what the reader noted of its rows."""
 
-    run: "Run"
+    run: "Watch"
     pictures: "Pictures"
     noted: "Notes"
 

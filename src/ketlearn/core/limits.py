@@ -9,6 +9,7 @@ from ketlearn.core.errors import InputError
 MAX_QUBITS = 12
 MAX_DIMENSION = 2**MAX_QUBITS
 MAX_FUNCTION_DIMENSION = 64  # of a state in `Fit.estimate`, whose gradient takes d² calls of the function
+MAX_WATCHED_QUBITS = 2000  # whose neighbouring pairs each have a tracker
 MAX_OUTCOMES = 2**27  # bases times outcomes a basis; every basis of 10 qubits makes 6e7
 MAX_ARCHIVE_BYTES = 2**32
 MAX_TEXT = 2**30  # characters in one line, or in a document that must be read whole

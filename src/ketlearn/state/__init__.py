@@ -10,6 +10,7 @@ from ketlearn.state.estimators.rotations import RotatedFidelity
 from ketlearn.state.labels import unbiased_bases
 from ketlearn.state.many import fit_many
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
+from ketlearn.state.pairs import PairWatch
 from ketlearn.state.questions.comparison import Comparison, compare
 from ketlearn.state.questions.planning import Plan, plan
 from ketlearn.state.read import read_counts, read_groups
@@ -17,29 +18,39 @@ from ketlearn.state.saved import load
 from ketlearn.state.shadows import Shadow
 from ketlearn.state.shadows.reading import read_shadow, read_shadows
 from ketlearn.state.states import named_state, random_state
+from ketlearn.state.summary import Summary
 from ketlearn.state.synthetic import simulate
-from ketlearn.state.tracking import Tracker, track
+from ketlearn.state.tracking import Tracker, Watch, track
+from ketlearn.state.watch.alarms import Alarm
+from ketlearn.state.watch.changes import Change
+from ketlearn.state.watch.growing import follow
 
 __all__ = [
     "FTPL",
     "OGD",
     "RFTL",
+    "Alarm",
     "BellValue",
+    "Change",
     "Comparison",
     "Counts",
     "Estimate",
     "Fit",
     "Loss",
+    "PairWatch",
     "Plan",
     "RotatedFidelity",
     "Shadow",
+    "Summary",
     "Tracker",
+    "Watch",
     "compare",
     "concurrence",
     "entropy",
     "fidelity",
     "fit",
     "fit_many",
+    "follow",
     "load",
     "named_state",
     "plan",

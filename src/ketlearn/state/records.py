@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Complexes, Integers, Reals
+from ketlearn.state.stamps import Stamps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class Records:
         exposure: The time for which a projector was watched, times its detectors' efficiency.
         accidentals: The part of the count that is expected from background.
         time: In seconds.
+        stamps: How the source wrote those times.
         sweep: From a column that numbers the sweeps.
         has_shots: Whether `count` is counts and not probabilities, where the source says.
         leaked: The shots that were left out of this block because a qubit was found outside its two levels.
@@ -53,6 +55,7 @@ class Records:
     exposure: Reals | None = None
     accidentals: Reals | None = None
     time: Reals | None = None
+    stamps: tuple[Stamps, ...] = ()
     sweep: Integers | None = None
     has_shots: bool | None = None
     leaked: float = 0.0
@@ -82,6 +85,7 @@ class Records:
             for name, part in parts.items()
         }
         notes = tuple(dict.fromkeys(note for block in blocks for note in block.notes))
+        columns["stamps"] = tuple(dict.fromkeys(stamps for block in blocks for stamps in block.stamps))
         return replace(blocks[0], notes=notes, leaked=sum(block.leaked for block in blocks), **columns)
 
     def _columns(self) -> list[str]:

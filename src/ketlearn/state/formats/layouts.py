@@ -22,6 +22,7 @@ from ketlearn.state.formats.options import Reading, is_named
 from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, parse_key
 from ketlearn.state.formats.spare import counts_repeats, preparation_rank
 from ketlearn.state.records import Records
+from ketlearn.state.stamps import Stamps
 
 _SHARES = ("count", "probability", "efficiency")  # which may be written like 26.3%
 _UNITS = {
@@ -173,18 +174,18 @@ class Form(ABC):
                 found[name] = min(values.values())
         return found
 
-    def _time_of(self, block: Block, cells: Cells) -> Reals:
+    def _time_of(self, block: Block, cells: Cells) -> Stamps:
         if self._date and re.match(r"\s*\d\d?:\d\d", cells[0]):
             (days, day), (clocks, clock) = block([self._date.index]).distinct(), cells.distinct()
             cells = Cells([f"{days[d]} {clocks[c]}" for d, c in zip(day, clock, strict=True)])
         elif self._date and self._times.serials is not False and readings(block([self._date.index])[0]):
             midnights = self._days(block([self._date.index]))
             if self._days.serials and min(readings(cells[0]).values(), default=1) < 1:  # parts of a day
-                return midnights + (86400 * Numbers("time", self._separator)(cells)).round(3)
+                return Stamps(midnights + (86400 * Numbers("time", self._separator)(cells)).round(3), cells)
         times = self._times(cells)
         if self._times.serials:
             self._labels.notes["The times are taken as a spreadsheet's dates, in days"] = None
-        return times
+        return Stamps(times, cells)
 
     def _spare_cells(self, block: Block) -> dict[str, Cells]:
         places = self._unused() if self._spare is None else self._spare
@@ -211,8 +212,8 @@ class Form(ABC):
         time = None
         # Times come last, as only they remember the rows of a block: nothing may fail after them.
         if self._time and self._source.timed:
-            time = self._time_of(block, block([self._time.index]))
-            time = time if repeat == 1 else time.repeat(repeat)
+            stamps = self._time_of(block, block([self._time.index]))
+            time, columns["stamps"] = stamps.seconds.repeat(repeat), (stamps,)
         if self._has_shots is None and "count" in self._amounts and self._amounts["count"].saw_percent:
             self._has_shots = False
         notes = tuple(self._labels.notes)

@@ -22,6 +22,7 @@ from ketlearn.state.formats.mapping import EntryError, rows_from_pairs
 from ketlearn.state.formats.options import Reading
 from ketlearn.state.formats.outcomes import is_basis, is_setting, parse_key
 from ketlearn.state.formats.table import Tables
+from ketlearn.state.stamps import Stamps
 
 _EXPECTED = 'Write {"XZ": {"00": 480}}, or records like {"basis": "XZ", "outcome": "00", "count": 480}.'
 _WRAPPERS = ("counts", "data", "results", "measurements", "records", "coincidences", "probabilities")
@@ -118,7 +119,8 @@ class JsonObjects:
                     "the unit of time changes. Keep to one.",
                 )
             read = self._times.setdefault(names[0], Times(",", clocks[0].unit, dates=clocks[0].dates))
-            rows = replace(rows, time=read(Cells(texts)).repeat(sizes))
+            stamps = Stamps(read(Cells(texts)), Cells(texts))
+            rows = replace(rows, time=stamps.seconds.repeat(sizes), stamps=(stamps,))
         return Part(rows, sizes=sizes)
 
 

@@ -111,8 +111,12 @@ class Checkpoint:
             self.tracker.feed(line)
             self.add(line)
         self.hold(None)
-        self._marks = [*self._marks[:1], Mark(np.empty(0))]
+        self.begin_input()
         yield from blocks
+
+    def begin_input(self) -> None:
+        """Note that the next rows start another input, such as a rotated log, which a run may replay."""
+        self._marks = [*self._marks[:1], Mark(np.empty(0))]
 
     def _after(self, mark: Mark, blocks: Iterator[Records]) -> Iterator[Records]:
         seen = Mark(np.empty(0))
