@@ -41,6 +41,9 @@ class BellValue(Estimate):
     """The best CHSH value S = <a b> + <a b'> + <a' b> - <a' b'>, with the analysers that give it.
 
     Attributes:
+        value: The estimate.
+        low: The lower end of its 95% interval.
+        high: The upper end.
         directions: The Bloch vector of each analyser's +1 outcome, of shape (2, 2, 3): a and a' on the left
             qubit, then b and b' on the right.
     """
@@ -78,8 +81,8 @@ class Chsh(Spectral):
         left, values, right = np.linalg.svd(_correlations(matrix))
 
         def blocks(changes: Complexes) -> Reals:
-            turned = left.T @ _correlations(changes) @ right.T
-            return np.asarray(turned + turned.mT) / 2
+            rotated = left.T @ _correlations(changes) @ right.T
+            return np.asarray(rotated + rotated.mT) / 2
 
         return Frame(values, lambda weights: np.tensordot(left * weights @ right, _PAIRS, 2), blocks, 4)
 

@@ -49,8 +49,8 @@ def angle_statements(figures: Mapping[str, Estimate]) -> dict[str, Statement]:
         axes = "Z" if rotated.angles.ndim == 1 else "(X, Y, Z)"
         each = ", ".join(_numbers(angles, 3) for angles in rotated.angles)
         said["Rotations"] = Statement(
-            f"The state is nearest to the target with its qubits, from the left, turned about {axes} by "
-            f"{each} rad. The opposite turns correct it."
+            f"The state is nearest to the target with its qubits, from the left, rotated about {axes} by "
+            f"{each} rad. The opposite rotations correct it."
         )
     if isinstance(bell := figures.get("chsh"), BellValue):
         a, a2, b, b2 = (_numbers(pair, 1) for pair in np.degrees(bell.angles).reshape(4, 2))

@@ -1,4 +1,11 @@
-"""Each figure of a state, from the estimator that suits it, with its 95% interval."""
+"""Each figure of a state, from the estimator that suits it, with its 95% interval.
+
+Three matrices are at hand: the least-squares matrix x, which is unbiased and need not be positive; the
+maximum of the likelihood; and the regularised state. A figure that the counts determine is a weighted sum of
+them, tr(O x), where O is the figure's observable or its tangent (`tangents`), less what curvature adds. Any
+other is bounded over the likelihood region (`bounds`). Each result then passes through
+`_allowing_for_strain`.
+"""
 
 import math
 from collections.abc import Callable
@@ -22,9 +29,9 @@ from ketlearn.state.estimators.span import Span
 from ketlearn.state.estimators.subsystems import Subsystem
 
 _SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves half to the likelihood region
-_SOFTENING = 100  # counts of white noise that are mixed in before a tangent is taken
+_WHITE_COUNTS = 100  # counts of white noise that are mixed in before a tangent is taken
 _RESOLVED = 2.5  # standard deviations, below which an eigenvalue may be zero
-_DOUBTFUL = 2.0  # widths of its interval, beyond which a concurrence is surely above zero
+_NEAR_ZERO = 2.0  # widths of its interval, beyond which a concurrence is surely above zero
 _MOST_PROFILED = 8  # the dimension up to which the maximum's bias is within its spread
 # In standard deviations: how far a value may move towards the maximum's, and the gaps over which that fades.
 _PULL, _NEAR, _FAR = 0.2, 1.0, 2.0
@@ -39,6 +46,11 @@ class FigureEstimator:
         found: The maximum of the likelihood, on the host.
         noise: The noise beyond the shots, or None to leave it out.
         infidelity: Returns about the most infidelity between the estimate and the truth.
+
+    Attributes:
+        intervals: The unbiased estimates, under that noise.
+        span: What was measured.
+        noise: The noise that is allowed for, if any.
     """
 
     def __init__(
@@ -56,17 +68,41 @@ class FigureEstimator:
         self.noise = noise
 
     def expectation(self, observable: Complexes, limits: Interval) -> Estimate:
-        """Return tr(O rho), given the ends of the spectrum of O."""
+        """Return tr(O ρ).
+
+        Args:
+            observable: O, Hermitian, of shape (d, d).
+            limits: Its least and greatest eigenvalue.
+
+        Returns:
+            tr(O x) with its interval if O was measured, or else its range over the likelihood region.
+        """
         found = self._expectation(observable, limits)
-        return self._guarded(found, lambda rho: density.overlap(observable, rho), lambda _: observable)
+        return self._allowing_for_strain(
+            found, lambda rho: density.overlap(observable, rho), lambda _: observable
+        )
 
     @cached_property
     def purity(self) -> Estimate:
-        """tr rho²."""
-        return self._guarded(self._purity(), lambda rho: density.overlap(rho, rho), lambda rho: 2 * rho)
+        """tr ρ², as tr x² - tr C for the covariance C of x.
+
+        Each string that was not measured adds between 0 and 1 / d. The lower end for such counts is also
+        bounded by the tangent at the regularised state σ: tr ρ² ≥ 2 tr(σ ρ) - tr σ².
+        """
+        return self._allowing_for_strain(
+            self._purity(), lambda rho: density.overlap(rho, rho), lambda rho: 2 * rho
+        )
 
     def purity_in(self, strings: NDArray[np.bool_], most: float) -> Estimate:
-        """Return Σ_P tr(P ρ)² / d over the strings that are marked, as [z, x], given the `most` it can be."""
+        """Return the part of the purity that lies in some strings, Σ_P tr(P ρ)² / d.
+
+        Args:
+            strings: Marks those strings, as [z, x].
+            most: The most that the sum can be. It is the upper end if some of them were not measured.
+
+        Returns:
+            The sum, less what noise adds to it.
+        """
         operators, limits = self._likelihood.operators, (0.0, most)
 
         def figure(rho: Complexes) -> float:
@@ -76,22 +112,28 @@ class FigureEstimator:
         if (self.span.hidden & strings).any():
             found = _inside(figure(self.intervals.rho), _within(measured, limits)[0], most, limits)
         else:
-            found = self._settled(measured, figure(self._likeliest), limits)
-        return self._guarded(found, figure, lambda rho: 2 * operators.part(rho, strings))
+            found = self._towards_maximum(measured, figure(self._likeliest), limits)
+        return self._allowing_for_strain(found, figure, lambda rho: 2 * operators.part(rho, strings))
 
     @cached_property
     def concurrence(self) -> Estimate:
-        """Wootters' concurrence."""
-        found = self._guarded(self._concurrence(), density.concurrence, self._witness_at)
+        """The concurrence of two qubits (Wootters 1998), as tr(W x) + l - s / 2.
+
+        W is the optimal witness at the maximum, after a little white noise is mixed in. That costs l, the
+        concurrence of the maximum less its tr(W ρ). Choosing W on the same counts gains s = Σ_k tr((W_k - W)
+        E_k), where W_k is the witness after the error E_k along the k-th axis of the noise (Stein 1981). The
+        interval is that of tr(W x), with s / 3 off its lower end and l added to its upper end.
+        """
+        found = self._allowing_for_strain(self._concurrence(), density.concurrence, self._witness_at)
         # Two qubits are entangled only if their negativity is above zero, and that has the sounder test.
-        doubtful = 0 < found.low < _DOUBTFUL * (found.high - found.low) and self.span.complete
-        if doubtful and self.curved(negativity(Subsystem((2, 2), (0,)))).low == 0:
+        near_zero = 0 < found.low < _NEAR_ZERO * (found.high - found.low) and self.span.complete
+        if near_zero and self.curved(negativity(Subsystem((2, 2), (0,)))).low == 0:
             return Estimate(found.value, 0.0, found.high)
         return found
 
     @cached_property
     def entropy(self) -> Estimate:
-        """The von Neumann entropy in bits."""
+        """-tr ρ log₂ ρ, from the bracket of `entropy`, or for incomplete counts from the purity's range."""
         dimension = self._likelihood.dimension
         if self.span.complete:
             value, low, high = entropy(self.intervals)
@@ -102,10 +144,10 @@ class FigureEstimator:
                 _entropy(self.intervals.rho),
                 *range_by_purity((self.purity.low, self.purity.high), dimension),
             )
-        return self._guarded(
+        return self._allowing_for_strain(
             _inside(*found, (0, math.log2(dimension))),
             _entropy,
-            lambda rho: tangents.entropy_tangent(self._softened(rho)),
+            lambda rho: tangents.entropy_tangent(self._with_white_noise(rho)),
         )
 
     @cached_property
@@ -120,7 +162,14 @@ class FigureEstimator:
         return Unbiased(matrix, own.draws(np.random.default_rng(0)), own.linear, own.rho)
 
     def curved(self, figure: Curved) -> Estimate:
-        """Return a figure that is not linear: by `Curved.estimate`, or else as a range over the region."""
+        """Return a figure that is not linear in the state.
+
+        Args:
+            figure: Its values and its gradient.
+
+        Returns:
+            `Curved.estimate` if the counts determine it, or else its range over the likelihood region.
+        """
         rho = self.intervals.rho
         if ranges.is_determined(figure, self.span, rho):
             found = figure.estimate(self.unbiased)
@@ -133,13 +182,24 @@ class FigureEstimator:
             found = _inside(figure.value(rho), min(low, high), high, figure.limits)
 
         def slope(state: Complexes) -> Complexes:
-            gradient = figure.gradient(self._softened(state))
+            gradient = figure.gradient(self._with_white_noise(state))
             return np.asarray(gradient / (np.ptp(np.linalg.eigvalsh(gradient)) or 1))
 
-        return self._guarded(found, figure.value, slope)
+        return self._allowing_for_strain(found, figure.value, slope)
 
     def fidelity(self, target: Complexes) -> Estimate:
-        """Return the fidelity to a ket or a density matrix."""
+        """Return the squared fidelity F = (tr |√ρ √σ|)² (Jozsa 1994).
+
+        For a ket it is an expectation. Where that was not measured, a `witness` and the likelihood region
+        share the 5%. For a mixed target, the value is that of the regularised state. The interval is that of
+        the tangent there, widened by that state's own infidelity in simulated repeats.
+
+        Args:
+            target: σ, a unit ket of shape (d,) or a density matrix of shape (d, d).
+
+        Returns:
+            The fidelity.
+        """
         if target.ndim == 1:
             return self._ket_fidelity(target)
         if density.overlap(target, target) > 1 - 1e-12:
@@ -147,7 +207,7 @@ class FigureEstimator:
             return self._ket_fidelity(target[:, column] / np.sqrt(target[column, column].real))
 
         def tangent_at(rho: Complexes) -> Complexes:
-            return tangents.fidelity_tangent(self._softened(rho), target)
+            return tangents.fidelity_tangent(self._with_white_noise(rho), target)
 
         tangent, value = tangent_at(self.intervals.rho), density.fidelity(self.intervals.rho, target)
         if self.span.complete:  # the figure may differ from its tangent by the estimate's own infidelity
@@ -156,7 +216,7 @@ class FigureEstimator:
             ends = min(low, value - (high - low) / 2) - curve, high + 2 * curve
         else:
             ends = self._region.lower(target), self._region.upper(tangent)
-        return self._guarded(
+        return self._allowing_for_strain(
             _inside(value, *ends, (0, 1)), lambda rho: density.fidelity(rho, target), tangent_at
         )
 
@@ -164,13 +224,13 @@ class FigureEstimator:
         if not self.span.holds(observable):
             return self._bounded(observable, limits, limits)
         likeliest = density.overlap(observable, self._likeliest)
-        return self._settled(self.intervals.linear(observable), likeliest, limits, both=True)
+        return self._towards_maximum(self.intervals.linear(observable), likeliest, limits, both=True)
 
     def _purity(self) -> Estimate:
         dimension, rho = self._likelihood.dimension, self.intervals.rho
         if self.span.complete:
             likeliest = density.overlap(self._likeliest, self._likeliest)
-            return self._settled(self.intervals.purity(), likeliest, (1 / dimension, 1))
+            return self._towards_maximum(self.intervals.purity(), likeliest, (1 / dimension, 1))
         value = plain = density.overlap(rho, rho)
         low, high = 1 / dimension, 1.0
         if not self.span.hidden[0, 0]:  # each string that was not measured adds between 0 and 1 / d
@@ -190,12 +250,12 @@ class FigureEstimator:
             return _inside(density.concurrence(self.intervals.rho), self._region.lower(tangent), 1, (0, 1))
         found, axes = self.intervals.linear(tangent), list(self.intervals.errors())
         low, high = _within(found, (0, 1))
-        # The witness was chosen on these counts, which flatters it. Softening it costs a known amount.
-        flattery = sum(
+        # The witness was chosen on these counts, which raises it. The white noise in it lowers it.
+        gain = sum(
             density.overlap(self._witness_at(density.nearest(rho + axis)) - tangent, axis) for axis in axes
         )
-        flattery, loss = max(flattery, 0), max(likeliest - max(density.overlap(tangent, rho), 0), 0)
-        value = found.centre + loss - flattery / 2
+        gain, loss = max(gain, 0), max(likeliest - max(density.overlap(tangent, rho), 0), 0)
+        value = found.centre + loss - gain / 2
         if high + loss >= 1:
             value = max(value, likeliest)
         # The concurrence rises as a root where an eigenvalue falls to zero, and so far above its witness.
@@ -204,10 +264,10 @@ class FigureEstimator:
         values[:-1] *= values[:-1] > _RESOLVED * spreads[:-1]
         edge = density.from_spectrum(values / values.sum(), vectors)
         loss = max(loss, density.concurrence(edge) - max(density.overlap(tangent, edge), 0))
-        return _inside(value, low - flattery / 3, high + loss, (0, 1))
+        return _inside(value, low - gain / 3, high + loss, (0, 1))
 
     def _witness_at(self, rho: Complexes) -> Complexes:
-        return tangents.concurrence_witness(self._softened(rho))
+        return tangents.concurrence_witness(self._with_white_noise(rho))
 
     def _ket_fidelity(self, ket: Complexes) -> Estimate:
         likelihood, projector, known = self._likelihood, density.to_matrix(ket), (0.0, 1.0)
@@ -222,12 +282,14 @@ class FigureEstimator:
     def _likeliest(self) -> Complexes:
         return self._likelihood.state(self._found.whitened)
 
-    def _softened(self, rho: Complexes) -> Complexes:
+    def _with_white_noise(self, rho: Complexes) -> Complexes:
         """Mix in a little white noise: tangents are infinitely steep at an eigenvalue of zero."""
-        weight = max(_SOFTENING / (_SOFTENING + self._likelihood.total), 1e-9)
+        weight = max(_WHITE_COUNTS / (_WHITE_COUNTS + self._likelihood.total), 1e-9)
         return (1 - weight) * rho + weight * np.eye(len(rho)) / len(rho)
 
-    def _settled(self, found: Sum, likeliest: float, limits: Interval, *, both: bool = False) -> Estimate:
+    def _towards_maximum(
+        self, found: Sum, likeliest: float, limits: Interval, *, both: bool = False
+    ) -> Estimate:
         """Return an unbiased estimate, after taking what is safe from the figure of the maximum.
 
         Positivity makes the maximum's figure less noisy, and biases it. Where the two nearly agree, that bias
@@ -252,7 +314,7 @@ class FigureEstimator:
             density.overlap(observable, self.intervals.rho), min(low, high), max(low, high), limits
         )
 
-    def _guarded(
+    def _allowing_for_strain(
         self, found: Estimate, figure: Callable[[Complexes], float], slope: Callable[[Complexes], Complexes]
     ) -> Estimate:
         """Return an estimate as it is, unless the counts lie further outside the states than it allows.

@@ -3,8 +3,9 @@
     F = max over U = U_1 ⊗ ... ⊗ U_n of <ψ| U† ρ U |ψ>.
 
 Write U_q = q₀ - i (q₁ X + q₂ Y + q₃ Z) with a unit quaternion q. With the other qubits held, F is a quadratic
-form in q, whose top eigenvector is the best rotation. The qubits take turns until F stops rising. The angles
-fit some of the noise, which raises F. `Curved.estimate` takes that off, by choosing them anew for each draw.
+form in q, whose top eigenvector is the best rotation. The qubits are taken one by one until F stops rising.
+The angles fit some of the noise, which raises F. `Curved.estimate` takes that off, by choosing them anew for
+each draw.
 """
 
 from dataclasses import dataclass, field
@@ -36,10 +37,13 @@ class RotatedFidelity(Estimate):
     """A fidelity after the best rotations, with those rotations.
 
     Attributes:
-        angles: In radians. The state is nearest to the target with each qubit turned by exp(-i θ·σ / 2), so
-            turning each by -θ corrects it. Their shape is (qubits,) for Z, or else (qubits, 3) for X, Y and
+        value: The estimate.
+        low: The lower end of its 95% interval.
+        high: The upper end.
+        angles: In radians. The state is nearest to the target with each qubit rotated by exp(-i θ·σ / 2), so
+            rotating each by -θ corrects it. Their shape is (qubits,) for Z, or else (qubits, 3) for X, Y and
             Z. Where several choices give one state, as for a Bell or GHZ target, this is one of them.
-        target: The target so turned: a ket or a density matrix.
+        target: The target so rotated: a ket or a density matrix.
     """
 
     angles: Reals = field(default_factory=lambda: np.zeros(0), compare=False)
@@ -72,16 +76,18 @@ class Rotated(Curved):
             )
         root = target[:, None] if target.ndim == 1 else density.square_root(target)
         self._parts, self._qubits, self.pure = parts, len(rho).bit_length() - 1, root.shape[1] == 1
-        turns = np.zeros((_STARTS, self._qubits, 4))
-        turns[1:, :, parts] = np.random.default_rng(0).normal(size=(_STARTS - 1, self._qubits, len(parts)))
-        turns[0, :, 0] = 1
-        turns /= np.linalg.norm(turns, axis=-1, keepdims=True)
-        unitaries = np.tensordot(turns, _UNITS, 1)
-        overlaps = self._climb(rho[None], _turned(root, unitaries), _ROUNDS, _SETTLED, unitaries)[0]
+        quaternions = np.zeros((_STARTS, self._qubits, 4))
+        quaternions[1:, :, parts] = np.random.default_rng(0).normal(
+            size=(_STARTS - 1, self._qubits, len(parts))
+        )
+        quaternions[0, :, 0] = 1
+        quaternions /= np.linalg.norm(quaternions, axis=-1, keepdims=True)
+        unitaries = np.tensordot(quaternions, _UNITS, 1)
+        overlaps = self._climb(rho[None], _rotated(root, unitaries), _ROUNDS, _SETTLED, unitaries)[0]
         vectors = _rotation_vectors(unitaries[np.argmax(overlaps > overlaps.max() - _TIE)])
         if not self.pure:
             vectors = self._polished(vectors, root, rho)
-        self._root = _turned(root, _unitaries(vectors))[0]
+        self._root = _rotated(root, _unitaries(vectors))[0]
         self.angles = vectors[:, 2] if len(parts) == 2 else vectors
         self.target = self._root[:, 0] if target.ndim == 1 else self._root @ self._root.conj().T
 
@@ -95,7 +101,7 @@ class Rotated(Curved):
     def estimate(self, found: Unbiased) -> Estimate:
         """Return the interval of `Curved`, with its lower end checked by simulation at that end.
 
-        A coherence that noise alone gave would be turned to count in full, and that happens most for the
+        A coherence that noise alone gave would be rotated to count in full, and that happens most for the
         states at the lower end. So the bias and the skew are taken again there (Chuang and Lai 2000).
         """
         first, path = super().estimate(found), found.matrix[None]
@@ -131,7 +137,7 @@ class Rotated(Curved):
         gain: float,
         unitaries: Complexes | None = None,
     ) -> tuple[Reals, Complexes]:
-        """Return the overlaps and the roots of the target after the search, which also turns `unitaries`."""
+        """Return the overlaps and the roots of the target after the search, which also updates `unitaries`."""
         units, (count, size, rank) = _UNITS[self._parts], roots.shape
         overlaps = np.full(count, -np.inf)
         for _ in range(rounds):
@@ -161,12 +167,12 @@ class Rotated(Curved):
             return np.asarray(angles.reshape(self._qubits, -1) @ np.eye(3)[free])
 
         def loss(angles: Reals) -> float:
-            return -float(np.linalg.svdvals(left @ _turned(root, _unitaries(placed(angles)))[0]).sum())
+            return -float(np.linalg.svdvals(left @ _rotated(root, _unitaries(placed(angles)))[0]).sum())
 
         return placed(minimize(loss, vectors[:, free].ravel(), method="BFGS").x)
 
 
-def _turned(root: Complexes, unitaries: Complexes) -> Complexes:
+def _rotated(root: Complexes, unitaries: Complexes) -> Complexes:
     """Return U R for each product U of `unitaries[start, qubit]`."""
     roots = root[None]
     for qubit in range(unitaries.shape[1]):

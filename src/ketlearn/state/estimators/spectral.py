@@ -5,7 +5,7 @@ equal levels apart, which raises the figure by several standard deviations. So t
 tested for being equal: their sum of squares about their mean is compared with what noise alone would give.
 The widest group that passes is merged (as in moment selection: Andrews and Soares 2010).
 
-- The lower end is that of a witness which weighs the merged levels alike, so that noise cannot flatter it.
+- The lower end is that of a witness which weighs the merged levels alike, so that noise cannot raise it.
 Its
   remaining bias is simulated around the merged matrix, moved to that end.
 - The upper end is that of the figure with its levels apart, less the smooth bias of `curved`.
@@ -149,7 +149,7 @@ class NegativePart(Spectral):
         return np.asarray((levels > 0) | (np.arange(levels.shape[-1]) == 0), float)
 
     def _witness(self, found: Unbiased, frame: Frame, merged: Reals, group: slice) -> Reals:
-        # A group whose mean may be zero is left out, as taking it only when it helps would flatter the sum.
+        # A group whose mean may be zero is left out, as taking it only when it helps would raise the sum.
         weights, members = self.weights(merged), np.zeros(len(merged))
         members[group] = 1
         noise = math.sqrt(np.mean(found.slopes(frame.observable(members)) ** 2))

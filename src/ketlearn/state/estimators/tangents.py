@@ -7,9 +7,19 @@ from ketlearn.core.density import from_spectrum, hermitian_part, spin_flip_overl
 
 
 def concurrence_witness(rho: Complexes) -> Complexes:
-    """Return W with tr(W sigma) at most the concurrence of every sigma, and equal at a full-rank `rho`.
+    """Return the entanglement witness that is best for a two-qubit state.
 
-    Where `rho` is separable, the trace is the negative number that the concurrence clips to zero.
+    With ρ = A A†, the symmetric matrix Aᵀ (Y ⊗ Y) A has Takagi vectors v_i and values λ₁ ≥ ... ≥ λ₄, and the
+    concurrence is λ₁ - λ₂ - λ₃ - λ₄ (Wootters 1998). Each λ_i is the expectation of one term of
+
+        W = Σ_i ± λ_i |w_i><w_i|,    w_i = (A†)⁻¹ v_i,    with + for i = 1 alone.
+
+    Args:
+        rho: Of full rank, and of shape (4, 4).
+
+    Returns:
+        W, of shape (4, 4). tr(W σ) is at most the concurrence of every σ, and equal to it at `rho`. Where
+        `rho` is separable, it is the negative number that the concurrence clips to zero.
     """
     root = square_root(rho)
     flips = spin_flip_overlaps(root)
@@ -20,7 +30,18 @@ def concurrence_witness(rho: Complexes) -> Complexes:
 
 
 def fidelity_tangent(rho: Complexes, target: Complexes) -> Complexes:
-    """Return O with tr(O sigma) at least the fidelity of every sigma to `target`, and equal at `rho`."""
+    """Return the gradient of the fidelity F = (tr √M)² to a target σ, where M = √σ ρ √σ.
+
+        O = √F √σ M^(-1/2) √σ.
+
+    Args:
+        rho: Of full rank, and of shape (d, d).
+        target: σ, a density matrix of the same shape.
+
+    Returns:
+        O. Since F is concave (Jozsa 1994), the expectation of O in any state is at least that state's
+        fidelity, and equal to it at `rho`.
+    """
     root = square_root(target)
     values, vectors = np.linalg.eigh(hermitian_part(root.conj().T @ rho @ root))
     roots = np.sqrt(values.clip(1e-16 * values[-1]))
@@ -28,6 +49,14 @@ def fidelity_tangent(rho: Complexes, target: Complexes) -> Complexes:
 
 
 def entropy_tangent(rho: Complexes) -> Complexes:
-    """Return -log2 rho, whose expectation is at least the entropy of every state, and equal at `rho`."""
+    """Return -log₂ ρ, the gradient of the entropy.
+
+    Args:
+        rho: Of full rank, and of shape (d, d).
+
+    Returns:
+        The matrix. Its expectation in any state is at least that state's entropy (Klein's inequality), and
+        equal to it at `rho`.
+    """
     values, vectors = np.linalg.eigh(rho)
     return np.asarray(from_spectrum(-np.log2(values.clip(1e-300)), vectors))

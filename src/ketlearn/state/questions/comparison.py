@@ -156,7 +156,14 @@ class Comparison:
         return Estimate(value, value - down, value + up)
 
     def describe(self, names: tuple[str, str] = ("the first run", "the second")) -> str:
-        """Return the comparison as text, with these names for the runs."""
+        """Return the comparison as text.
+
+        Args:
+            names: What to call the two runs.
+
+        Returns:
+            What `ketlearn state compare` prints.
+        """
         return block(*self._lines(names))
 
     __str__ = __repr__ = describe
