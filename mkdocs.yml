@@ -12,6 +12,7 @@ nav:
       - switching.md
   - States:
       - fitting.md
+      - questions.md
       - noise.md
       - tracking.md
       - reports.md

@@ -20,7 +20,17 @@ from pathlib import Path
 from ketlearn.io.atomic import replacing
 
 SCRIPTS = [
-    *("startup", "fitting", "accuracy", "calibration", "tracking", "learners", "reading", "shadows"),
+    *(
+        "startup",
+        "fitting",
+        "accuracy",
+        "calibration",
+        "questions",
+        "tracking",
+        "learners",
+        "reading",
+        "shadows",
+    ),
     *("reports", "loader", "qgan", "images", "recommend", "studies"),
 ]
 PAGE = harness.ROOT / "docs" / "figures.md"

@@ -83,10 +83,9 @@ def distance_to(ket, rho):
 
 def coverage():
     harness.say(f"""How often each 95% interval held the truth, in {RUNS} runs. Tangle and CHSH of three
-    qubits are those of `reduced([0, 2])`. The target is the state's top eigenvector, turned at random about
-    Z. The last two are through `estimate`: the Rényi entropy, and the trace distance to that eigenvector. A
-    star marks
-    a truth at an end of its range.""")
+    qubits are those of `reduced([0, 2])`. The target is the state's top eigenvector, rotated at random
+    about Z. The last two are through `estimate`: the Rényi entropy, and the trace distance to that
+    eigenvector. A star marks a truth at an end of its range.""")
     names = ["Negativity", "Tangle", "CHSH", "Free Z", "Free local", "Rényi", "Distance"]
     harness.header("Qubits", "State", "Shots", "Apparatus", *names)
     for index, (qubits, kind, shots, apparatus) in enumerate(COVERED):
@@ -142,6 +141,7 @@ def comparing():
     cases += [(2, WERNER, (1000, 1000), name) for name in APPARATUS if "sweeps" in name or "Readout" in name]
     cases += [(2, WERNER, (20_000, 20_000), name) for name in APPARATUS if "Projectors" in name]
     cases += [
+        (3, WERNER, (50, 50), "Still"),
         (3, CIRCUIT, (300, 300), "Still"),
         (3, WERNER, (1000, 1000), JITTER),
         (4, WERNER, (1000, 1000), "Still"),

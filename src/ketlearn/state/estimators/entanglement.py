@@ -90,6 +90,11 @@ class Chsh(Spectral):
         two = (levels + 1e-150) * [1, 1, 0]
         return np.asarray(2 * two / np.linalg.norm(two, axis=-1, keepdims=True))
 
+    def _lowered(self, levels: Reals, weights: Reals, fall: float) -> Reals:
+        # Singular values have one more kink, at zero. What is left of the fall takes them towards it.
+        met = super()._lowered(levels, weights, fall)
+        return np.asarray(met * np.clip((levels @ weights - fall) / (met @ weights + 1e-300), 0, 1))
+
 
 def best_analysers(rho: Complexes) -> Reals:
     """Return `BellValue.directions` for a two-qubit state, of shape (4, 4).

@@ -123,10 +123,16 @@ class Intervals:
         return other
 
     def supposing(self, rho: Complexes) -> "Intervals":
-        """Return the estimates with the weights and the `errors` that they would have in this state."""
+        """Return the estimates with the weights that suit another state."""
         other = Intervals(self.likelihood, rho * self._intensity, self._hidden, self._seed)
-        other._shot_variances = other.means
         return other if self._noise is None else other.under(self._noise)
+
+    def as_expected(self) -> "Intervals":
+        """Return the estimates with `errors` from the counts that the pilot expects, and not those seen."""
+        other = copy(self)
+        vars(other).pop("_errors", None)
+        other._shot_variances, other._twin = self.means, None
+        return other
 
     def linear(self, observable: Complexes) -> Sum:
         """Return the unbiased estimate of tr(O rho)."""

@@ -67,7 +67,7 @@ class Rotated(Curved):
         InputError: If `free` is neither.
     """
 
-    limits, convex = (0.0, 1.0), True
+    convex = True
 
     def __init__(self, target: Complexes, free: str, rho: Complexes) -> None:
         if (parts := _FREE.get(str(free).strip().lower())) is None:
@@ -76,6 +76,7 @@ class Rotated(Curved):
             )
         root = target[:, None] if target.ndim == 1 else density.square_root(target)
         self._parts, self._qubits, self.pure = parts, len(rho).bit_length() - 1, root.shape[1] == 1
+        self.limits = (1 / len(rho) if len(parts) == 4 else 0.0), 1.0  # the mean over all rotations is 1 / d
         quaternions = np.zeros((_STARTS, self._qubits, 4))
         quaternions[1:, :, parts] = np.random.default_rng(0).normal(
             size=(_STARTS - 1, self._qubits, len(parts))
@@ -101,8 +102,8 @@ class Rotated(Curved):
     def estimate(self, found: Unbiased) -> Estimate:
         """Return the interval of `Curved`, with its lower end checked by simulation at that end.
 
-        A coherence that noise alone gave would be rotated to count in full, and that happens most for the
-        states at the lower end. So the bias and the skew are taken again there (Chuang and Lai 2000).
+        Noise alone gives a coherence, which the rotations would count in full. That is worst for the states
+        at the lower end, so the bias and the skew are taken again there (Chuang and Lai 2000).
         """
         first, path = super().estimate(found), found.matrix[None]
         for _ in range(_DESCENTS):  # along the likeliest error that lowers the figure
@@ -118,7 +119,7 @@ class Rotated(Curved):
         # The first term of Cornish and Fisher's series is (z² - 1) / 6 = 0.47 of this. Few draws understate
         # it.
         skew = _SKEW * max(third / variance, 0)
-        low = float(np.clip(min(there.centre, 1) - there.down - skew, 0, first.low))
+        low = float(np.clip(min(there.centre, 1) - there.down - skew, self.limits[0], first.low))
         return Estimate(first.value, low, first.high)
 
     def _near(self, matrices: Complexes) -> tuple[Reals, Complexes]:
@@ -137,7 +138,7 @@ class Rotated(Curved):
         gain: float,
         unitaries: Complexes | None = None,
     ) -> tuple[Reals, Complexes]:
-        """Return the overlaps and the roots of the target after the search, which also updates `unitaries`."""
+        """Return the overlaps and the target's roots after the search, which also updates `unitaries`."""
         units, (count, size, rank) = _UNITS[self._parts], roots.shape
         overlaps = np.full(count, -np.inf)
         for _ in range(rounds):

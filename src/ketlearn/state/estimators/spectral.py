@@ -92,11 +92,9 @@ class Spectral(Curved):
         if group is not None and found.pilot is not None:
             value = (value + self.value(found.pilot)) / 2
         top = Corrected(max(upper.centre, lower.centre), 0, upper.up)
-        if (
-            nearer := _nearer_the_kink(merged, witness, merged @ witness - lower.centre + lower.down)
-        ) is not None:
-            there = self._corrected(found, frame, witness, nearer, lambda moved: moved @ witness)
-            lower = replace(lower, centre=min(there.centre, lower.centre))
+        nearer = self._lowered(merged, witness, merged @ witness - lower.centre + lower.down)
+        there = self._corrected(found, frame, witness, nearer, lambda moved: moved @ witness)
+        lower = replace(lower, centre=min(there.centre, lower.centre))
         rivals = [lower, top]
         estimate = spanning(value, rivals, self.limits)
         if lower.centre > lower.down * _ABOVE_ZERO / Z_95:
@@ -114,6 +112,15 @@ class Spectral(Curved):
         )
         centre = float(figure(frame.levels) - errors.mean())
         return Corrected.of(centre, found.linear(tangent), found.slopes(tangent), float(errors.var()))
+
+    def _lowered(self, levels: Reals, weights: Reals, fall: float) -> Reals:
+        """Return the levels after weights · levels has fallen by so much, or until two of them meet."""
+        direction = weights - weights.mean()
+        closing = -np.diff(direction)
+        if not (closing > 1e-9).any():
+            return levels
+        meeting = (-np.diff(levels)[closing > 1e-9] / closing[closing > 1e-9]).min()
+        return np.asarray(levels - min(fall / (direction @ weights), meeting) * direction)
 
     def _witness(self, found: Unbiased, frame: Frame, merged: Reals, group: slice) -> Reals:
         """Return the weights for merged levels, which are equal within their group."""
@@ -155,16 +162,6 @@ class NegativePart(Spectral):
         noise = math.sqrt(np.mean(found.slopes(frame.observable(members)) ** 2))
         weights[group] = group.start == 0 or merged @ members > _CLEARLY * noise
         return weights
-
-
-def _nearer_the_kink(levels: Reals, weights: Reals, fall: float) -> Reals | None:
-    """Return the levels after weights · levels has fallen by so much, or until two of them meet."""
-    direction = weights - weights.mean()
-    closing = -np.diff(direction)
-    if not (closing > 1e-9).any():
-        return None
-    meeting = (-np.diff(levels)[closing > 1e-9] / closing[closing > 1e-9]).min()
-    return np.asarray(levels - min(fall / (direction @ weights), meeting) * direction)
 
 
 def _unresolved(levels: Reals, blocks: Complexes | Reals, kink: int) -> tuple[slice | None, float]:

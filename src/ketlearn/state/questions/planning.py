@@ -99,7 +99,8 @@ class Plan:
         if self.factor is not None:
             lines = {"Time": f"Measure each setting of the pilot run {self.factor:.3g} times as long."}
         elif self.shots is not None:
-            lines = {"Shots": f"{self.shots:,} in each of {len(bases):,} bases, or {self.total:,} in all"}
+            each = f" in each of {len(bases):,} bases, or {self.total:,} in all" * (len(bases) > 1)
+            lines = {"Shots": f"{self.shots:,}{each}"}
             lines["Bases"] = " ".join(bases[:_PRINTED]) + " ... (--json lists all)" * (len(bases) > _PRINTED)
         lines |= {"Notes": " ".join(self.notes)} if self.notes else {}
         return f"A plan for {self.figure} to ±{self.error:g}, at 95%", lines
@@ -168,13 +169,15 @@ def plan(
     if pilot is not None and target is None and name == "fidelity":
         notes.append("The target is taken to be the pure state nearest to the pilot run.")
     experiment = experiment.in_bases(bases, observable)
-    if bases is None and experiment.bases is not None:
-        notes.append("These bases determine this figure, but not the whole state.")
 
     floor, sweeps, remarks = _floor(pilot, experiment, ask, error)
     shots = _search(experiment, ask, math.sqrt(error**2 - floor**2), seed) if floor < error else None
     if shots is None and floor < error:
-        remarks.append("These settings do not determine the figure that well. Measure more bases.")
+        remarks.append(
+            f"Even {_MOST:.0e} shots of each setting are too few. Measure more bases, or ask less."
+        )
+    if shots is not None and bases is None and experiment.bases is not None:
+        notes.append("These bases determine this figure, but not the whole state.")
     if experiment.like is not None:
         factor = shots and shots * experiment.like.observed.size / experiment.like.total
         return Plan(name, error, None, None, factor, floor, sweeps, remarks + notes)

@@ -21,6 +21,7 @@ from ketlearn.state.questions.homogeneity import RunNoise
 
 _UNLIKELY = 0.05  # the chance of a disturbance, below which it is left out
 _PROBES = 16  # of each noise whose covariance is not written out
+_FAINT = 0.03  # of the mean variance. An axis with less rests on a count or two, and weighs less
 _SLIGHT = 3.0  # the ratio of variances past which a scatter of the settings is beyond doubt
 
 
@@ -75,7 +76,8 @@ class Run:
 
         exact = intervals.design.gain is not None
         if exact:
-            axes = rows(intervals.errors())
+            axes = rows(intervals.as_expected().errors())
+            axes *= math.sqrt(max(_variance_ratio(rows(intervals.errors()), axes), 1))
         else:
             axes = rows(draws := intervals.draws(rng)) / math.sqrt(len(draws))
         changes, freedom = [], math.inf
@@ -123,6 +125,17 @@ def composed(operators: OperatorBasis, shared: NDArray[np.bool_], coefficients: 
     every = np.zeros(shared.size)
     every[shared] = coefficients
     return np.asarray(operators.compose(every.reshape(operators.dimension, -1)))
+
+
+def _variance_ratio(seen: Reals, expected: Reals) -> float:
+    """Return the variance that the counts show over that which a state expects, as a mean over all axes.
+
+    A regularised state expects too few of the rare outcomes. The counts have no such bias, but are too noisy
+    to give the variance of each axis.
+    """
+    values, vectors = np.linalg.eigh(expected.T @ expected)
+    weights = 1 / (values.clip(0) + _FAINT * values.mean() + 1e-300)
+    return float(np.square(seen @ vectors).sum(axis=0) @ weights / (values @ weights + 1e-300))
 
 
 def _scatter_probes(scatter: Scatter, rng: np.random.Generator) -> Iterator[Reals]:
