@@ -91,7 +91,7 @@ def fit(
         summary = asked.summary(asked.kept(fitter(counts)), goal, observables, target)
         return show(summary), summary if any(outputs) or table else None, goal
 
-    outputs, inputs = [output, plot, page, bars, paulis], [readout, reading["conf"], target]
+    outputs, inputs = [output, plot, page, bars, paulis], [readout, reading["conf"], reading["kets"], target]
     check_table(table)
     if by or len(sources) > 1 or scheduler is not None:
         jobs = [Job(source, source) for source in sources]

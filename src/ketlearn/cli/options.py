@@ -41,6 +41,29 @@ Pool = Annotated[
         help="Take the values of this column or JSON key as one state. May be given repeatedly.",
     ),
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ROLE=COLUMN",
+        help="Which column holds what, by name or by place, such as setting=remark,count=4. "
+        "A + joins columns: outcome=c0+c1.",
+    ),
+]
+Bases = Annotated[
+    str | None,
+    typer.Option(help="The settings in order, if the file names none: XX,XY,... or, for all nine, XYZ:2."),
+]
+Dims = Annotated[
+    str | None,
+    typer.Option(help="The levels of each site, such as 2,3. With 2, an outcome past 1 has leaked."),
+]
+KetFile = Annotated[
+    str | None, typer.Option("--kets", metavar="FILE", help="The kets or effects of each setting.")
+]
+Plates = Annotated[
+    str | None,
+    typer.Option(help="For wave-plate angles, what the light meets: qwp,hwp,H or, say, hwp,qwp,V,slow."),
+]
 Encoding = Annotated[str | None, typer.Option(help="The encoding, such as cp1252, if it is not Unicode.")]
 Readout = Annotated[
     Path | None, typer.Option(help="A file with the readout matrix M[measured, true], or calibration counts.")
@@ -89,6 +112,11 @@ Scheduler = Annotated[
 # The options of `state.read_counts`, each with its default.
 _READING = {
     "pool": (Pool, None),
+    "columns": (Columns, None),
+    "bases": (Bases, None),
+    "dims": (Dims, None),
+    "kets": (KetFile, None),
+    "plates": (Plates, None),
     "circular": (Circular, "+i"),
     "bits": (Bits, None),
     "conf": (Conf, None),
@@ -105,7 +133,8 @@ def reads_counts(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_options(**given: Any) -> None:
         reading = {name: given.pop(name) for name in _READING}
-        command(reading=reading | {"bits": parse_bits(reading["bits"])}, **given)
+        numbers = {name: parse_bits(reading[name], f"--{name}") for name in ("bits", "dims")}
+        command(reading=reading | numbers, **given)
 
     kind, parameters = inspect.Parameter.KEYWORD_ONLY, []
     for name, own in inspect.signature(command).parameters.items():
@@ -116,9 +145,9 @@ def reads_counts(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
-def parse_bits(text: str | None) -> list[int] | None:
-    """Return the numbers that `--bits` lists."""
+def parse_bits(text: str | None, option: str = "--bits") -> list[int] | None:
+    """Return the numbers that an option lists."""
     try:
         return None if text is None else [int(bit) for bit in text.replace(",", " ").split()]
     except ValueError:
-        raise typer.BadParameter(f"{text!r} is not a list such as 4,2,0.", param_hint="--bits") from None
+        raise typer.BadParameter(f"{text!r} is not a list such as 3,2.", param_hint=option) from None

@@ -10,6 +10,7 @@ from numpy.linalg import LinAlgError
 
 from ketlearn.core.errors import InputError
 from ketlearn.io.atomic import PathLike
+from ketlearn.io.frames import DataFrame, is_frame
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimators.fitting import fit
 from ketlearn.state.estimators.result import Fit
@@ -22,23 +23,33 @@ _FEW, _SMALL_BYTES = 32, 2**15
 
 
 def fit_many(
-    sources: Iterable[Counts | Mapping[str, Any] | PathLike],
+    sources: Iterable[Counts | Mapping[str, Any] | PathLike | DataFrame],
     method: str = "auto",
     *,
     workers: int | None = None,
     scheduler: str | None = None,
     **options: Any,
 ) -> list[Fit | InputError]:
-    """Return `fit(source, method, **options)` for each source, in order. A bad one gives its `InputError`.
+    """Fit several sets of counts, side by side.
 
-    `workers` is the number of local processes, by default one a core. With `scheduler`, the address of a Dask
-    scheduler, the files are read here and fitted on that cluster.
+    Args:
+        sources: Files, data frames, dictionaries of counts, or `Counts`.
+        method: As for `fit`.
+        workers: The number of local processes, by default one a core.
+        scheduler: The address of a Dask scheduler. The files are then read here, and fitted on that cluster.
+        **options: Those of `fit`.
+
+    Returns:
+        The fit of each source, in order. A bad one gives its `InputError`, and the others are still fitted.
+
+    Raises:
+        InputError: If `sources` is not a list of them, or holds standard input.
 
     >>> good, bad = fit_many([{"Z": {"0": 90, "1": 10}}, "absent.csv"], "linear", workers=1)
     >>> good.qubits, isinstance(bad, InputError)
     (1, True)
     """
-    if isinstance(sources, str | os.PathLike | Mapping | Counts):
+    if isinstance(sources, str | os.PathLike | Mapping | Counts) or is_frame(sources):
         raise InputError("fit_many takes a list of files or of counts. For one, use fit.")
     listed = list(sources)
     found = dict(each(partial(fit, method=method, **options), _read, listed, workers, scheduler))
@@ -68,7 +79,7 @@ def each(
 
 
 def _read(source: Any) -> Any:
-    return read_counts(source) if isinstance(source, str | os.PathLike) else source
+    return read_counts(source) if isinstance(source, str | os.PathLike) or is_frame(source) else source
 
 
 def _attempt(steps: Sequence[Callable[[Any], Any]], value: Any) -> Any:

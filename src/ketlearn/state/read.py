@@ -1,10 +1,13 @@
 """Read counts, target states and readout calibrations from files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
@@ -13,19 +16,24 @@ from ketlearn.core.density import as_state
 from ketlearn.core.errors import InputError, UnfinishedLine
 from ketlearn.io import matrices
 from ketlearn.io.atomic import PathLike
-from ketlearn.io.documents import Document, is_json, read_documents
+from ketlearn.io.documents import Document, read_documents
+from ketlearn.io.frames import is_frame
 from ketlearn.io.header import NoHeader
-from ketlearn.io.tables import Layout, column_key, read_table
-from ketlearn.io.text import Source, Text, open_text
+from ketlearn.io.tables import column_key, read_table
+from ketlearn.io.text import Source, Text, open_text, split_sheet
 from ketlearn.state.counts import Counts
-from ketlearn.state.formats import calibration, kwiat
+from ketlearn.state.formats import calibration
 from ketlearn.state.formats.calibration import Calibration
-from ketlearn.state.formats.groups import NOT_WHOLE, Groups, Part, by_label
-from ketlearn.state.formats.objects import JsonObjects
+from ketlearn.state.formats.ending import without_cut_end
+from ketlearn.state.formats.groups import NOT_WHOLE, Groups, by_label
 from ketlearn.state.formats.options import Names, Reading, ReadingOptions
-from ketlearn.state.formats.outcomes import Labels
-from ketlearn.state.formats.table import EXPECTED, Tables
+from ketlearn.state.formats.outcomes import Labels, parse_key
+from ketlearn.state.formats.qudits import Leakage, Qudits, labels_for
+from ketlearn.state.formats.sources import is_document, parts_of, read_kets
+from ketlearn.state.formats.table import Tables
 from ketlearn.state.records import Records
+
+Result = TypeVar("Result")
 
 
 def read_counts(source: Source, *, shots: float | None = None, **options: Unpack[ReadingOptions]) -> Counts:
@@ -36,6 +44,16 @@ def read_counts(source: Source, *, shots: float | None = None, **options: Unpack
         shots: The shots of each basis, if the file holds probabilities.
 
     Keyword Args:
+        columns (str | dict): Which column holds what, by name or by place from 1, as in
+            "setting=remark,count=4" or {"outcome": ["c0", "c1"]}. Several columns are joined end to end.
+        bases (str | list[str]): The settings in the order of the rows, if the file names none. They repeat
+            for further sweeps. "XYZ:2" stands for XX, XY, XZ, YX, ..., ZZ.
+        dims (list[int]): The number of levels of each site. Without it, outcomes past 1 are taken as leaked
+            shots or as the levels of qudits where the counts leave no doubt, and are refused elsewhere.
+        kets (path | dict): The kets or effects of each setting: a table `setting,outcome,ket`, or
+            `{setting: kets[outcome, amplitude]}`.
+        plates (str): For wave-plate angles, what the light meets: "qwp,hwp,H" unless only "hwp,qwp,H" makes
+            a whole tomography.
         circular (str): The sign in R = (H ± iV)/√2: "+i", the default, or "-i".
         bits (list[int]): The classical bit of each letter of the basis, with bit 0 rightmost, for outcomes
             that hold more.
@@ -54,7 +72,7 @@ def read_counts(source: Source, *, shots: float | None = None, **options: Unpack
     >>> read_counts(io.StringIO("basis,outcome,count\nXZ,00,480\nXZ,11,520"))
     Counts(qubits=2, outcomes=4, total=1000)
     """
-    return _counts(read_records(source, Reading(**options)), shots)
+    return _whole(source, Reading(**options), partial(_counts, shots=shots))
 
 
 def read_groups(
@@ -79,7 +97,7 @@ def read_groups(
     Counts(qubits=1, outcomes=2, total=50)
     """
     groups = {}
-    for label, blocks in by_label(read_records(source, Reading(by, **options))).items():
+    for label, blocks in _whole(source, Reading(by, **options), by_label).items():
         try:
             groups[label] = _counts(blocks, shots)
         except InputError as error:
@@ -118,16 +136,42 @@ def read_records(source: Source, reading: Reading, labels: Labels | None = None)
         reading: The options.
         labels: What turns the names of bases and outcomes into numbers, if not the usual one.
     """
-    tables = Tables(labels or Labels(reading.circular, reading.bits), reading)
+    tables = Tables(labels or (labels_for(reading) if reading.kets is None else read_kets(reading)), reading)
     with open_text(source, encoding=reading.encoding) as text:
-        empty, groups = True, Groups(text, tables.labels, reading)
-        for rows in groups.rows(_to_the_last_line(text, _parts(text, tables))):
-            if reading.conf is not None and rows.effects is None:
-                raise InputError(f"conf is for Kwiat's format, which {text.name} is not in. Leave it out.")
-            empty, rows = False, replace(rows, unfinished=True) if text.unfinished else rows
-            yield replace(rows, marginal=True) if tables.labels.drops_bits else rows
-        if empty:
+
+        def marked(blocks: Iterable[Records]) -> Iterator[Records]:
+            for rows in blocks:
+                if reading.conf is not None and rows.effects is None:
+                    raise InputError(
+                        f"conf is for Kwiat's format, which {text.name} is not in. Leave it out."
+                    )
+                yield replace(rows, unfinished=text.unfinished, marginal=tables.labels.drops_bits)
+
+        blocks = marked(Groups(text, lambda: tables.labels, reading).rows(parts_of(text, tables)))
+        if (first := next(blocks, None)) is None:
             raise InputError(f"{text.name} has no rows of counts. Give at least one.")
+        # The first rows have settled how the settings are named.
+        blocks = Leakage(text.name, reading, tables.labels).without_leaks(chain([first], blocks))
+        yield from tables.labels.finish(blocks)
+
+
+def _whole(source: Source, reading: Reading, gather: Callable[[Iterable[Records]], Result]) -> Result:
+    """Read a finished source. One that turns out to be of qudits is read again, if it can be."""
+    stream: Any = source
+    start = stream.tell() if isinstance(source, io.IOBase) and source.seekable() else None
+    try:
+        return gather(without_cut_end(read_records(source, reading)))
+    except UnfinishedLine as error:
+        raise InputError(f"{error} This last line has no line end, and may be cut short.") from None
+    except Qudits as found:
+        if start is not None:
+            stream.seek(start)
+        elif not (
+            is_frame(source) or (isinstance(source, str | os.PathLike) and split_sheet(source)[0].is_file())
+        ):
+            raise InputError(found) from None
+        reading.dims = found.dims
+    return gather(without_cut_end(read_records(source, reading)))
 
 
 def _counts(blocks: Iterable[Records], shots: float | None) -> Counts:
@@ -136,38 +180,18 @@ def _counts(blocks: Iterable[Records], shots: float | None) -> Counts:
     return replace(counts, notes=tuple(note for note in counts.notes if shots is None or note != NOT_WHOLE))
 
 
-def _to_the_last_line(text: Text, parts: Iterator[Part]) -> Iterator[Part]:
-    try:
-        yield from parts
-    except InputError as error:
-        raise UnfinishedLine(error) if text.unfinished else error from None
-
-
-def _parts(text: Text, tables: Tables) -> Iterator[Part]:
-    def find(cells: list[str], separator: str, headless: bool) -> Layout[Part] | None:
-        return tables.find(cells, separator, headless) or (
-            kwiat.Table.find(cells, text, conf) if headless else None
-        )
-
-    first, conf = text.first_line(), tables.reading.conf
-    if kwiat.is_script(first):
-        yield Part(kwiat.read_script(text, conf))
-    elif is_json(first):
-        records = JsonObjects(text, tables)
-        for documents in read_documents(text, records.scan):
-            text.unfinished = False  # JSON that parses is whole
-            if isinstance(documents, Part):
-                yield documents
-            elif len(documents) == 1 and kwiat.is_document(documents[0].value):
-                yield kwiat.read_document(documents[0].value, text, conf)
-            else:
-                yield from records.read(documents)
-    else:
-        yield from read_table(text, find, EXPECTED)
-
-
 def read_state(path: PathLike) -> Complexes:
-    """Read a ket or a density matrix from a .npy, JSON or text file, and normalise it."""
+    """Read a target state.
+
+    Args:
+        path: A .npy, JSON or text file with a ket or a density matrix, of any scale.
+
+    Returns:
+        The normalised ket, of shape (d,), or density matrix, of shape (d, d).
+
+    Raises:
+        InputError: If the file holds neither. Pickles are never loaded.
+    """
     array = matrices.read_npy(path)
     if array is None:
         with open_text(path) as text:
@@ -182,18 +206,30 @@ def read_state(path: PathLike) -> Complexes:
 
 
 def read_readout(path: PathLike) -> Reals | Calibration:
-    """Read M[measured, true], one 2x2 matrix a qubit, or the counts `{prepared: {outcome: count}}`."""
+    """Read a calibration of the readout, for `readout=`.
+
+    Args:
+        path: A .npy, JSON or text file with a matrix, or with the counts of prepared strings of bits.
+
+    Returns:
+        M[measured, true], of shape (d, d) or (qubits, 2, 2), or else `{prepared: {outcome: count}}`.
+
+    Raises:
+        InputError: If the file holds none of these.
+    """
     array = matrices.read_npy(path)
     if array is None:
         with open_text(path) as text:
             source = text.read()
         value = _json(text, source, ("readout", "matrix", "matrices", "counts", "calibration"))
-        if isinstance(value, dict):
-            with _naming(text):
-                return calibration.pooled(calibration.from_mapping(value))
+        with _naming(text):
+            if (listed := calibration.from_json(value)) is not None:
+                return calibration.pooled(listed)
         with suppress(NoHeader):
             again = replace(text, chunks=iter([source] if value is None else []))
-            entries = list(chain(*read_table(again, calibration.Table.find, calibration.EXPECTED)))
+            entries = list(
+                chain(*read_table(again, calibration.CalibrationLayout.find, calibration.EXPECTED))
+            )
             with _naming(text):
                 return calibration.pooled(entries)
         array = matrices.from_text(text, source) if value is None else matrices.from_json(value, text.name)
@@ -209,7 +245,7 @@ def _json(text: Text, source: str, wrappers: Sequence[str]) -> Any:
     """Return the value of a JSON file, out of any wrapper. Return None for text, as NumPy prints it too."""
     again = replace(text, chunks=iter([source]))
     first = again.first_line()
-    if not is_json(first):
+    if not is_document(again):
         return None
     try:
         batches: Iterator[list[Document]] = read_documents(again)
@@ -218,9 +254,9 @@ def _json(text: Text, source: str, wrappers: Sequence[str]) -> Any:
         if first.startswith("{") or '"' in source:
             raise
         return None
-    if others and first.startswith("{"):
+    if others and first.startswith("{") and not any(map(parse_key, value)):
         raise InputError(f"{text.name} holds {len(others) + 1} JSON documents. Keep the one to use.")
-    if isinstance(value, dict):
+    if isinstance(value, dict) and not others:
         return next((part for key, part in value.items() if column_key(key) in wrappers), value)
     return [value, *others] if others else value
 

@@ -123,7 +123,7 @@ def test_times_in_json_lines(line, rows_of):
         ('{"X": {"0": 1}}\n\n{"X": {"0"', "line 3: .*not valid JSON"),
         ('{"X": {"0": 1}}\n{"time": 1, "X": {"0": 1}}', "line 2: .*times"),
         ('{"basis": "X", "outcome": "0", "count": null}', "empty"),
-        ('{"00": 480, "11": 520}', "no counts"),
+        ('{"00": 480, "11": 520}', "--bases"),
         ("[" * 100_000, "too deeply"),
     ],
     ids=range(10),

@@ -88,7 +88,6 @@ def test_published_matrix(real_data):
         ("1 0\n0\n1", "line 1"),
         ("0,7071\n0,0\n0,0\n-0,7071", "square"),
         ('as JSON\n{"real": [0.6, 0], "imag": [0, 0.8]}', "brackets"),
-        ("1 0 0", "power of two"),
         ("1 1\n0 1", "not Hermitian"),
         ("HH,1\nHV,0\nVV,1\nVH,0", "order"),
         ('{"real": [1, 0]}', "imag"),

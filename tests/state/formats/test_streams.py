@@ -140,7 +140,7 @@ def test_memory_does_not_grow_with_the_stream():
 
 
 def test_standard_input(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"basis,outcome\nZ,2")))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"basis,outcome\nZ,?")))
     with pytest.raises(InputError, match="standard input, line 2"):
         read_counts("-")
 

@@ -3,20 +3,25 @@
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
 from ketlearn.io.cells import map_distinct, shown
 from ketlearn.io.numbers import Numbers
 from ketlearn.io.tables import Block, Layout, by_rows
-from ketlearn.state.formats.columns import Columns
+from ketlearn.state.formats import qiskit
+from ketlearn.state.formats.columns import Columns, outcome_columns
 from ketlearn.state.formats.mapping import as_counts
 from ketlearn.state.formats.outcomes import Key, parse_key
-from ketlearn.state.formats.table import outcome_columns
 
 Calibration: TypeAlias = dict[str, dict[str, float]]
 Entries: TypeAlias = list[tuple[Key, Key, float]]
 
 EXPECTED = "Name the columns prepared,outcome,count."
+_CLEAR = (
+    0.15  # from 1/2, in the share of ones: a qubit that errs more often may as well be in a superposition
+)
 
 
 def pooled(entries: Iterable[tuple[Key, Key, float]]) -> Calibration:
@@ -36,15 +41,50 @@ def pooled(entries: Iterable[tuple[Key, Key, float]]) -> Calibration:
     return counts
 
 
-def from_mapping(counts: dict[str, Any]) -> Entries:
-    """Return the entries of `{prepared: {outcome: count}}`."""
-    entries = []
-    for prepared, row in counts.items():
-        if not isinstance(row, dict):
-            raise InputError(f"{shown(prepared)} has {shown(row)}. Give {{prepared: {{outcome: count}}}}.")
-        for outcome, count in zip(row.keys(), as_counts(list(row.values())).tolist(), strict=True):
-            entries.append((_key(prepared), _key(outcome), count))
+def from_json(value: Any) -> Entries | None:
+    """Return the entries of calibration counts in JSON, or None for a matrix.
+
+    They are `{prepared: {outcome: count}}`, a result of Qiskit's, records that name what was prepared, or a
+    bare list of `{outcome: count}`. In that, each qubit was prepared in the bit that it mostly shows.
+    """
+    if qiskit.is_result(value):
+        circuits = qiskit.records(value)
+        value = [record for record in circuits if "prepared" in record]
+        value = value or [record["counts"] for record in circuits]
+    if isinstance(value, dict):
+        return [entry for prepared, row in value.items() for entry in _entries(prepared, row)]
+    if not (isinstance(value, list) and value and all(isinstance(item, dict) for item in value)):
+        return None
+    entries: Entries = []
+    for item in value:
+        columns, cells = Columns(list(item)), list(item.values())
+        prepared, outcome, count = (columns.best(role) for role in ("prepared", "outcome", "count"))
+        row = (
+            item
+            if not count
+            else {cells[outcome.index]: cells[count.index]}
+            if outcome
+            else cells[count.index]
+        )
+        entries += _entries(cells[prepared.index] if prepared else None, row)
     return entries
+
+
+def _entries(prepared: object, row: Any) -> Entries:
+    if not isinstance(row, dict) or not row:
+        raise InputError(f"{shown(prepared)} has {shown(row)}. Give {{prepared: {{outcome: count}}}}.")
+    outcomes, counts = list(map(_key, row.keys())), as_counts(list(row.values()))
+    if prepared is None:
+        length = check_qubits(max(1, *(key.length for key in outcomes)))
+        bits = np.array([[key.value >> bit & 1 for bit in reversed(range(length))] for key in outcomes])
+        shares = counts @ bits / max(counts.sum(), 1e-300)
+        if not counts.any() or np.abs(shares - 0.5).min() < _CLEAR:
+            raise InputError(
+                f"the counts {shown(row)} do not show which bits were prepared. "
+                "Give {prepared: {outcome: count}}."
+            )
+        prepared = "".join("01"[share > 0.5] for share in shares.tolist())
+    return [(_key(prepared), key, count) for key, count in zip(outcomes, counts.tolist(), strict=True)]
 
 
 def _key(text: object) -> Key:
@@ -53,7 +93,7 @@ def _key(text: object) -> Key:
     return key
 
 
-class Table(Layout[Entries]):
+class CalibrationLayout(Layout[Entries]):
     """prepared,outcome,count or prepared,00,01,10,11."""
 
     def __init__(self, prepared: int, outcome: int | list[Key], counts: list[int], separator: str) -> None:
@@ -62,7 +102,7 @@ class Table(Layout[Entries]):
         self.needed = 1 + max(prepared, outcome if isinstance(outcome, int) else 0, *counts)
 
     @classmethod
-    def find(cls, names: list[str], separator: str, headless: bool = False) -> "Table | None":
+    def find(cls, names: list[str], separator: str, headless: bool = False) -> "CalibrationLayout | None":
         """Return the layout of a header."""
         columns = Columns(names)
         if not (prepared := columns.best("prepared")):
@@ -70,7 +110,7 @@ class Table(Layout[Entries]):
         outcome, count = columns.best("outcome"), columns.best("count") or columns.best("probability")
         if outcome and count:
             return cls(prepared.index, outcome.index, [count.index], separator)
-        wide = outcome_columns(names)
+        wide = outcome_columns(dict(enumerate(names)))
         return cls(prepared.index, list(map(_key, wide.values())), list(wide), separator) if wide else None
 
     def holds(self, cells: list[str]) -> bool:

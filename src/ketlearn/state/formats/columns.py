@@ -3,13 +3,15 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ketlearn.core.errors import InputError
+from ketlearn.io.cells import tidy
 from ketlearn.io.tables import column_key
 from ketlearn.state.formats import units
+from ketlearn.state.formats.outcomes import letters, parse_key
 
 # Within a role, names before a "|" win over names after it.
 _NAMES = {
@@ -51,8 +53,7 @@ _REPEATED = {
         r"(detector|relative)?(efficiency|efficiencies|eff|eta)(\d|[a-f])?|relativeintensity"
     ),
 }
-
-
+_OUTCOME = re.compile(r"(?i)(?:(?:counts?|prob|outcome|[cnp])[ _]?|(?-i:X)(?=\d))?(.+)")  # R writes 01 as X01
 _AMOUNTS = ("count", "accidentals", "singles")
 _CORRECTIONS = ("exposure", "window", "accidentals", "singles")
 _MEANS = {"mean", "avg", "average", "averaged"}
@@ -89,14 +90,20 @@ class Column:
 class Columns:
     """The known columns of a header. One that the user `chose` as a label loses a vague meaning.
 
-    Those at the places set `aside` have none.
+    Those at the places set `aside` have none, nor do those that are `spent` on a rewrite.
     """
 
-    def __init__(self, names: list[str], chose: Container[str] = (), aside: Container[int] = ()) -> None:
-        self.names = names
+    def __init__(
+        self,
+        names: list[str],
+        chose: Container[str] = (),
+        aside: Container[int] = (),
+        spent: Container[int] = (),
+    ) -> None:
+        self.names, self.spent = names, spent
         self._found: dict[str, list[Column]] = defaultdict(list)
         for index, name in enumerate(names):
-            known = None if index in aside else role_of(name)
+            known = None if index in aside or index in spent else role_of(name)
             if known and not (known.name in chose and known.rank >= _VAGUE_FROM.get(known.role, math.inf)):
                 self._found[known.role].append(replace(known, index=index))
         # These two name the outcome beside a basis, and the projector on their own.
@@ -134,7 +141,7 @@ class Columns:
         if len(columns) > 1 and columns[0].rank == columns[1].rank:
             raise InputError(
                 f"either of the columns {columns[0].name!r} and {columns[1].name!r} could hold the "
-                f"{'basis' if role == 'label' else role}. Rename or remove one."
+                f"{'basis' if role == 'label' else role}. Choose with --columns."
             )
         return columns[0] if columns else None
 
@@ -190,6 +197,24 @@ def role_of(name: str) -> Column | None:
         order += 0.01 * math.isnan(unit.size or 0)
         return Column(0, name, role, order, unit.size, is_rate, is_mean, unit.each, unit.span, unit.net)
     return None
+
+
+def outcome_columns(names: Mapping[int, str]) -> dict[int, object]:
+    """Return the key of each column that is named after an outcome, as in n_01, X01, +- or HV.
+
+    >>> outcome_columns({0: "basis", 1: "p0", 2: "p1"}), outcome_columns({1: "HV", 2: "VV"})
+    ({1: '0', 2: '1'}, {1: '01', 2: '11'})
+    """
+    named = {place: match[1] for place, name in names.items() if (match := _OUTCOME.fullmatch(tidy(name)))}
+    texts = {place: text for place, text in named.items() if text.isdigit() or parse_key(text)}
+    if "+" not in texts.values():
+        texts = {place: text for place, text in texts.items() if text != "-"}
+    if len(texts) > 2 and set(texts.values()) == set(map(str, range(len(texts)))):
+        return {place: int(text) for place, text in texts.items()}
+    ports = {place: letters(text) for place, text in named.items() if re.fullmatch("[HV]+", letters(text))}
+    if len(ports) > max(1, len(texts)):
+        return {place: text.translate(str.maketrans("HV", "01")) for place, text in ports.items()}
+    return dict(texts)
 
 
 def _known(key: str) -> tuple[str, int]:

@@ -4,7 +4,7 @@ import re
 import shlex
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,8 +21,8 @@ from ketlearn.state.formats.columns import role_of
 from ketlearn.state.formats.options import Reading, is_named
 from ketlearn.state.formats.outcomes import Labels
 from ketlearn.state.formats.spare import (
+    ColumnEvidence,
     Places,
-    Watch,
     counts_repeats,
     is_tally,
     numbers_sweeps,
@@ -40,6 +40,7 @@ NOT_WHOLE = (
 _OR_COLUMNS = ", or the columns 'mean counts' and 'repeats', or 'counts (Hz)' and 'exposure'"
 _AS_COUNTS = "The counts are not whole, but the tracker weighs them as counts, so its bands are only a guide"
 _ROUNDING = 1e-3  # of a count that was worked out from a probability
+_PRIME = 4099  # above the most outcomes of a basis, to hash the two together
 _NAMED = 20  # columns in one note
 _NUMBER = re.compile(r"([0-9]{1,18})(\.0)?\s*$")
 
@@ -51,6 +52,7 @@ class Part:
     rows: Records
     spare: Mapping[str, Cells] = field(default_factory=dict)
     sizes: int | Integers = 1
+    origin: Integers | None = None  # the row of the source that each cell comes from, if that made several
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -59,16 +61,20 @@ class Part:
 class Groups:
     """Passes the parts of one source on as rows. When live, a fault is raised as soon as it is plain."""
 
-    def __init__(self, text: Text, labels: Labels, reading: Reading) -> None:
-        self._text, self._labels, self._reading, self._live = text, labels, reading, reading.live
+    def __init__(self, text: Text, labels: Callable[[], Labels], reading: Reading) -> None:
+        self._text, self._current, self._reading, self._live = text, labels, reading, reading.live
         self._watched: dict[str, bool] = {}  # for each spare column
-        self._watches: dict[str | None, dict[str, Watch]] = defaultdict(dict)
+        self._watches: dict[str | None, dict[str, ColumnEvidence]] = defaultdict(dict)
         self._notes: dict[str, None] = {}
         self._units: list[str] = []  # the columns that hold units
         self._numbered = False
         self._sweeps: str | None = None  # the column that numbers them
         self._bases = np.zeros(3**MAX_QUBITS, np.bool_)
         self._complete = False
+
+    @property
+    def _labels(self) -> Labels:
+        return self._current()
 
     def rows(self, parts: Iterable[Part]) -> Iterator[Records]:
         """Yield the rows of each part: in one block, or in one for each of its labels."""
@@ -162,7 +168,7 @@ class Groups:
             blocks.append(rows := replace(part.rows[chosen], label=label))
             places, watches = self._places(rows), self._watches[label]
             for name, column in watched.items():
-                watches[name] = watches.get(name) or Watch(name)
+                watches[name] = watches.get(name) or ColumnEvidence(name)
                 if isinstance(chosen, slice):
                     watches[name].see(column, entries, places)
                 else:
@@ -206,21 +212,22 @@ class Groups:
         return texts, merged[codes]
 
     def _places(self, rows: Records) -> Places:
-        basis, outcome = rows.basis, rows.outcome
-        if basis is not None and outcome is not None and rows.preparation is not None:
-            inputs, codes = np.unique(rows.preparation, return_inverse=True)
-            hashes = np.array([zlib.crc32(text.encode()) for text in inputs.tolist()])
-            basis = np.column_stack([hashes[codes], basis, outcome])
-        elif basis is not None and outcome is not None and basis.ndim == 1:
-            self._bases[basis] = True
-            self._complete = bool(self._bases[: 3**rows.qubits].all())
-            cell = (basis << rows.qubits) + outcome
-            return Places(basis if rows.exposure is None else cell, cell, 6**rows.qubits)
+        basis, outcome, size = rows.basis, rows.outcome, len(self._bases)
         if basis is None:
             assert rows.effects is not None
             basis = np.rint(1000 * rows.effects.reshape(len(rows), -1).view(float)).astype(np.int64)
-        hashed = from_digits(basis, 5) % len(self._bases)  # effects, or the letters of a shadow
-        return Places(hashed, hashed, len(self._bases))
+        if outcome is None or basis.ndim > 1:  # effects, or the letters of a shadow
+            return Places(hashed := from_digits(basis, 5) % size, hashed, size)
+        if type(self._labels) is Labels and rows.preparation is None:
+            self._bases[basis] = True
+            self._complete = bool(self._bases[: 3**rows.qubits].all())
+            cell, size = (basis << rows.qubits) + outcome.clip(0), 6**rows.qubits
+        else:
+            if rows.preparation is not None:
+                inputs, codes = np.unique(rows.preparation, return_inverse=True)
+                basis = basis + np.array([zlib.crc32(text.encode()) for text in inputs.tolist()])[codes]
+            cell = (basis * _PRIME + outcome) % size
+        return Places(basis if rows.exposure is None else cell, cell, size)
 
     def _judge(self, labels: Iterable[str | None], *, ended: bool) -> None:
         if problem := self._labels.doubt_padding(ended=ended):

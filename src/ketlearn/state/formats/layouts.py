@@ -4,26 +4,33 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
+from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.io.cells import Cells, RowError, number_distinct, refuse, shown
 from ketlearn.io.numbers import Numbers, readings
 from ketlearn.io.tables import Block, by_rows, column_key
 from ketlearn.io.times import Times
 from ketlearn.state.formats import apparatus
 from ketlearn.state.formats.apparatus import ApparatusColumns, Totals
-from ketlearn.state.formats.columns import Column, Columns
+from ketlearn.state.formats.columns import Column
+from ketlearn.state.formats.digits import EXPECTED_SHOTS, LongLabels
 from ketlearn.state.formats.groups import INDEX, Part, ways_out
 from ketlearn.state.formats.options import Reading, is_named
-from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, parse_key
+from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, letters, parse_key
+from ketlearn.state.formats.qudits import QuditLabels
+from ketlearn.state.formats.schema import Schema
 from ketlearn.state.formats.spare import counts_repeats, preparation_rank
 from ketlearn.state.records import Records
 from ketlearn.state.stamps import Stamps
 
+Kind = TypeVar("Kind", bound=Labels)
+
+_PAIRS = re.compile("(HV|VH|DA|AD|RL|LR)+")
 _SHARES = ("count", "probability", "efficiency")  # which may be written like 26.3%
 _UNITS = {
     "exposure": "s, ms or min",
@@ -39,6 +46,21 @@ class Source:
         self.labels, self.reading, self.timed = labels, reading, reading.live
         self.marks: dict[str, str] = {}  # the labels that comments give to the rows being read
         self._kind: tuple[bool, ...] | None = None
+
+    def use(self, kind: type[Kind]) -> Kind:
+        """Read settings in another way than the options said, as a table's own columns turn out to need."""
+        if type(self.labels) is not kind:
+            if self._kind or type(self.labels) not in (Labels, QuditLabels):
+                raise InputError("its settings are of another kind than the other rows or the options need.")
+            self.labels = kind(self.reading, self.labels.notes)
+        assert isinstance(self.labels, kind)
+        return self.labels
+
+    def allow(self, label: str) -> None:
+        """Give a stream rows of digits, if its first basis has more qubits than a number can spell."""
+        large = sum(map(letters(label).count, "XYZ")) > MAX_QUBITS
+        if large and self.timed and type(self.labels) is Labels and not self.labels.qubits:
+            self.labels = LongLabels(self.reading, self.labels.notes)
 
     def expect(self, exposures: bool, accidentals: bool, times: bool) -> None:
         """Refuse a part of the source that has other kinds of data than the first."""
@@ -60,18 +82,21 @@ def is_total(cells: list[str], label: int) -> bool:
     return (name or column_key(first)) in ("total", "totals", "sum", "grandtotal")
 
 
+def _through(ports: Integers | None, outcome: Integers) -> Integers:
+    """Return outcomes that were counted from the first ports. A negative one has leaked, and stays so."""
+    return outcome if ports is None else np.where(outcome < 0, outcome, outcome ^ ports)
+
+
 class Form(ABC):
     """What the three forms share: a label, amounts, the apparatus and the time."""
 
-    is_label = staticmethod(is_basis)
-
-    def __init__(self, source: Source, columns: Columns, separator: str) -> None:
+    def __init__(self, source: Source, schema: Schema) -> None:
+        columns, separator = schema.columns, schema.separator
         self._totals: Totals | None = None
         self._spare: dict[str, int] | None = None
         self._source, self._labels, self._columns, self._separator = source, source.labels, columns, separator
         self._used: set[int] = set()
         self._amounts: dict[str, Numbers] = {}
-        self.needed = 0
         self._apparatus: ApparatusColumns | None = None
         self._has_shots: bool | None = None
         label = self._use(columns.best("label"))
@@ -99,8 +124,28 @@ class Form(ABC):
     def _use(self, column: Column | None) -> Column | None:
         if column:
             self._used.add(column.index)
-            self.needed = max(self.needed, column.index + 1)
         return column
+
+    def _bases(self, block: Block, sites: int = 0) -> tuple[Integers, Integers | None]:
+        """Return each row's basis and, if it is named by polarisations, the outcome of the first ports.
+
+        A photon's basis may be written as one letter or, if the number of `sites` is known, as both: HV.
+        """
+        cells = block([self._label])
+        if not is_setting(cells[0]) or is_basis(cells[0]) or self._labels.knows(cells[0]):
+            return self._labels.basis_cells(cells), None
+        texts, codes = cells.distinct()
+        words = [re.sub("[-_/]", "", letters(text)) for text in texts]
+        paired = all(map(_PAIRS.fullmatch, words))
+        if paired and len(words[0]) == 2 * sites:
+            texts = [word[::2] for word in words]
+        elif paired and len(words[0]) == 2 and self._spare is None:
+            raise RowError(
+                0,
+                f"it is ambiguous whether {shown(cells[0])} is one basis or a projector for each of two "
+                "photons. Name the bases by X, Y and Z.",
+            )
+        return self._labels.settings(texts, codes)
 
     def _reader(
         self, column: Column | None, what: str, *, whole: bool = False
@@ -158,7 +203,7 @@ class Form(ABC):
         names, found = [name.strip() for name in self._columns.names], dict[str, int]()
         for index in range(max(index for index, name in enumerate(names) if name) + 1):
             name = names[index] if names[index] and names[index] not in found else f"column {index + 1}"
-            if index not in self._used or name in self._source.reading:
+            if index not in self._columns.spent and (index not in self._used or name in self._source.reading):
                 found[name] = index
         return found
 
@@ -217,17 +262,16 @@ class Form(ABC):
         if self._has_shots is None and "count" in self._amounts and self._amounts["count"].saw_percent:
             self._has_shots = False
         notes = tuple(self._labels.notes)
-        rows = Records(
-            dims=(2,) * self._labels.qubits, time=time, has_shots=self._has_shots, notes=notes, **columns
-        )
+        rows = Records(dims=self._labels.dims, time=time, has_shots=self._has_shots, notes=notes, **columns)
         return Part(rows, self._spare_cells(block), repeat)
 
 
 class Long(Form):
     """basis,outcome,count. Without a count, a row is one shot."""
 
-    def __init__(self, source: Source, columns: Columns, separator: str) -> None:
-        super().__init__(source, columns, separator)
+    def __init__(self, source: Source, schema: Schema) -> None:
+        super().__init__(source, schema)
+        columns = self._columns
         outcome = self._use(columns.best("outcome"))
         assert outcome is not None
         self._outcome, self._count = outcome.index, self._count_reader()
@@ -238,8 +282,8 @@ class Long(Form):
             self._labels.notes["Each row is taken as a projector watched alone, for its own exposure"] = None
 
     def convert(self, block: Block) -> Part:
-        basis = self._labels.basis_cells(block([self._label]))
-        outcome = self._labels.outcome_cells(block([self._outcome]))
+        basis, ports = self._bases(block)
+        outcome = _through(ports, self._labels.outcome_cells(block([self._outcome])))
         if not self._count and self._spare is None:
             for name, value in self._unknown_numbers(block).items():
                 if 0 <= value < 1 or (value > 0 and value.is_integer()):
@@ -256,14 +300,17 @@ class Long(Form):
 class Wide(Form):
     """basis,00,01,10,11."""
 
-    def __init__(self, source: Source, columns: Columns, separator: str, keys: dict[int, object]) -> None:
-        super().__init__(source, columns, separator)
+    def __init__(self, source: Source, schema: Schema) -> None:
+        super().__init__(source, schema)
+        columns, separator, keys = self._columns, schema.separator, schema.outcomes
         for role in apparatus.ROLES:
             for column in columns.all(role):
                 raise InputError(
                     f"the column {column.name!r} needs a row for each outcome. "
                     "Write the table as basis,outcome,count or as setting,coincidences."
                 )
+        if isinstance(self._labels, LongLabels):
+            raise InputError(f"this table needs a row for each outcome. {EXPECTED_SHOTS}")
         self._indices, self._keys = list(keys), list(keys.values())
         for index in keys:
             self._use(Column(index, ""))
@@ -272,7 +319,8 @@ class Wide(Form):
         self._outcomes: Integers | None = None
 
     def convert(self, block: Block) -> Part:
-        basis, width = self._labels.basis_cells(block([self._label])), len(self._keys)
+        width = len(self._keys)
+        basis, ports = self._bases(block, sites=width.bit_length() - 1)
         if self._outcomes is None:
             self._outcomes = self._read_header(block)
         table = by_rows(self._counts, block, self._indices)
@@ -283,7 +331,9 @@ class Wide(Form):
             self._has_shots = True if np.allclose(table.sum(axis=1), shots, rtol=0.011) else None
         if self._counts.saw_empty:
             self._labels.notes["An empty cell is taken as an outcome that did not occur"] = None
-        outcome = np.tile(self._outcomes, len(basis))
+        outcome = _through(
+            None if ports is None else ports.repeat(width), np.tile(self._outcomes, len(basis))
+        )
         return self._rows(block, width, basis=basis.repeat(width), outcome=outcome, count=table.ravel())
 
     def _read_header(self, block: Block) -> Integers:
@@ -291,23 +341,21 @@ class Wide(Form):
             outcomes = self._labels.outcomes(self._keys, np.arange(len(self._keys)))
         except RowError as error:
             raise RowError(0, f"in the header above, {error}") from None
-        first: dict[int, str] = {}
-        for index, key in zip(self._indices, map(parse_key, self._keys), strict=True):
-            assert key is not None
-            name = self._columns.names[index]
-            if key.value in first:
-                raise RowError(
-                    0, f"the columns {first[key.value]!r} and {name!r} name one outcome. Keep one."
-                )
-            first[key.value] = name
-        qubits = self._labels.qubits
-        if missing := 2**qubits - len(set(outcomes.tolist())):
-            if all(key and key.length < qubits for key in map(parse_key, self._keys)) or 0 in self._keys:
+        first: dict[object, str] = {}
+        for index, key in zip(self._indices, self._keys, strict=True):
+            name, value = self._columns.names[index], bits.value if (bits := parse_key(key)) else key
+            if value in first:
+                raise RowError(0, f"the columns {first[value]!r} and {name!r} name one outcome. Keep one.")
+            first[value] = name
+        qubits, size = self._labels.qubits, self._labels.size()
+        if size and (missing := size - len(set(outcomes[outcomes >= 0].tolist()))):
+            short = all(len(str(key)) < qubits for key in self._keys)
+            if short or 0 in self._keys or outcomes.min() < 0:
                 raise RowError(
                     0,
                     f"the columns {shown(list(first.values()))} do not name outcomes of {qubits} qubits. "
                     "They may be parities, which do not fix the outcomes, or hold a bit each. Name a column "
-                    f"for each outcome, such as {0:0{qubits}b}, or join the bits in a column outcome.",
+                    f"for each outcome, such as {0:0{qubits}b}, or join the bits with --columns outcome=A+B.",
                 )
             for name in self._unknown_numbers(block):
                 raise RowError(
@@ -322,10 +370,9 @@ class Wide(Form):
 class Projectors(Form):
     """setting,coincidences."""
 
-    is_label = staticmethod(is_setting)
-
-    def __init__(self, source: Source, columns: Columns, separator: str) -> None:
-        super().__init__(source, columns, separator)
+    def __init__(self, source: Source, schema: Schema) -> None:
+        super().__init__(source, schema)
+        columns, separator = self._columns, schema.separator
         self._count = self._count_reader()
         self._apparatus = ApparatusColumns(columns, self._labels, self._reader, self._totals)
         # Many labs write "time" for the exposure.

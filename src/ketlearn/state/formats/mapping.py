@@ -5,7 +5,7 @@ import struct
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain
+from itertools import chain, product
 from operator import itemgetter
 from typing import Any
 
@@ -13,8 +13,11 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
+from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.io.cells import RowError, number_distinct, shown
+from ketlearn.state.formats.options import Reading
 from ketlearn.state.formats.outcomes import Labels
+from ketlearn.state.formats.qudits import Leakage, Qudits, labels_for
 from ketlearn.state.records import Records
 
 _WHOLE = {int, np.int64}
@@ -28,12 +31,15 @@ class EntryError(RowError):
         self.keys = keys
 
 
-def rows_from_dict(counts: Mapping[str, Any], *, bits: Sequence[int] | None = None) -> Records:
+def rows_from_dict(
+    counts: Mapping[str, Any], *, bits: Sequence[int] | None = None, dims: Sequence[int] | None = None
+) -> Records:
     """Return the rows of a dictionary of counts."""
     if not hasattr(counts, "items") or not len(counts):
         raise InputError(f"The counts are {shown(counts)}. Give a dictionary like {{'XZ': {{'00': 480}}}}.")
     bases, tables = zip(*counts.items(), strict=True)
-    labels = Labels(bits=bits)
+    reading = Reading(bits=bits, dims=dims)
+    labels = labels_for(reading)
     try:
         rows = rows_from_pairs(bases, tables, labels)[0]
     except EntryError as error:
@@ -41,6 +47,10 @@ def rows_from_dict(counts: Mapping[str, Any], *, bits: Sequence[int] | None = No
     labels.count_padded(rows)
     if problem := labels.doubt_padding(ended=True):
         raise InputError(f"In the counts, {problem}")
+    try:
+        (rows,) = Leakage("The counts", reading, labels).without_leaks([rows])
+    except Qudits as found:
+        return rows_from_dict(counts, bits=bits, dims=found.dims)
     return rows
 
 
@@ -81,12 +91,12 @@ def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels)
     values: list[Collection[Any]] = []
     for place, table in enumerate(tables):
         if isinstance(table, list | tuple | np.ndarray):
-            table = _keyed(table, labels.qubits)
+            table = _keyed(table, labels)
         if not hasattr(table, "keys"):
             raise EntryError(
                 place,
                 f"the counts are {shown(table)}. Give {{outcome: count}}, "
-                f"or a list of {2**labels.qubits} counts.",
+                f"or a list of {labels.size()} counts.",
                 bases[place],
             )
         keys.append(table.keys())
@@ -100,8 +110,8 @@ def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels)
         raise EntryError(place, error, bases[place], distinct[codes[error.row]]) from None
     notes = tuple(labels.notes)
     return Records(
-        dims=(2,) * labels.qubits,
-        basis=basis.repeat(sizes),
+        dims=labels.dims,
+        basis=basis.repeat(sizes, axis=0),
         outcome=outcome,
         count=count,
         notes=notes,
@@ -109,11 +119,16 @@ def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels)
     ), sizes
 
 
-def _keyed(table: Any, qubits: int) -> Any:
+def _keyed(table: Any, labels: Labels) -> Any:
     """Give a list with a count for every outcome its keys."""
-    if getattr(table, "ndim", 1) != 1 or len(table) not in (0, 2**qubits):
+    if getattr(table, "ndim", 1) != 1 or labels.qubits > MAX_QUBITS:
         return table
-    return dict(zip(_places(qubits), table, strict=False))
+    if type(labels) is not Labels and labels.size() in (0, len(table)):
+        return dict(enumerate(table))
+    for levels in "01", "012":
+        if len(table) in (0, len(levels) ** labels.qubits):
+            return dict(zip(map("".join, product(levels, repeat=labels.qubits)), table, strict=False))
+    return table
 
 
 @cache

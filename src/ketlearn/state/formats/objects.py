@@ -1,32 +1,39 @@
 """Counts in JSON and JSON Lines."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any, NamedTuple, TypeAlias
 
 from ketlearn.core.errors import InputError
+from ketlearn.core.limits import check_dims
 from ketlearn.io.cells import Cells, RowError, shown, until_fault
 from ketlearn.io.documents import Document, Repeated
 from ketlearn.io.numbers import readings
 from ketlearn.io.tables import Block, Layout, column_key, text_block
 from ketlearn.io.text import Text
 from ketlearn.io.times import SECONDS, Times
+from ketlearn.state.formats import qiskit
 from ketlearn.state.formats.columns import Column, Columns, role_of
 from ketlearn.state.formats.groups import Part
+from ketlearn.state.formats.kets import KetLabels
 from ketlearn.state.formats.mapping import EntryError, rows_from_pairs
-from ketlearn.state.formats.options import Reading
+from ketlearn.state.formats.options import Reading, is_named
 from ketlearn.state.formats.outcomes import is_basis, is_setting, parse_key
+from ketlearn.state.formats.qudits import QuditLabels
 from ketlearn.state.formats.table import Tables
 from ketlearn.state.stamps import Stamps
 
 _EXPECTED = 'Write {"XZ": {"00": 480}}, or records like {"basis": "XZ", "outcome": "00", "count": 480}.'
-_WRAPPERS = ("counts", "data", "results", "measurements", "records", "coincidences", "probabilities")
+WRAPPERS = ("counts", "data", "results", "measurements", "records", "coincidences", "probabilities")
+_DEFINITIONS = frozenset({"dims", "kets", "effects"})
 _MAX_DEPTH = 4
+_NAMES_BASIS = re.compile("(?i)basis|setting|pauli|axis")
 _MAX_LAYOUTS = 2**8
 _MAX_KEYS = 100  # of remarks that are told apart; more are taken together
 
@@ -50,28 +57,52 @@ class JsonObjects:
     def __init__(self, text: Text, tables: Tables) -> None:
         self._text, self._tables = text, tables
         self._times: dict[str, Times] = {}
-        self._layouts: dict[tuple[str, ...], Layout[Part]] = {}
+        self._layouts: dict[tuple[str, ...], Layout[Part] | None] = {}
 
     def read(self, documents: list[Document]) -> Iterator[Part]:
         """Yield the rows of a batch of documents."""
         entries: list[_Entry] = []
         for document in documents:
-            listed = isinstance(document.value, list)
-            for item, value in enumerate(document.value) if listed else [(None, document.value)]:
-                try:
-                    found = _entries(value, None, {}, self._tables.reading, 0)
+            item = None
+            try:
+                value = self._without_definitions(document.value)
+                listed = isinstance(value, list)
+                if qiskit.is_result(value):
+                    value, listed = (
+                        [record for record in qiskit.records(value) if "prepared" not in record],
+                        False,
+                    )
+                for item, part in enumerate(value) if listed else [(None, value)]:
+                    found = self._entries(part, None, {}, int(not listed and isinstance(part, list)))
                     entries += [_Entry(*entry, document, item) for entry in found]
-                except InputError as error:
-                    yield from self._rows(entries)
-                    raise self._text.error(_line(document, item), error) from None
+            except InputError as error:
+                yield from self._rows(entries)
+                raise self._text.error(_line(document, item), error) from None
         yield from self._rows(entries)
+
+    def _without_definitions(self, value: Any) -> Any:
+        """Take the `dims`, `kets` and `effects` that a document has beside its counts."""
+        if not isinstance(value, dict) or _DEFINITIONS.isdisjoint(value):
+            return value
+        tables, dims = self._tables, value.get("dims")
+        if isinstance(value.get("kets") or value.get("effects"), dict):
+            tables.use(KetLabels).define_all(value)
+        elif isinstance(dims, list) and set(map(type, dims)) == {int} and not tables.reading.dims:
+            tables.reading.dims = check_dims(dims)
+            if set(dims) != {2}:
+                tables.use(QuditLabels)
+        return (
+            Repeated([(key, part) for key, part in value.items() if key not in _DEFINITIONS])
+            if isinstance(value, Repeated)
+            else {key: part for key, part in value.items() if key not in _DEFINITIONS}
+        )
 
     def scan(self, names: tuple[str, ...], block: Block) -> Part | None:
         """Return the rows of flat records, or None to have them read one by one."""
         if self._tables.reading.by:
             return None  # a label must have one spelling, and the bytes of 1.50 or true would give another
         try:
-            return self._layout(names).convert(block)
+            return layout.convert(block) if (layout := self._layout(names)) else None
         except InputError:
             return None
 
@@ -90,23 +121,122 @@ class JsonObjects:
         form, cells = run[0].form, [entry.cells for entry in run]
         if isinstance(form, bool):
             self._tables.expect(False, False, form)
+            self._tables.allow(str(cells[0][0]))
         layout = None if isinstance(form, bool) else self._layout(form)
+        if not (layout or isinstance(form, bool)):
+            raise InputError(f"a record with the keys {shown(list(form))} has no counts. {_EXPECTED}")
 
         def convert(size: int) -> Part:
             part = layout.convert(text_block(cells[:size])) if layout else self._bases(cells[:size], form)
-            return replace(part, spare={**key_cells([entry.spare for entry in run[:size]]), **part.spare})
+            keys = key_cells([entry.spare for entry in run[:size]])
+            if part.origin is not None:
+                keys = {name: column.take(part.origin) for name, column in keys.items()}
+            return replace(part, spare={**keys, **part.spare})
 
         return convert
 
-    def _layout(self, names: tuple[str, ...]) -> Layout[Part]:
+    def _layout(self, names: tuple[str, ...]) -> Layout[Part] | None:
         if names not in self._layouts:
-            layout = self._tables.find(list(names), ",")
-            if layout is None:
-                raise InputError(f"a record with the keys {shown(list(names))} has no counts. {_EXPECTED}")
             if len(self._layouts) >= _MAX_LAYOUTS:
                 self._layouts.clear()
-            self._layouts[names] = layout
+            self._layouts[names] = self._tables.layout(list(names), ",", headed=True)
         return self._layouts[names]
+
+    def _entries(self, value: Any, time: _Time, outer: Keys, depth: int) -> list[tuple[Any, Any, Keys]]:
+        """Return the form, the cells and the spare keys of each entry of a value.
+
+        `time` and `outer` are those of the objects around it.
+        """
+        if isinstance(value, list) and 0 < depth < _MAX_DEPTH:
+            return [entry for item in value for entry in self._entries(item, time, outer, depth + 1)]
+        if not isinstance(value, dict):
+            raise InputError(f"{shown(value)} holds no counts. {_EXPECTED}")
+        names, reading, knows = tuple(value.keys()), self._tables.reading, self._tables.labels.knows
+        column, amounts, outcomes, clock = _roles(names, reading)
+        if clock:
+            time = _cell(value[names[clock.index]]), clock
+        timed = (names[clock.index],) if clock and not (reading.by and clock.name in reading) else ()
+
+        def spare(*used: str) -> Keys:
+            return outer if len(names) == len(used + timed) else spare_keys(value, {*used, *timed}, outer)
+
+        def record(label: str = "") -> list[tuple[Any, Any, Keys]]:
+            """Take the object as a row, whose cells may be tables of outcomes but no other objects."""
+            if isinstance(value, Repeated):
+                raise InputError("a record has the same key twice. Keep one.")
+            flat, around = names, outer
+            if dict in map(type, value.values()):
+                flat = tuple(
+                    key for key in names if not isinstance(value[key], dict) or _is_table("", value[key])
+                )
+                around = spare_keys(value, flat, outer)
+            return [_row(flat, [_cell(value[key]) for key in flat], None if clock else time, around, label)]
+
+        def nested(parts: list[tuple[str, Any]], name: str) -> list[list[tuple[Any, Any, Keys]]]:
+            keys = spare(*(key for key, _ in parts))
+            return [self._entries(part, time, keys | {name: key}, depth + 1) for key, part in parts]
+
+        def is_setting_key(key: str) -> bool:
+            return is_setting(key) or knows(key)
+
+        def is_basis_key(key: str) -> bool:
+            return is_basis(key) or knows(key)
+
+        if reading.columns and self._layout(names):
+            return record()
+        if (
+            column
+            and isinstance(value[label := names[column.index]], str | list)
+            and (knows(_cell(value[label])) or _is_measured(value, column))
+        ):
+            tables = [key for key in amounts + outcomes if isinstance(value[key], dict)]
+            tables += [key for key in amounts if isinstance(value[key], list) and not outcomes]
+            if not tables or isinstance(value, Repeated):
+                return record(_cell(value[label]) if outer else "")
+            return [
+                (time is not None, (_cell(value[label]), value[tables[0]], time), spare(label, tables[0]))
+            ]
+        nests = [(key, part) for key, part in value.items() if isinstance(part, dict | list)]
+        if reading.prepared and (inputs := [(key, part) for key, part in nests if _is_input(key, part)]):
+            return list(chain(*nested(inputs, "preparation")))
+        if not any(is_basis_key(key) for key, _ in nests):
+            inner = [(key, part) for key, part in nests if column_key(key) in WRAPPERS]
+            if len(inner) == 1 and depth < _MAX_DEPTH:
+                return self._entries(inner[0][1], time, spare(inner[0][0]), depth + 1)
+            if any(is_setting_key(key) and _is_count(key, count) for key, count in value.items()):
+                pairs = _labelled(value, is_setting_key, _is_count)
+                keys = spare(*(key for key, _ in pairs))
+                return [
+                    _row(("setting", "coincidences"), [key, _cell(n)], time, keys, key) for key, n in pairs
+                ]
+            if _is_table("", value) and not nests and all(map(_is_outcome, names)):
+                return [self._unlabelled(value, time, outer)]
+            if value and not reading.bases and self._layout(names):
+                return record()
+        if pairs := _labelled(value, is_basis_key, _is_table):
+            keys = spare(*(key for key, _ in pairs))
+            return [(time is not None, (basis, table, time), keys) for basis, table in pairs]
+        if not value:
+            return []
+        if len(nests) > 1 and depth < _MAX_DEPTH and "key" not in outer:  # {"phi+": {...}, "psi-": {...}}
+            with suppress(InputError):
+                if all(each := nested(nests, "key")):
+                    return list(chain(*each))
+        raise InputError(f"an object with the keys {shown(list(value))} has no counts. {_EXPECTED}")
+
+    def _unlabelled(self, table: dict[str, Any], time: _Time, outer: Keys) -> tuple[Any, Any, Keys]:
+        """Return the row of bare counts, whose basis is among the keys around them, or is given in order."""
+        reading, short = self._tables.reading, {key: key.rpartition(".")[2] for key in outer}
+        named = [key for key in outer if any(is_named(key, name) for name in reading.columns.values())]
+        named = named or [key for key in outer if _NAMES_BASIS.search(short[key]) and outer[key].isalpha()]
+        names = (*(short[key] for key in named), "counts")
+        if not self._layout(names):
+            raise InputError(
+                f"no basis is named for the counts {shown(table, 40)}. Give the bases in their order, as in "
+                "--bases XX,XY,XZ,... or --bases XYZ:2 (bases= in Python)."
+            )
+        rest = {key: cell for key, cell in outer.items() if key not in named}
+        return _row(names, [*(outer[key] for key in named), _cell(table)], time, rest, "")
 
     def _bases(self, cells: list[Any], timed: object) -> Part:
         bases, tables, times = zip(*cells, strict=True)
@@ -149,68 +279,6 @@ def _line(document: Document, item: int | None, *keys: object) -> int:
     return document.line_of(*keys) if item is None else document.line_of_item(item)
 
 
-def _entries(
-    value: Any, time: _Time, outer: Keys, reading: Reading, depth: int
-) -> list[tuple[Any, Any, Keys]]:
-    """Return the form, the cells and the spare keys of each entry of a value.
-
-    `time` and `outer` are those of the objects around it.
-    """
-    if isinstance(value, list) and 0 < depth < _MAX_DEPTH:
-        return [entry for item in value for entry in _entries(item, time, outer, reading, depth + 1)]
-    if not isinstance(value, dict):
-        raise InputError(f"{shown(value)} holds no counts. {_EXPECTED}")
-    names = tuple(value.keys())
-    column, amounts, outcomes, clock = _roles(names, reading)
-    if clock:
-        time = _cell(value[names[clock.index]]), clock
-
-    timed = (names[clock.index],) if clock and not (reading.by and clock.name in reading) else ()
-
-    def spare(*used: str) -> Keys:
-        return outer if len(names) == len(used + timed) else spare_keys(value, {*used, *timed}, outer)
-
-    if column and isinstance(value[label := names[column.index]], str | list) and _is_measured(value, column):
-        if isinstance(value, Repeated):
-            raise InputError("a record has the same key twice. Keep one.")
-        tables = [key for key in amounts + outcomes if isinstance(value[key], dict)]
-        tables += [key for key in amounts if isinstance(value[key], list) and not outcomes]
-        if tables:
-            return [
-                (time is not None, (_cell(value[label]), value[tables[0]], time), spare(label, tables[0]))
-            ]
-        if dict in map(type, value.values()):
-            names = tuple(key for key in names if not isinstance(value[key], dict))
-            outer = spare_keys(value, names, outer)
-        cells = [_cell(value[key]) for key in names]
-        return [_row(names, cells, None if clock else time, outer, _cell(value[label]) if outer else "")]
-    nests = [(key, part) for key, part in value.items() if isinstance(part, dict | list)]
-    if reading.prepared and (inputs := [(key, part) for key, part in nests if _is_input(key, part)]):
-        keys = spare(*(key for key, _ in inputs))
-        each = [_entries(part, time, keys | {"preparation": key}, reading, depth + 1) for key, part in inputs]
-        return [entry for entries in each for entry in entries]
-    if not any(is_basis(key) for key, _ in nests):
-        inner = [(key, part) for key, part in nests if column_key(key) in _WRAPPERS]
-        if len(inner) == 1 and depth < _MAX_DEPTH:
-            return _entries(inner[0][1], time, spare(inner[0][0]), reading, depth + 1)
-        if any(is_setting(key) and _is_count(key, count) for key, count in value.items()):
-            pairs = _labelled(value, is_setting, _is_count)
-            keys = spare(*(key for key, _ in pairs))
-            return [_row(("setting", "coincidences"), [key, _cell(n)], time, keys, key) for key, n in pairs]
-    if pairs := _labelled(value, is_basis, _is_table):
-        keys = spare(*(key for key, _ in pairs))
-        return [(time is not None, (basis, table, time), keys) for basis, table in pairs]
-    if not value:
-        return []
-    if len(nests) > 1 and depth < _MAX_DEPTH and "key" not in outer:  # {"phi+": {...}, "psi-": {...}}
-        keys = spare(*(key for key, _ in nests))
-        with suppress(InputError):
-            each = [_entries(part, time, keys | {"key": key}, reading, depth + 1) for key, part in nests]
-            if all(each):
-                return [entry for entries in each for entry in entries]
-    raise InputError(f"an object with the keys {shown(list(value))} has no counts. {_EXPECTED}")
-
-
 @lru_cache(64)
 def _roles(
     names: tuple[str, ...], reading: Reading
@@ -232,7 +300,7 @@ def _is_measured(value: dict[str, Any], column: Column) -> bool:
     for key, part in value.items():
         first = next(iter(part), None) if isinstance(part, dict | list) else None
         labelled = isinstance(first, dict) or (isinstance(first, str) and first.isalpha())
-        if first is not None and (is_basis(key) or (labelled and column_key(key) in _WRAPPERS)):
+        if first is not None and (is_basis(key) or (labelled and column_key(key) in WRAPPERS)):
             return False
     return (is_basis(label) or is_setting(label)) and label not in value
 
@@ -260,10 +328,14 @@ def _is_count(key: str, part: Any) -> bool:
     return isinstance(part, int | float) or (isinstance(part, str) and part.isdigit())
 
 
+def _is_outcome(key: str) -> bool:
+    return key.isdigit() or parse_key(key) is not None
+
+
 def _is_table(key: str, part: Any) -> bool:
     if isinstance(part, dict):
-        return bool(part) and parse_key(next(iter(part))) is not None
-    return isinstance(part, list) and len(part) == 2 ** min(len(key), 30)
+        return bool(part) and _is_outcome(next(iter(part)))
+    return isinstance(part, list) and len(part) in (2 ** min(len(key), 30), 3 ** min(len(key), 30))
 
 
 def _row(
@@ -296,6 +368,8 @@ def _time_name(clock: Column) -> str:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], list)):
+        return json.dumps(value)
     if isinstance(value, list):  # ["X", "Z"] or [0, 1]
         return ",".join(map(str, value))
     return "" if value is None else str(value)

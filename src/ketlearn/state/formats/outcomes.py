@@ -1,7 +1,8 @@
 """Basis labels, outcome keys and projector settings, as labs and Qiskit write them."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from numbers import Integral
@@ -13,13 +14,15 @@ from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS, check_qubits
 from ketlearn.io.cells import Cells, map_distinct, shown, tidy
+from ketlearn.state.formats.options import Reading
 from ketlearn.state.labels import AXES, circular_note, polarisations
 from ketlearn.state.records import Records
 
 _DECORATION = re.compile(r"[\s,⊗|<>⟨⟩()\[\]']")
 _IDLE = "I_-."
-_AXIS_DIGITS = str.maketrans(AXES, "012", _IDLE)
-_MEASURED = str.maketrans(AXES + _IDLE, "111" + "0" * len(_IDLE))
+_QUDIT = "WVU"  # the further bases of sites with up to 5 levels, which show that a site is no qubit
+_AXIS_DIGITS = str.maketrans(AXES + _QUDIT, "012000", _IDLE)
+_MEASURED = str.maketrans(AXES + _QUDIT + _IDLE, "111111" + "0" * len(_IDLE))
 _SIGNS = str.maketrans("+-", "01")
 _NAME_BITS = "name the bit of each letter with bits= or --bits, where bit 0 is the rightmost."
 _MAX_BITS = 2**14
@@ -81,24 +84,89 @@ def parse_key(key: object) -> Key | None:
     return Key(int("".join(registers), 2), tuple(map(len, registers)))
 
 
-class Labels:
-    """Turns the labels of one data set into indices. The first label fixes the qubits for the rest."""
+def levels_of(key: object, sites: int) -> list[int] | None:
+    """Return the level of each site in an outcome such as 02 or "0 12", with any zeros that it has lost.
 
-    def __init__(self, circular: str = "+i", bits: Sequence[int] | None = None) -> None:
-        self._polarisations, self._circular = polarisations(circular), circular
-        self._bits = None if bits is None else _checked_bits(bits)
+    >>> levels_of("|02>", 2), levels_of("2", 2), levels_of("0, 12", 2), levels_of("002", 2)
+    ([0, 2], [0, 2], [0, 12], None)
+    """
+    text = re.sub(r"(?<=\d)\.0+$", "", tidy(str(key)).strip("='\"|>⟩[]() "))
+    if not re.fullmatch(r"[0-9][0-9 ,_]{0,200}", text):
+        return None
+    if len(parts := re.findall(r"\d+", text)) == 1 and sites > 1:
+        parts = list(text.zfill(sites) if text[0] != "0" or text == "0" else text)
+    return list(map(int, parts)) if len(parts) == sites and all(map(str.isdigit, parts)) else None
+
+
+def are_decimal(keys: Sequence[object], dims: tuple[int, ...]) -> bool:
+    """Say whether outcomes are numbered 0, 1, 2, 3, ..., and are not the digits of the sites.
+
+    One must have a digit that no site has, and be above the number of sites, which a count of ions never is.
+    """
+    texts = [str(key).strip().removesuffix(".0") for key in keys]
+    if len(dims) < 2 or not all(re.fullmatch(r"0|[1-9]\d{0,8}", text) for text in texts):
+        return False
+    telling = any(int(text) > len(dims) and int(max(text)) >= max(dims) for text in texts)
+    return telling and max(map(int, texts)) < math.prod(dims)
+
+
+class Labels:
+    """Turns the names of Pauli bases and of their outcomes into numbers. The first fixes the qubits.
+
+    An outcome in which some qubits have leaked gets a negative number, whose bits mark them.
+
+    Attributes:
+        qubits: The number of sites, or 0 before any label.
+        notes: What was assumed, in the order that it was.
+        highest: For each site that was seen past 1, its highest level.
+        qudit_letters: For each site that had a letter of a qudit's bases, such a label.
+    """
+
+    def __init__(self, reading: Reading | None = None, notes: dict[str, None] | None = None) -> None:
+        self._reading = reading = reading or Reading()
+        self._polarisations, self._circular = polarisations(reading.circular), reading.circular
+        self._bits = None if reading.bits is None else _checked_bits(reading.bits)
         self.qubits = 0
-        self.notes: dict[str, None] = {}
+        self._dims: tuple[int, ...] = ()
+        self.notes = {} if notes is None else notes
+        self.highest: dict[int, int] = {}
+        self.qudit_letters: dict[int, str] = {}
+        self._decimal = False  # whether outcomes are numbered 0, 1, 2, 3, ...
         self._first = self._measured = ""
         self._places: list[int] | None = None  # the bit of each letter, in keys with more bits than letters
         self._longest = 0  # of the outcomes, in bits
         self._unused = 0  # bits that must stay zero, or the places were guessed wrongly
-        self._learned = False
+        self._learned = self._any_whole = False
         self._spelled = False  # whether some outcome has shown a bit for each letter
         self._padded = np.zeros(4)  # until then, the shots in each axis of the first qubit
         self._runs: dict[tuple[int, ...], list[int]] = {}
         self._bases: dict[str, int] = {}
         self._outcomes: dict[object, int] = {}
+
+    @property
+    def dims(self) -> tuple[int, ...]:
+        """The dimension of each site."""
+        return self._dims or (2,) * self.qubits
+
+    @dims.setter
+    def dims(self, dims: tuple[int, ...]) -> None:
+        self._dims, self.qubits = dims, len(dims)
+
+    def size(self) -> int:
+        """Return the number of outcomes of every basis, or 0 if they need not have the same."""
+        return math.prod(self.dims)
+
+    def knows(self, label: str) -> bool:
+        """Say whether a label is one that only the options define, such as that of a ket."""
+        return False
+
+    def may_name(self, label: str) -> bool:
+        """Say whether a label looks like that of any basis or projector."""
+        return _is_word(label) or is_setting(label) or self.knows(label)
+
+    def finish(self, blocks: Iterable[Records]) -> Iterator[Records]:
+        """Yield rows whose numbers mean the same outside this class."""
+        return iter(blocks)
 
     def bases(self, labels: list[str], codes: Integers) -> Integers:
         """Return the index of each of `labels[codes]`."""
@@ -149,10 +217,10 @@ class Labels:
     def _basis(self, label: str) -> int:
         if (known := self._bases.get(label)) is not None:
             return known
-        if not isinstance(label, str) or not is_basis(label):
+        if not isinstance(label, str) or not _is_word(label, qudits=not self._reading.dims):
             raise InputError(
                 f"the basis {shown(label)} {'has an unknown letter' if str(label).strip() else 'is empty'}. "
-                "Give X, Y or Z for each qubit."
+                "Give X, Y or Z for each qubit. For other bases, give --dims or --kets."
             )
         word = letters(label)
         digits, measured = word.translate(_AXIS_DIGITS), word.translate(_MEASURED)
@@ -160,6 +228,8 @@ class Labels:
             raise InputError(f"the basis {shown(label)} measures no qubit. Remove it.")
         if measured != self._measured:
             self._fix_qubits(label, len(digits), measured)
+        sites = enumerate(letter for letter in word if letter not in _IDLE)
+        self.qudit_letters |= {site: label for site, letter in sites if letter in _QUDIT}
         return _remember(self._bases, label, int(digits, 3))
 
     def _setting(self, label: str) -> int:
@@ -183,6 +253,8 @@ class Labels:
                 "Give a letter for the same qubits in every label."
             )
         check_qubits(qubits)
+        if len(dims := self._reading.dims) not in (0, qubits):
+            raise InputError(f"dims is {dims}, but {shown(label)} has {qubits} letters. List every site.")
         if self._bits is not None and len(self._bits) != qubits:
             raise InputError(
                 f"bits lists {len(self._bits)} bits, but {shown(label)} measures {qubits} qubits. "
@@ -195,6 +267,11 @@ class Labels:
     def _learn(self, texts: Sequence[object]) -> None:
         """Find the measured bits from the first keys, where `bits` does not name them."""
         self._learned, self._places = True, self._bits
+        self._any_whole = any(isinstance(text, str) and len(text.strip()) == self.qubits for text in texts)
+        if self._bits is None and "0" not in self._measured and are_decimal(texts, self.dims):
+            self._decimal = self._spelled = True
+            self.notes["The outcomes are taken as decimal numbers, with the leftmost bit the highest"] = None
+            return
         keys = [key for key in map(parse_key, texts) if key]
         if self._bits is not None or not keys:
             return
@@ -216,10 +293,15 @@ class Labels:
         if (known := self._outcomes.get(text)) is not None:
             return known
         key = parse_key(text)
-        if key is None:
-            raise InputError(
-                f"the outcome {shown(text)} is not a string of bits. Give 0 or 1 for each qubit."
-            )
+        if self._decimal:
+            number = re.fullmatch(r"\s*(0|[1-9]\d{0,8})(\.0)?\s*", str(text))
+            if not number or int(number[1]) >> self.qubits:
+                raise InputError(
+                    f"the outcome {shown(text)} is not a number below {self.size()}, as others are."
+                )
+            return int(number[1])
+        if key is None or (self.qubits == 1 and self._places is None and isinstance(text, int) and text > 1):
+            return _remember(self._outcomes, text, self._leaked(text))
         places, length = self._places, key.length
         self._longest = max(self._longest, length)
         self._spelled |= length >= self.qubits
@@ -245,6 +327,19 @@ class Labels:
             )
         return _remember(self._outcomes, text, value)
 
+    def _leaked(self, text: object) -> int:
+        levels = None if self._places else levels_of(text, self.qubits)
+        # Unless others show all their digits, a lone 2 may as well be a decimal number or a count of ions.
+        shown_whole = self._spelled or len(re.findall(r"\d", str(text).removesuffix(".0"))) >= self.qubits
+        if levels is None or max(levels) < 2 or not (shown_whole or self._any_whole):
+            raise InputError(
+                f"the outcome {shown(text)} is not a string of bits. Give 0 or 1 for each qubit."
+            )
+        self._spelled = True
+        past = {site: level for site, level in enumerate(levels) if level > 1}
+        self.highest |= {site: max(level, self.highest.get(site, 0)) for site, level in past.items()}
+        return -sum(1 << self.qubits - 1 - site for site in past)
+
     def _register(self, key: Key, text: object) -> int:
         """Return the one run of registers that has a bit for each letter, or the only such run in use."""
         mask = (1 << self.qubits) - 1
@@ -263,6 +358,12 @@ class Labels:
             places = _ones(mask << shifts[0])
             self.notes[f"The letters are taken as bits {places}, and the other registers are ignored"] = None
         return values.pop()
+
+
+@lru_cache(2**12)
+def _is_word(label: str, *, qudits: bool = True) -> bool:
+    word = letters(label)
+    return bool(word) and not word.strip(AXES + _IDLE + _QUDIT * qudits)
 
 
 def _checked_bits(bits: Sequence[int]) -> list[int]:

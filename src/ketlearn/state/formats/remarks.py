@@ -106,7 +106,7 @@ def _as_unit(column: Column, text: str) -> Column | None:
 def _row_of_units(line: str, measured: list[Column], separator: str, columns: Columns) -> list[_Given]:
     """Read a line like `#,counts,s,Hz`."""
     cells = [cell.strip(" ()[]") for cell in split_line(line.lstrip(_OPENERS), separator)]
-    label, width = columns.all("label")[0].index, len(columns.names)
+    label, width = next((column.index for column in columns.all("label")), 0), len(columns.names)
     if len(cells) <= label or any(re.fullmatch(r"(?!1$)[-+]?\d[-+\d.,eE]*", cell) for cell in cells):
         return []
     given = [(c, cells[c.index]) for c in measured if c.index < len(cells)]

@@ -90,7 +90,7 @@ def _key(name: str) -> str:
     return column_key(name.rpartition(".")[2] or name)
 
 
-class Watch:
+class ColumnEvidence:
     """Follows the values of one column, in constant memory."""
 
     def __init__(self, name: str) -> None:

@@ -1,110 +1,31 @@
 """Bases and outcomes of any length, as rows of digits."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, TypeAlias
+import os
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ketlearn.core.arrays import Integers
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import Cells, RowError, shown
-from ketlearn.io.tables import read_table
-from ketlearn.io.text import Source, open_text
-from ketlearn.state.formats.groups import Groups
+from ketlearn.io.text import Source
+from ketlearn.state.formats.digits import EXPECTED_SHOTS as _EXPECTED
+from ketlearn.state.formats.digits import Digits as Digits
+from ketlearn.state.formats.digits import LongLabels as LongLabels
 from ketlearn.state.formats.options import Reading
-from ketlearn.state.formats.outcomes import Labels, is_basis, letters, parse_key
-from ketlearn.state.formats.table import Tables
+from ketlearn.state.read import read_records
 from ketlearn.state.records import Records
-
-Digits: TypeAlias = NDArray[np.uint8]  # [row, place]
-
-_EXPECTED = "Name the columns basis,outcome,count, or basis,outcome if each row is one shot."
-_UNKNOWN = 255
-
-
-def _alphabet(*spellings: str) -> bytes:
-    digits = {ord(letter): digit for digit, spelling in enumerate(spellings) for letter in spelling}
-    return bytes(digits.get(byte, _UNKNOWN) for byte in range(256))
-
-
-_AXES, _BITS = _alphabet("Xx", "Yy", "Zz", "Ii_-."), _alphabet("0", "1")
 
 
 def shot_rows(source: Source, reading: Reading) -> Iterator[Records]:
     """Yield the blocks of a long table, as rows whose bases and outcomes are digits."""
-    with open_text(source, encoding=reading.encoding) as text:
-        empty, tables = True, Tables(LongLabels(), reading)
-        groups = Groups(text, tables.labels, reading)
-        for rows in groups.rows(read_table(text, tables.find, _EXPECTED)):
-            if rows.exposure is not None:
-                raise InputError(f"{text.name} has exposures, where shots are needed. {_EXPECTED}")
-            if rows.has_shots is False or (rows.count != rows.count.round()).any():
-                raise InputError(f"{text.name} has counts that are not whole. Give the numbers of shots.")
-            empty = empty and not rows.count.any()
-            yield rows
-        if empty:
-            raise InputError(f"{text.name} has no shots. Give at least one.")
-
-
-class LongLabels(Labels):
-    """Gives the reader of count tables a row of digits for each label, where an index would overflow."""
-
-    def basis_cells(self, cells: Cells) -> Any:
-        self.qubits = self.qubits or len(letters(str(cells[0])))
-        return self._digits(cells, _AXES)
-
-    def outcome_cells(self, cells: Cells) -> Any:
-        self._learned = True
-        return self._digits(cells, _BITS)
-
-    def outcomes(self, keys: Sequence[object], codes: Integers) -> NoReturn:
-        raise RowError(0, f"this table needs a row for each outcome. {_EXPECTED}")
-
-    def settings(self, labels: list[str], codes: Integers) -> NoReturn:
-        raise RowError(0, f"this table has no outcomes. {_EXPECTED}")
-
-    def _digits(self, cells: Cells, alphabet: bytes) -> Digits:
-        size = self.qubits
-        regular = cells.letters(size) if size else None
-        if regular is not None and _UNKNOWN not in (plain := regular.tobytes().translate(alphabet)):
-            self._spelled |= alphabet is _BITS
-            return np.frombuffer(plain, np.uint8).reshape(-1, size)
-        texts, codes = cells.distinct()
-        words: list[str] = []
-        try:
-            for text in texts:
-                words.append(self._plain_basis(text) if alphabet is _AXES else self._plain_outcome(text))
-        except InputError as error:
-            raise RowError(int(np.argmax(codes == len(words))), error) from None
-        return np.frombuffer("".join(words).encode().translate(alphabet), np.uint8).reshape(-1, size)[codes]
-
-    def _plain_basis(self, text: object) -> str:
-        if not isinstance(text, str) or not is_basis(text):
-            raise InputError(f"the basis {shown(text)} is not made of X, Y and Z. Give one for each qubit.")
-        if len(word := letters(text)) != self.qubits:
-            raise InputError(
-                f"the basis {shown(text)} has {len(word)} letters, but the first has {self.qubits}. "
-                "Give a letter for every qubit, with I for one that was not measured."
-            )
-        return word
-
-    def _plain_outcome(self, text: object) -> str:
-        if (key := parse_key(text)) is None:
-            raise InputError(
-                f"the outcome {shown(text)} is not a string of bits. "
-                + (
-                    "A spreadsheet has rounded it as a number: go back to the original file."
-                    if "E+" in str(text).upper()
-                    else "Give 0 or 1 for each qubit."
-                )
-            )
-        # A spreadsheet drops every leading zero, so a short key that keeps one is short for another reason.
-        may_grow = len(key.registers) < 2 and key.length <= max(key.value.bit_length(), 1)
-        if key.length > self.qubits or (key.length < self.qubits and not may_grow):
-            raise InputError(
-                f"the outcome {shown(text)} has {key.length} bits, but the basis has {self.qubits} letters. "
-                "Give one bit for each letter."
-            )
-        self._spelled |= key.length == self.qubits
-        return f"{key.value:0{self.qubits}b}"
+    empty, name = True, "The table" if not isinstance(source, str | os.PathLike) else source
+    if reading.bits is not None:
+        raise InputError("bits is for counts of a few qubits. Give shots with one bit for each letter.")
+    for rows in read_records(source, reading, LongLabels()):
+        if rows.exposure is not None or np.ndim(rows.basis) != 2:  # type: ignore[arg-type]
+            raise InputError(f"{name} has exposures or projectors, where shots are needed. {_EXPECTED}")
+        if rows.has_shots is False or (rows.count != rows.count.round()).any():
+            raise InputError(f"{name} has counts that are not whole. Give the numbers of shots.")
+        empty = empty and not rows.count.any()
+        yield rows
+    if empty:
+        raise InputError(f"{name} has no shots. Give at least one.")

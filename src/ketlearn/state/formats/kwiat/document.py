@@ -22,7 +22,7 @@ from ketlearn.state.formats.kwiat.effects import (
     exposure_of,
     rows_of,
 )
-from ketlearn.state.formats.kwiat.settings import Settings
+from ketlearn.state.formats.kwiat.settings import Conf
 from ketlearn.state.formats.objects import key_cells, spare_keys
 from ketlearn.state.labels import KETS, from_digits
 from ketlearn.state.records import Records
@@ -41,7 +41,7 @@ def is_document(value: Any) -> bool:
 
 def read_document(document: dict[str, Any], text: Text, conf: PathLike | None) -> Part:
     """Return the rows of the tool's JSON form, which has one coincidence to an entry."""
-    settings = Settings()
+    settings = Conf()
     settings.read_conf(text, conf)
     with_accidentals = settings.wants_accidentals()
     try:

@@ -5,8 +5,10 @@ for each photon, or one at each of its two ports.
 """
 
 import re
+from contextlib import suppress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.errors import InputError
@@ -25,7 +27,7 @@ from ketlearn.state.formats.kwiat.effects import (
     exposure_of,
     rows_of,
 )
-from ketlearn.state.formats.kwiat.settings import Settings
+from ketlearn.state.formats.kwiat.settings import Conf
 from ketlearn.state.formats.table import EXPECTED
 from ketlearn.state.labels import to_digits
 from ketlearn.state.records import Records
@@ -44,7 +46,7 @@ def is_script(first_line: str) -> bool:
 class Apparatus:
     """Turns rows of one width into effects, exposures and accidentals."""
 
-    def __init__(self, width: int, settings: Settings) -> None:
+    def __init__(self, width: int, settings: Conf) -> None:
         self._qubits, self._detectors = _SHAPES[width]
         for key, found in (("nqubits", self._qubits), ("ndetectors", self._detectors)):
             if (stated := settings.amounts(key, 1, default=found)[0]) != found:
@@ -93,7 +95,7 @@ class Apparatus:
 
 def read_script(text: Text, conf: PathLike | None) -> Records:
     """Return the rows of a data file, or of an eval file, which holds its settings as well."""
-    settings = Settings()
+    settings = Conf()
     settings.read(text)
     if "tomoinput" not in settings.values:
         raise InputError(f"{text.name} has no tomo_input. Give the data file, with this one as its conf.")
@@ -113,24 +115,26 @@ def read_script(text: Text, conf: PathLike | None) -> Records:
         raise text.error(lines[error.row], f"in row {error.row + 1}, {error}") from None
 
 
-class Table(Layout[Part]):
+class MatrixLayout(Layout[Part]):
     """The rows of tomo_input as a table without a header."""
 
     headed = False
 
     def __init__(self, width: int, text: Text, conf: PathLike | None) -> None:
-        settings = Settings()
+        settings = Conf()
         settings.read_conf(text, conf)
         settings.notes.insert(0, "The columns are taken as Kwiat's: time, singles, coincidences, kets")
         self.needed, self._apparatus = width, Apparatus(width, settings)
-        self._qubits = _SHAPES[width][0]
 
     @classmethod
-    def find(cls, cells: list[str], text: Text, conf: PathLike | None) -> "Table | None":
+    def find(cls, cells: list[str], text: Text, conf: PathLike | None) -> "MatrixLayout | None":
         """Return the layout of a first row of numbers, if it has one of the tool's widths."""
         width = max((column + 1 for column, cell in enumerate(cells) if cell.strip()), default=0)
         if width not in _SHAPES or not _is_number(cells[0]) or 2 * sum(map(_is_number, cells)) <= width:
             return None
+        with suppress(InputError):  # a damaged cell is named later
+            if not _has_kets(np.array([list(map(parse_complex, cells[:width]))]))[0]:
+                return None
         return cls(width, text, conf)
 
     def holds(self, cells: list[str]) -> bool:
@@ -138,16 +142,21 @@ class Table(Layout[Part]):
 
     def convert(self, block: Block) -> Part:
         table = by_rows(lambda cells: cells.map(parse_complex, complex), block, range(self.needed))
-        # Only its kets show that a bare table of numbers is the tool's: (1, 1), (0.5, 0.5) or normalised.
-        squares = (abs(table[:, -2 * self._qubits :].reshape(len(table), -1, 2)) ** 2).sum(axis=2)
         refuse(
-            abs(squares[..., None] / [0.5, 1, 2] - 1).min(axis=2).max(axis=1) > 0.03,
+            ~_has_kets(table),
             lambda _: (
                 "a table without a header is read as Kwiat's, but this row does not end in normalised "
                 f"kets. {EXPECTED}"
             ),
         )
         return Part(self._apparatus.rows(table))
+
+
+def _has_kets(table: Complexes) -> NDArray[np.bool_]:
+    """Say which rows end in normalised kets, or in ones like (1, 1) or (0.5, 0.5): the format's mark."""
+    qubits = _SHAPES[table.shape[1]][0]
+    squares = (abs(table[:, -2 * qubits :].reshape(len(table), -1, 2)) ** 2).sum(axis=2)
+    return np.asarray(abs(squares[..., None] / [0.5, 1, 2] - 1).min(axis=2).max(axis=1) <= 0.03)
 
 
 def _is_number(text: str) -> bool:

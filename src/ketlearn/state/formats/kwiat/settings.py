@@ -30,7 +30,7 @@ _SETTINGS = re.compile(
 
 
 @dataclass
-class Settings:
+class Conf:
     """The assignments of data and conf files: the text of each value, and its file and line."""
 
     values: dict[str, tuple[str, Text, int]] = field(default_factory=dict)
