@@ -6,11 +6,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from markdown import markdown
 from typer.testing import CliRunner
 
+from docs.markup import Markup
 from ketlearn.cli.main import app
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -39,3 +42,23 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             exec(compile(block, str(page), "exec"), names)
         else:
             run_shell(block)
+
+
+def render(text):
+    settings = {"pymdownx.arithmatex": {"generic": True}}
+    return markdown(
+        text, extensions=[Markup(), "pymdownx.superfences", *settings], extension_configs=settings
+    )
+
+
+def test_mathematics_becomes_mathml_and_a_doctest_code():
+    page = render("So $a < b$:\n\n$$\n\\frac{1}{2}\n$$\n\n>>> 1 + 1\n2")
+    assert re.findall(r'<math [^>]*display="(\w+)"', page) == ["inline", "block"]
+    assert ("<mfrac>" in page, "<code>" in page, "<blockquote>" in page) == (True, True, False)
+    with pytest.raises(ValueError, match="does not know"):
+        render(r"$\notacommand{x}$")
+
+
+def test_the_command_gives_the_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert CliRunner().invoke(app, ["--version"]).output == f"ketlearn {version}\n"

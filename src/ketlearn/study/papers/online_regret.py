@@ -1,4 +1,4 @@
-"""Figure 1 of Yang, Jiang, Zhang and Sun: average regret against time, and the distance to the true state."""
+"""Figure 1 of Yang et al. (2020): average regret against time, and the distance to the true state."""
 
 from collections.abc import Mapping
 from functools import partial

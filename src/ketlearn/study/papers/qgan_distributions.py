@@ -1,4 +1,4 @@
-"""The qGAN on three distributions over three qubits, from three starts, at depths 1 to 3."""
+"""The qGAN of Zoufal et al. (2019) on three targets of three qubits, from three starts, at depths 1 to 3."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

@@ -26,7 +26,8 @@ POLICIES = ("stochastic", "punishing", *SEESAWS)
 BEST = "worse seesaw, best step"
 _FITTED = 4  # the largest sizes. On a qubit or two, even the bounds are far from their powers
 
-# Of d and T, for a Lipschitz constant of 1. FTPL's theorem gives no constant, so it is taken as 1.
+# The bounds and steps of Yang et al. (2020), of the dimension d and the rounds T,
+# for a Lipschitz constant of 1. FTPL's theorem gives no constant, so it is taken as 1.
 BOUNDS: dict[str, Callable[[int, int], float]] = {
     "ogd": lambda d, rounds: sqrt((d - 1) * rounds),
     "ftpl": lambda d, rounds: d * sqrt(rounds),
