@@ -23,7 +23,7 @@ MAX_CIRCUIT_QUBITS = 26
 _WIDTHS = {"ry": 1, "cz": 2, "cx": 2}
 
 
-class Gate(NamedTuple):
+class Instruction(NamedTuple):
     """A gate's name (ry, cz or cx) and its qubits, the control first."""
 
     name: str
@@ -167,8 +167,8 @@ class Circuit:
 
         return Program(self.qubits, self.gates)
 
-    def _checked(self, place: int, gate: Sequence[Any]) -> Gate:
-        parts = (gate.name, *gate.qubits) if isinstance(gate, Gate) else gate
+    def _checked(self, place: int, gate: Sequence[Any]) -> Instruction:
+        parts = (gate.name, *gate.qubits) if isinstance(gate, Instruction) else gate
         listed: Sequence[Any] = parts if isinstance(parts, tuple | list) and parts else [None]
         name, *qubits = listed
         name = str(name).lower()
@@ -181,4 +181,4 @@ class Circuit:
                 f"Gate {place} is {gate!r}. Give ('ry', a), ('cz', a, b) or ('cx', a, b), "
                 f"with different qubits from 0 to {self.qubits - 1}."
             )
-        return Gate(name, tuple(map(int, qubits)))
+        return Instruction(name, tuple(map(int, qubits)))

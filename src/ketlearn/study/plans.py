@@ -35,7 +35,7 @@ _OPTIONS = ("workers", "scheduler", "output")
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     """What a run will do."""
 
     study: Study
@@ -70,7 +70,9 @@ def available() -> dict[str, Study]:
     return {name: built_in(name) for name in BUILT_IN}
 
 
-def make_plan(source: Study | PathLike, changes: Iterable[tuple[str, Any]], file: PathLike | None) -> Plan:
+def make_plan(
+    source: Study | PathLike, changes: Iterable[tuple[str, Any]], file: PathLike | None
+) -> StudyPlan:
     """Check a study, a built-in name or a plan file, with changes to its settings, `trials` and `seed`."""
     if not isinstance(source, Study | str | os.PathLike):
         raise InputError(f"Cannot run a {type(source).__name__}. Give a Study, its name, or a plan file.")
@@ -96,7 +98,7 @@ def make_plan(source: Study | PathLike, changes: Iterable[tuple[str, Any]], file
             "Give fewer values or trials, or split the plan."
         )
     axes = [name for name, setting in study.settings.items() if setting.axis]
-    plan = Plan(study, TrialGrid(options, axes, trials, chosen["seed"][0].value))
+    plan = StudyPlan(study, TrialGrid(options, axes, trials, chosen["seed"][0].value))
     if study.check:
         study.check(plan.grid.settings("value"))
     return plan

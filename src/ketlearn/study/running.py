@@ -11,7 +11,7 @@ from ketlearn.io.atomic import PathLike
 from ketlearn.study import records
 from ketlearn.study.definition import Results, Study
 from ketlearn.study.folder import TABLE, Folder
-from ketlearn.study.plans import Plan, make_plan
+from ketlearn.study.plans import StudyPlan, make_plan
 from ketlearn.study.trials import Trial, TrialGrid
 
 
@@ -54,7 +54,7 @@ def run(
 
 
 def run_plan(
-    plan: Plan,
+    plan: StudyPlan,
     output: PathLike | None,
     workers: int | None,
     scheduler: str | None,
