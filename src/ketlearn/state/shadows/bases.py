@@ -39,7 +39,7 @@ class ShotsByBasis:
         """Sort rows by basis, add up those of one outcome, and drop the bases that have no shots."""
         if not count.all():
             basis, bits, count = basis[count > 0], bits[count > 0], count[count > 0]
-        numbers = basis.astype(">u8").view(np.uint8).reshape(-1, 8)  # big-endian bytes sort as numbers do
+        numbers = basis.astype(">u4").view(np.uint8).reshape(-1, 4)  # big-endian bytes sort as numbers do
         first, row = distinct_rows(np.hstack([numbers, np.packbits(bits, axis=1)]))
         used, basis = np.unique(basis[first], return_inverse=True)
         return cls(settings[used], basis, bits[first], np.asarray(np.bincount(row, count), float))
@@ -76,11 +76,20 @@ class ShotsByBasis:
         """Return the shots of some qubits, in that order. Bases stay apart, even if they agree on those."""
         return self.merged(self.settings[:, places], self.basis, self.bits[:, places], self.count)
 
+    def pooled(self) -> Self:
+        """Return the same shots, with equal bases made one."""
+        first, which = distinct_rows(self.settings)
+        return self.merged(self.settings[first], which[self.basis], self.bits, self.count)
+
 
 def distinct_rows(table: NDArray[Any]) -> tuple[Integers, Integers]:
     """Return where each distinct row first stands, in the order of their bytes, and which each row is."""
     table = np.ascontiguousarray(table.reshape(len(table), -1))
-    keys = table.view(f"V{table.shape[1] * table.itemsize}").ravel()
+    octets = table.view(np.uint8)
+    if octets.shape[1] <= 8:  # numbers sort several times as fast as strings of bytes
+        keys = np.pad(octets, ((0, 0), (8 - octets.shape[1], 0))).view(">u8").ravel().astype(np.uint64)
+    else:
+        keys = octets.view(f"V{octets.shape[1]}").ravel()
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     return first, which
 

@@ -14,23 +14,50 @@ from ketlearn.state.shadows.table import LongLabels
 
 
 class Flips:
-    """`scores[place, bit]` takes the place of ±1, and has the mean that ±1 would have without the error."""
+    """Independent readout errors, and the score that takes the place of each bit's sign.
 
-    def __init__(self, readout: ReadoutLike, qubits: int) -> None:
-        readout = as_readout(_marginals(readout, qubits) if isinstance(readout, Mapping) else readout, qubits)
-        if not readout.per_qubit:
+    With e₀ and e₁ the chances of misreading a 0 and a 1, the score of bit s is
+
+        x(s) = ((−1)^s + e₀ − e₁) / (1 − e₀ − e₁)
+
+    whose mean is that of the sign without the error (Bravyi et al. 2021).
+
+    Args:
+        readout: One 2x2 matrix M[measured, true] for all qubits or for each, calibration counts
+            `{prepared: {outcome: count}}` of any length, or None for no error.
+        qubits: The number of qubits.
+
+    Attributes:
+        matrices: Each qubit's M[measured, true], of shape (qubits, 2, 2).
+        scores: x(s), of shape (qubits, 2).
+        calibrated: Whether the matrices have shot noise of their own.
+
+    Raises:
+        InputError: If the readout is not of that form.
+    """
+
+    def __init__(self, readout: ReadoutLike | None, qubits: int) -> None:
+        readout = _marginals(readout, qubits) if isinstance(readout, Mapping) else readout
+        self._readout = as_readout(np.eye(2) if readout is None else readout, qubits)
+        if not self._readout.per_qubit:
             raise InputError("Shadows correct each qubit on its own. Give one 2x2 readout matrix a qubit.")
-        chances = readout.factors[:, [1, 0], [0, 1]]  # [place, true]: of reading the other bit
+        self.matrices, shots = self._readout.factors, self._readout.shots
+        chances = self.matrices[:, [1, 0], [0, 1]]  # [place, true]: of reading the other bit
         contrast = 1 - chances.sum(axis=1, keepdims=True)
         self.scores: Reals = ([1, -1] + chances[:, :1] - chances[:, 1:]) / contrast
-        self._spread = np.zeros_like(chances)
-        if readout.shots is not None:
-            self._spread = chances * (1 - chances) / readout.shots / contrast**2
+        self.calibrated, self.perfect = shots is not None, not chances.any()
+        self._spread = chances * (1 - chances) / (np.inf if shots is None else shots) / contrast**2
+
+    def on(self, places: list[int]) -> "Flips":
+        """Return the errors of some qubits, in that order."""
+        shots = self._readout.shots
+        return Flips(Readout(self.matrices[places], None if shots is None else shots[places]), len(places))
 
     def variance(self, whole: Reals, rest: Reals) -> float:
-        """Return the variance that the calibration's own shots give to an estimate.
+        """Return the variance that the calibration's own shots give to an estimate, by the delta method.
 
-        By place, `whole` is the sum of the terms that act on it, and `rest` the same without its score.
+        By place, `whole` is the sum of the terms that act on it, and `rest` the same without its score. The
+        estimate's slopes along e₀ and e₁ are (whole ± rest) / (1 − e₀ − e₁).
         """
         return float(self._spread[:, 0] @ (whole + rest) ** 2 + self._spread[:, 1] @ (whole - rest) ** 2)
 

@@ -1,55 +1,59 @@
-"""Shots in Pauli bases, packed so that one pass over a few bytes finds those that measured a string."""
+"""Shots in local bases on any number of qubits, and what they say with no model of the state."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self, cast, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ketlearn.core.arrays import Complexes, Integers, Reals, as_complexes, as_reals, describe_first
+from ketlearn.core.arrays import Complexes, as_complexes, as_reals, describe_first
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
-from ketlearn.io.cells import Cells, RowError, shown
+from ketlearn.io.cells import shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import AXES
 from ketlearn.state.readout import ReadoutLike
 from ketlearn.state.records import Records
-from ketlearn.state.shadows.bases import UNMEASURED, ShotsByBasis, distinct_rows
+from ketlearn.state.shadows import dense, unitary
+from ketlearn.state.shadows.bases import ShotsByBasis, bloch_vectors, distinct_rows
 from ketlearn.state.shadows.flips import Flips
-from ketlearn.state.shadows.intervals import PHANTOMS, reaches, sign_interval
-from ketlearn.state.shadows.table import Digits, LongLabels
-from ketlearn.state.vocabulary import Pauli, QubitNames, listed, outcome_bits, pauli_terms
+from ketlearn.state.shadows.packed import Expectation, PackedShots
+from ketlearn.state.shadows.randomness import look_random, not_random
+from ketlearn.state.shadows.reduced import ReducedState
+from ketlearn.state.shadows.table import LongLabels, as_digits
+from ketlearn.state.vocabulary import QubitNames, listed, outcome_bits, pauli_terms
 from ketlearn.state.vocabulary.observables import spelled
 
-_BIT = 3  # the plane of the outcomes, after those of the three axes
-_PLANES = np.arange(_BIT, dtype=np.uint8)[:, None, None]
-_SIGNS = np.array([1.0, -1.0])
-_PACKED_AT_ONCE = 2**12  # rows, so that transposing them stays in the cache
+Subset = Iterable[Hashable] | int | None
 
-
-@dataclass(frozen=True)
-class Expectation(Estimate):
-    """An estimate, with the shots that matched its rarest term, and the terms that no shot matched."""
-
-    shots: int = 0
-    unmeasured: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        more = f" and {len(self.unmeasured) - 3:,} more" if len(self.unmeasured) > 3 else ""
-        note = f" (no shot measured {', '.join(self.unmeasured[:3])}{more})" if self.unmeasured else ""
-        return super().__str__() + note
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the fields by name."""
-        return vars(self) | {"unmeasured": list(self.unmeasured)}
+_UNITARY = 5e-3  # the most that an entry of u u† may be off: files round to three or four decimals
+_ON_AXIS = 1e-6  # the most that a direction may be off X, Y or Z, and be that axis
 
 
 class Shadow:
-    """Shots in Pauli bases on any number of qubits. Make one with a `from_` method or `read_shadow`.
+    """Shots in local bases on any number of qubits: a classical shadow (Huang et al. 2020).
+
+    Make one with a `from_` method or `read_shadow`. Its figures need no fit and no model of the state, and
+    their intervals take the basis, not the shot, as the independent unit.
+
+    Args:
+        blocks: Rows whose outcomes are bits [row, qubit]. Their bases are axes in that shape, or else number
+            the `unitaries`.
+        names: The number or wire of each qubit, from left to right.
+        first: The end at which `counts` and `reduced` put the first qubit of a list: "left" or "right".
+        unitaries: Of shape (bases, qubits, 2, 2).
+
+    Attributes:
+        qubits: The number of qubits.
+        shots: The number of shots.
+        notes: What the reader of a file assumed, or did not use.
+
+    Raises:
+        InputError: If there are no shots, or the names do not fit.
 
     >>> shadow = Shadow.from_dict({"ZZX": {"000": 48, "111": 52}, "ZZY": {"011": 4}})
     >>> print(shadow.expect("Z0Z1"))
@@ -68,57 +72,31 @@ class Shadow:
     ) -> None:
         if first not in ("left", "right"):
             raise InputError(f"first is {shown(first)}. Give left or right.")
-        self._first = first
-        planes, sizes = [], []
-        self._unitaries = unitaries
-        if unitaries is not None:
-            joined: Any = Records.join(blocks)
-            self.by_basis = ShotsByBasis.merged(unitaries, joined.basis, joined.outcome, joined.count)
-            self.shots, self.qubits = int(joined.count.sum()), joined.qubits
-            self._qubits = QubitNames(self.qubits, names)
-            return
-        for block in blocks:
-            axes, bits, counts = cast(Any, (block.basis, block.outcome, block.count))
-            if not counts.all():
-                axes, bits, counts = axes[counts > 0], bits[counts > 0], counts[counts > 0]
-            for start in range(0, len(axes), _PACKED_AT_ONCE):
-                rows = slice(start, start + _PACKED_AT_ONCE)
-                planes.append(_pack(axes[rows], bits[rows]))
-                some = None if (counts[rows] == 1).all() else counts[rows]
-                sizes.append((len(axes[rows]), some))
-        total = sum(size if counts is None else counts.sum() for size, counts in sizes)
-        if not 0 < total < 1e15:
-            raise InputError(f"There are {total:g} shots. Give at least one, and under 1e15.")
-        self.shots = int(total)
-        # [X, Y, Z or bit; place; row / 8]. The rows that fill out a block's last byte match no axis.
-        self._planes: NDArray[np.uint8] = np.concatenate(planes, axis=2)
-        self._counts: Reals | None = None
-        if any(counts is not None for _, counts in sizes):
-            self._counts = np.concatenate(
-                [np.append(np.ones(size) if c is None else c, np.zeros(-size % 8)) for size, c in sizes]
-            )
-        self.qubits = self._planes.shape[1]
-        self._qubits = QubitNames(self.qubits, names)
+        self.notes: tuple[str, ...] = ()
+        self.first, self._packed = first, None
+        if unitaries is None:
+            self._packed = PackedShots(map(self._noted, blocks))
+            self.shots, self.qubits = self._packed.shots, self._packed.qubits
+        else:
+            rows: Any = Records.join(blocks)
+            self.by_basis = ShotsByBasis.merged(unitaries, rows.basis, rows.outcome, rows.count)
+            self.shots, self.qubits = int(rows.count.sum()), rows.qubits
+        self.qubit_names = QubitNames(self.qubits, names)
+
+    def _noted(self, rows: Records) -> Records:
+        self.notes = tuple(dict.fromkeys(self.notes + rows.notes))
+        return rows
 
     @property
     def names(self) -> tuple[Hashable, ...]:
         """The number, or wire, of the qubit at each letter of a basis, from left to right."""
-        return self._qubits.names
-
-    @property
-    def qubit_names(self) -> QubitNames:
-        """The same, in the form that lines up observables and targets with the letters."""
-        return self._qubits
+        return self.qubit_names.names
 
     @cached_property
     def by_basis(self) -> ShotsByBasis:
-        """The shots, grouped by basis. Shots in the same Pauli basis are one group, wherever they stood."""
-        x, y, z, bits = (np.unpackbits(plane, axis=1).T for plane in self._planes)
-        measured = x | y | z
-        axes = UNMEASURED * (1 - measured) + y + 2 * z
-        first, basis = distinct_rows(axes)
-        count = measured.any(axis=1) * (1.0 if self._counts is None else self._counts)
-        return ShotsByBasis.merged(axes[first], basis, bits & measured, count)
+        """The shots, grouped by basis. Shots in the same basis are one group, wherever they stood."""
+        assert self._packed
+        return self._packed.by_basis()
 
     def __repr__(self) -> str:
         return f"Shadow(qubits={self.qubits}, shots={self.shots})"
@@ -133,16 +111,25 @@ class Shadow:
         names: Iterable[Hashable] | None = None,
         first: str = "left",
     ) -> Self:
-        """Take a basis and an outcome for each row, and its count if a row is not one shot.
+        """Take shots in Pauli bases, row by row.
 
-        Both are either strings, such as "XZ" and "01", or arrays [row, qubit] with 0, 1, 2 for X, Y, Z and
-        with bits. `names` numbers the qubits from left to right. By default the leftmost is 0. `first` is
-        the end at which the method `counts` puts the first qubit of a list: "right" is Qiskit's way.
+        Args:
+            bases: Strings such as "XZ", or an array (rows, qubits) with 0, 1, 2 for X, Y, Z.
+            outcomes: Strings such as "01", or an array (rows, qubits) of bits, with 0 for eigenvalue +1.
+            counts: The shots of each row, if a row is not one shot.
+            names: The number of each qubit, from left to right. By default the leftmost is 0.
+            first: The end at which `counts` and `reduced` put the first qubit of a list. Qiskit's is "right".
+
+        Returns:
+            The shadow.
+
+        Raises:
+            InputError: If the arrays do not fit each other, or hold other values.
         """
         labels = LongLabels()
-        axes = _digits(bases, "bases", 3, labels)
+        axes = as_digits(bases, "bases", 3, labels)
         labels_are_text, labels.qubits = bool(labels.qubits), axes.shape[1]
-        bits = _digits(outcomes, "outcomes", 2, labels)
+        bits = as_digits(outcomes, "outcomes", 2, labels)
         if axes.shape != bits.shape:
             raise InputError(
                 f"The bases have shape {axes.shape} and the outcomes {bits.shape}. Give a bit for each axis."
@@ -167,19 +154,54 @@ class Shadow:
     def from_unitaries(
         cls, unitaries: ArrayLike, outcomes: ArrayLike, *, names: Iterable[Hashable] | None = None
     ) -> Self:
-        """Take shots in any local bases."""
-        gates = as_complexes(unitaries, "The unitaries")
-        bases, shots, qubits = np.shape(outcomes)
-        bits: Any = _digits(np.reshape(outcomes, (-1, qubits)), "outcomes", 2, LongLabels())
-        basis = np.arange(bases).repeat(shots)
-        rows = Records(dims=(2,) * qubits, basis=basis, outcome=bits, count=np.ones(len(bits)))
-        return cls([rows], range(qubits) if names is None else names, unitaries=gates)
+        """Take shots in any local bases, such as Haar-random ones.
+
+        Args:
+            unitaries: Of shape (bases, qubits, 2, 2). Each acts on its qubit before a measurement of Z. If
+                they all turn X, Y or Z into ±Z, as Cliffords do, the shots are kept in those Pauli bases.
+            outcomes: Bits of shape (bases, shots, qubits), or (bases, qubits) for one shot a basis.
+            names: The number of each qubit. By default they count from 0.
+
+        Returns:
+            The shadow.
+
+        Raises:
+            InputError: If the shapes do not fit each other, or a matrix is not unitary.
+        """
+        gates = _as_unitaries(unitaries)
+        bases, qubits = gates.shape[:2]
+        given = outcomes if isinstance(outcomes, np.ndarray) else as_reals(outcomes, "The outcomes")
+        if given.ndim not in (2, 3) or (len(given), given.shape[-1]) != (bases, qubits):
+            raise InputError(
+                f"The outcomes have shape {given.shape}. For these unitaries give bits [basis, shot, qubit], "
+                f"of shape ({bases}, shots, {qubits})."
+            )
+        bits: Any = as_digits(given.reshape(-1, qubits), "outcomes", 2, LongLabels())
+        basis, names = np.arange(bases).repeat(len(bits) // bases), range(qubits) if names is None else names
+        directions = bloch_vectors(gates)
+        if abs(directions - directions.round()).max() < _ON_AXIS:
+            axes, against = abs(directions).argmax(axis=2).astype(np.uint8), directions.sum(axis=2) < 0
+            return cls.from_arrays(axes[basis], bits ^ against[basis], names=names)
+        first, which = distinct_rows(gates)
+        rows = Records(dims=(2,) * qubits, basis=which[basis], outcome=bits, count=np.ones(len(bits)))
+        return cls([rows], names, unitaries=gates[first])
 
     @classmethod
     def from_dict(
         cls, counts: Mapping[str, Mapping[Any, Any]], *, names: Iterable[Hashable] | None = None
     ) -> Self:
-        """Take `{basis: {outcome: count}}`."""
+        """Take counts in Pauli bases.
+
+        Args:
+            counts: `{basis: {outcome: count}}`.
+            names: As in `from_arrays`.
+
+        Returns:
+            The shadow.
+
+        Raises:
+            InputError: If the dictionary is not of that form.
+        """
         if not isinstance(counts, Mapping) or not all(isinstance(row, Mapping) for row in counts.values()):
             raise InputError(
                 f"The counts are {shown(counts)}. Give a dictionary like {{'XZ': {{'00': 48}}}}."
@@ -194,23 +216,115 @@ class Shadow:
     def counts(self, qubits: Sequence[Hashable] | None = None) -> Counts:
         """Return the counts of a few qubits, to fit their reduced state.
 
-        The first that is listed becomes the leftmost letter. In a shadow from Qiskit, or one that was read
-        with `zero="right"`, it becomes the rightmost, as it does in Qiskit.
+        Args:
+            qubits: By default all, which keep their names. The first that is listed becomes the leftmost
+                letter. In a shadow from Qiskit, or one that was read with `zero="right"`, it becomes the
+                rightmost, as it does in Qiskit.
+
+        Returns:
+            The counts, for `state.fit`.
+
+        Raises:
+            InputError: If a qubit is unknown or repeated, or there are more than 12.
         """
-        places = range(self.qubits) if qubits is None else [self._qubits.place(name) for name in qubits]
-        if qubits is not None and self._first == "right":
-            places = places[::-1]
-        if len(set(places)) < check_qubits(len(places)):
-            raise InputError(f"The qubits are {shown(qubits)}. List each once.")
-        planes = self._planes[:, places]
-        measured = _unpack(np.bitwise_and.reduce(planes[0] | planes[1] | planes[2]))
-        basis, outcome = np.zeros((2, len(measured)), np.int64)
-        for _, y, z, bit in planes.swapaxes(0, 1):
-            basis, outcome = 3 * basis + (np.unpackbits(y) + 2 * np.unpackbits(z)), 2 * outcome + _unpack(bit)
-        basis, outcome = basis[measured], outcome[measured]
-        count = np.ones(len(basis)) if self._counts is None else self._counts[measured]
-        rows = Records(dims=(2,) * len(places), basis=basis, outcome=outcome, count=count, marginal=True)
-        return Counts.from_rows([rows])
+        places, names = self._subset(qubits)
+        check_qubits(len(places))
+        if self._packed:
+            counts = Counts.from_rows([self._packed.records(places)])
+        else:
+            counts = dense.to_counts(self.by_basis.on(places))
+        return replace(counts, site_names=names.names if names.given else None)
+
+    def reduced(self, qubits: Subset = None, *, readout: ReadoutLike | None = None) -> ReducedState:
+        """Return the state of some qubits, with its purity, fidelities, populations and matrix.
+
+        Args:
+            qubits: By default all. They are ordered as in `counts`.
+            readout: Of all the shadow's qubits: one 2x2 matrix M[measured, true] for all, one for each from
+                left to right, or calibration counts `{prepared: {outcome: count}}`.
+
+        Returns:
+            The reduced state. Its figures are computed when first asked for.
+
+        Raises:
+            InputError: If a qubit is unknown or repeated, or the readout does not fit.
+        """
+        places, names = self._subset(qubits)
+        grouped = self.by_basis if places == list(range(self.qubits)) else self.by_basis.on(places)
+        return ReducedState(grouped, Flips(readout, self.qubits).on(places), names)
+
+    def purity(self, qubits: Subset = None, *, readout: ReadoutLike | None = None) -> Estimate:
+        """Estimate tr ρ² of some qubits, from pairs of shots (Brydges et al. 2019; Elben et al. 2020).
+
+            tr ρ² = 2⁻ᵏ Σ_P ⟨P⟩²
+
+        over the Pauli strings P of k qubits, with each square from the products of two different shots.
+
+        Args:
+            qubits: By default all. The error grows exponentially with their number.
+            readout: As in `reduced`.
+
+        Returns:
+            The purity, with its 95% interval.
+
+        Raises:
+            InputError: As `reduced` does, or if the estimate needs random bases and these are not.
+        """
+        return self.reduced(qubits, readout=readout).purity
+
+    def renyi(self, qubits: Subset = None, *, readout: ReadoutLike | None = None) -> Estimate:
+        """Estimate the second Rényi entropy of some qubits, S₂ = −log₂ tr ρ².
+
+        Args:
+            qubits: By default all.
+            readout: As in `reduced`.
+
+        Returns:
+            The entropy in bits, with its 95% interval.
+
+        Raises:
+            InputError: As `purity` does.
+        """
+        return self.reduced(qubits, readout=readout).renyi
+
+    def fidelity(self, target: Any, qubits: Subset = None, *, readout: ReadoutLike | None = None) -> Estimate:
+        """Estimate the fidelity to a pure state (Huang et al. 2020).
+
+            ⟨ψ|ρ|ψ⟩ = 2⁻ᵏ Σ_P ⟨ψ|P|ψ⟩ ⟨P⟩
+
+        Random bases say little of it past about 15 qubits. There, fit a chain, or run the circuits of direct
+        fidelity estimation.
+
+        Args:
+            target: A name such as "ghz" or "cluster"; a ket; tensors A[left, spin, kraus, right]; a circuit
+                of Qiskit or PennyLane; or a state of Qiskit or QuTiP.
+            qubits: Those that the target is on, by default all. They are ordered as in `counts`.
+            readout: As in `reduced`.
+
+        Returns:
+            The fidelity, with its 95% interval.
+
+        Raises:
+            InputError: As `purity` does, or if the target is mixed or of another size.
+        """
+        return self.reduced(qubits, readout=readout).fidelity(target)
+
+    def populations(
+        self, qubits: Subset = None, *, readout: ReadoutLike | None = None
+    ) -> dict[str, Estimate]:
+        """Estimate the chance ⟨s|ρ|s⟩ of each outcome along Z, on up to 12 qubits.
+
+        Args:
+            qubits: By default all. They are ordered as in `counts`.
+            readout: As in `reduced`.
+
+        Returns:
+            An estimate for each string of bits.
+
+        Raises:
+            InputError: As `purity` does, or if there are too many qubits.
+        """
+        return self.reduced(qubits, readout=readout).populations
 
     @overload
     def expect(  # type: ignore[overload-overlap]
@@ -223,11 +337,22 @@ class Shadow:
     def expect(
         self, observable: object, *, readout: ReadoutLike | None = None
     ) -> Expectation | list[Expectation]:
-        """Estimate an observable, or each of a list, from the mean of the shots that match each term.
+        """Estimate an observable, or each of a list.
 
-        An observable is "ZZI", "Z0Z1", a sum such as "0.5*Z0Z1 - X2" or `{"Z0Z1": 0.5}`, or an operator of
-        Qiskit or PennyLane. A bit for each qubit, such as "001", is the population of that outcome.
-        `readout` is one 2x2 matrix a qubit, from left to right, or calibration counts.
+        A Pauli string's value is the mean parity of the shots whose basis matches it. In other bases it is
+        Σ D z / Σ D², where z is a basis's mean parity, and D the product of its directions along the letters.
+
+        Args:
+            observable: "ZZI", "Z0Z1", a sum such as "0.5*Z0Z1 - X2" or `{"Z0Z1": 0.5}`, an operator of
+                Qiskit, PennyLane or QuTiP, or a matrix. A bit for each qubit, such as "001", is the
+                population of that outcome.
+            readout: As in `reduced`.
+
+        Returns:
+            The mean with its 95% interval, or a list of them.
+
+        Raises:
+            InputError: If the observable cannot be read, or bases other than Pauli's are not random.
         """
         flips = None if readout is None else Flips(readout, self.qubits)
         if (several := listed(observable)) is not None:
@@ -237,119 +362,57 @@ class Shadow:
     def _expect(self, observable: object, flips: Flips | None) -> Expectation:
         if (bits := outcome_bits(observable, (2,) * self.qubits)) is not None:
             return self._population(bits, flips)
-        terms = pauli_terms(observable, self._qubits)
+        terms = pauli_terms(observable, self.qubit_names)
         constant = terms.pop((), 0.0)
-        if len(terms) == 1 and flips is None:
-            ((pauli, weight),) = terms.items()
-            matched, odd = self._match(pauli)
-            if shots := self._tally(matched):
-                minus = self._tally(matched & odd)
-                low, high = sorted(constant + weight * end for end in sign_interval(minus, shots))
-                return Expectation(constant + weight * (1 - 2 * minus / shots), low, high, int(shots))
-        return self._sum(constant, terms, flips)
+        if self._packed:
+            found = self._packed.expect(terms, flips, self.qubit_names)
+        elif self._random:
+            mean = unitary.expectation(self.by_basis, terms, flips or Flips(None, self.qubits))
+            found = Expectation(mean.value, mean.low, mean.high, self.shots)
+        else:
+            raise not_random()
+        ends = (constant + number for number in (found.value, found.low, found.high))
+        return Expectation(*ends, shots=found.shots, unmeasured=found.unmeasured)  # type: ignore[misc]
 
     def _population(self, bits: list[int], flips: Flips | None) -> Expectation:
-        """Return the share of the shots with Z on every qubit that gave these bits."""
-        if flips is not None:
-            raise InputError("A population is not corrected for readout. Fit shadow.counts() with readout=.")
-        every_z = tuple((place, AXES.index("Z")) for place in range(self.qubits))
-        matched = self._match(every_z)[0]
-        if not (shots := self._tally(matched)):
-            return Expectation(0.5**self.qubits, 0.0, 1.0, 0, (spelled(every_z, self._qubits),))
-        wanted = 0xFF * np.array(bits, np.uint8)[:, None]
-        others = self._tally(matched & np.bitwise_or.reduce(self._planes[_BIT] ^ wanted))
-        low, high = ((1 + end) / 2 for end in sign_interval(others, shots))
-        return Expectation(1 - others / shots, low, high, int(shots))
+        along_z = self._packed.population(bits) if self._packed else None
+        if along_z and flips is None:
+            return along_z
+        if self._packed and not along_z:
+            every_z = spelled(
+                tuple((place, AXES.index("Z")) for place in range(self.qubits)), self.qubit_names
+            )
+            return Expectation(0.5**self.qubits, 0.0, 1.0, 0, (every_z,))
+        state = ReducedState(self.by_basis, flips or Flips(None, self.qubits), self.qubit_names)
+        found = state.fidelity("".join(map(str, bits)))
+        return Expectation(found.value, found.low, found.high, along_z.shots if along_z else self.shots)
 
-    def _sum(self, constant: float, terms: dict[Pauli, float], flips: Flips | None) -> Expectation:
-        """Terms that share a shot err together, so errors are added shot by shot before they are squared."""
-        # What each shot added to the error, and how far shots like it would pull the sum if they went wrong.
-        errors, downs, ups = np.zeros((3, 8 * self._planes.shape[2]))
-        whole, rest = np.zeros((2, self.qubits))
-        total, span, unknown, fewest, unmeasured = 0.0, 0.0, 0.0, float(self.shots), []
-        for pauli, weight in terms.items():
-            matched, odd = self._match(pauli)
-            rows = _unpack(matched).nonzero()[0]
-            counts = np.ones(len(rows)) if self._counts is None else self._counts.take(rows)
-            shots = float(len(rows) if self._counts is None else counts.sum())
-            fewest = min(fewest, shots)
-            if not shots:
-                unknown += abs(weight)
-                unmeasured.append(spelled(pauli, self._qubits))
-                continue
-            if flips is None:
-                values, largest = (weight * _SIGNS).take(np.unpackbits(odd).take(rows)), abs(weight)
-            else:
-                places = [place for place, _ in pauli]
-                scores = np.array([flips.scores[place].take(self._bits(place, rows)) for place in places])
-                values = weight * scores.prod(axis=0)
-                largest = abs(weight) * np.abs(flips.scores[places]).max(axis=1).prod()
-                whole[places] += values @ counts / shots
-                rest[places] += values / scores @ counts / shots
-            mean = float(values @ counts) / shots
-            total, span = total + mean, span + abs(weight)
-            # One shot shows no spread. Its distance from zero overstates the spread, which is safe.
-            errors[rows] += (values - mean) / (shots * (shots - 1)) ** 0.5 if shots > 1 else values
-            share = PHANTOMS / (shots + PHANTOMS)
-            downs[rows] += share * (largest + mean)
-            ups[rows] += share * (largest - mean)
-        squares = errors**2 if self._counts is None else self._counts * errors**2
-        variance = float(squares.sum()) + (flips.variance(whole, rest) if flips else 0)
-        down, up = reaches(variance, float(squares @ errors))
-        down, up = max(down, float(downs.max())), max(up, float(ups.max()))
-        # Undoing readout error can overshoot what any state gives. The interval then starts from the edge.
-        value = min(max(total, -span), span)
-        low, high = max(value - down, -span) - unknown, min(value + up, span) + unknown
-        return Expectation(constant + value, constant + low, constant + high, int(fewest), tuple(unmeasured))
+    @cached_property
+    def _random(self) -> bool:
+        return look_random(self.by_basis)
 
-    def _match(self, pauli: Pauli) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        """Return, packed, which rows measured a string, and which have an odd number of ones on it."""
-        (place, axis), planes = pauli[0], self._planes
-        matched, odd = planes[axis, place], planes[_BIT, place]
-        for place, axis in pauli[1:]:
-            matched, odd = matched & planes[axis, place], odd ^ planes[_BIT, place]
-        return matched, odd
-
-    def _tally(self, packed: NDArray[np.uint8]) -> float:
-        if self._counts is None:
-            return float(np.count_nonzero(np.unpackbits(packed)))
-        return float(self._counts.compress(_unpack(packed)).sum())
-
-    def _bits(self, place: int, rows: Integers) -> NDArray[np.uint8]:
-        return np.unpackbits(self._planes[_BIT, place]).take(rows)
+    def _subset(self, qubits: Subset) -> tuple[list[int], QubitNames]:
+        """Return the places of some qubits, and their names as a state of their own."""
+        places = self.qubit_names.places(qubits)
+        if qubits is None:
+            return places, self.qubit_names
+        if self.first == "right":
+            return places[::-1], QubitNames(len(places), range(len(places))[::-1])
+        return places, QubitNames(len(places), range(len(places)) if self.qubit_names.given else None)
 
 
-def _pack(axes: Digits, bits: Digits) -> NDArray[np.uint8]:
-    flags = np.empty((_BIT + 1, *axes.shape[::-1]), np.bool_)
-    np.equal(np.ascontiguousarray(axes.T), _PLANES, out=flags[:_BIT])
-    flags[_BIT] = bits.T.view(np.bool_)
-    return np.packbits(flags, axis=2)
-
-
-def _unpack(packed: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    return np.unpackbits(packed).view(np.bool_)
-
-
-def _digits(values: Any, what: str, base: int, labels: LongLabels) -> Digits:
-    """Return strings, or rows of numbers below `base`, as digits."""
-    if (
-        isinstance(values, str)
-        or not isinstance(values, Collection)
-        or not (np.iterable(values) and len(values))
-    ):
-        raise InputError(f"The {what} are {shown(values)}. Give a list or an array, with one for each shot.")
-    if isinstance(next(iter(values)), str):
-        cells = Cells(values.tolist() if isinstance(values, np.ndarray) else list(values))
-        try:
-            return np.asarray(labels.basis_cells(cells) if base == 3 else labels.outcome_cells(cells))
-        except RowError as error:
-            raise InputError(f"Row {error.row}: {error}") from None
-    whole = isinstance(values, np.ndarray) and values.dtype.kind in "biu"
-    array = np.asarray(values) if whole else as_reals(values, f"The {what}")
-    if array.ndim != 2 or not array.size:
-        raise InputError(f"The {what} have shape {array.shape}. Give an array [shot, qubit], or strings.")
-    if array.min() < 0 or array.max() >= base or not (whole or np.array_equal(array, array.round())):
-        allowed = "0, 1 or 2 for X, Y or Z" if base == 3 else "bits, with 0 for eigenvalue +1"
-        fault = describe_first(array, ~np.isin(array, range(base)))
-        raise InputError(f"The {what} must be {allowed}, but {fault}.")
-    return array.view(np.uint8) if array.itemsize == 1 else array.astype(np.uint8)
+def _as_unitaries(unitaries: ArrayLike) -> Complexes:
+    """Return matrices that are unitary up to rounding, made exactly so."""
+    gates = as_complexes(unitaries, "The unitaries")
+    if gates.ndim != 4 or gates.shape[2:] != (2, 2) or not gates.size:
+        raise InputError(f"The unitaries have shape {gates.shape}. Give an array [basis, qubit, 2, 2].")
+    errors = abs(np.einsum("bqij,bqkj->bqik", gates, gates.conj()) - np.eye(2)).max(axis=(2, 3))
+    if not errors.max() <= _UNITARY:
+        basis, qubit = np.argwhere(~(errors <= _UNITARY))[0]
+        raise InputError(
+            f"The matrix of qubit {qubit} in basis {basis} is not unitary. Give the gates applied."
+        )
+    if errors.max() > 1e-12:
+        left, _, right = np.linalg.svd(gates)
+        return np.asarray(left @ right)
+    return gates

@@ -1,6 +1,6 @@
 """States as chains of tensors A[left, spin, kraus, right], and their dense forms.
 
-A chain is a locally purified density operator (Werner et al., PRL 116, 237201, 2016):
+A chain is a locally purified density operator (Werner et al. 2016):
 
     rho = Σ_k |ψ_k⟩⟨ψ_k|,    ⟨s_1 ... s_n|ψ_k⟩ = A_1[:, s_1, k_1, :] ... A_n[:, s_n, k_n, :]
 
@@ -81,3 +81,14 @@ def to_dense(tensors: Tensors) -> Complexes:
         right = np.einsum("xybd,askb,ctkd->sxtyac", right, tensor, tensor.conj(), optimize=True)
         right = right.reshape(2 * right.shape[1], -1, *right.shape[4:])
     return np.einsum("xyac,uvac->xuyv", left, right, optimize=True).reshape(2 ** len(tensors), -1)
+
+
+def purity_of(tensors: Tensors) -> float:
+    """Return tr ρ² of a chain of trace one, by contracting two copies of it."""
+    joined = np.ones((1, 1, 1, 1))
+    for a in tensors:
+        steps = "abcd,aske,btkf,ctlg,dslh->efgh"
+        joined = np.einsum(
+            steps, joined, a, a.conj(), a, a.conj(), optimize=["einsum_path", (0, 1), (0, 3), (0, 2), (0, 1)]
+        )
+    return float(joined.real.item())

@@ -1,0 +1,127 @@
+"""The figures of some of a shadow's qubits, with no model of the state."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ketlearn.core import density, pauli
+from ketlearn.core.arrays import Complexes
+from ketlearn.core.errors import InputError
+from ketlearn.state.estimate import Estimate
+from ketlearn.state.shadows import matched, populations, unitary, wide
+from ketlearn.state.shadows.bases import ShotsByBasis
+from ketlearn.state.shadows.flips import Flips
+from ketlearn.state.shadows.parities import MAX_PARITIES, Parities, have_room
+from ketlearn.state.shadows.randomness import look_random, not_random
+from ketlearn.state.vocabulary import QubitNames, Tensors, as_chain
+from ketlearn.state.vocabulary.tensors import purity_of, to_dense
+
+_KEPT_APART = 2**20  # subsets times bases, past which Pauli bases that agree on these qubits are pooled
+_PURE = 1 - 1e-9
+
+
+class ReducedState:
+    """What `Shadow.reduced` returns. Each figure is computed when first asked for, with its 95% interval.
+
+    Attributes:
+        qubits: The number of qubits.
+    """
+
+    def __init__(self, grouped: ShotsByBasis, flips: Flips, names: QubitNames) -> None:
+        self._drawn, self._flips, self._names, self.qubits = grouped, flips, names, len(names)
+
+    def __repr__(self) -> str:
+        return f"ReducedState(qubits={self.qubits}, bases={len(self._drawn)})"
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.rho, dtype=dtype, copy=copy)
+
+    @cached_property
+    def random(self) -> bool:
+        """Whether the bases look drawn evenly and independently, so that they can stand for all others."""
+        return look_random(self._drawn)
+
+    @cached_property
+    def purity(self) -> Estimate:
+        """tr ρ², from pairs of shots."""
+        if not have_room(self._grouped):
+            return wide.purity(self._if_random(), self._flips)
+        if self._grouped.axes is None:
+            return unitary.purity(self._parities())
+        return matched.purity(self._parities(), self.random)
+
+    @property
+    def renyi(self) -> Estimate:
+        """The second Rényi entropy, −log₂ tr ρ², in bits."""
+        ends = self.purity.value, self.purity.high, self.purity.low
+        return Estimate(*(0.0 - math.log2(end) if end else float(self.qubits) for end in ends))
+
+    def fidelity(self, target: Any) -> Estimate:
+        """Return ⟨ψ|ρ|ψ⟩ for a pure target on these qubits, in any form that `Shadow.fidelity` takes."""
+        tensors = _pure(as_chain(target, self.qubits, self._names))
+        if not have_room(self._grouped):
+            return wide.fidelity(self._if_random(), tensors, self._flips)
+        means = pauli.decompose(density.to_matrix(to_dense(tensors))).ravel()
+        if self._grouped.axes is None:
+            return unitary.fidelity(self._parities(), means)
+        return matched.fidelity(self._parities(), means, self.random)
+
+    @cached_property
+    def populations(self) -> dict[str, Estimate]:
+        """⟨s|ρ|s⟩ for each string of bits s."""
+        return populations.estimate(self._within_limits(), self._flips, self.random)
+
+    @cached_property
+    def rho(self) -> Complexes:
+        """The density matrix nearest to the linear estimate. `state.fit` gives a more accurate one."""
+        parities, dimension = self._parities(), 2**self.qubits
+        if self._grouped.axes is None:
+            means = unitary.pauli_means(parities)
+        else:
+            means = matched.pauli_means(parities)
+        return np.asarray(density.nearest(pauli.compose(means.reshape(dimension, -1) / dimension)))
+
+    @cached_property
+    def _grouped(self) -> ShotsByBasis:
+        many = self._drawn.axes is not None and len(self._drawn) << self.qubits > _KEPT_APART
+        return self._drawn.pooled() if many else self._drawn
+
+    def _parities(self) -> Parities:
+        grouped = self._within_limits()
+        return Parities(self._if_random() if grouped.axes is None else grouped, self._flips)
+
+    def _within_limits(self) -> ShotsByBasis:
+        if not have_room(self._grouped):
+            raise InputError(
+                f"{self.qubits} qubits in {len(self._grouped):,} bases are past the limit of 12 qubits, or of "
+                f"{MAX_PARITIES:,} outcomes. List fewer qubits."
+            )
+        return self._grouped
+
+    def _if_random(self) -> ShotsByBasis:
+        if not self.random:
+            raise not_random()
+        return self._drawn
+
+
+def _pure(tensors: Tensors) -> Tensors:
+    """Return a pure state's chain without Kraus indices, and refuse a mixed one."""
+    if all(tensor.shape[2] == 1 for tensor in tensors):
+        return tensors
+    if purity_of(tensors) < _PURE:
+        raise InputError(
+            "The target is mixed, and the fidelity to it is not linear in the state. Give a pure target, or "
+            "fit the state with state.fit."
+        )
+    # Any one string of Kraus indices that can occur gives the state itself.
+    pure, carried = [], np.ones((1, 1))
+    for tensor in tensors[::-1]:
+        branches = tensor @ carried
+        kraus = int(np.linalg.norm(branches.swapaxes(0, 2).reshape(tensor.shape[2], -1), axis=1).argmax())
+        pure.append(tensor[:, :, kraus, None])
+        carried = np.linalg.qr(branches[:, :, kraus].reshape(len(tensor), -1).T, "r").T
+        carried /= np.linalg.norm(carried)
+    return as_chain(pure[::-1], len(tensors))
