@@ -1,30 +1,63 @@
-"""Turn the text of shared options into states and Pauli strings."""
+"""Turn the text of shared options into states and observables."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ketlearn.core.arrays import Complexes
 from ketlearn.core.errors import InputError
 from ketlearn.io.archive import is_archive
-from ketlearn.state.labels import pauli_mask
 from ketlearn.state.read import read_state
 from ketlearn.state.saved import load
 from ketlearn.state.states import as_target, named_state
+from ketlearn.state.vocabulary import QubitNames, outcome_bits, pauli_terms
+from ketlearn.state.vocabulary.named import named_chain
+from ketlearn.state.vocabulary.qubits import Names
 
 
-def resolve_target(text: str, qubits: int | tuple[int, ...] | None, circular: str = "+i") -> Complexes:
+def resolve_target(
+    text: str, qubits: int | tuple[int, ...] | None, circular: str = "+i", names: Names = None
+) -> Complexes:
     """Return the ket or density matrix that `--target` names: a named state first, or else a file."""
+    count, dims = (None, qubits) if isinstance(qubits, tuple) else (qubits, None)
+    return as_target(
+        _found(text, lambda: named_state(text, count, circular=circular, dims=dims)), qubits, names
+    )
+
+
+def any_target(text: str, qubits: int, circular: str = "+i") -> Any:
+    """Return the same for any number of qubits, in a form that shadows and chains take."""
+    return _found(text, lambda: named_chain(text, qubits, circular=circular))
+
+
+def _found(text: str, by_name: Callable[[], Any]) -> Any:
     try:
-        count, dims = (None, qubits) if isinstance(qubits, tuple) else (qubits, None)
-        return named_state(text, count, circular=circular, dims=dims)
+        return by_name()
     except InputError:
         if not Path(text).is_file() and Path(text).suffix == "":
             raise
-    return as_target(load(text).rho if is_archive(text) else read_state(text), qubits)
+    if Path(text).suffix.lower() == ".qasm":
+        from ketlearn.interop.qiskit.circuits import read_circuit
+
+        return read_circuit(text)
+    if is_archive(text):
+        saved: Any = load(text)
+        return saved if hasattr(saved, "tensors") else saved.rho
+    return read_state(text)
 
 
 def parse_paulis(options: list[str] | None, qubits: int) -> list[str]:
-    """Return the Pauli strings that `--expect` lists, checked before any work."""
-    labels = " ".join(options or ()).replace(",", " ").split()
+    """Return the observables that `--expect` lists, checked before any work.
+
+    Commas part them. So do spaces, in a list of full strings or outcomes such as "ZZ XX".
+    """
+    labels: list[str] = []
+    for part in filter(str.strip, ",".join(options or ()).split(",")):
+        labels += part.split() if re.fullmatch(r"[IXYZ\s]+|[01\s]+", part.upper()) else [part.strip()]
+    if any(re.search(r"(?<![\w.])\d+,\d+\W*[IXYZ]", option.upper()) for option in options or ()):
+        raise InputError("A comma parts observables. Write a weight with a decimal point, as in 0.5*ZZ.")
     for label in labels:
-        pauli_mask(label, qubits)
+        if outcome_bits(label, (10,) * qubits) is None:
+            pauli_terms(label, QubitNames(qubits))
     return labels

@@ -12,8 +12,8 @@ Source = Annotated[str, typer.Argument(metavar="COUNTS", help="A file of counts,
 Target = Annotated[
     str | None,
     typer.Option(
-        help="The state to compare with: bell, phi-, psi+, psi-, ghz, w, a product such as 0+R, "
-        "or a file with a ket or a density matrix."
+        help="The state to compare with: bell, phi-, psi+, psi-, ghz, w, cluster, a product such as "
+        "0+R, or a file with a ket, a density matrix, a saved result or an OpenQASM circuit."
     ),
 ]
 Circular = Annotated[str, typer.Option(help="The sign in R = (H ± iV)/√2: +i or -i.")]
@@ -76,7 +76,7 @@ Shots = Annotated[
     float | None, typer.Option(help="The shots of each basis, if the file holds probabilities.")
 ]
 Expect = Annotated[
-    list[str] | None, typer.Option(help="Pauli strings to estimate, such as ZZ,XI. May be given repeatedly.")
+    list[str] | None, typer.Option(help="Such as ZZ,XI or Z0Z2 or '0.5*Z0Z1 - X2'. May be given repeatedly.")
 ]
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Draw the result: a .png, .svg or .pdf file.")

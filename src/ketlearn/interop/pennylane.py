@@ -13,7 +13,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.interop import runs
 from ketlearn.interop.qnodes import preparation
-from ketlearn.interop.runs import Bases, Run
+from ketlearn.interop.runs import Bases, CircuitResult
 from ketlearn.io.cells import Cells, shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.shadows import Shadow
@@ -70,7 +70,7 @@ def read_counts(results: Any, tapes: Iterable[Any] | None = None) -> Counts:
     """
     if tapes is None:
         return read_shadow(results).counts()
-    return runs.to_counts(_read(results, tapes, calibration=False)[0])
+    return runs.to_counts(*_read(results, tapes, calibration=False))
 
 
 def read_shadow(results: Any, tapes: Iterable[Any] | None = None, *, wires: Wires = None) -> Shadow:
@@ -155,7 +155,9 @@ def _identify(tape: Any) -> tuple[str, list[Hashable], list[Hashable]]:
     return label, wires, names
 
 
-def _read(results: Any, tapes: Iterable[Any], *, calibration: bool) -> tuple[list[Run], list[Hashable]]:
+def _read(
+    results: Any, tapes: Iterable[Any], *, calibration: bool
+) -> tuple[list[CircuitResult], list[Hashable]]:
     tapes = list(tapes)
     if (
         isinstance(results, Mapping)
@@ -163,7 +165,7 @@ def _read(results: Any, tapes: Iterable[Any], *, calibration: bool) -> tuple[lis
         or len(results := list(results)) != len(tapes)
     ):
         raise InputError(f"There are {len(tapes)} tapes or bases. Give a list with the result of each.")
-    found: list[Run] = []
+    found: list[CircuitResult] = []
     first: list[Hashable] = []
     named: list[Hashable] = []
     moved: list[Hashable] = []
@@ -189,7 +191,7 @@ def _read(results: Any, tapes: Iterable[Any], *, calibration: bool) -> tuple[lis
     return found, named
 
 
-def _run(label: str, result: Any) -> Run:
+def _run(label: str, result: Any) -> CircuitResult:
     qubits, counts = len(label), None
     if isinstance(result, Mapping):
         # Counts of an observable are keyed by eigenvalue, where 1 would pass for a bit.
@@ -205,7 +207,9 @@ def _run(label: str, result: Any) -> Run:
     if bits.shape[1:] != (qubits,) or np.count_nonzero(ones) + np.count_nonzero(bits == 0) != bits.size:
         raise InputError(f"it must be bits of shape (shots, {qubits}). Use qml.sample(wires=...).")
     if qubits <= 8:  # short rows are slow to copy and pack
-        return Run(label, (ones.astype(np.float32) @ _PLACES[-qubits:]).astype(np.uint8).tobytes(), counts)
+        return CircuitResult(
+            label, (ones.astype(np.float32) @ _PLACES[-qubits:]).astype(np.uint8).tobytes(), counts
+        )
     padded = np.zeros((len(bits), qubits + -qubits % 8), bool)
     padded[:, -qubits:] = ones
-    return Run(label, np.packbits(padded).tobytes(), counts)
+    return CircuitResult(label, np.packbits(padded).tobytes(), counts)

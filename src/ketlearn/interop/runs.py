@@ -1,6 +1,7 @@
 """What every framework shares: choosing the circuits to run, and pooling what they gave."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, product, repeat
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
@@ -19,6 +20,7 @@ from ketlearn.state.formats.mapping import as_counts
 from ketlearn.state.labels import AXES, from_digits, parse_words
 from ketlearn.state.records import Records
 from ketlearn.state.shadows import Shadow
+from ketlearn.state.vocabulary import QubitNames
 
 Bases: TypeAlias = Iterable[str] | int | None
 
@@ -28,7 +30,7 @@ _MAX_LETTERS = 10**5
 _MAX_TABLE = 2**24  # runs times outcomes: 128 MiB
 
 
-class Run(NamedTuple):
+class CircuitResult(NamedTuple):
     """The shots of one circuit. An outcome is the fewest bytes that spell its bits as a big-endian number."""
 
     label: str  # the basis, or the bits that a calibration prepared
@@ -36,7 +38,7 @@ class Run(NamedTuple):
     counts: Iterable[Any] | None = None  # None if each outcome is one shot
 
     @classmethod
-    def from_numbers(cls, label: str, outcomes: Iterable[int], counts: Iterable[Any]) -> "Run":
+    def from_numbers(cls, label: str, outcomes: Iterable[int], counts: Iterable[Any]) -> "CircuitResult":
         """Take outcomes as numbers that fit in the label's bits."""
         size = _bytes_for(label)
         joined = bytes(outcomes) if size == 1 else b"".join([outcome.to_bytes(size) for outcome in outcomes])
@@ -83,8 +85,13 @@ def choose_preparations(qubits: int, correlated: bool) -> list[str]:
     return list(map("".join, product("01", repeat=qubits)))
 
 
-def to_counts(runs: Sequence[Run]) -> Counts:
-    """Return the counts of runs in Pauli bases. Repeats of a basis are handed on apart, and in order."""
+def to_counts(runs: Sequence[CircuitResult], names: Iterable[Hashable], first: str = "left") -> Counts:
+    """Return the counts of runs in Pauli bases. `names` and `first` are as in `Shadow.from_arrays`."""
+    return replace(_pooled(runs), site_names=QubitNames(len(runs[0].label), names, first))
+
+
+def _pooled(runs: Sequence[CircuitResult]) -> Counts:
+    """Repeats of a basis are handed on apart, and in order."""
     qubits = check_qubits(len(runs[0].label))
     outcomes, counts, sizes = _joined(runs)
     numbers = outcomes[:, -1].astype(np.int64)
@@ -104,7 +111,7 @@ def to_counts(runs: Sequence[Run]) -> Counts:
     )
 
 
-def to_shadow(runs: Sequence[Run], names: Iterable[Hashable] | None, first: str = "left") -> Shadow:
+def to_shadow(runs: Sequence[CircuitResult], names: Iterable[Hashable] | None, first: str = "left") -> Shadow:
     """Keep the shots of the runs in Pauli bases. `first` is as in `Shadow.from_arrays`."""
     qubits = len(runs[0].label)
     outcomes, counts, sizes = _joined(runs)
@@ -113,7 +120,7 @@ def to_shadow(runs: Sequence[Run], names: Iterable[Hashable] | None, first: str 
     return Shadow.from_arrays(axes.repeat(sizes, axis=0), bits, counts, names=names, first=first)
 
 
-def to_calibration(runs: Sequence[Run]) -> dict[str, dict[str, float]]:
+def to_calibration(runs: Sequence[CircuitResult]) -> dict[str, dict[str, float]]:
     """Return `{prepared: {outcome: count}}`."""
     calibration: dict[str, dict[str, float]] = {}
     for run in runs:
@@ -136,7 +143,7 @@ def _bytes_for(label: str) -> int:
     return -(-len(label) // 8)
 
 
-def _joined(runs: Sequence[Run]) -> tuple[NDArray[np.uint8], Reals | None, list[int]]:
+def _joined(runs: Sequence[CircuitResult]) -> tuple[NDArray[np.uint8], Reals | None, list[int]]:
     """Return a row of bytes for each outcome of all runs, its count, and the number of rows of each run."""
     size = _bytes_for(runs[0].label)
     sizes, counts = [len(run.outcomes) // size for run in runs], None

@@ -30,6 +30,7 @@ from ketlearn.state.measurements.unbiased import basis_numbers, count_bases, in_
 from ketlearn.state.pooling import pool
 from ketlearn.state.records import Records
 from ketlearn.state.repeats import Repeats
+from ketlearn.state.vocabulary import QubitNames
 
 _CHUNK = 2**14  # entries that stay in cache
 _NOT_PROBABILITIES = "shots is for probabilities in Pauli bases. Leave it out for counts."
@@ -53,6 +54,7 @@ class Counts:
         repeats: The counts of each sweep, if settings were listed more than once.
         order: Rises with the place at which each basis or projector was listed, if that is known.
         leaked: The shots that were left out, because a qubit was found outside its two levels.
+        site_names: The qubits' own numbers or wires, if they came from Qiskit, PennyLane or a shadow.
     """
 
     measurement: Measurement
@@ -64,6 +66,7 @@ class Counts:
     repeats: Repeats | None = None
     order: Reals | None = None
     leaked: float = 0.0
+    site_names: QubitNames | None = None
 
     @property
     def qubits(self) -> int:

@@ -1,24 +1,21 @@
 """Named and random states."""
 
 import math
-import re
 from collections.abc import Iterable
-from functools import reduce
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Complexes
 from ketlearn.core.checks import generator
 from ketlearn.core.density import as_state, hermitian_part
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_dims, check_qubits
-from ketlearn.state.labels import KETS, polarisations, size_of
-
-_BELL = {"phi+": [1, 0, 0, 1], "phi-": [1, 0, 0, -1], "psi+": [0, 1, 1, 0], "psi-": [0, 1, -1, 0]}
-_ALIASES = {"bell": "phi+", "singlet": "psi-"}
-_FACTOR = r"[+-]i|[01+\-hvdarl]"
-NAMES = "bell (phi+), phi-, psi+, psi- (singlet), ghz, w, or a product of 0 1 + - +i -i H V D A R L"
+from ketlearn.state.labels import size_of
+from ketlearn.state.vocabulary import as_dense
+from ketlearn.state.vocabulary.named import canonical_name, named_chain
+from ketlearn.state.vocabulary.qubits import Names
+from ketlearn.state.vocabulary.tensors import to_dense
 
 
 def named_state(
@@ -27,10 +24,10 @@ def named_state(
     """Return the ket of a named state.
 
     Args:
-        name: bell (phi+), phi-, psi+, psi- (singlet), ghz, w, or a product with one of 0, 1, +, -, +i, -i, H,
-            V, D, A, R, L for each qubit. Of qudits: bell or ghz, which are Σ_j |j j ...> over the levels that
-            all sites have, or a product with a level or + for each site.
-        qubits: How many. ghz and w need it.
+        name: bell (phi+), phi-, psi+, psi- (singlet), ghz, w, cluster, or a product with one of 0, 1, +, -,
+            +i, -i, H, V, D, A, R, L for each qubit. Of qudits: bell or ghz, which are Σ_j |j j ...> over the
+            levels that all sites have, or a product with a level or + for each site.
+        qubits: How many. ghz, w and cluster need it.
         circular: The sign in R = (H ± iV)/√2.
         dims: The dimension of each site, in place of `qubits`.
 
@@ -43,27 +40,13 @@ def named_state(
     >>> named_state("0+i").round(3)
     array([0.707+0.j   , 0.   +0.707j, 0.   +0.j   , 0.   +0.j   ])
     """
-    key = re.sub(r"[\s,_|>⟩]", "", name.lower()).replace("plus", "+").replace("minus", "-")
-    key = _ALIASES.get(key, key.removeprefix("bell"))
     if dims is not None:
         if set(sites := check_dims(dims)) != {2}:
-            return as_state(_of_qudits(key, name, sites))
+            return as_state(_of_qudits(canonical_name(name), name, sites))
         qubits = len(sites)
-    if key in _BELL:
-        ket = np.array(_BELL[key])
-    elif key in ("ghz", "w"):
-        if qubits is None:
-            raise InputError(f"The state {name!r} comes in any size. Give the number of qubits.")
-        ket = np.zeros(2 ** check_qubits(qubits))
-        ket[[0, -1] if key == "ghz" else 2 ** np.arange(qubits)] = 1
-    elif re.fullmatch(f"({_FACTOR})+", key):
-        factors = re.findall(_FACTOR, key)
-        check_qubits(len(factors))
-        symbols = ["+", "-", "+i", "-i", "0", "1", *polarisations(circular).lower()]
-        ket = reduce(np.kron, [KETS.reshape(6, 2)[symbols.index(factor) % 6] for factor in factors])
-    else:
-        raise InputError(f"Unknown state {name!r}. Give {NAMES}.")
-    return _sized(as_state(ket), None if qubits is None else (2,) * qubits, f"The state {name!r}")
+    chain = named_chain(name, qubits if qubits is None else check_qubits(qubits), circular=circular)
+    check_qubits(len(chain))
+    return _sized(as_state(to_dense(chain)), None if qubits is None else (2,) * qubits, f"The state {name!r}")
 
 
 def _of_qudits(key: str, name: str, dims: tuple[int, ...]) -> Complexes:
@@ -79,12 +62,25 @@ def _of_qudits(key: str, name: str, dims: tuple[int, ...]) -> Complexes:
     return ket.ravel()
 
 
-def as_target(target: str | ArrayLike, sites: int | tuple[int, ...] | None = None) -> Complexes:
-    """Return a name, a ket or a density matrix as a normalised ket or matrix, on some qubits or `dims`."""
+def as_target(target: Any, sites: int | tuple[int, ...] | None = None, names: Names = None) -> Complexes:
+    """Return any target as a normalised ket or density matrix.
+
+    Args:
+        target: A name, a ket, a density matrix, or a circuit, chain or state that `as_dense` takes.
+        sites: The number of qubits that it must be on, or their `dims`.
+        names: The qubits' own numbers or wires, from left to right.
+
+    Returns:
+        An array of shape (d,) or (d, d).
+
+    Raises:
+        InputError: If the target is no state, or is of another size.
+    """
     dims = sites if sites is None or isinstance(sites, tuple) else (2,) * sites
     if isinstance(target, str):
         return named_state(target, dims=dims)
-    return _sized(as_state(target, "The target"), dims, "The target")
+    dense = as_dense(target, len(dims) if dims and set(dims) == {2} else None, names)
+    return _sized(as_state(dense, "The target"), dims, "The target")
 
 
 def _sized(state: Complexes, dims: tuple[int, ...] | None, what: str) -> Complexes:

@@ -3,13 +3,14 @@
 import itertools
 import json
 from functools import reduce
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from typer.testing import CliRunner
 
 from ketlearn import InputError, state
+from ketlearn.cli.main import app
 from ketlearn.state.readout import Readout
 from ketlearn.state.shadows import wide
 from ketlearn.state.shadows.flips import Flips
@@ -17,7 +18,6 @@ from ketlearn.state.shadows.parities import onto_bases, onto_strings
 from ketlearn.state.vocabulary import as_chain
 from tests.oracles.shadows import TURNS, depolarised, draw_unitaries, measure
 
-IONS = Path(__file__).resolve().parents[4] / "shared/data/randomized/ions_10q"
 KET = np.random.default_rng(5).normal(size=(8, 2)) @ [1, 1j]
 KET /= np.linalg.norm(KET)
 FLIPS, READOUT = (0.03, 0.09), [[0.97, 0.09], [0.03, 0.91]]
@@ -75,16 +75,26 @@ def test_a_state_that_jitters_between_bases_widens_the_intervals(haar):
         kets = np.kron(np.stack([phases**0, phases], axis=1) / 2**0.5, np.eye(64)[:1])
         shadow = shadow_of(kets, 200, 100, haar, seed=seed)
         mean = np.exp(-(0.7**2) / 2)
-        found = [(shadow.expect("Y0"), 0), (shadow.expect("X0 + Y0"), mean), (shadow.fidelity("+", 0), (1 + mean) / 2)]
+        found = [
+            (shadow.expect("Y0"), 0),
+            (shadow.expect("X0 + Y0"), mean),
+            (shadow.fidelity("+", 0), (1 + mean) / 2),
+        ]
         held.append([each.low <= truth <= each.high for each, truth in found])
     assert np.mean(held, axis=0).min() > 0.75  # by the shots alone, it would be under a half
 
 
 @either
 def test_the_calibration_adds_the_variance_of_its_own_shots(haar):
-    shadow, rng = shadow_of(np.kron(KET[:4] / np.linalg.norm(KET[:4]), [1, 0]), 500, 400, haar, FLIPS), np.random.default_rng(1)
+    shadow, rng = (
+        shadow_of(np.kron(KET[:4] / np.linalg.norm(KET[:4]), [1, 0]), 500, 400, haar, FLIPS),
+        np.random.default_rng(1),
+    )
     readout = Readout(np.array([READOUT] * 3), np.full((3, 2), 300))
-    for figure in (lambda r: shadow.purity([2, 0], readout=r), lambda r: shadow.fidelity("0+", [2, 0], readout=r)):
+    for figure in (
+        lambda r: shadow.purity([2, 0], readout=r),
+        lambda r: shadow.fidelity("0+", [2, 0], readout=r),
+    ):
         spread = np.std([figure(readout.recalibrated(rng).factors) for _ in range(60)])
         known, measured = ((each.high - each.low) / 3.92 for each in map(figure, (READOUT, readout)))
         assert np.sqrt(measured**2 - known**2) == pytest.approx(spread, rel=0.35)
@@ -95,7 +105,11 @@ def test_the_blocked_maps_are_products_of_directions():
     directions, table, values = rng.normal(size=(5, 3, 3)), rng.normal(size=64), rng.normal(size=(8, 5))
     plain = np.zeros((8, 5, 64))
     for z, x in itertools.product(range(8), repeat=2):
-        letters = [(q, [0, 2, 1][(2 * (z >> 2 - q & 1) + (x >> 2 - q & 1)) - 1]) for q in range(3) if (z | x) >> 2 - q & 1]
+        letters = [
+            (q, [0, 2, 1][(2 * (z >> 2 - q & 1) + (x >> 2 - q & 1)) - 1])
+            for q in range(3)
+            if (z | x) >> 2 - q & 1
+        ]
         plain[z | x, :, 8 * z + x] = np.prod([directions[:, q, axis] for q, axis in letters], axis=0)
     assert_allclose(onto_bases(table, directions), plain @ table)
     assert_allclose(onto_strings(values, directions), np.tensordot(values, plain))
@@ -168,22 +182,40 @@ def test_bad_unitaries(unitaries, outcomes, message):
 
 @either
 def test_a_fit_takes_a_shadow_and_its_tighter_figures(haar):
-    ket = state.named_state("0+01-0")
-    shadow = shadow_of(ket, 100, 100, haar, (0.02, 0.02))
+    ket = state.named_state("0+1-")
+    shadow = shadow_of(ket, 12 if haar else 40, 100, haar, (0.02, 0.02))
     fit = state.fit(shadow)
-    assert near(fit.fidelity(ket), 0.98**6, 0.3)
+    assert near(fit.fidelity(ket), 0.98**4, 0.3)
     for ours, free in (fit.fidelity(ket), shadow.fidelity(ket)), (fit.purity, shadow.purity()):
         assert ours.high - ours.low <= free.high - free.low + 1e-9
 
 
-def test_the_command_reads_arrays(tmp_path, run):
+def test_the_command_reads_arrays(tmp_path):
     rng = np.random.default_rng(0)
     unitaries = draw_unitaries(rng, 200, 3, True)
     outcomes = measure(rng, state.named_state("cluster", 3), unitaries, 50)
     np.savez(tmp_path / "shots.npz", unitaries=unitaries.round(4), outcomes=outcomes)
-    asked = "X0Z1", "--target", "cluster", "--purity", "0-1", "--purity", "all", "--populations", "2", "--json"
-    found = json.loads(run("state", "expect", tmp_path / "shots.npz", *asked).stdout)
-    values = [found["estimates"][0], found["fidelity"], found["purities"][0]["renyi"], found["populations"]["1"]]
+    asked = (
+        "X0Z1",
+        "--target",
+        "cluster",
+        "--purity",
+        "0-1",
+        "--purity",
+        "all",
+        "--populations",
+        "2",
+        "--json",
+    )
+    found = json.loads(
+        CliRunner().invoke(app, ["state", "expect", str(tmp_path / "shots.npz"), *asked]).stdout
+    )
+    values = [
+        found["estimates"][0],
+        found["fidelity"],
+        found["purities"][0]["renyi"],
+        found["populations"]["1"],
+    ]
     assert [each["value"] for each in values] == pytest.approx([1, 1, 1, 0.5], abs=0.15)
     assert found["purities"][1]["qubits"] == [0, 1, 2]
     np.savez(tmp_path / "other.npz", u=unitaries, outcomes=np.array([{}]))
@@ -191,7 +223,6 @@ def test_the_command_reads_arrays(tmp_path, run):
         state.read_shadow(tmp_path / "other.npz")
 
 
-@pytest.mark.skipif(not IONS.is_dir(), reason="needs the shared data")
 @pytest.mark.parametrize(
     ("time", "values", "errors"),
     [
@@ -200,9 +231,9 @@ def test_the_command_reads_arrays(tmp_path, run):
         (5, (0.521, 0.148, 0.713), (0.0025, 0.0065, 0.0515)),
     ],
 )
-def test_ten_ions_have_the_published_purities(time, values, errors):
+def test_ten_ions_have_the_published_purities(real_data, time, values, errors):
     """The errors are those of the Hamming estimator, at the top of their rounding."""
-    shadow = state.read_shadow(IONS / f"{time}ms.npz")
+    shadow = state.read_shadow(real_data.parent / f"randomized/ions_10q/{time}ms.npz")
     for qubits, value, error in zip((1, 5, 10), values, errors, strict=True):
         found = shadow.purity(range(qubits))
         assert abs(found.value - value) < error

@@ -10,7 +10,9 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.interop.qiskit.registers import Tag, read_tag, suffix_of
 from ketlearn.interop.runs import Bases, choose_bases, choose_preparations
+from ketlearn.io.atomic import PathLike
 from ketlearn.io.cells import shown
+from ketlearn.io.text import open_text
 
 
 def measurement_circuits(
@@ -62,6 +64,20 @@ def calibration_circuits(circuits: Sequence[Any], *, correlated: bool = False) -
     steps = [{"0": [], "1": [qiskit.circuit.CircuitInstruction(flip, (q,))]} for q in targets]
     labels = choose_preparations(len(places), correlated)
     return [_measured(template, steps, targets, Tag(label, suffix)) for label in labels]
+
+
+def read_circuit(path: PathLike) -> Any:
+    """Return the circuit of an OpenQASM 2 or 3 file. It may include only the standard gates."""
+    qiskit = require("qiskit")
+    with open_text(path) as text:
+        source = text.read()
+    try:
+        if re.search(r"OPENQASM\s+3", source):
+            return qiskit.qasm3.loads(source)
+        gates = qiskit.qasm2.LEGACY_CUSTOM_INSTRUCTIONS
+        return qiskit.qasm2.loads(source, include_path=(), custom_instructions=gates)
+    except Exception as error:  # each of the parsers behind these has errors of its own
+        raise InputError(f"Qiskit cannot read the circuit in {path}: {error}") from None
 
 
 def _numbers(circuit: Any, qubits: Iterable[Any] | None, size: int) -> list[int]:

@@ -12,7 +12,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.interop import runs
 from ketlearn.interop.qiskit.registers import Tag, read_tag
-from ketlearn.interop.runs import Run
+from ketlearn.interop.runs import CircuitResult
 from ketlearn.io.cells import shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats.outcomes import parse_key
@@ -29,7 +29,7 @@ def read_counts(result: Any, bases: Iterable[Any] | None = None, *, index: Index
     Results of `measurement_circuits` name their own bases, in any order. For others, `bases` lists the
     basis, or the measurement circuit, of each. `index` picks one set of parameter values from a sweep.
     """
-    return runs.to_counts(_read(result, bases, index, calibration=False)[0])
+    return runs.to_counts(*_read(result, bases, index, calibration=False), first="right")
 
 
 def read_shadow(result: Any, bases: Iterable[Any] | None = None, *, index: Index = None) -> Shadow:
@@ -63,7 +63,7 @@ class _Sampled:
         self._data, self._index = data, index
         self.sizes = {name: getattr(bits, "num_bits", 0) for name, bits in data.items()}
 
-    def run(self, name: str, label: str) -> Run:
+    def run(self, name: str, label: str) -> CircuitResult:
         if not self.sizes[name]:
             raise InputError("it holds analogue signals. Run the circuits at measurement level 2, for bits.")
         array = self._data[name].array
@@ -75,7 +75,7 @@ class _Sampled:
                 raise InputError(f"index is {self._index}, but its parameters have shape {shape}.") from None
         if math.prod(array.shape[:-2]) > 1:
             raise InputError(f"it sweeps parameter values of shape {shape}. Pick one state with index=.")
-        return Run(label, array.tobytes())
+        return CircuitResult(label, array.tobytes())
 
 
 class _Counted:
@@ -127,7 +127,7 @@ class _Counted:
             )
         return size if wide is False else total  # hex comes from a `Result`, which holds all
 
-    def run(self, name: str, label: str) -> Run:
+    def run(self, name: str, label: str) -> CircuitResult:
         bits, numbers = self._bits or sum(self.sizes.values()), _numbers(self._counts)
         if numbers and max(numbers) >> bits:
             raise InputError(f"an outcome has more than the {bits} bits that were expected.")
@@ -135,7 +135,7 @@ class _Counted:
             later = list(self.sizes.values())[list(self.sizes).index(name) :]
             shift, mask = bits - sum(later), 2 ** len(label) - 1  # bits in no register come before ours
             numbers = [number >> shift & mask for number in numbers]
-        return Run.from_numbers(label, numbers, self._counts.values())
+        return CircuitResult.from_numbers(label, numbers, self._counts.values())
 
 
 def _numbers(keys: Iterable[Any]) -> list[int]:
@@ -175,7 +175,7 @@ def _flatten(result: Any, index: Index) -> Iterator[_Sampled | _Counted]:
 
 def _read(
     result: Any, given: Iterable[Any] | None, index: Index, *, calibration: bool
-) -> tuple[list[Run], list[int]]:
+) -> tuple[list[CircuitResult], list[int]]:
     """Return the runs of one kind, and the qubit of each letter."""
     parts = list(_flatten(result, index))
     hints = [None] * len(parts) if given is None else [given] if isinstance(given, str) else list(given)
@@ -183,7 +183,7 @@ def _read(
         raise InputError(
             f"There are {len(parts)} results and {len(hints)} bases. Give one for each, in order."
         )
-    found: list[Run] = []
+    found: list[CircuitResult] = []
     first: Tag | None = None
     wide = _numbers_are_wide(parts, hints)
     for number, (part, hint) in enumerate(zip(parts, hints, strict=True)):
@@ -229,7 +229,7 @@ def _numbers_are_wide(parts: list[_Sampled | _Counted], hints: list[Any]) -> boo
     return False if len(axes) > 1 else None
 
 
-def _never_written(found: list[Run]) -> bool:
+def _never_written(found: list[CircuitResult]) -> bool:
     """Say whether more shots are all zeros, in bases that differ, than any state could give."""
     if any(any(run.outcomes) for run in found):
         return False

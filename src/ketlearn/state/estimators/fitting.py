@@ -16,10 +16,11 @@ from ketlearn.state.estimators.result import Fit
 from ketlearn.state.estimators.solving import Solver
 from ketlearn.state.read import read_counts
 from ketlearn.state.readout import ReadoutLike
+from ketlearn.state.shadows import Shadow
 
 
 def fit(
-    counts: Counts | Mapping[str, Any] | PathLike,
+    counts: Counts | Shadow | Mapping[str, Any] | PathLike,
     method: str = "auto",
     *,
     readout: ReadoutLike | None = None,
@@ -64,6 +65,8 @@ def fit(
 def _as_counts(counts: object) -> Counts:
     if isinstance(counts, Counts):
         return counts
+    if isinstance(counts, Shadow):
+        return counts.counts()
     if isinstance(counts, Mapping):
         return Counts.from_dict(counts)
     if not isinstance(counts, np.ndarray | list | tuple | Real | None):  # a path, a file or a data frame

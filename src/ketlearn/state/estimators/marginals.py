@@ -67,8 +67,9 @@ def added_up(likelihood: Likelihood, part: Subsystem) -> Likelihood | None:
     if times is not None:
         times = (np.bincount(rows, times[:, 0]) / np.bincount(rows))[:, None]
     measurement, observed = PauliBases(bases, len(sites)), summed(counts.observed)[0]
+    counts = replace(counts, measurement=measurement, observed=observed, repeats=repeats, order=times)
     return Likelihood(
-        replace(counts, measurement=measurement, observed=observed, repeats=repeats, order=times), readout
+        replace(counts, site_names=counts.site_names and counts.site_names.of(len(sites))), readout
     )
 
 

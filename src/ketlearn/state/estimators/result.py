@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, Self, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from ketlearn.core import density, pauli
+from ketlearn.core import density
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_FUNCTION_DIMENSION
@@ -32,9 +32,10 @@ from ketlearn.state.estimators.noise import Excess
 from ketlearn.state.estimators.rotations import Rotated, RotatedFidelity
 from ketlearn.state.estimators.subsystems import Subsystem
 from ketlearn.state.estimators.wording import fit_summary
-from ketlearn.state.labels import pauli_mask, size_of
+from ketlearn.state.labels import size_of
 from ketlearn.state.states import as_target
 from ketlearn.state.summary import Summary
+from ketlearn.state.vocabulary import as_observable, listed
 
 
 class Fit:
@@ -67,6 +68,9 @@ class Fit:
         self.counts = counts = inference.likelihood.counts
         self._part = part or Subsystem(counts.dims, tuple(range(counts.qubits)))  # the sites that `rho` is of
         self.dims, self.qubits, self._shots_only = self._part.dims, len(self._part.sites), False
+        self._names = counts.site_names
+        if self._names and not self._part.is_whole:
+            self._names = self._names.of(self.qubits)
 
     def __repr__(self) -> str:
         purity = density.overlap(self.rho, self.rho)
@@ -130,7 +134,7 @@ class Fit:
         Raises:
             InputError: If the target does not fit the state, or `free` is unknown or is asked of qudits.
         """
-        state = as_target(target, self.dims)
+        state = as_target(target, self.dims, self._names)
         if free is None:
             return self._fidelity(state)
         if set(self.dims) != {2}:
@@ -147,23 +151,26 @@ class Fit:
         )
         return self._estimate(value, (0, 1), lambda figures: figures.fidelity(state))
 
-    def expect(self, observable: str | ArrayLike) -> Estimate:
-        """Return the expectation of a Pauli string, such as "XIZ", or of a Hermitian matrix."""
-        dimension = len(self.rho)
-        if isinstance(observable, str):
-            if set(self.dims) != {2}:
-                raise InputError(
-                    f"Pauli strings are of qubits. For dims {self.dims}, give a Hermitian matrix."
-                )
-            unit = np.zeros((dimension, dimension))
-            unit.flat[pauli_mask(observable, self.qubits)] = 1
-            matrix, limits = pauli.compose(unit), (2 * float(unit[0, 0]) - 1, 1.0)
-        else:
-            matrix = density.as_hermitian(observable, "The observable")
-            if len(matrix) != dimension:
-                raise InputError(f"The observable has dimension {len(matrix)}, where {dimension} is needed.")
-            values = np.linalg.eigvalsh(matrix)
-            limits = (float(values[0]), float(values[-1]))
+    @overload
+    def expect(self, observable: list[str] | tuple[str, ...]) -> list[Estimate]: ...  # type: ignore[overload-overlap]
+    @overload
+    def expect(self, observable: object) -> Estimate: ...
+    def expect(self, observable: object) -> Estimate | list[Estimate]:
+        """Return the mean tr(O ρ) of an observable, or of each of a list.
+
+        Args:
+            observable: "XIZ", "Z0Z1", a sum such as "0.5*Z0Z1 - X2" or `{"Z0Z1": 0.5}`, an operator of
+                Qiskit, PennyLane or QuTiP, a Hermitian matrix, or an outcome such as "01" for its population.
+
+        Returns:
+            The mean with its 95% interval, or a list of them.
+
+        Raises:
+            InputError: If the observable cannot be read, or does not fit the state.
+        """
+        if (several := listed(observable)) is not None:
+            return [self.expect(each) for each in several]
+        matrix, limits = as_observable(observable, self.dims, self._names)
         value = density.overlap(matrix, self.rho)
         return self._estimate(value, limits, lambda figures: figures.expectation(matrix, limits))
 
@@ -215,7 +222,7 @@ class Fit:
         It is 1/2 for a Bell state. The state is shown to be entangled if `low` is above zero.
 
         Args:
-            cut: The sites A on one side, from 0 at the left.
+            cut: The sites A on one side: from 0 at the left, or as Qiskit or PennyLane named them.
 
         Returns:
             The negativity.
@@ -223,7 +230,7 @@ class Fit:
         Raises:
             InputError: If a site is not there, or none is left for the other side.
         """
-        return curved_figure(self, negativity(Subsystem.checked(self.dims, cut)))
+        return curved_figure(self, negativity(self._subsystem(cut)))
 
     def estimate(self, function: Callable[[Complexes], Any], limits: Interval | None = None) -> Estimate:
         """Return any real function of the state, with its interval.
@@ -265,7 +272,8 @@ class Fit:
         of fit stay those of the whole.
 
         Args:
-            sites: From 0 at the left. The result has them in this order.
+            sites: From 0 at the left, or as Qiskit or PennyLane named them. The result numbers them from 0
+                in this order: from the left, or for Qiskit's counts from the right.
 
         Returns:
             A fit with its own intervals.
@@ -273,7 +281,7 @@ class Fit:
         Raises:
             InputError: If a site is not there, or is named twice.
         """
-        part, inference = Subsystem.checked(self.dims, sites), self._inference
+        part, inference = self._subsystem(sites), self._inference
         if self._part.is_whole and (likelihood := added_up(inference.likelihood, part)) is not None:
             inference = Inference(likelihood, inference.seed)
             with blas_for(likelihood.counts):
@@ -399,6 +407,10 @@ class Fit:
     def _figures(self) -> FigureEstimator | MarginalFigures:
         whole, part = evidence_of(self)
         return whole if part.is_whole else MarginalFigures(whole, part)
+
+    def _subsystem(self, sites: Any) -> Subsystem:
+        named = self._names is not None and self._names.given
+        return Subsystem.checked(self.dims, self._names.part(sites)[0] if named else sites)  # type: ignore[union-attr]
 
     def _check_pair(self, figure: str) -> None:
         if self.dims != (2, 2):

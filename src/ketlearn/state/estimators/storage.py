@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ketlearn.state.measurements import Effects, Kets, LocalSettings, Measuremen
 from ketlearn.state.models.density import UNCONSTRAINED, DensityMatrix
 from ketlearn.state.readout import Readout, as_efficiency, as_readout
 from ketlearn.state.repeats import Repeats
+from ketlearn.state.vocabulary import QubitNames
 
 _COLUMNS = ("observed", "exposure", "accidentals")
 
@@ -38,6 +40,7 @@ def pack(likelihood: Likelihood) -> tuple[dict[str, Any], dict[str, NDArray[Any]
     }
     settings = {name: getattr(counts, name) for name in ("qubits", "dims", "has_shots", "notes", "leaked")}
     settings["names"] = counts.measurement.names
+    settings["site_names"] = counts.site_names and counts.site_names.to_json()
     return settings, {name: array for name, array in arrays.items() if array is not None}
 
 
@@ -74,6 +77,8 @@ def unpack(archive: Archive, model: DensityMatrix = UNCONSTRAINED, inputs: int =
         order = as_reals(arrays["order"], "The order").reshape(shape[0], 1 if exposure is None else shape[1])
     has_shots, leaked = bool(settings["has_shots"]), float(settings.get("leaked", 0))
     counts = Counts(measurement, observed, exposure, accidentals, has_shots, notes, repeats, order, leaked)
+    if settings.get("site_names"):
+        counts = replace(counts, site_names=QubitNames(len(dims), **settings["site_names"]))
     readout = efficiency = None
     if "readout" in arrays:
         readout = as_readout(Readout(arrays["readout"], arrays.get("readout_shots")), qubits)

@@ -17,7 +17,7 @@ from ketlearn.state.estimators.noise import Excess
 from ketlearn.state.summary import Levels, Statement, Summary
 from ketlearn.state.summary.outcomes import levels_of, setting_name
 from ketlearn.state.summary.statements import corrected, unmeasured
-from ketlearn.state.summary.summary import listed, target_name
+from ketlearn.state.summary.summary import labelled, target_name
 
 METHODS = {
     "auto": "regularised likelihood (auto)",
@@ -103,7 +103,7 @@ def _figures(
     figures = {} if target is None else {"fidelity": fit.fidelity(target)}
     names = ["purity", *["concurrence"] * (levels.dims == (2, 2)), "entropy"]
     figures |= {name: getattr(fit, name) for name in names} | extras.figures(fit, target)
-    return figures, {label.upper(): fit.expect(label) for label in listed(expect)}
+    return figures, {label: fit.expect(each) for label, each in labelled(expect).items()}
 
 
 def widening_of(whole: Mapping[str, Estimate], shots: Mapping[str, Estimate]) -> dict[str, float]:

@@ -32,6 +32,8 @@ def model_free(counts: Counts, readout: Readout | None) -> ReducedState | None:
     if measurement.bits != qubits or counts.exposure is not None or (observed != observed.round()).any():
         return None
     if isinstance(measurement, PauliBases):
+        if 2 * len(observed) > 3**qubits:  # so many are a table with gaps, and not a draw
+            return None
         settings = to_digits(measurement.bases, 3, qubits).astype(np.uint8)
     elif isinstance(measurement, LocalSettings):
         chosen = zip(measurement.effects, measurement.settings.T, strict=True)

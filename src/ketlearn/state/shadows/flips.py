@@ -28,6 +28,7 @@ class Flips:
         qubits: The number of qubits.
 
     Attributes:
+        readout: The errors, checked.
         matrices: Each qubit's M[measured, true], of shape (qubits, 2, 2).
         scores: x(s), of shape (qubits, 2).
         calibrated: Whether the matrices have shot noise of their own.
@@ -38,10 +39,10 @@ class Flips:
 
     def __init__(self, readout: ReadoutLike | None, qubits: int) -> None:
         readout = _marginals(readout, qubits) if isinstance(readout, Mapping) else readout
-        self._readout = as_readout(np.eye(2) if readout is None else readout, qubits)
-        if not self._readout.per_qubit:
+        self.readout = as_readout(np.eye(2) if readout is None else readout, qubits)
+        if not self.readout.per_qubit:
             raise InputError("Shadows correct each qubit on its own. Give one 2x2 readout matrix a qubit.")
-        self.matrices, shots = self._readout.factors, self._readout.shots
+        self.matrices, shots = self.readout.factors, self.readout.shots
         chances = self.matrices[:, [1, 0], [0, 1]]  # [place, true]: of reading the other bit
         contrast = 1 - chances.sum(axis=1, keepdims=True)
         self.scores: Reals = ([1, -1] + chances[:, :1] - chances[:, 1:]) / contrast
@@ -50,7 +51,7 @@ class Flips:
 
     def on(self, places: list[int]) -> "Flips":
         """Return the errors of some qubits, in that order."""
-        shots = self._readout.shots
+        shots = self.readout.shots
         return Flips(Readout(self.matrices[places], None if shots is None else shots[places]), len(places))
 
     def variance(self, whole: Reals, rest: Reals) -> float:

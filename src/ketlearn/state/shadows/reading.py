@@ -86,8 +86,8 @@ def _check_zero(zero: str | None) -> None:
 
 def _numbered(shadow: Shadow, zero: str | None) -> Shadow:
     if zero:
-        shadow.first = zero
-        shadow.qubit_names = QubitNames(shadow.qubits, range(shadow.qubits)[:: 1 if zero == "left" else -1])
+        names = range(shadow.qubits)[:: 1 if zero == "left" else -1]
+        shadow.qubit_names = QubitNames(shadow.qubits, names, zero)
     return shadow
 
 

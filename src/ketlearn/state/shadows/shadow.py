@@ -70,10 +70,8 @@ class Shadow:
         *,
         unitaries: Complexes | None = None,
     ) -> None:
-        if first not in ("left", "right"):
-            raise InputError(f"first is {shown(first)}. Give left or right.")
         self.notes: tuple[str, ...] = ()
-        self.first, self._packed = first, None
+        self._packed = None
         if unitaries is None:
             self._packed = PackedShots(map(self._noted, blocks))
             self.shots, self.qubits = self._packed.shots, self._packed.qubits
@@ -81,7 +79,7 @@ class Shadow:
             rows: Any = Records.join(blocks)
             self.by_basis = ShotsByBasis.merged(unitaries, rows.basis, rows.outcome, rows.count)
             self.shots, self.qubits = int(rows.count.sum()), rows.qubits
-        self.qubit_names = QubitNames(self.qubits, names)
+        self.qubit_names = QubitNames(self.qubits, names, first)
 
     def _noted(self, rows: Records) -> Records:
         self.notes = tuple(dict.fromkeys(self.notes + rows.notes))
@@ -227,13 +225,13 @@ class Shadow:
         Raises:
             InputError: If a qubit is unknown or repeated, or there are more than 12.
         """
-        places, names = self._subset(qubits)
+        places, names = self.qubit_names.part(qubits)
         check_qubits(len(places))
         if self._packed:
             counts = Counts.from_rows([self._packed.records(places)])
         else:
             counts = dense.to_counts(self.by_basis.on(places))
-        return replace(counts, site_names=names.names if names.given else None)
+        return replace(counts, site_names=names)
 
     def reduced(self, qubits: Subset = None, *, readout: ReadoutLike | None = None) -> ReducedState:
         """Return the state of some qubits, with its purity, fidelities, populations and matrix.
@@ -249,7 +247,7 @@ class Shadow:
         Raises:
             InputError: If a qubit is unknown or repeated, or the readout does not fit.
         """
-        places, names = self._subset(qubits)
+        places, names = self.qubit_names.part(qubits)
         grouped = self.by_basis if places == list(range(self.qubits)) else self.by_basis.on(places)
         return ReducedState(grouped, Flips(readout, self.qubits).on(places), names)
 
@@ -390,15 +388,6 @@ class Shadow:
     @cached_property
     def _random(self) -> bool:
         return look_random(self.by_basis)
-
-    def _subset(self, qubits: Subset) -> tuple[list[int], QubitNames]:
-        """Return the places of some qubits, and their names as a state of their own."""
-        places = self.qubit_names.places(qubits)
-        if qubits is None:
-            return places, self.qubit_names
-        if self.first == "right":
-            return places[::-1], QubitNames(len(places), range(len(places))[::-1])
-        return places, QubitNames(len(places), range(len(places)) if self.qubit_names.given else None)
 
 
 def _as_unitaries(unitaries: ArrayLike) -> Complexes:

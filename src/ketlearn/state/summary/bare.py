@@ -5,32 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from ketlearn.core import density, pauli
+from ketlearn.core import density
 from ketlearn.core.arrays import Complexes
-from ketlearn.core.errors import InputError
 from ketlearn.state.estimate import Estimate
-from ketlearn.state.labels import pauli_mask
 from ketlearn.state.states import as_target
 from ketlearn.state.summary.levels import Levels
-from ketlearn.state.summary.summary import Summary, listed, target_name
+from ketlearn.state.summary.summary import Summary, labelled, target_name
+from ketlearn.state.vocabulary import as_observable
 
 
 def bare_summary(
     rho: Complexes, levels: Levels, target: Any, expect: Sequence[str], name: str | None
 ) -> Summary:
     """Return the summary of a density matrix. The other arguments are those of `Fit.summary`."""
-    figures, labels = {}, listed(expect)
+    figures = {}
     if target is not None:
         state = as_target(target, levels.dims)
         # A ket needs no eigenvectors.
         value = np.vdot(state, rho @ state).real if state.ndim == 1 else density.fidelity(rho, state)
         figures["fidelity"] = Estimate(float(np.clip(value, 0, 1)))
-    if labels and not levels.qubits:
-        raise InputError(f"Pauli strings are of qubits, and these sites have dimensions {levels.dims}.")
-    means = pauli.decompose(np.ascontiguousarray(rho)).ravel() if labels else np.empty(0)
-    expectations = {
-        label.upper(): Estimate(float(means[pauli_mask(label, len(levels.dims))])) for label in labels
-    }
+    matrices = {label: as_observable(each, levels.dims)[0] for label, each in labelled(expect).items()}
+    expectations = {label: Estimate(density.overlap(matrix, rho)) for label, matrix in matrices.items()}
     return Summary(
         result=rho,
         rho=rho,

@@ -14,6 +14,7 @@ from ketlearn.state.summary.levels import Levels
 from ketlearn.state.summary.matrix import matrix_text
 from ketlearn.state.summary.notebook import lines_html, matrix_html
 from ketlearn.state.summary.statements import Statement
+from ketlearn.state.vocabulary import listed
 
 _EIGENVALUES = 8  # that the text lists
 _WARNINGS = {
@@ -125,6 +126,8 @@ def target_name(target: object, name: str | None) -> str | None:
     return None if target is None else name or (target if isinstance(target, str) else "the target")
 
 
-def listed(observables: str | Sequence[str]) -> list[str]:
-    """Return one observable or several as a list."""
-    return [observables] if isinstance(observables, str) else list(observables)
+def labelled(observables: Any) -> dict[str, Any]:
+    """Return one observable or several by label: text as it is written, and any other by its number."""
+    several = listed(observables)
+    numbered = enumerate([observables] if several is None else several, 1)
+    return {each.upper() if isinstance(each, str) else f"O{number}": each for number, each in numbered}

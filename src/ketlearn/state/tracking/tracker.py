@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from ketlearn.core.limits import check_qubits
 from ketlearn.io.archive import Archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.state.estimate import Estimate
-from ketlearn.state.labels import basis_labels, pauli_label, pauli_mask
+from ketlearn.state.labels import basis_labels, pauli_label
 from ketlearn.state.online import FTPL, LEARNERS, Learner
 from ketlearn.state.readout import Readout, ReadoutLike, as_readout
 from ketlearn.state.records import Records
@@ -29,6 +29,7 @@ from ketlearn.state.tracking.intake import Intake
 from ketlearn.state.tracking.noise import SourceNoise
 from ketlearn.state.tracking.posterior import Posterior
 from ketlearn.state.tracking.wording import tracker_summary
+from ketlearn.state.vocabulary import as_observable, listed
 
 AUTO_QUBITS = 6
 
@@ -223,11 +224,11 @@ class Tracker:
         (masks,) = self._belief("unmeasured").unmeasured.nonzero()
         return sorted(pauli_label(mask, self.qubits) for mask in masks.tolist() if mask)
 
-    def fidelity(self, target: str | ArrayLike) -> Estimate:
+    def fidelity(self, target: Any) -> Estimate:
         """Return the fidelity now to a named state, a ket or a density matrix, with its 95% band."""
         return self.gauge(target)(self)
 
-    def gauge(self, target: str | ArrayLike) -> Callable[["Tracker"], Estimate]:
+    def gauge(self, target: Any) -> Callable[["Tracker"], Estimate]:
         """Return `fidelity` to one target as a function of a tracker, which is faster to call many times."""
         state = as_target(target, self.qubits)
         if self.method != "auto":
@@ -237,12 +238,29 @@ class Tracker:
         projector = coefficients(state)
         return lambda tracker: tracker._belief().expect(projector, 0.0, 1.0)
 
-    def expect(self, pauli: str) -> Estimate:
-        """Return the mean now of a Pauli string, such as "XIZ", with its 95% band."""
-        observable = np.eye(1, 4**self.qubits, pauli_mask(pauli, self.qubits))[0]
+    @overload
+    def expect(self, pauli: list[str] | tuple[str, ...]) -> list[Estimate]: ...  # type: ignore[overload-overlap]
+    @overload
+    def expect(self, pauli: object) -> Estimate: ...
+    def expect(self, pauli: object) -> Estimate | list[Estimate]:
+        """Return the mean tr(O ρ) now of an observable, or of each of a list.
+
+        Args:
+            pauli: "XIZ", "Z0Z1", a sum such as "0.5*Z0Z1 - X2" or `{"Z0Z1": 0.5}`, an operator of Qiskit,
+                PennyLane or QuTiP, a Hermitian matrix, or an outcome such as "01" for its population.
+
+        Returns:
+            The mean with its 95% band, or a list of them.
+
+        Raises:
+            InputError: If the observable cannot be read, or does not fit the state.
+        """
+        if (several := listed(pauli)) is not None:
+            return [self.expect(each) for each in several]
+        matrix, limits = as_observable(pauli, (2,) * self.qubits)
         if self.method != "auto":
-            return Estimate(float(observable @ coefficients(self.rho)) * 2**self.qubits)
-        return self._belief().expect(observable, -1.0, 1.0)
+            return Estimate(density.overlap(matrix, self.rho))
+        return self._belief().expect(coefficients(matrix), *limits)
 
     def suggest(self, target: str | ArrayLike | None = None) -> str:
         """Return the basis that would tell most about the state now, or about its fidelity to a target."""

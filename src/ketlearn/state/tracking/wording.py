@@ -9,7 +9,7 @@ from ketlearn.state.summary import Levels, Statement, Summary
 from ketlearn.state.summary.bare import invariants
 from ketlearn.state.summary.levels import PHOTONS
 from ketlearn.state.summary.statements import corrected, unmeasured
-from ketlearn.state.summary.summary import listed, target_name
+from ketlearn.state.summary.summary import labelled, target_name
 from ketlearn.state.tracking.noise import SourceNoise
 
 
@@ -50,7 +50,7 @@ def tracker_summary(tracker: Tracked, target: Any, expect: Sequence[str], name: 
         levels=levels,
         source=f" after {tracker.updates:,} updates and {tracker.shots:,.0f} counts, by {tracker.method}",
         figures=({} if target is None else {"fidelity": tracker.fidelity(target)}) | invariants(rho, levels),
-        expectations={label.upper(): tracker.expect(label) for label in listed(expect)},
+        expectations={label: tracker.expect(each) for label, each in labelled(expect).items()},
         target=target_name(target, name),
         statements=_statements(tracker),
         facts=_facts(tracker),

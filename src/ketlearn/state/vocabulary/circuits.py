@@ -82,7 +82,7 @@ def circuit_chain(circuit: Any, qubits: QubitNames) -> Tensors:
     require("quimb")
     from quimb.tensor import CircuitMPS
 
-    simulator = CircuitMPS(len(qubits), cutoff=1e-20)
+    simulator = CircuitMPS(len(qubits), cutoff=1e-14)
     for matrix, places in gates:
         simulator.apply_gate_raw(matrix, places)
         # Reading the state copies it, so the bonds are looked at in place.
@@ -91,11 +91,17 @@ def circuit_chain(circuit: Any, qubits: QubitNames) -> Tensors:
                 f"The target circuit needs a bond past the limit of {MAX_TARGET_BOND}. Give a shallower one, "
                 "or number the qubits so that its gates join near neighbours."
             )
-    state = simulator.psi
+    return normalised(of_quimb(simulator.psi))
+
+
+def of_quimb(state: Any) -> Tensors:
+    """Return the tensors of quimb's `MatrixProductState`."""
+    state = state.copy()
     state.permute_arrays("lpr")
     arrays = list(state.arrays)
-    arrays[0], arrays[-1] = arrays[0][None], arrays[-1][..., None]
-    return normalised([array[:, :, None] for array in arrays])
+    arrays[0] = arrays[0][None]
+    arrays[-1] = arrays[-1][..., None]
+    return [array[:, :, None] for array in arrays]
 
 
 def _qiskit_gates(circuit: Any, places: Sequence[int], used: set[int]) -> Iterator[PlacedGate]:

@@ -8,7 +8,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
 from ketlearn.io.cells import shown
 from ketlearn.state.labels import KETS, polarisations
-from ketlearn.state.vocabulary.tensors import Tensors, from_dense, normalised
+from ketlearn.state.vocabulary.tensors import Tensors
 
 NAMES = "bell (phi+), phi-, psi+, psi- (singlet), ghz, w, cluster, or a product of 0 1 + - +i -i H V D A R L"
 
@@ -32,7 +32,7 @@ def canonical_name(name: str) -> str:
 
 
 def named_chain(name: str, qubits: int | None = None, *, circular: str = "+i") -> Tensors:
-    """Return the tensors of a named state. The cluster state is CZ on each neighbouring pair of |+...+⟩.
+    """Return a named state's tensors, of any norm. The cluster state is CZ on each neighbouring pair of |+...+⟩.
 
     Args:
         name: One of `NAMES`.
@@ -44,7 +44,10 @@ def named_chain(name: str, qubits: int | None = None, *, circular: str = "+i") -
     """
     key = canonical_name(name)
     if key in _BELL:
-        return from_dense(np.array(_BELL[key], complex) / 2**0.5)
+        return [
+            np.eye(2, dtype=complex).reshape(1, 2, 1, 2),
+            np.array(_BELL[key], complex).reshape(2, 2, 1, 1),
+        ]
     if key in _FAMILIES:
         if qubits is None:
             raise InputError(f"The state {name!r} comes in any size. Give the number of qubits.")
@@ -52,7 +55,7 @@ def named_chain(name: str, qubits: int | None = None, *, circular: str = "+i") -
         chain = [tensor[:, :, None]] * check_qubits(qubits, _MAX_NAMED, ".")
         chain[0] = np.tensordot(left[None], chain[0], 1)
         chain[-1] = chain[-1] @ right[:, None]
-        return normalised(chain)
+        return chain
     if not re.fullmatch(f"({_FACTOR})+", key):
         raise InputError(f"Unknown state {shown(name)}. Give {NAMES}.")
     symbols = ["+", "-", "+i", "-i", "0", "1", *polarisations(circular).lower()]

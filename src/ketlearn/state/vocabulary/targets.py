@@ -8,7 +8,7 @@ from ketlearn.core.arrays import Complexes, as_complexes
 from ketlearn.core.density import as_state, square_root
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
-from ketlearn.state.vocabulary.circuits import circuit_chain, circuit_ket, is_circuit, unmeasured
+from ketlearn.state.vocabulary.circuits import circuit_chain, circuit_ket, is_circuit, of_quimb, unmeasured
 from ketlearn.state.vocabulary.named import named_chain
 from ketlearn.state.vocabulary.qubits import Names, QubitNames
 from ketlearn.state.vocabulary.tensors import Tensors, from_dense, is_chain, normalised, to_dense
@@ -21,7 +21,8 @@ def as_dense(target: Any, qubits: int | None = None, names: Names = None) -> Any
 
     Args:
         target: A Qiskit circuit, `Statevector`, `DensityMatrix` or `StabilizerState`; a PennyLane tape or
-            QNode; a QuTiP `Qobj`; tensors A[left, spin, kraus, right]; or a result that has them.
+            QNode; a QuTiP `Qobj`; a quimb MPS; tensors A[left, spin, kraus, right]; or a result that has
+            them.
         qubits: The number of qubits measured, if known.
         names: Their numbers or wires from left to right, if they have their own.
 
@@ -56,7 +57,7 @@ def as_chain(target: Any, qubits: int, names: Names = None) -> Tensors:
     """
     target, named = _unwrapped(target), QubitNames(qubits, names)
     if isinstance(target, str):
-        chain = named_chain(target, qubits)
+        chain = normalised(named_chain(target, qubits))
     elif is_chain(target):
         chain = normalised(target)
     elif is_circuit(target):
@@ -84,10 +85,12 @@ def foreign_array(value: Any, qubits: QubitNames | None) -> Any:
 
 
 def _unwrapped(target: Any) -> Any:
-    """Return the tensors of a fitted chain, or the circuit of a stabiliser state."""
+    """Return the tensors of a fitted chain or of quimb's, or the circuit of a stabiliser state."""
     target = getattr(target, "clifford", target)
     if hasattr(target, "symplectic_matrix"):
         return target.to_circuit()
+    if hasattr(target, "permute_arrays"):
+        return of_quimb(target)
     return target.tensors if is_chain(getattr(target, "tensors", None)) else target
 
 
