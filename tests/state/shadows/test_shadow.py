@@ -142,8 +142,8 @@ def test_bits_are_a_population():
     assert shadow.expect("Z0Z1 + 111").value == pytest.approx(111.94)
     unseen = Shadow.from_dict({"ZX": {"00": 9}}).expect("00")
     assert (unseen.low, unseen.high, unseen.unmeasured) == (0, 1, ("Z0Z1",))
-    with pytest.raises(InputError, match="not corrected"):
-        shadow.expect("000", readout=[[0.9, 0.1], [0.1, 0.9]])
+    misread = Shadow.from_dict({"ZZ": {"00": 810, "01": 90, "10": 90, "11": 10}})
+    assert misread.expect("00", readout=[[0.9, 0.1], [0.1, 0.9]]).value == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("zero", "basis"), [("left", "XY"), ("right", "ZY")])

@@ -32,7 +32,7 @@ def canonical_name(name: str) -> str:
 
 
 def named_chain(name: str, qubits: int | None = None, *, circular: str = "+i") -> Tensors:
-    """Return a named state's tensors, of any norm. The cluster state is CZ on each neighbouring pair of |+...+⟩.
+    """Return a named state's tensors, of any norm. cluster has a CZ on each pair of neighbours of |+...+⟩.
 
     Args:
         name: One of `NAMES`.
