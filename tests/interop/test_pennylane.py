@@ -76,8 +76,8 @@ def test_classical_shadow_data():
     assert fidelity(bridge.read_counts(data), node(lambda: qml.density_matrix(order))()) > 0.96
     with pytest.raises(InputError, match="no qubit 'a'"):
         bridge.read_shadow(data).expect(qml.Z("a"))
-    with pytest.raises(InputError, match="not a sum of Pauli"):
-        bridge.read_shadow(data).expect(qml.Hadamard(0))
+    hadamard, both = bridge.read_shadow(data).expect([qml.Hadamard(0), "X0 + Z0"])
+    assert hadamard.value == pytest.approx(both.value / 2**0.5)
 
 
 @pytest.mark.parametrize("shots", [1, 3])

@@ -391,7 +391,8 @@ def test_a_pair_of_a_shadow_is_the_pair_that_would_be_measured(pair):
 def test_repeats_are_handed_on_apart_and_in_order(monkeypatch):
     circuits = bridge.measurement_circuits(plus_i(), bases=["XX", "XX", "ZY", "XX"])
     result, tables = SamplerV2(seed=0).run(circuits, shots=30).result(), []
-    monkeypatch.setattr(state.Counts, "from_table", lambda *given: tables.append(given))
+    from_table = state.Counts.from_table
+    monkeypatch.setattr(state.Counts, "from_table", lambda *given: tables.append(given) or from_table(*given))
     bridge.read_counts(result)
     ((bases, table),) = tables
     assert bases == ["XX", "XX", "ZY", "XX"]

@@ -16,8 +16,8 @@ from ketlearn.interop.qnodes import preparation
 from ketlearn.interop.runs import Bases, CircuitResult
 from ketlearn.io.cells import Cells, shown
 from ketlearn.state.counts import Counts
+from ketlearn.state.formats.digits import LongLabels
 from ketlearn.state.shadows import Shadow
-from ketlearn.state.shadows.table import LongLabels
 
 Wires = Iterable[Hashable] | int | None
 

@@ -8,9 +8,9 @@ import numpy as np
 from ketlearn.core.arrays import Reals
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import Cells, shown
+from ketlearn.state.formats.digits import LongLabels
 from ketlearn.state.formats.mapping import as_counts
 from ketlearn.state.readout import Readout, ReadoutLike, as_readout
-from ketlearn.state.shadows.table import LongLabels
 
 
 class Flips:

@@ -12,12 +12,12 @@ from scipy.special import chdtrc
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.formats.digits import Digits
 from ketlearn.state.labels import AXES
 from ketlearn.state.records import Records
 from ketlearn.state.shadows.bases import UNMEASURED, ShotsByBasis, distinct_rows
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.intervals import PHANTOMS, over_bases, reaches, sign_interval
-from ketlearn.state.shadows.table import Digits
 from ketlearn.state.vocabulary import Pauli, QubitNames
 from ketlearn.state.vocabulary.observables import spelled
 

@@ -15,6 +15,7 @@ from ketlearn.core.limits import check_qubits
 from ketlearn.io.cells import shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.formats.digits import LongLabels
 from ketlearn.state.labels import AXES
 from ketlearn.state.readout import ReadoutLike
 from ketlearn.state.records import Records
@@ -24,7 +25,7 @@ from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.packed import Expectation, PackedShots
 from ketlearn.state.shadows.randomness import look_random, not_random
 from ketlearn.state.shadows.reduced import ReducedState
-from ketlearn.state.shadows.table import LongLabels, as_digits
+from ketlearn.state.shadows.table import as_digits
 from ketlearn.state.vocabulary import QubitNames, listed, outcome_bits, pauli_terms
 from ketlearn.state.vocabulary.observables import spelled
 
