@@ -50,7 +50,9 @@ def expect(
     ] = None,
     zero: Annotated[
         str | None,
-        typer.Option(help="The end of a basis at which qubit 0 lies: left, the default, or right as in Qiskit."),
+        typer.Option(
+            help="The end of a basis at which qubit 0 lies: left, the default, or right as in Qiskit."
+        ),
     ] = None,
     readout: Annotated[
         Path | None, typer.Option(help="A file with one 2x2 readout matrix a qubit, or calibration counts.")
@@ -74,8 +76,8 @@ def expect(
             wanted.append((str(path), file.read()))
     if not (wanted or target or purity or populations):
         raise InputError(
-            "There is nothing to estimate. Name an observable, such as Z0Z1, or give --hamiltonian, --target, "
-            "--purity or --populations."
+            "There is nothing to estimate. Name an observable, such as Z0Z1, or give --hamiltonian, "
+            "--target, --purity or --populations."
         )
     errors = None if readout is None else read_readout(readout)
     facts, texts, end = [], [], zero or "left"
@@ -92,7 +94,9 @@ def expect(
             found = {"qubits": shadow.qubits, "shots": shadow.shots, "zero": end, "estimates": listed}
             facts.append(({"label": label} if by else {}) | found | figures | {"notes": list(shadow.notes)})
             lines = [f"== {printable(label)}"] if by else []
-            lines.append(f"{shadow.shots:,} shots of {shadow.qubits} qubits. Qubit 0 is the {end}most letter.")
+            lines.append(
+                f"{shadow.shots:,} shots of {shadow.qubits} qubits. Qubit 0 is the {end}most letter."
+            )
             texts.append("\n".join([*lines, *(_table(named) if named else []), *rows, *shadow.notes]))
     print(json.dumps(facts if by else facts[0]) if as_json else "\n\n".join(texts))
 
@@ -106,7 +110,10 @@ def _figures(
     notes = []
     if goal is not None:
         fidelity = shadow.fidelity(goal, readout=readout)
-        facts["fidelity"], notes = fidelity.to_json(), [_ELSE] * (fidelity.high - fidelity.low > _SAYS_NOTHING)
+        facts["fidelity"], notes = (
+            fidelity.to_json(),
+            [_ELSE] * (fidelity.high - fidelity.low > _SAYS_NOTHING),
+        )
         rows.append((f"fidelity to {name}", fidelity))
     for text in purities:
         qubits = _qubits(text, shadow.qubits)
@@ -130,7 +137,9 @@ def _qubits(text: str, size: int) -> list[int] | None:
     for part in re.sub(r"\s*-\s*", "-", text).replace(",", " ").split():
         found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
         if not found or not int(found[1]) <= int(found[2] or found[1]) < size:
-            raise InputError(f"Cannot take the qubits {text!r}. Give all, or such as 0-2,7, from 0 to {size - 1}.")
+            raise InputError(
+                f"Cannot take the qubits {text!r}. Give all, or such as 0-2,7, from 0 to {size - 1}."
+            )
         qubits += range(int(found[1]), int(found[2] or found[1]) + 1)
     return qubits
 

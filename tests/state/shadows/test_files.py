@@ -57,7 +57,7 @@ def test_every_spelling_of_a_file(rows, header, line):
         ("basis,00,01,10,11\nXZ,1,2,3,4\n", "a row for each outcome"),
         ("setting,coincidences\nHH,5\n", "no outcomes"),
         ("basis,outcome\n", "no rows"),
-("basis,outcome,count\nXZ,00,0\n", "no shots"),
+        ("basis,outcome,count\nXZ,00,0\n", "no shots"),
         ("basis,outcome,count\nXX,0,98\nXX,1,2\nZZ,0,97\nZZ,1,3\n", "parities"),
         ("basis,outcome,counts (Hz)\nXZ,00,5\n", "numbers of shots"),
     ],

@@ -62,10 +62,18 @@ def test_counts_from_qiskit_keep_the_circuits_numbers(tmp_path):
     for each, last in (circuit, 2), (pair, 1):
         each.x(0)
         each.rx(-np.pi / 2, last)
-    run = StatevectorSampler(seed=np.random.default_rng(0)).run(bridge.measurement_circuits(circuit), shots=200)
+    run = StatevectorSampler(seed=np.random.default_rng(0)).run(
+        bridge.measurement_circuits(circuit), shots=200
+    )
     state.fit(bridge.read_counts(run)).save(tmp_path / "fit.npz")
-    for found in state.load(tmp_path / "fit.npz"), bridge.read_shadow(run), state.fit(bridge.read_shadow(run)):
-        assert [each.value for each in found.expect(["Z0", "Y2", "YZZ"])] == pytest.approx([-1, 1, -1], abs=0.05)
+    for found in (
+        state.load(tmp_path / "fit.npz"),
+        bridge.read_shadow(run),
+        state.fit(bridge.read_shadow(run)),
+    ):
+        assert [each.value for each in found.expect(["Z0", "Y2", "YZZ"])] == pytest.approx(
+            [-1, 1, -1], abs=0.05
+        )
         assert found.fidelity(circuit).value > 0.95
         part = found.reduced([0, 2])
         assert min(part.fidelity(pair).value, part.fidelity("+i 1").value) > 0.95

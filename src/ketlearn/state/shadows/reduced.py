@@ -78,10 +78,7 @@ class ReducedState:
     def rho(self) -> Complexes:
         """The density matrix nearest to the linear estimate. `state.fit` gives a more accurate one."""
         parities, dimension = self._parities(), 2**self.qubits
-        if self._grouped.axes is None:
-            means = unitary.pauli_means(parities)
-        else:
-            means = matched.pauli_means(parities)
+        means = (unitary if self._grouped.axes is None else matched).pauli_means(parities)
         return np.asarray(density.nearest(pauli.compose(means.reshape(dimension, -1) / dimension)))
 
     @cached_property
@@ -96,8 +93,8 @@ class ReducedState:
     def _within_limits(self) -> ShotsByBasis:
         if not have_room(self._grouped):
             raise InputError(
-                f"{self.qubits} qubits in {len(self._grouped):,} bases are past the limit of 12 qubits, or of "
-                f"{MAX_PARITIES:,} outcomes. List fewer qubits."
+                f"{self.qubits} qubits in {len(self._grouped):,} bases are past the limit of 12 qubits, or "
+                f"of {MAX_PARITIES:,} outcomes. List fewer qubits."
             )
         return self._grouped
 

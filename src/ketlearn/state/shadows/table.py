@@ -10,9 +10,7 @@ from ketlearn.core.arrays import as_reals, describe_first
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import Cells, RowError, shown
 from ketlearn.io.text import Source
-from ketlearn.state.formats.digits import EXPECTED_SHOTS
-from ketlearn.state.formats.digits import Digits
-from ketlearn.state.formats.digits import LongLabels
+from ketlearn.state.formats.digits import EXPECTED_SHOTS, Digits, LongLabels
 from ketlearn.state.formats.options import Reading
 from ketlearn.state.read import read_records
 from ketlearn.state.records import Records
