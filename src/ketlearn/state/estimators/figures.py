@@ -92,9 +92,7 @@ class FigureEstimator:
         bounded by the tangent at the regularised state σ: tr ρ² ≥ 2 tr(σ ρ) - tr σ².
         """
         found = self._tighter(self._purity(), lambda state: state.purity)
-        return self._allowing_for_strain(
-            found, lambda rho: density.overlap(rho, rho), lambda rho: 2 * rho
-        )
+        return self._allowing_for_strain(found, lambda rho: density.overlap(rho, rho), lambda rho: 2 * rho)
 
     def purity_in(self, strings: NDArray[np.bool_], most: float) -> Estimate:
         """Return the part of the purity that lies in some strings, Σ_P tr(P ρ)² / d.
