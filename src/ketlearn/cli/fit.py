@@ -36,7 +36,7 @@ def fit(
     *,
     reading: dict[str, Any],
     seed: options.Seed = 0,
-    device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU through torch.")] = "cpu",
+    device: options.Device = "cpu",
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ketlearn.cli import loader, recommend, state, study
+from ketlearn.cli import loader, process, recommend, state, study
 from ketlearn.cli.show import show
 from ketlearn.core.errors import InputError
 
@@ -37,6 +37,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(state.app, name="state", cls=_Group)
+app.add_typer(process.app, name="process", cls=_Group)
 app.add_typer(loader.app, name="loader", cls=_Group)
 app.add_typer(recommend.app, name="recommend", cls=_Group)
 app.add_typer(study.app, name="study", cls=_Group)

@@ -103,6 +103,7 @@ TableFile = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of everything random.")]
+Device = Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU through torch.")]
 Workers = Annotated[int | None, typer.Option(help="The local processes to work in. Default: one a core.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster, and not on local workers.")

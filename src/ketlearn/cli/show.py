@@ -11,6 +11,7 @@ import typer
 
 from ketlearn.cli import options, questions
 from ketlearn.cli.outputs import check_outputs
+from ketlearn.cli.process_fit import describe, resolve_gate
 from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def show(
     paulis: options.Paulis = None,
     table: options.TableFile = None,
 ) -> None:
-    """Describe a saved result. The options other than --json are for states."""
+    """Describe a saved result. The options other than --json are for states and gates."""
     from ketlearn.io import archive
 
     check_outputs(files := [plot, page, bars, paulis, table], [path, target])
@@ -50,12 +51,21 @@ def show(
         check_table(table)
     builders: dict[str, Callable[[Archive], Any]] = dict.fromkeys(_STATES, _build_state)
     builders |= {kind: partial(_describe, module) for kind, module in _DESCRIBERS.items()}
-    saved = archive.load(path, builders)
+    saved = archive.load(path, builders | {"gate": _build_gate})
     asked = questions.Questions(reduce, negativity, tangle, chsh, free)
     if isinstance(saved, tuple):
         if target or expect or pictures or asked:
             raise InputError(f"{path} is not a state, and takes no option but --json.")
         print(json.dumps(saved[1]) if as_json else saved[0])
+        return
+
+    if hasattr(saved, "choi"):
+        if expect or asked or bars or paulis:
+            raise InputError(f"{path} is a gate, which takes --target, --json, --plot, --report and --table.")
+        goal = None if target is None else resolve_gate(target, saved.input_dims, saved.output_dims)
+        described = describe(saved, goal, target, pictures, as_json=as_json)
+        if table:
+            write_table(table, described)
         return
 
     from ketlearn.cli.inputs import parse_paulis, resolve_target
@@ -86,6 +96,12 @@ def _build_state(archive: "Archive") -> Any:
     from ketlearn.state.saved import BUILDERS
 
     return BUILDERS[archive.kind](archive)
+
+
+def _build_gate(archive: "Archive") -> Any:
+    from ketlearn.process import Gate
+
+    return Gate.from_archive(archive)
 
 
 def _describe(module: str, archive: "Archive") -> Any:

@@ -4,7 +4,7 @@ from ketlearn.process.budget import ErrorBudget, VirtualZ
 from ketlearn.process.counts import Counts
 from ketlearn.process.fitting import fit
 from ketlearn.process.gates import named_gate
-from ketlearn.process.reading import read_counts
+from ketlearn.process.reading import read_counts, read_groups
 from ketlearn.process.result import Gate, load
 from ketlearn.process.synthetic import simulate
 from ketlearn.process.wording import GateSummary
@@ -19,5 +19,6 @@ __all__ = [
     "load",
     "named_gate",
     "read_counts",
+    "read_groups",
     "simulate",
 ]

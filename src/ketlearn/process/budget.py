@@ -18,6 +18,9 @@ class VirtualZ(Estimate):
     Apply rz(before), then the gate, then rz(after), where rz(θ) = exp(-iθZ/2).
 
     Attributes:
+        value: The fidelity.
+        low: The lower end of its 95% interval.
+        high: The upper end.
         before: In radians, for each qubit from the left. It is zero where a rotation afterwards does the
             same.
         after: In radians, for each qubit.

@@ -1,14 +1,17 @@
 """Read a gate's counts, with the reader of the state job."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Unpack
 
 from numpy.typing import ArrayLike
 
+from ketlearn.core.errors import InputError
 from ketlearn.io.text import Source
 from ketlearn.process.counts import Counts
+from ketlearn.state.formats.groups import by_label
 from ketlearn.state.formats.options import Reading, ReadingOptions
-from ketlearn.state.read import read_records
+from ketlearn.state.read import read_whole
 
 
 def read_counts(
@@ -39,6 +42,38 @@ def read_counts(
     Counts(qubits=1, settings=2, total=200)
     """
     reading = Reading(prepared=True, **options)
-    return Counts.from_rows(
-        read_records(source, reading), shots=shots, inputs=inputs, circular=reading.circular
+    return read_whole(
+        source, reading, partial(Counts.from_rows, shots=shots, inputs=inputs, circular=reading.circular)
     )
+
+
+def read_groups(
+    source: Source,
+    by: str | Sequence[str],
+    *,
+    shots: float | None = None,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    **options: Unpack[ReadingOptions],
+) -> dict[str, Counts]:
+    """Read the counts of several gates, which a column or a JSON key labels.
+
+    Args:
+        source: As for `read_counts`.
+        by: The name of that column. With several, a label is their texts joined by ", ".
+        shots: As for `read_counts`.
+        inputs: As for `read_counts`.
+        **options: Those of `state.read_counts`.
+
+    Returns:
+        The counts of each label, in the order that the labels appear.
+
+    Raises:
+        InputError: As `read_counts` does, or if some rows have no such column.
+    """
+    reading, groups = Reading(by, prepared=True, **options), {}
+    for label, blocks in read_whole(source, reading, by_label).items():
+        try:
+            groups[label] = Counts.from_rows(blocks, shots=shots, inputs=inputs, circular=reading.circular)
+        except InputError as error:
+            raise InputError(f"Under {label!r}: {error}") from None
+    return groups

@@ -46,12 +46,13 @@ class Gate:
         gap: A bound, in nats, on how far the fit stopped below the greatest log-likelihood. It is None for
             linear inversion.
         loss: Whether loss was declared.
+        prepared: Whether a calibration of the inputs was given.
         input_dims: The dimension of each site that goes in.
         output_dims: That of each site that comes out.
     """
 
     def __init__(self, state: Fit, *, loss: bool, prepared: bool) -> None:
-        self.state, self.loss, self._prepared = state, loss, prepared
+        self.state, self.loss, self.prepared = state, loss, prepared
         self.counts, self.method, self.gap = Counts(state.counts), state.method, state.gap
         self.input_dims, self.output_dims = self.counts.input_dims, self.counts.output_dims
         self._sizes = math.prod(self.input_dims), math.prod(self.output_dims)
@@ -231,7 +232,7 @@ class Gate:
     @property
     def corrections(self) -> list[str]:
         """What the likelihood allows for, such as errors of preparation and readout."""
-        return ["preparation error"] * self._prepared + self.state.corrections
+        return ["preparation error"] * self.prepared + self.state.corrections
 
     def shot_noise_only(self) -> "Gate":
         """Return this gate with the intervals that it would have if shots were the only noise.
@@ -239,7 +240,7 @@ class Gate:
         Returns:
             The same gate. Its intervals are too narrow on a restless apparatus.
         """
-        return Gate(self.state.shot_noise_only(), loss=self.loss, prepared=self._prepared)
+        return Gate(self.state.shot_noise_only(), loss=self.loss, prepared=self.prepared)
 
     def save(self, path: PathLike) -> None:
         """Write the gate with its counts, so that `process.load` gives back the error bars too.
@@ -247,7 +248,7 @@ class Gate:
         Args:
             path: An `.npz` file. It is replaced only once the new one is whole.
         """
-        own = {"inputs": self._sizes[0], "loss": self.loss, "prepared": self._prepared}
+        own = {"inputs": self._sizes[0], "loss": self.loss, "prepared": self.prepared}
         archive_of(self.state, "gate", own).save(path)
 
     @classmethod

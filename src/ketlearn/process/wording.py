@@ -12,6 +12,7 @@ from ketlearn.core import progress
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.wording import block
 from ketlearn.process.budget import ErrorBudget, VirtualZ
+from ketlearn.process.gates import as_unitary
 from ketlearn.process.representations import Dims
 from ketlearn.state.estimate import Z_95, Estimate, figures_json
 from ketlearn.state.estimators.result import Fit
@@ -28,13 +29,13 @@ _UNCHECKED = (
     "Inputs or bases that are not what their labels say, or drift. These settings are too few to tell which: "
     "prepare all six inputs of each qubit."
 )
-HEADINGS = {
-    "fidelity": "Fidelity",
-    "average_fidelity": "Average",
-    "virtual_z_fidelity": "Virtual Z",
-    "unitarity": "Unitarity",
-    "coherent": "Coherent",
-    "incoherent": "Incoherent",
+HEADINGS = {  # of each figure: in the margin of the text, and on a page
+    "fidelity": ("Fidelity", "Fidelity"),
+    "average_fidelity": ("Average", "Average gate fidelity"),
+    "unitarity": ("Unitarity", "Unitarity"),
+    "virtual_z_fidelity": ("Virtual Z", "Fidelity after virtual Z"),
+    "coherent": ("Coherent", "Coherent error"),
+    "incoherent": ("Incoherent", "Incoherent error"),
 }
 
 
@@ -69,6 +70,7 @@ class GateSummary:
         gate: What it is of.
         title: What the gate is, and where it came from.
         target: The name of the target.
+        unitary: The target itself.
         figures: The fidelities, the unitarity and the parts of the error, where they apply.
         budget: The terms of the error, if there is a target.
         statements: What a reader must know beside the figures, by heading.
@@ -78,6 +80,7 @@ class GateSummary:
     gate: FittedGate
     title: str
     target: str | None
+    unitary: Complexes | None
     figures: dict[str, Estimate]
     budget: ErrorBudget | None
     statements: dict[str, Statement]
@@ -106,14 +109,27 @@ class GateSummary:
             Each line, by its heading.
         """
         suffixes = {"fidelity": f" to {self.target}", "average_fidelity": " over all inputs"}
-        if isinstance(rotated := self.figures.get("virtual_z_fidelity"), VirtualZ):
-            suffixes["virtual_z_fidelity"] = f" with {_rotations(rotated)}"
         suffixes |= {"coherent": ", which a unitary would mend", "incoherent": ", which none would"}
-        lines = {HEADINGS[name]: f"{value}{suffixes.get(name, '')}" for name, value in self.figures.items()}
-        if self.budget is not None:
-            lines["Rotations"] = self._terms(self.budget.hamiltonian, " rad")
-            lines["Pauli errors"] = self._terms(self.budget.pauli, "")
-        return lines | {heading: said.text for heading, said in self.statements.items()}
+        lines = {
+            HEADINGS[name][0]: f"{value}{suffixes.get(name, '')}" for name, value in self.figures.items()
+        }
+        return lines | {heading: said.text for heading, said in (self.advice() | self.statements).items()}
+
+    def advice(self) -> dict[str, Statement]:
+        """Return what to fix.
+
+        Returns:
+            The terms of the error that stand out, and the best Z rotations, by heading.
+        """
+        if self.budget is None:
+            return {}
+        said = {
+            "Rotations": self._terms(self.budget.hamiltonian, " rad"),
+            "Pauli errors": self._terms(self.budget.pauli, ""),
+        }
+        if isinstance(rotated := self.figures.get("virtual_z_fidelity"), VirtualZ):
+            said["Best Z"] = f"Apply {_rotations(rotated)}, with the left qubit's angle first."
+        return {heading: Statement(text) for heading, text in said.items()}
 
     def standing_out(self, terms: dict[str, Estimate]) -> dict[str, Estimate]:
         """Return the terms that are not zero, at 95% for all the gate's strings together (Bonferroni).
@@ -170,9 +186,10 @@ class GateSummary:
         return ", ".join(clear[:_LISTED]) + ", and smaller ones" * (len(clear) > _LISTED)
 
 
-def gate_summary(gate: FittedGate, target: Any, name: str | None) -> GateSummary:
+def gate_summary(gate: FittedGate, given: Any, name: str | None) -> GateSummary:
     """Work out what `Gate.summary` returns."""
     state, sizes = gate.state, (math.prod(gate.input_dims), math.prod(gate.output_dims))
+    target = None if given is None else as_unitary(given, *sizes)
     progress.stage("Working out the error bars")
     figures, budget = _figures(gate, target), None
     widening = {}
@@ -191,7 +208,8 @@ def gate_summary(gate: FittedGate, target: Any, name: str | None) -> GateSummary
         gate=gate,
         title=f"The {_system(gate)} from {data}, by {METHODS[state.method]}"
         + ", with 95% intervals" * counts.has_shots,
-        target=target_name(target, name),
+        target=target_name(given, name),
+        unitary=target,
         figures=figures,
         budget=budget,
         statements=_statements(gate, {key.replace("_", " "): factor for key, factor in widening.items()}),
@@ -253,4 +271,4 @@ def _rotations(found: VirtualZ) -> str:
         for side, angles in sides.items()
         if side == "after" or angles.any()
     )
-    return f"{' and '.join(listed)} it"
+    return f"{' and '.join(listed)} the gate"

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ketlearn.report.bars import plot_bars, plot_paulis
     from ketlearn.report.draw_loader import plot_loader
-    from ketlearn.report.figures import plot, plot_history, plot_matrix, plot_residuals, plot_spectrum
+    from ketlearn.report.figures import (
+        plot,
+        plot_gate,
+        plot_history,
+        plot_matrix,
+        plot_residuals,
+        plot_spectrum,
+    )
     from ketlearn.report.files import save_figure
     from ketlearn.report.history import History
     from ketlearn.report.residuals import Residuals
@@ -21,6 +28,7 @@ __all__ = [
     "page",
     "plot",
     "plot_bars",
+    "plot_gate",
     "plot_history",
     "plot_loader",
     "plot_matrix",

@@ -17,7 +17,7 @@ _NUMBERED = 4  # the largest side whose cells have room for a number
 _LINEAR = 16  # eigenvalues that are spaced evenly
 _SMALLEST = 1e-6  # eigenvalue on a logarithmic axis
 # Images, since thousands of vector cells are slow to write and show seams.
-_IMAGE: dict[str, Any] = {"cmap": "RdBu_r", "interpolation": "nearest", "aspect": "auto"}
+IMAGE: dict[str, Any] = {"cmap": "RdBu_r", "interpolation": "nearest", "aspect": "auto"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -26,18 +26,18 @@ def draw_matrix(sheet: Sheet, rho: Complexes, target: Complexes | None, name: st
     block = len(rho) // _leading(levels.dims, _CELLS)[1]
     if target is None:
         (cells,) = pool([rho], block)
-        side, limit = 3.0 if len(rho) > 2 else 2.0, _limit(cells)
+        side, limit = 3.0 if len(rho) > 2 else 2.0, colour_limit(cells)
         for column, (part, values) in enumerate({"Real": cells.real, "Imaginary": cells.imag}.items()):
             axes = sheet.axes(LEFT + 0.2 + column * (side + 0.3), 0.35, side, side)
             _heat_map(axes, values, limit, levels, rows=column == 0, columns=True)
             axes.set_title(f"{part} part of ρ")
-        _scale(sheet.axes(LEFT + 2 * side + 0.7, 0.35, 0.11, side), limit)
+        colour_scale(sheet.axes(LEFT + 2 * side + 0.7, 0.35, 0.11, side), limit)
         sheet.advance(side + 0.35)
     else:
         side, lefts = 2.0, (1.0, 3.1, 5.82)
         cells, wanted = pool([rho, target], block)
         (difference,) = pool([rho - target], block)
-        limits = [max(_limit(cells), _limit(wanted))] * 2 + [_limit(difference)]
+        limits = [max(colour_limit(cells), colour_limit(wanted))] * 2 + [colour_limit(difference)]
         titles = ("Estimate ρ", f"Target: {shorten(name, 20)}" if name else "Target", "ρ − target")
         for column, matrix in enumerate((cells, wanted, difference)):
             for row, values in enumerate((matrix.real, matrix.imag)):
@@ -48,7 +48,9 @@ def draw_matrix(sheet: Sheet, rho: Complexes, target: Complexes | None, name: st
                 if column == 0:
                     axes.set_ylabel(("Real part", "Imaginary part")[row])
             if column:
-                _scale(sheet.axes(lefts[column] + side + 0.06, 0.35, 0.08, 2 * side + 0.1), limits[column])
+                colour_scale(
+                    sheet.axes(lefts[column] + side + 0.06, 0.35, 0.08, 2 * side + 0.1), limits[column]
+                )
         sheet.advance(2 * side + 0.45)
     sheet.advance(0.3 if len(rho) <= _NUMBERED else 0.55)
     if block > 1:
@@ -74,7 +76,7 @@ def pool(matrices: list[Complexes], block: int) -> list[Complexes]:
     return [matrix[rows, columns] for matrix in matrices]
 
 
-def _limit(cells: Complexes) -> float:
+def colour_limit(cells: Complexes) -> float:
     """Return the end of the colour scale: the largest part, rounded up to two digits."""
     largest = max(np.abs(cells.real).max(), np.abs(cells.imag).max(), 1e-6)
     unit = 10.0 ** (math.floor(math.log10(largest)) - 1)
@@ -83,7 +85,7 @@ def _limit(cells: Complexes) -> float:
 
 def _heat_map(axes: Axes, values: Reals, limit: float, levels: Levels, *, rows: bool, columns: bool) -> None:
     side = len(values)
-    axes.imshow(values, vmin=-limit, vmax=limit, extent=(0, side, side, 0), **_IMAGE)
+    axes.imshow(values, vmin=-limit, vmax=limit, extent=(0, side, side, 0), **IMAGE)
     # The margin keeps the frame off the corners, where the entries of a GHZ state are.
     margin = side / 80
     axes.set(xlim=(-margin, side + margin), ylim=(side + margin, -margin))
@@ -113,8 +115,8 @@ def _heat_map(axes: Axes, values: Reals, limit: float, levels: Levels, *, rows: 
                 axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=22 / digits, c=colour)
 
 
-def _scale(axes: Axes, limit: float) -> None:
-    axes.imshow(np.linspace(1, -1, 256)[:, None], extent=(0, 1, -limit, limit), **_IMAGE)
+def colour_scale(axes: Axes, limit: float) -> None:
+    axes.imshow(np.linspace(1, -1, 256)[:, None], extent=(0, 1, -limit, limit), **IMAGE)
     axes.spines[:].set_visible(False)
     axes.xaxis.set_major_locator(NullLocator())
     axes.yaxis.tick_right()

@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 
 from ketlearn.core.errors import InputError
 from ketlearn.core.wording import printable
+from ketlearn.process import Gate, GateSummary
+from ketlearn.report.draw_gate import draw_gate
 from ketlearn.report.draw_history import draw_history
 from ketlearn.report.draw_residuals import draw_bases, draw_counts, draw_scores
 from ketlearn.report.draw_state import draw_matrix, draw_spectrum
@@ -26,7 +28,8 @@ def plot(result: Result, target: Target = None, **details: Any) -> Figure:
     """Return all the plots of a result on one sheet, under its figures and warnings, as `--plot` does.
 
     Args:
-        result: A fit, a tracker, a learner, a summary, a ket of shape (d,) or a density matrix, (d, d).
+        result: A fit, a gate, a tracker, a learner, a summary, a ket of shape (d,) or a density matrix, (d,
+            d).
         target: A name, a ket or a density matrix to compare it with.
         **details: `title`; the `name` of a target that is an array; observables to `expect`; a tracker's
             `history`; `notes` of your own; and `levels` and `dims`, as for `plot_matrix`.
@@ -64,6 +67,23 @@ def plot_matrix(
     3
     """
     return matrix_figure(states_of(result, target, name, levels=levels, dims=dims))
+
+
+def plot_gate(gate: Gate | GateSummary, target: Target = None, *, name: str | None = None) -> Figure:
+    """Return a gate's Pauli transfer matrix. With a target, it adds the difference and the largest errors.
+
+    Args:
+        gate: The result of `process.fit`, or its summary.
+        target: A name or a unitary.
+        name: What to call a target that is given as an array.
+
+    Returns:
+        A Matplotlib figure.
+
+    Raises:
+        InputError: If the target does not fit the gate.
+    """
+    return matrix_figure(overview_of(gate, target, name=name))
 
 
 def plot_spectrum(result: Result, target: Target = None) -> Figure:
@@ -118,7 +138,7 @@ def plot_history(reports: Iterable[Report], *, name: str = "") -> Figure:
 def matrix_figure(overview: Overview) -> Figure:
     """Return the density matrix of an overview."""
     with drawing() as sheet:
-        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name, overview.levels)
+        _draw_result(sheet, overview)
     return sheet.figure
 
 
@@ -135,9 +155,16 @@ def overview_figure(overview: Overview) -> Figure:
         _draw_heading(sheet, overview)
         if overview.history:
             draw_history(sheet, overview.history, overview.name)
-        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name, overview.levels)
+        _draw_result(sheet, overview)
         _draw_checks(sheet, overview, overview.residuals)
     return sheet.figure
+
+
+def _draw_result(sheet: Sheet, overview: Overview) -> None:
+    if overview.gate is None:
+        draw_matrix(sheet, overview.rho, overview.target_matrix, overview.name, overview.levels)
+    else:
+        draw_gate(sheet, overview.gate, overview.name)
 
 
 def _draw_checks(sheet: Sheet, overview: Overview | None, residuals: Residuals | None) -> None:

@@ -1,6 +1,6 @@
 """What a plot or a page says of a fit, a tracker, a learner or a bare state."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -10,8 +10,12 @@ from numpy.typing import ArrayLike
 
 from ketlearn.core import density
 from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.errors import InputError
 from ketlearn.core.limits import dims_of
 from ketlearn.core.wording import printable
+from ketlearn.process import Gate, GateSummary
+from ketlearn.process.representations import choi_ket
+from ketlearn.process.wording import HEADINGS
 from ketlearn.report.history import History
 from ketlearn.report.residuals import Residuals
 from ketlearn.report.summary import summarise
@@ -19,13 +23,13 @@ from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.result import Fit
 from ketlearn.state.online import Learner
 from ketlearn.state.states import as_target
-from ketlearn.state.summary import Levels, Summary
+from ketlearn.state.summary import Levels, Statement, Summary
 from ketlearn.state.summary.outcomes import levels_of
 from ketlearn.state.summary.summary import heading
 from ketlearn.state.tracking import Report, Tracker
 from ketlearn.state.tracking.wording import tracked_levels
 
-Result: TypeAlias = Fit | Summary | Tracker | Learner | ArrayLike
+Result: TypeAlias = Fit | Summary | Gate | GateSummary | Tracker | Learner | ArrayLike
 Target: TypeAlias = str | ArrayLike | None
 
 
@@ -44,6 +48,7 @@ class Overview:
     statements: dict[str, str] = field(default_factory=dict)
     residuals: Residuals | None = None
     history: History | None = None
+    gate: GateSummary | None = None  # of which `rho` is the Choi state
 
     @cached_property
     def spectrum(self) -> Reals:
@@ -74,6 +79,8 @@ def states_of(
     dims: Sequence[int] | None = None,
 ) -> Overview:
     """Return the state and the target alone, with no figure worked out. The arguments are those of `plot`."""
+    if isinstance(result, Gate | GateSummary):
+        raise InputError("That is for states. Draw a gate with plot_gate, or its Choi state as gate.state.")
     if isinstance(result, Summary):
         name = name or (None if result.target == "the target" else result.target)
         rho, known = result.rho, result.levels
@@ -126,6 +133,8 @@ def overview_of(
     **naming: Any,
 ) -> Overview:
     """Return everything about a result. The arguments are those of `plot`."""
+    if isinstance(result, Gate | GateSummary):
+        return _of_gate(result, target, name, title)
     overview = states_of(result, target, name, **naming)
     summary = summary_of(result, overview.target, expect, notes=notes, dims=overview.levels.dims)
     overview.title, overview.origin = (
@@ -135,10 +144,26 @@ def overview_of(
     overview.figures = {heading(name): estimate for name, estimate in summary.figures.items()}
     overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in summary.expectations.items()}
     overview.residuals = Residuals(summary.result) if isinstance(summary.result, Fit) else None
-    for topic, statement in summary.remarks.items():
+    _sort_remarks(overview, summary.remarks)
+    overview.history = None if history is None else History(history) or None
+    return overview
+
+
+def _of_gate(result: Gate | GateSummary, target: Target, name: str | None, title: str | None) -> Overview:
+    summary = result.summary(target, name=name) if isinstance(result, Gate) else result
+    gate, unitary = summary.gate, summary.unitary
+    overview = Overview(gate.state.rho, Levels(gate.state.dims), gate=summary, origin=summary.title)
+    overview.title, overview.residuals = printable(title or "Gate"), Residuals(gate.state)
+    if unitary is not None:
+        overview.target, overview.name = choi_ket(unitary), printable(summary.target or "")
+    overview.figures = {HEADINGS[key][1]: estimate for key, estimate in summary.figures.items()}
+    _sort_remarks(overview, summary.advice() | summary.statements)
+    return overview
+
+
+def _sort_remarks(overview: Overview, remarks: Mapping[str, Statement]) -> None:
+    for topic, statement in remarks.items():
         text = printable(statement.text)
         if text.startswith("REJECTED: "):
             topic, text = "Model REJECTED", text.removeprefix("REJECTED: ")
         (overview.warnings if statement.grave else overview.statements)[topic] = text
-    overview.history = None if history is None else History(history) or None
-    return overview

@@ -12,6 +12,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.wording import printable
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.formulas import inert
+from ketlearn.process import Gate, GateSummary
 from ketlearn.report import latex
 from ketlearn.report.files import TABLES, kind_of, write
 from ketlearn.report.overview import summary_of
@@ -121,7 +122,7 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
     """Gather figures for a data frame, a CSV file or a LaTeX table.
 
     Args:
-        results: A fit, a tracker, a summary, a bare state or a table; or figures of your own, as
+        results: A fit, a gate, a tracker, a summary, a bare state or a table; or figures of your own, as
             `{name: Estimate}`; or several of those, as `{label: result}` or as a list.
         target: A state to give the fidelity to.
         expect: Observables to give the means of, such as `["ZZ", "XX"]`.
@@ -158,15 +159,26 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
                 for name, value in result.items()
             }
             continue
-        summary = summary_of(result, target, expect)
-        found.figures[label] = summary.figures | {f"<{key}>": e for key, e in summary.expectations.items()}
+        summary: Summary | GateSummary
+        if isinstance(result, Gate | GateSummary):
+            summary = result.summary(target) if isinstance(result, Gate) else result
+            kinds = (
+                {"rotation": summary.budget.hamiltonian, "Pauli error": summary.budget.pauli}
+                if summary.budget
+                else {}
+            )
+            more = {f"{kind} {name}": e for kind, terms in kinds.items() for name, e in terms.items()}
+        else:
+            summary = summary_of(result, target, expect)
+            more = {f"<{key}>": e for key, e in summary.expectations.items()}
+        found.figures[label] = summary.figures | more
         if warnings := summary.warnings():
             found.warnings[label] = ", ".join(warnings)
     return found
 
 
 def _is_result(value: object) -> bool:
-    return isinstance(value, Summary | Mapping | FigureTable) or hasattr(value, "rho")
+    return isinstance(value, Summary | Gate | GateSummary | Mapping | FigureTable) or hasattr(value, "rho")
 
 
 def _is_figures(value: object) -> bool:

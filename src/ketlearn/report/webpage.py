@@ -39,7 +39,7 @@ def overview_page(overview: Overview) -> str:
         history_image=history and _image(figures.plot_history(history, name=overview.name)),
         matrix_image=_image(figures.matrix_figure(overview)),
         checks_image=_image(figures.checks_figure(overview)),
-        entries=matrix_text(overview.rho, overview.levels),
+        entries="" if overview.gate else matrix_text(overview.rho, overview.levels),
         worst=residuals.worst(_OUTCOMES) if residuals else [],
         limit=residuals and residuals.limit,
     )

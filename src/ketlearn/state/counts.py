@@ -171,6 +171,9 @@ class Counts:
 
         Returns:
             The counts.
+
+        Raises:
+            InputError: If the shapes disagree, or a count is negative.
         """
         observed = _amounts(table, "The counts", (len(place), measurement.shape[1]), broadcast=False)
         entries = _Fractions().see(observed)

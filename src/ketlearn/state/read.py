@@ -72,7 +72,7 @@ def read_counts(source: Source, *, shots: float | None = None, **options: Unpack
     >>> read_counts(io.StringIO("basis,outcome,count\nXZ,00,480\nXZ,11,520"))
     Counts(qubits=2, outcomes=4, total=1000)
     """
-    return _whole(source, Reading(**options), partial(_counts, shots=shots))
+    return read_whole(source, Reading(**options), partial(_counts, shots=shots))
 
 
 def read_groups(
@@ -97,7 +97,7 @@ def read_groups(
     Counts(qubits=1, outcomes=2, total=50)
     """
     groups = {}
-    for label, blocks in _whole(source, Reading(by, **options), by_label).items():
+    for label, blocks in read_whole(source, Reading(by, **options), by_label).items():
         try:
             groups[label] = _counts(blocks, shots)
         except InputError as error:
@@ -155,7 +155,7 @@ def read_records(source: Source, reading: Reading, labels: Labels | None = None)
         yield from tables.labels.finish(blocks)
 
 
-def _whole(source: Source, reading: Reading, gather: Callable[[Iterable[Records]], Result]) -> Result:
+def read_whole(source: Source, reading: Reading, gather: Callable[[Iterable[Records]], Result]) -> Result:
     """Read a finished source. One that turns out to be of qudits is read again, if it can be."""
     stream: Any = source
     start = stream.tell() if isinstance(source, io.IOBase) and source.seekable() else None
@@ -192,17 +192,38 @@ def read_state(path: PathLike) -> Complexes:
     Raises:
         InputError: If the file holds neither. Pickles are never loaded.
     """
-    array = matrices.read_npy(path)
-    if array is None:
-        with open_text(path) as text:
-            source = text.read()
-        value = _json(text, source, ("rho", "state", "ket", "densitymatrix", "statevector"))
-        if value is None:
-            return as_state(matrices.from_text(text, source), f"The state in {path}")
-        array = matrices.from_json(value, text.name)
-    if array.shape[-1:] == (2,) and array.size > 4 and not array.imag.any():
-        array = array @ np.array([1, 1j])  # pairs of a real and an imaginary part
-    return as_state(array, f"The state in {path}")
+    return as_state(
+        read_matrix(path, ("rho", "state", "ket", "densitymatrix", "statevector")), f"The state in {path}"
+    )
+
+
+def read_matrix(path: PathLike, keys: Sequence[str]) -> Complexes:
+    """Read a vector or a matrix from a .npy, JSON or text file. In JSON it may lie under one of `keys`."""
+    if (array := matrices.read_npy(path)) is not None:
+        return _unpaired(array)
+    with open_text(path) as text:
+        source = text.read()
+    value = _json(text, source, keys)
+    return (
+        matrices.from_text(text, source) if value is None else _unpaired(matrices.from_json(value, text.name))
+    )
+
+
+def read_states(path: PathLike) -> dict[str, Complexes]:
+    """Read a JSON file with a ket or a density matrix under each label."""
+    with open_text(path) as text:
+        value = _json(text, text.read(), ("inputs", "states", "preparations"))
+    if not isinstance(value, dict) or not value:
+        raise InputError(
+            f'{path} must be JSON with a ket or a matrix for each label, such as {{"0": [1, 0]}}.'
+        )
+    return {label: _unpaired(matrices.from_json(state, text.name)) for label, state in value.items()}
+
+
+def _unpaired(array: Complexes) -> Complexes:
+    """Take a last axis of two as the real and imaginary parts, unless the array is a qubit's."""
+    paired = array.shape[-1:] == (2,) and array.size > 4 and not array.imag.any()
+    return np.asarray(array @ np.array([1, 1j])) if paired else array
 
 
 def read_readout(path: PathLike) -> Reals | Calibration:

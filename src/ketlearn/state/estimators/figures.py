@@ -320,6 +320,8 @@ class FigureEstimator:
         if (above and gap > 0) or (below and gap < 0):
             return _inside(likeliest, low, high, limits)
         most = _PULL * spread + (max(above, below) if self._likelihood.coverage is None else 0)
+        if self._likelihood.model.fixed is not None:  # a gate's maximum is biased by several times its spread
+            most = 0.0
         fade = min(max((_FAR - abs(gap) / spread) / (_FAR - _NEAR), 0), 1)
         return _inside(centre + fade * min(max(gap, -most), most), low, high, limits)
 

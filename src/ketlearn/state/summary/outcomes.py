@@ -40,7 +40,12 @@ def outcome_name(counts: Counts, cell: int) -> str:
     if counts.observed.ndim == 2:
         row, outcome = divmod(cell, outcomes := counts.observed.shape[1])
         if not (signs and isinstance(measurement, PauliBases)):
-            word = levels.label(outcome) if outcomes == measurement.dimension else outcome
+            read = counts.dims[np.cumprod([1, *counts.dims]).tolist().index(measurement.inputs) :]
+            word = (
+                Levels(read).label(outcome)
+                if outcomes * measurement.inputs == measurement.dimension
+                else outcome
+            )
             return f"{basis_name(counts, row)} {word}"
         digits = 2 * to_digits(measurement.bases[row], 3, qubits) + to_digits(np.array(outcome), 2, qubits)
         return "".join(letters[digit] for digit in digits)
