@@ -108,4 +108,4 @@ def best_analysers(rho: Complexes) -> Reals:
 
 
 def _correlations(matrices: Complexes) -> Reals:
-    return np.asarray(np.tensordot(matrices, _PAIRS.conj(), [(-2, -1), (2, 3)]).real)
+    return np.asarray(np.tensordot(matrices, _PAIRS.conj(), ((-2, -1), (2, 3))).real)

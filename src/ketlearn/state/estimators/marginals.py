@@ -52,7 +52,11 @@ def added_up(likelihood: Likelihood, part: Subsystem) -> Likelihood | None:
     def summed(table: Reals, visits: Integers | int = 0) -> Reals:
         split = table.reshape(-1, *part.whole).transpose(0, *np.add([*sites, *part.others], 1))
         sums = np.zeros((np.max(visits) + 1, len(bases), 2 ** len(sites)))
-        np.add.at(sums, (visits, rows), split.reshape(len(table), sums.shape[2], -1).sum(axis=2))
+        np.add.at(
+            sums.reshape(-1, sums.shape[2]),
+            visits * len(bases) + rows,
+            split.reshape(len(table), sums.shape[2], -1).sum(axis=2),
+        )
         return sums
 
     repeats = None

@@ -83,7 +83,7 @@ class Rotated(Curved):
         )
         quaternions[0, :, 0] = 1
         quaternions /= np.linalg.norm(quaternions, axis=-1, keepdims=True)
-        unitaries = np.tensordot(quaternions, _UNITS, 1)
+        unitaries = np.asarray(np.tensordot(quaternions, _UNITS, 1), complex)
         overlaps = self._climb(rho[None], _rotated(root, unitaries), _ROUNDS, _SETTLED, unitaries)[0]
         vectors = _rotation_vectors(unitaries[np.argmax(overlaps > overlaps.max() - _TIE)])
         if not self.pure:
@@ -126,7 +126,7 @@ class Rotated(Curved):
         roots = np.repeat(self._root[None], len(matrices), axis=0)
         if len(matrices) == 1:
             return self._climb(matrices, roots, _ROUNDS, _SETTLED)
-        start = np.vecdot(roots, matrices @ roots, axis=1).real.sum(axis=1)
+        start = (roots.conj() * (matrices @ roots)).real.sum(axis=(1, 2))
         overlaps, roots = self._climb(matrices, roots, 1, 0)
         return self._climb(matrices, roots, _ROUNDS_OF_DRAWS, _SETTLED_DRAWS * np.mean(overlaps - start))
 
@@ -190,7 +190,7 @@ def _unitaries(vectors: Reals) -> Complexes:
 
 def _rotation_vectors(unitaries: Complexes) -> Reals:
     """Invert `_unitaries`, with angles of at most π."""
-    quaternions = np.tensordot(unitaries, _UNITS.conj(), [(1, 2), (1, 2)]).real / 2
+    quaternions = np.tensordot(unitaries, _UNITS.conj(), ((1, 2), (1, 2))).real / 2
     quaternions *= np.where(quaternions[:, :1] < 0, -1, 1)
     half = np.arctan2(np.linalg.norm(quaternions[:, 1:], axis=1, keepdims=True), quaternions[:, :1])
     return np.asarray(2 * quaternions[:, 1:] / np.sinc(half / np.pi))

@@ -92,7 +92,7 @@ class Spectral(Curved):
         if group is not None and found.pilot is not None:
             value = (value + self.value(found.pilot)) / 2
         top = Corrected(max(upper.centre, lower.centre), 0, upper.up)
-        nearer = self._lowered(merged, witness, merged @ witness - lower.centre + lower.down)
+        nearer = self._lowered(merged, witness, float(merged @ witness) - lower.centre + lower.down)
         there = self._corrected(found, frame, witness, nearer, lambda moved: moved @ witness)
         lower = replace(lower, centre=min(there.centre, lower.centre))
         rivals = [lower, top]

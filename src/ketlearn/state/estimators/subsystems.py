@@ -75,7 +75,9 @@ class Subsystem:
         """Return O ⊗ I on the whole system, for which tr((O ⊗ I) ρ) = tr(O `trace`(ρ))."""
         order = [*self.sites, *self.others]
         dims = tuple(self.whole[site] for site in order)
-        return _reordered(np.kron(observable, np.eye(self._rest)), dims, np.argsort(order).tolist())
+        return _reordered(
+            np.asarray(np.kron(observable, np.eye(self._rest))), dims, np.argsort(order).tolist()
+        )
 
     def transpose(self, matrices: Complexes) -> Complexes:
         """Return the partial transpose on these sites, of a matrix or of each in a stack."""

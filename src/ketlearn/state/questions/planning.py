@@ -250,12 +250,14 @@ class _Experiment:
         else:
             observed = rng.poisson(means)
         background = None if counts.accidentals is None else counts.accidentals * factor
-        return replace(counts, observed=observed * 1.0, accidentals=background, repeats=None)
+        return replace(counts, observed=observed.astype(float), accidentals=background, repeats=None)
 
     def error(self, ask: Figure, shots: int, rng: np.random.Generator, *, calibration: bool = False) -> float:
         """Return the half-width of one run's interval, from the shots and perhaps the calibration."""
         readout = self.readout if calibration or self.readout is None else Readout(self.readout.factors)
-        found = fit(self.run(shots, rng), readout=readout, efficiency=self.like and self.like.efficiency)
+        found = fit(
+            self.run(shots, rng), readout=readout, efficiency=self.like.efficiency if self.like else None
+        )
         return _half_width(
             ask((found if self.sites is None else found.reduced(self.sites)).shot_noise_only())
         )
