@@ -9,14 +9,18 @@ import os
 THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS")
 os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
 
+import atexit
 import ctypes
+import functools
 import importlib
 import inspect
 import json
 import re
 import secrets
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -40,6 +44,20 @@ def peer(name):
     sys.path.append(str(SHARED / "peers"))
     sys.dont_write_bytecode = True
     return importlib.import_module(name)
+
+
+@functools.cache
+def release(commit="d1a7fd1"):
+    """Unpack an earlier version, by default 0.1.0, and return the environment in which Python imports it.
+
+    Pass that as `env` to `command`, with `[sys.executable, "-m", "ketlearn", ...]` or `python(source)`.
+    Nothing of it is compiled yet, so run a command once before timing it.
+    """
+    folder = tempfile.mkdtemp(prefix="ketlearn-")
+    atexit.register(shutil.rmtree, folder)
+    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return os.environ | {"PYTHONPATH": str(Path(folder, "src"))}
 
 
 def seconds(call, budget=0.3, clock=time.process_time):
