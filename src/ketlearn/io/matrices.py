@@ -12,7 +12,7 @@ from ketlearn.core.arrays import Complexes, as_complexes
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.io.cells import shown
-from ketlearn.io.header import column_key, find_by_shape
+from ketlearn.io.header import CELL_ERROR, column_key, find_by_shape
 from ketlearn.io.numbers import is_number, parse_complex
 from ketlearn.io.tables import Block, Layout, by_rows, read_body
 from ketlearn.io.text import Text, reading
@@ -121,7 +121,7 @@ def _entry(cell: str) -> complex:
 
 def _plain(source: str, name: str) -> str:
     """Return a matrix as NumPy, MATLAB or Python prints it, with a row to a line and no space in an entry."""
-    source = re.sub(r"(?m)^[ \t]*(?:[#%]|//).*", "", source)
+    source = re.sub(rf"(?m)^[ \t]*(?:#(?!{CELL_ERROR})|%|//).*", "", source)
     # Outside what NumPy prints, "1 -1j" is two entries, and "1 - 1j" or "1 +1j" is one.
     source = re.sub(r"(?<=[\d.]) +(?:(\+) *|(-) +)(?=[\d.]+(?:[eE][+-]?\d+)? ?\*?[ijI])", r"\1\2", source)
     source = re.sub(r"(?<=[\d.]) (?=[ijI]\b)", "", source)

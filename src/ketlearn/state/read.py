@@ -41,7 +41,8 @@ def read_counts(source: Source, *, shots: float | None = None, **options: Unpack
 
     Args:
         source: A path, "-" for standard input, an open file, or a data frame of Polars or pandas.
-        shots: The shots of each basis, if the file holds probabilities.
+        shots: The shots of each basis, if the file holds probabilities or expectation values.
+        **options: The keywords below.
 
     Keyword Args:
         columns (str | dict): Which column holds what, by name or by place from 1, as in
@@ -265,9 +266,9 @@ def read_readout(path: PathLike) -> Reals | Calibration:
 def _json(text: Text, source: str, wrappers: Sequence[str]) -> Any:
     """Return the value of a JSON file, out of any wrapper. Return None for text, as NumPy prints it too."""
     again = replace(text, chunks=iter([source]))
-    first = again.first_line()
     if not is_document(again):
         return None
+    first = again.first_line()
     try:
         batches: Iterator[list[Document]] = read_documents(again)
         value, *others = (document.value for batch in batches for document in batch)

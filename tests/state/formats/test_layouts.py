@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ketlearn import InputError, state
-from ketlearn.state.read import read_readout, read_rows
+from ketlearn.state.read import read_readout, read_rows, read_state
 from tests.oracles import dense
 
 KET = {"H": [1, 0], "V": [0, 1], "D": [1, 1], "A": [1, -1], "R": [1, 1j], "L": [1, -1j]}
@@ -98,6 +98,9 @@ LAYOUTS = {
     "R, wide": wide(",basis,X00,X01,X10,X11", lambda basis: [BASES.index(basis) + 1, basis]),
     "R, long": table("basis,outcome,count", ([k + 1, *row] for k, row in enumerate(LONG)), " "),
     "two names": projectors("Alice,Bob,coincidences", list),
+    "two names, reversed": projectors("idler,signal,coincidences", reversed),
+    "plates, reversed": projectors("qwp2,hwp2,qwp1,hwp1,cc", lambda s: angles(QWP_FIRST)(s)[::-1]),
+    "fenced": f"```json\n{json.dumps(TABLE)}\n```\n",
     "two polarisers": projectors("pol 1,pol 2,counts", list),
     "ports": wide("basis,HH,HV,VH,VV"),
     "ports of projectors": table(
@@ -287,12 +290,15 @@ def test_sweeps_of_unlabelled_counts_repeat_their_order(rows_of):
         ("basis,counts\nX,{'0': 1}\nZ,{'0': -1}\n", {}, "line 3: .*negative"),
         ("pauli,expectation\nXX,0.5\nZZ,950\n", {}, r"line 3: .*outside \[-1, 1\]"),
         ("pauli,expectation\nXXXXXX,0.5\n", {}, "limit of 5"),
+        ("basis_q1,basis_q0,00,01,10,11\nX,Z,1,2,3,4\n", {}, r"ambiguous.*basis=basis_q0\+basis_q1"),
+        ("basis,a,b\nXX,0,1\nXX,1,\n", {"columns": "outcome=a+b"}, "line 3: .*empty"),
+        ("HH,HV,VH,VV\n1,2,3,4\n", {}, "--bases"),
         ("a,a,b\nH,V,5\n", {"columns": "setting=a,count=b"}, "Give its place"),
         ("## Columns = 0 count, 1 count\n{} 1 99\nGx 48 52\n", {}, "pyGSTi"),
         ("{'Z': {'0': __import__('os').getpid()}}", {}, "not valid JSON"),
         (json.dumps({"results": [{"data": {"statevector": [1, 0]}, "header": {"name": "Z"}}]}), {}, "Qiskit"),
     ],
-    ids=range(17),
+    ids=range(20),
 )
 def test_refusals(content, options, cause, counts_of):
     with pytest.raises(InputError, match=cause):
@@ -341,6 +347,19 @@ CALIBRATION = {"11": {"11": 90, "01": 6, "10": 4}, "00": {"00": 97, "01": 3}}
 def test_calibration_lists(content, tmp_path):
     (path := tmp_path / "calibration").write_text(content)
     assert read_readout(path) == CALIBRATION
+
+
+@pytest.mark.parametrize(
+    ("read", "content", "cause"),
+    [
+        (read_readout, "prepared,00,01,1O,11\n00,97,1,2,0\n", "whether '1O' holds one"),
+        (read_state, "real,imag\n#DIV/0!,0\n0,1\n1,0\n", "#DIV/0!"),
+    ],
+)
+def test_a_damaged_cell_is_not_passed_over(read, content, cause, tmp_path):
+    (path := tmp_path / "table.csv").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        read(path)
 
 
 def test_a_list_of_other_counts_is_no_calibration(tmp_path):

@@ -11,7 +11,8 @@ from ketlearn.io.cells import map_distinct, shown
 from ketlearn.io.numbers import Numbers
 from ketlearn.io.tables import Block, Layout, by_rows
 from ketlearn.state.formats import qiskit
-from ketlearn.state.formats.columns import Columns, outcome_columns
+from ketlearn.state.formats.columns import Columns, outcome_columns, role_of
+from ketlearn.state.formats.layouts import is_filler
 from ketlearn.state.formats.mapping import as_counts
 from ketlearn.state.formats.outcomes import Key, parse_key
 
@@ -111,10 +112,22 @@ class CalibrationLayout(Layout[Entries]):
         if outcome and count:
             return cls(prepared.index, outcome.index, [count.index], separator)
         wide = outcome_columns(dict(enumerate(names)))
-        return cls(prepared.index, list(map(_key, wide.values())), list(wide), separator) if wide else None
+        keys = list(map(_key, wide.values()))
+        unknown = [
+            name for k, name in enumerate(names) if name.strip() and k not in wide and not role_of(name)
+        ]
+        if keys and unknown and len(keys) < 2 ** max(key.length for key in keys):
+            raise InputError(
+                f"some outcomes have no column, so it is ambiguous whether {unknown[0]!r} holds one. "
+                "Name it by its bits, or remove it."
+            )
+        return cls(prepared.index, keys, list(wide), separator) if wide else None
 
     def holds(self, cells: list[str]) -> bool:
         return parse_key(cells[self._prepared]) is not None
+
+    def skips(self, cells: list[str]) -> bool:
+        return is_filler(cells, self._prepared)
 
     def convert(self, block: Block) -> Entries:
         def keys(column: int) -> list[Key]:

@@ -205,7 +205,11 @@ def outcome_columns(names: Mapping[int, str]) -> dict[int, object]:
     >>> outcome_columns({0: "basis", 1: "p0", 2: "p1"}), outcome_columns({1: "HV", 2: "VV"})
     ({1: '0', 2: '1'}, {1: '01', 2: '11'})
     """
-    named = {place: match[1] for place, name in names.items() if (match := _OUTCOME.fullmatch(tidy(name)))}
+    named = {
+        place: match[1]
+        for place, name in names.items()
+        if (match := _OUTCOME.fullmatch(tidy(name).removesuffix(".0")))
+    }
     texts = {place: text for place, text in named.items() if text.isdigit() or parse_key(text)}
     if "+" not in texts.values():
         texts = {place: text for place, text in texts.items() if text != "-"}

@@ -54,14 +54,14 @@ def expectations(schema: Schema, notes: dict[str, None]) -> Schema | None:
         found = {place: _STOKES.fullmatch(column_key(name)) for place, name in schema.free.items()}
         stokes = {int(m[1]): place for place, m in found.items() if m and not m[0].isdigit()}
         if keys := named_by(schema, is_basis):
-            schema = stacked(schema, keys, ["pauli", "expectation"])
+            schema = stacked(schema, keys, ["pauli", "expectation"], notes)
         elif stokes.keys() >= {1, 2, 3} and "count" not in schema.columns:
             circular, power = schema.reading.circular, stokes.get(0)
             if "norm" in column_key(schema.names[stokes[1]]):
                 power = None
             notes[f"S1 is taken as H - V, S2 as D - A, and S3 as R - L, with R = (H{circular}V)/√2"] = None
             schema = stacked(
-                schema, {stokes[1]: "Z", stokes[2]: "X", stokes[3]: "Y"}, ["pauli", "expectation"]
+                schema, {stokes[1]: "Z", stokes[2]: "X", stokes[3]: "Y"}, ["pauli", "expectation"], notes
             )
             signs = {"Y": -1} if circular == "-i" else {}
     if (place := expectation_column(schema)) is None or not (label := schema.columns.best("label")):

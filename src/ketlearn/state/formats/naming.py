@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from ketlearn.core.errors import InputError
-from ketlearn.io.cells import shown
+from ketlearn.io.cells import shown, tidy
 from ketlearn.io.header import Header
 from ketlearn.io.numbers import readings
 from ketlearn.io.tables import column_key
@@ -81,7 +81,7 @@ def _is_value(cell: str) -> bool:
 
 def names_outcomes(cells: list[str]) -> bool:
     """Say whether the numbers of a line are 00, 01, 10, 11 or the like, which head a wide table."""
-    keys = [cell.strip() for cell in cells if readings(cell)]
+    keys = [tidy(cell).removesuffix(".0") for cell in cells if readings(cell)]
     bits = len(keys[0]) if keys else 0
     labelled = any(is_basis(cell) and cell.strip().isalpha() for cell in cells)
     return not labelled and len(keys) == 2**bits and keys == [f"{key:0{bits}b}" for key in range(len(keys))]

@@ -103,7 +103,7 @@ def are_decimal(keys: Sequence[object], dims: tuple[int, ...]) -> bool:
 
     One must have a digit that no site has, and be above the number of sites, which a count of ions never is.
     """
-    texts = [str(key).strip().removesuffix(".0") for key in keys]
+    texts = [tidy(str(key)).removesuffix(".0") for key in keys]
     if len(dims) < 2 or not all(re.fullmatch(r"0|[1-9]\d{0,8}", text) for text in texts):
         return False
     telling = any(int(text) > len(dims) and int(max(text)) >= max(dims) for text in texts)
@@ -294,7 +294,7 @@ class Labels:
             return known
         key = parse_key(text)
         if self._decimal:
-            number = re.fullmatch(r"\s*(0|[1-9]\d{0,8})(\.0)?\s*", str(text))
+            number = re.fullmatch(r"(0|[1-9]\d{0,8})(\.0)?", tidy(str(text)))
             if not number or int(number[1]) >> self.qubits:
                 raise InputError(
                     f"the outcome {shown(text)} is not a number below {self.size()}, as others are."

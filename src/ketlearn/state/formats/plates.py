@@ -19,7 +19,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.cells import Cells, refuse, shown
 from ketlearn.io.numbers import Numbers
 from ketlearn.io.tables import Block, column_key
-from ketlearn.state.formats.rewrites import SITE
+from ketlearn.state.formats.rewrites import SITE, site_order
 from ketlearn.state.formats.schema import Schema
 from ketlearn.state.labels import KETS, polarisations
 
@@ -89,9 +89,11 @@ def plates(schema: Schema, block: Block | None, notes: dict[str, None]) -> Schem
         return schema.adding(["setting"], lambda _: ([], None), units)
     numbers = {place: Numbers("angle", schema.separator, signed=True) for place in units}
 
+    in_order = [arms[site] for site in sorted(arms, key=site_order)]
+
     def kets(block: Block, analyser: Analyser) -> Complexes:
         radians = {k: numbers[k](block([k])) * (1 if units[k] == "rad" else np.pi / 180) for k in units}
-        each = [analyser.kets({plate: radians[k] for plate, k in arm.items()}) for arm in arms.values()]
+        each = [analyser.kets({plate: radians[k] for plate, k in arm.items()}) for arm in in_order]
         return np.stack(each, axis=1)
 
     bare = [np.abs(numbers[place](block([place]))).max() for place in units if not units[place]]

@@ -7,7 +7,7 @@ import base64
 import io
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +17,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_TEXT
 from ketlearn.io.cells import shown
 from ketlearn.io.text import reading
+from ketlearn.state.formats.mapping import as_counts
 from ketlearn.state.formats.outcomes import parse_key
 
 _REGISTER = re.compile(r"ketlearn_([XYZ]+|[01]+)(?:_\d+)*")  # as `measurement_circuits` names it
@@ -121,8 +122,8 @@ def _record(
         said = named[1]
     if sum(map(len, spans)) > _LONGEST:
         raise InputError(f"a circuit has more than {_LONGEST:,} bits. Keep those of the state.")
-    spelled = Counter[str]()
-    for text, count in counts.items():
+    spelled = defaultdict[str, float](float)
+    for text, count in zip(counts, as_counts(list(counts.values())).tolist(), strict=True):
         if (key := parse_key(text)) is None:
             raise InputError(f"the outcome {shown(text)} is not a string of bits.")
         registers = ("".join(str(key.value >> bit & 1) for bit in reversed(span)) for span in reversed(spans))

@@ -32,6 +32,7 @@ def joined(schema: Schema, name: str, places: list[int]) -> Schema:
 
     def join(block: Block) -> tuple[list[Cells], None]:
         parts = [block([place]).map(lambda text: tidy(text).removesuffix(".0"), str) for place in places]
+        refuse((np.array(parts) == "").any(axis=0), lambda _: f"a part of the {name} is empty. Give each.")
         return [Cells(reduce(np.strings.add, parts).tolist())], None
 
     return schema.adding([name], join, places)
@@ -48,12 +49,26 @@ def sites(schema: Schema, notes: dict[str, None]) -> Schema:
         labels = _per_site(schema, "")
     if len(labels) < 2 or any(column.rank < 2 for column in columns.all("label")):
         return schema
-    names = ", ".join(schema.names[place].strip() for place in labels.values())
-    notes[f"The sites are {names}, from left to right"] = None
+    names = [schema.names[place].strip() for place in labels.values()]
+    paired = found["outcome"].keys() == labels.keys()
+    if (
+        list(labels.values()) != sorted(labels.values())
+        and not paired
+        and (schema.outcomes or "outcome" in columns)
+    ):
+        raise InputError(
+            "it is ambiguous which site the leftmost digit of an outcome is of. List them from left to right, "
+            f"as in --columns basis={'+'.join(names)} or basis={'+'.join(names[::-1])}."
+        )
+    notes[f"The sites are {', '.join(names)}, from left to right"] = None
     schema = joined(schema, "setting", list(labels.values()))
-    if found["outcome"].keys() == labels.keys():
-        schema = joined(schema, "outcome", [found["outcome"][site] for site in labels])
-    return schema
+    return joined(schema, "outcome", [found["outcome"][site] for site in labels]) if paired else schema
+
+
+def site_order(site: str) -> tuple[int, str]:
+    """Return a key that sorts sites by their numbers or letters, with the signal before the idler."""
+    number = re.search(r"\d{1,9}", site)
+    return int(number[0]) if number else int(site == "idler"), site
 
 
 def _per_site(schema: Schema, words: str) -> dict[str, int]:
@@ -61,10 +76,12 @@ def _per_site(schema: Schema, words: str) -> dict[str, int]:
     pattern = re.compile(rf"(?:{words})({SITE})|({SITE})(?:{words})")
     found = {place: pattern.fullmatch(column_key(name)) for place, name in schema.free.items()}
     named = {match[1] or match[2]: place for place, match in found.items() if match}
-    return {site: place for site, place in named.items() if not site.isdigit() or words}
+    return {site: named[site] for site in sorted(named, key=site_order) if not site.isdigit() or words}
 
 
-def stacked(schema: Schema, keys: dict[int, str], names: list[str], prefix: int | None = None) -> Schema:
+def stacked(
+    schema: Schema, keys: dict[int, str], names: list[str], notes: dict[str, None], prefix: int | None = None
+) -> Schema:
     """Make a row of each filled cell at some places: its column's key, after the cell at `prefix`, and it."""
     places = list(keys)
 
@@ -72,6 +89,8 @@ def stacked(schema: Schema, keys: dict[int, str], names: list[str], prefix: int 
         values = block(places)
         filled = values.map(lambda text: bool(text.strip()), bool).reshape(-1, len(places))
         refuse(~filled.any(axis=1), lambda _: "this row has no values. Give them, or remove it.")
+        if not filled.all():
+            notes["Empty cells are left out"] = None
         rows, columns = filled.nonzero()
         labels = np.array(list(keys.values()))[columns]
         if prefix is not None:
@@ -93,29 +112,36 @@ def grid(schema: Schema, block: Block | None, notes: dict[str, None]) -> Schema:
     if not (keys := named_by(schema, is_setting)):
         return schema
     columns = schema.columns
-    ports = "label" in columns and not "".join(keys.values()).strip("HV")  # basis,HH,HV,VH,VV is wide
+    others = [place for place in schema.free if place not in keys]
+    # basis,HH,HV,VH,VV is wide, and HH,HV,VH,VV alone lacks its bases.
+    ports = ("label" in columns or not others) and not "".join(keys.values()).strip("HV")
     if ports or "count" in columns or "probability" in columns:
         return schema
-    first = label.index if (label := columns.best("label")) else 0
-    if lettered := bool(block and first not in keys and is_setting(block([first])[0])):
+    first = label.index if (label := columns.best("label")) else next(iter(others), None)
+    if first is not None and block and not is_setting(block([first])[0]):
+        first = None  # it numbers or dates the sweeps
+    elif first is not None:
         notes["A row's letter is taken as the left photon's, and a column's as the right one's"] = None
-    return stacked(schema, keys, ["setting", "coincidences"], first if lettered else None)
+    return stacked(schema, keys, ["setting", "coincidences"], notes, first)
 
 
-def transposed(schema: Schema, block: Block | None) -> Schema:
+def transposed(schema: Schema, block: Block | None, notes: dict[str, None]) -> Schema:
     """Read a column for each basis and a row for each outcome, as pandas lays out a dictionary of counts."""
     if not (keys := named_by(schema, is_basis)) or "label" in schema.columns:
         return schema
     if "outcome" not in schema.columns:
-        if schema.names[0].strip() or block is None:
+        index = next((place for place, name in schema.free.items() if not name.strip()), None)
+        if index is None or (block and not block([index])[0].strip()):
             return schema
+        if block is None:
+            return schema.adding(["basis", "outcome"], lambda _: ([], None), [index, *keys])
         # An unnamed index may as well number rows of expectation values.
         values = block(list(keys)).map(lambda text: min(readings(text).values(), default=0), float)
         sums = values.reshape(-1, len(keys)).sum(axis=0)
         if values.max() < 2 and not (values.size > len(keys) and np.allclose(sums, 1, atol=0.02)):
             return schema
-        schema = schema.renamed({0: "outcome"})
-    return stacked(schema, keys, ["basis", "count"])
+        schema = schema.renamed({index: "outcome"})
+    return stacked(schema, keys, ["basis", "count"], notes)
 
 
 def in_order(schema: Schema, settings: Callable[[int], list[str]]) -> Schema:

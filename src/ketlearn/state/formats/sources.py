@@ -8,13 +8,14 @@ from typing import Any
 
 from ketlearn.core.errors import InputError, UnfinishedLine
 from ketlearn.io.documents import is_json, read_documents
-from ketlearn.io.header import NoHeader, column_key, find_by_shape
+from ketlearn.io.header import Header, NoHeader, column_key, find_by_shape
 from ketlearn.io.tables import Block, Layout, read_body, read_table
 from ketlearn.io.text import Text, open_text
 from ketlearn.state.formats import kwiat, literals
 from ketlearn.state.formats.groups import Part
 from ketlearn.state.formats.kets import KetLabels, ket_columns, with_kets
-from ketlearn.state.formats.naming import explain, names_outcomes
+from ketlearn.state.formats.layouts import is_filler
+from ketlearn.state.formats.naming import explain, is_row, names_outcomes
 from ketlearn.state.formats.objects import WRAPPERS, JsonObjects
 from ketlearn.state.formats.options import Reading
 from ketlearn.state.formats.schema import Schema
@@ -76,6 +77,8 @@ def _parts(text: Text, tables: Tables) -> Iterator[Part]:
 
 def is_document(text: Text) -> bool:
     """Say whether a source is JSON, or dictionaries as Python prints them, which it then spells as JSON."""
+    if text.first_line().startswith("```"):  # copied from a page, with its fence
+        text.chunks = (re.sub("(?m)^```.*", "", chunk) for chunk in text.chunks)
     start = text.first_line()
     if start and not start.strip("[{ "):  # the first key is on a later line
         start += next((line for line in text.ahead() if line.strip("[{ \t") and "#" not in line), "")
@@ -95,7 +98,7 @@ def _table(text: Text, tables: Tables) -> Iterator[Part]:
     # Columns that have no names are told by the shape of the first lines, for which a live pipe cannot wait.
     waits = not reading.live or text.frame or (text.path and text.path.is_file())
     if waits and (reading.by_place or reading.bases):
-        header = find_by_shape(text, EXPECTED, names_outcomes, lone=True, counted_row=True)
+        header = _by_shape(text)
         try:
             layout = tables.layout(header.names, header.separator, headed=bool(header.line))
         except InputError as error:
@@ -110,9 +113,17 @@ def _table(text: Text, tables: Tables) -> Iterator[Part]:
             return
         except NoHeader as error:
             problem = str(error)
-            if len((header := find_by_shape(text, EXPECTED, counted_row=True)).names) < 2:
+            if len((header := _by_shape(text)).names) < 2:
                 raise NoHeader(f"{error} For a bare list of counts, give --bases.") from None
     raise NoHeader(f"{problem}\n{explain(header, reading)}")
+
+
+def _by_shape(text: Text) -> Header:
+    header = find_by_shape(text, EXPECTED, names_outcomes, lone=True, counted_row=True)
+    # Above cells that hold dictionaries, no column of numbers shows the header.
+    if not header.line and not is_row(header.names) and any(map(is_row, header.rows[1:2])):
+        return find_by_shape(text, EXPECTED, header.names.__eq__)
+    return header
 
 
 def _array_as_table(value: Any) -> str | None:
@@ -177,6 +188,12 @@ class _KetTable(Layout[None]):
     def find(cls, labels: KetLabels, names: list[str], separator: str, _: bool) -> "_KetTable | None":
         schema = Schema(names, separator, Reading())
         return cls(with_kets(schema, labels)) if "label" in schema.columns and ket_columns(schema) else None
+
+    def holds(self, cells: list[str]) -> bool:
+        return not is_filler(cells, 0)
+
+    def skips(self, cells: list[str]) -> bool:
+        return True
 
     def convert(self, block: Block) -> None:
         self._schema.rewrite(block)

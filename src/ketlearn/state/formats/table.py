@@ -14,7 +14,7 @@ from ketlearn.state.formats.columns import outcome_columns, role_of
 from ketlearn.state.formats.expectations import PauliStrings, expectations
 from ketlearn.state.formats.groups import Part
 from ketlearn.state.formats.kets import KetLabels, ket_columns, with_kets
-from ketlearn.state.formats.layouts import Form, Long, Projectors, Source, Wide, is_total
+from ketlearn.state.formats.layouts import Form, Long, Projectors, Source, Wide, is_filler
 from ketlearn.state.formats.naming import is_row, named
 from ketlearn.state.formats.options import Reading
 from ketlearn.state.formats.outcomes import Labels, is_basis, is_setting, letters, parse_key
@@ -59,7 +59,9 @@ class Tables(Source):
         """Return the layout of a header, or of a first row."""
         numbered = [f"column {place + 1}" for place in range(len(names))]
         schema: Schema | None = Schema(names if headed else numbered, separator, self.reading)
-        if schema and self.reading.columns:
+        if len(names) == 1 and self.reading.bases and not role_of(names[0]):  # under any title
+            schema = Schema(["count"], separator, self.reading)
+        elif schema and self.reading.columns:
             schema = named(schema)
         elif schema and not headed:
             schema = self._guessed(schema, names)
@@ -82,7 +84,7 @@ class Tables(Source):
         schema = plates(schema, block, notes)
         if self.reading.bases and "label" not in schema.columns and not ket_columns(schema):
             schema = rewrites.in_order(schema, self._coming)
-        schema = rewrites.transposed(schema, block)
+        schema = rewrites.transposed(schema, block, notes)
         schema = rewrites.grid(schema, block, notes)
         if ket_columns(schema):
             schema = with_kets(schema, self.use(KetLabels) if first else KetLabels(self.reading, {}))
@@ -107,7 +109,9 @@ class Tables(Source):
             sites = len(letters(bases[0]))
             if rest and len(rest) + 1 == len(bases) and is_setting(bases[0]):
                 self.listed = 0
-                return rewrites.stacked(schema, dict(enumerate(bases)), ["setting", "coincidences"])
+                return rewrites.stacked(
+                    schema, dict(enumerate(bases)), ["setting", "coincidences"], self.labels.notes
+                )
             if len(rest) + 1 in (1, 2**sites, 3**sites, self.labels.size()):
                 names = list(map(str, range(len(rest) + 1))) if rest else ["count"]
         elif not rest or not readings(rest[-1].removesuffix("%")):
@@ -155,11 +159,11 @@ class _Table(Layout[Part]):
 
     def holds(self, cells: list[str]) -> bool:
         if self._label is None:
-            return any(map(_VALUE.match, cells)) and not is_total(cells, 0)
+            return any(map(_VALUE.match, cells)) and not is_filler(cells, 0)
         return self._source.labels.may_name(cells[self._label])
 
     def skips(self, cells: list[str]) -> bool:
-        return is_total(cells, self._label or 0) or not "".join(cells).strip(" -[]")  # a row of no units
+        return is_filler(cells, self._label or 0)
 
     def under(self, remark: str, *, among_rows: bool) -> Layout[Part] | None:
         if not _LETTER.search(remark):  # a time, as a log may have thousands of
