@@ -57,8 +57,8 @@ def sites(schema: Schema, notes: dict[str, None]) -> Schema:
         and (schema.outcomes or "outcome" in columns)
     ):
         raise InputError(
-            "it is ambiguous which site the leftmost digit of an outcome is of. List them from left to right, "
-            f"as in --columns basis={'+'.join(names)} or basis={'+'.join(names[::-1])}."
+            "it is ambiguous which site the leftmost digit of an outcome is of. List them from left to "
+            f"right, as in --columns basis={'+'.join(names)} or basis={'+'.join(names[::-1])}."
         )
     notes[f"The sites are {', '.join(names)}, from left to right"] = None
     schema = joined(schema, "setting", list(labels.values()))
