@@ -1,13 +1,10 @@
 """`ketlearn state track`."""
 
-import json
-import math
 import sys
-from collections.abc import Iterable
-from contextlib import closing, suppress
-from itertools import chain, groupby
+from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, Any
 
 import typer
 
@@ -15,16 +12,25 @@ from ketlearn.cli import options
 from ketlearn.cli.outputs import check_outputs
 from ketlearn.core.errors import InputError
 
-if TYPE_CHECKING:
-    from ketlearn.cli.pictures import Pictures
-    from ketlearn.core.arrays import Complexes
-    from ketlearn.state.tracking import Notes, Report, Watch
 
-
+@options.reads_counts
 def track(
     source: options.Source,
     target: options.Target = None,
-    method: Annotated[str, typer.Option(help="auto, or an online learner: ogd, rftl or ftpl.")] = "auto",
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep reading the file as it grows, until Ctrl-C.")
+    ] = False,
+    below: Annotated[
+        float | None,
+        typer.Option(metavar="F", help="Raise an alarm when the band of the fidelity falls under this."),
+    ] = None,
+    method: Annotated[
+        str,
+        typer.Option(
+            help="auto; pairs, for each neighbouring pair, which auto picks past 6 qubits; or an online "
+            "learner: ogd, rftl or ftpl."
+        ),
+    ] = "auto",
     every: Annotated[
         int | None,
         typer.Option(
@@ -43,12 +49,9 @@ def track(
         float, typer.Option(help="The most chance that a still state ever raises an alarm.")
     ] = 0.01,
     readout: options.Readout = None,
-    circular: options.Circular = "+i",
-    bits: options.Bits = None,
-    conf: options.Conf = None,
     by: options.By = None,
-    pool: options.Pool = None,
-    encoding: options.Encoding = None,
+    *,
+    reading: dict[str, Any],
     seed: options.Seed = 0,
     as_json: options.Json = False,
     output: Annotated[
@@ -56,162 +59,111 @@ def track(
     ] = None,
     plot: options.Plot = None,
     page: options.Page = None,
+    bars: options.Bars = None,
+    paulis: options.Paulis = None,
+    table: options.TableFile = None,
 ) -> None:
     """Follow a state over time, from a file or a pipe, and report as the counts arrive.
 
+    An alarm says when it came, and then what moved. The page of --report is kept current during the run.
     With --by, each label has a tracker of its own, and {label} stands for it in the name of an output.
     """
-    from ketlearn.cli.feed import Feed, whole_labels
+    from ketlearn.cli.feed import Position
     from ketlearn.cli.inputs import resolve_target
     from ketlearn.cli.locks import alone
-    from ketlearn.cli.patterns import check_patterns, stems_of
-    from ketlearn.cli.pictures import Pictures
-    from ketlearn.cli.progress import Progress
-    from ketlearn.state import tracking
+    from ketlearn.cli.patterns import check_patterns
+    from ketlearn.cli.pictures import Pictures, check_table, title_of
+    from ketlearn.cli.track_states import TrackedStates
+    from ketlearn.cli.tracked import TrackedState
+    from ketlearn.state import PairWatch, tracking
     from ketlearn.state.read import read_readout, read_rows
+    from ketlearn.state.tracking.tracker import AUTO_QUBITS
 
     if by and checkpoint:
         raise InputError("A checkpoint holds one state. Leave it out, and save each label's with -o.")
-    inputs = [source, readout, conf, target]
-    check_patterns([output, plot, page], files=False, labels=bool(by))
-    check_outputs([plot, page], inputs, archives=[output, checkpoint])
-    Pictures(plot, page, source)  # which checks their names
-    live = source == "-" or not Path(source).is_file()
-    with alone(checkpoint):
-        numbers = options.parse_bits(bits)
-        blocks = read_rows(
-            source, circular=circular, bits=numbers, conf=conf, by=by, pool=pool, encoding=encoding
-        )
-        first = next(blocks)
-        matrix = None if readout is None else read_readout(readout)
-        goal = None if target is None else resolve_target(target, first.qubits, circular)
+    if below is not None and target is None:
+        raise InputError("--below is a level of the fidelity. Give the --target too.")
+    inputs, drawn = [source, readout, reading["conf"], target], [plot, page, bars, paulis]
+    check_patterns([output, *drawn], files=False, labels=bool(by))
+    check_outputs([*drawn, table], inputs, archives=[output, checkpoint])
+    Pictures(plot, page, source, bars, paulis)  # which checks their names
+    check_table(table)
+    matrix = None if readout is None else read_readout(readout)
+    piped = source == "-" or (Path(source).exists() and not Path(source).is_file())
+    live, saved, position = piped or follow, None, Position()
+
+    def restarted() -> None:
+        print(f"{source} is a new log. Its rows follow on from those before.", file=sys.stderr)
+        if saved:
+            saved.begin_input()
+
+    with ExitStack() as stack:
+        stack.enter_context(alone(checkpoint))
+        log = source if piped or not follow else stack.enter_context(_growing(source, restarted, page, by))
+        rest = position.of(read_rows(log, by=by, **reading))
+        first = next(rest)
+        blocks, qubits = chain([first], rest), first.qubits
+        if method.lower() == "pairs" or (method.lower() == "auto" and qubits > AUTO_QUBITS):
+            from ketlearn.cli.track_pairs import track_pairs
+
+            unused = {
+                "--below": below,
+                "--by": by,
+                "--checkpoint": checkpoint,
+                "-o": output,
+                "--every": every,
+            }
+            _refuse_for_pairs(qubits, unused | {"--bars": bars, "--paulis": paulis, "--table": table})
+            pairs = PairWatch(qubits, false_alarm=false_alarm, readout=matrix)
+            pairs.notes += ["The target is not used: each pair is compared with its own past"] * bool(target)
+            title = title_of(source)
+            ended = track_pairs(
+                pairs, blocks, position, live=live, as_json=as_json, plot=plot, page=page, title=title
+            )
+            raise typer.Exit(ended and 128 + ended)
+        goal = None if target is None else resolve_target(target, qubits, reading["circular"])
 
         def fresh() -> tracking.Tracker:
-            return tracking.Tracker(first.qubits, method, readout=matrix, false_alarm=false_alarm, seed=seed)
+            return tracking.Tracker(qubits, method, readout=matrix, false_alarm=false_alarm, seed=seed)
 
-        def begin(tracker: tracking.Tracker) -> _Followed:
-            run = tracking.Watch(tracker, target=goal, every=every, live=live, checkpoint=saved)
-            return _Followed(run, Pictures(plot, page, source), tracking.Notes())
+        def begin() -> TrackedState:
+            tracker = saved.tracker if saved else fresh()
+            watch = tracking.Watch(
+                tracker, target=goal, below=below, every=every, live=live, checkpoint=saved
+            )
+            return TrackedState(watch, goal, target, below, drawn=any(drawn))
 
         saved = None if checkpoint is None else tracking.Checkpoint(checkpoint, fresh(), new_rows=new_rows)
         if saved and saved.tracker.rows:
             print(f"Resuming from {checkpoint}, after {saved.tracker.updates:,} updates.", file=sys.stderr)
-        states = {first.label: begin(saved.tracker if saved else fresh())}
-        feed, table, cut_off = Feed(whole_labels(chain([first], blocks))), _Table(as_json), False
-
-        def show(label: str | None, reports: Iterable["Report"]) -> None:
-            for report in reports:
-                states[label].pictures.keep(report)
-                print(table.line(report, label), flush=True)
-
-        try:
-            with closing(feed), Progress(""), suppress(KeyboardInterrupt):
-                for label, own in groupby(feed, lambda rows: rows.label):
-                    states[label] = run, pictures, noted = states.get(label) or begin(fresh())
-                    fed = noted.watch(own)
-                    if not every:
-                        # Live input is saved to a checkpoint after every block, so cutting it up is slow.
-                        fed = pictures.watch(run.tracker, fed, goal, cut=not (live and saved))
-                    with closing(run.take(fed, lambda: bool(feed.signal))) as reports:
-                        show(label, reports)
-                    if feed.signal:
-                        break
-                for label, each in states.items():
-                    show(label, each.run.finish())
-        except BrokenPipeError:
-            cut_off = True
-    stems = stems_of([label for label in states if label])
-    _write(states, stems, source, [None if cut_off else output, plot, page], inputs, goal, target)
-    if cut_off or not _summarise(states, stems if output or plot or page else {}, goal, target, as_json):
-        raise typer.Exit(141)
-    if saved and saved.skipped:
+        states = TrackedStates(
+            begin, first.label, source, [output, *drawn], inputs, as_json=as_json, live=live
+        )
+        # Live input is saved to a checkpoint after every block, so cutting it up is slow.
+        status = states.run(blocks, position, sample=not every, cut=not (live and saved))
+    status = states.finish(status, table)
+    if saved and saved.skipped and status != 141:
         print("The input began with the counts in the checkpoint, which were skipped.", file=sys.stderr)
-    if feed.signal:
-        raise typer.Exit(128 + feed.signal)
+    raise typer.Exit(status)
 
 
-class _Followed(NamedTuple):
-    """The run of one state, its plot and page, and what the reader noted of its rows."""
+def _growing(source: str, restarted: Any, page: Path | None, by: list[str] | None) -> Any:
+    """Open a log to follow, and say so if it has nothing yet."""
+    from ketlearn.cli.live import write_waiting
+    from ketlearn.cli.pictures import title_of
+    from ketlearn.state.watch.growing import GrowingLog
 
-    run: "Watch"
-    pictures: "Pictures"
-    noted: "Notes"
-
-    @property
-    def notes(self) -> list[str]:
-        return [*self.noted.listed(self.run.tracker), *self.run.ending.notes]
-
-
-def _write(
-    states: dict[str | None, _Followed],
-    stems: dict[str, str],
-    source: str,
-    patterns: list[Path | None],
-    inputs: list[str | Path | None],
-    goal: "Complexes | None",
-    target: str | None,
-) -> None:
-    """Write each state's files. `patterns` are those of `-o`, `--plot` and `--report`."""
-    from ketlearn.cli.patterns import named
-
-    for label, each in states.items():
-        output, plot, page = patterns
-        if label:
-            output, plot, page = (named(pattern, source, stems[label]) for pattern in patterns)
-            check_outputs([plot, page], inputs, archives=[output])
-            each.pictures.rename(plot, page, stems[label] if source == "-" else f"{source}, {stems[label]}")
-        last = each.run.ending.finish()
-        if output:
-            each.run.ending.tracker.save(output)
-        each.pictures.write(last, goal, target, notes=each.notes)
+    log = GrowingLog(source, restarted=restarted)
+    if not (Path(source).exists() and Path(source).stat().st_size):
+        print(f"Waiting for {source} to be written.", file=sys.stderr)
+        if page and not by:
+            write_waiting(page, title_of(source))
+    return closing(log)
 
 
-def _summarise(
-    states: dict[str | None, _Followed],
-    stems: dict[str, str],
-    goal: "Complexes | None",
-    target: str | None,
-    as_json: bool,
-) -> bool:
-    """Print each state's summary, and return whether anyone was still reading."""
-    from ketlearn.cli.patterns import heading, label_facts
-    from ketlearn.report.summary import summarise
-
-    with suppress(BrokenPipeError):
-        for label, each in states.items():
-            summary = summarise(each.run.ending.finish(), goal, name=target, notes=each.notes)
-            stem = stems.get(label or "")
-            if as_json:
-                words = json.dumps({"summary": True} | label_facts(label, stem) | summary.to_json())
-            else:
-                words = (f"\n{heading(label, label, stem)}\n" if label else "\n") + str(summary)
-            print(words, flush=True)
-        return True
-    return False
-
-
-class _Table:
-    """Reports as JSON, or as aligned lines under a heading that comes with the first."""
-
-    def __init__(self, as_json: bool) -> None:
-        self._as_json, self._started = as_json, False
-
-    def line(self, report: "Report", label: str | None) -> str:
-        from ketlearn.cli.patterns import label_facts
-        from ketlearn.core.wording import printable
-
-        if self._as_json:
-            return json.dumps(label_facts(label) | report.to_json())
-        cells = {"updates": f"{report.updates:>11,}", "counts": f"{report.shots:>14,.0f}"}
-        if report.time is not None:
-            cells["time"] = f"{report.time:>16.13g}"
-        if fidelity := report.fidelity:
-            cells["fidelity"] = f"{fidelity.value:>10.4f}"
-            if not math.isnan(fidelity.low):
-                cells["95% band"] = f"  [{fidelity.low:.4f}, {fidelity.high:.4f}]"
-        cells["purity"] = f"{report.purity:>8.4f}"
-        if label:
-            cells["  label"] = f"  {printable(label):>5}"
-        heading = "" if self._started else "".join(k.rjust(len(cell)) for k, cell in cells.items()) + "\n"
-        self._started = True
-        return heading + "".join(cells.values()) + ("  ALARM: the state has moved" if report.alarm else "")
+def _refuse_for_pairs(qubits: int, given: dict[str, object]) -> None:
+    if names := [name for name, value in given.items() if value is not None and value != []]:
+        raise InputError(
+            f"These {qubits} qubits are followed pair by pair, which takes no {' or '.join(names)}. "
+            "Leave that out. For figures of the whole state, use `ketlearn state fit`."
+        )

@@ -21,6 +21,7 @@ from tokenize import TokenError
 from types import SimpleNamespace
 from typing import IO, Any, TypeAlias
 
+from ketlearn.core import progress
 from ketlearn.core.errors import InputError, UnfinishedLine
 from ketlearn.core.limits import MAX_TEXT
 from ketlearn.io.atomic import PathLike
@@ -123,8 +124,17 @@ def open_text(source: Source, *, encoding: str | None = None) -> Iterator[Text]:
             text.name, text.path = name, Path(name)
         with reading(text.name):
             pieces = text.frame.as_csv() if text.frame else _pieces(text, stream, sheet, encoding)
+        if stream is not source and text.path and stream.seekable():
+            pieces = _with_progress(pieces, stream)
         text.chunks = _whole_lines(text, pieces)
         yield text
+
+
+def _with_progress(pieces: Iterator[str], file: Any) -> Iterator[str]:
+    size = os.fstat(file.fileno()).st_size
+    for piece in pieces:
+        progress.advance(file.tell(), size or 1)
+        yield piece
 
 
 def split_sheet(path: PathLike) -> tuple[Path, str | None]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     )
     from ketlearn.report.files import save_figure
     from ketlearn.report.history import History
+    from ketlearn.report.pairs import plot_pairs
     from ketlearn.report.residuals import Residuals
     from ketlearn.report.saving import save
     from ketlearn.report.tables import FigureTable, table
@@ -32,6 +33,7 @@ __all__ = [
     "plot_history",
     "plot_loader",
     "plot_matrix",
+    "plot_pairs",
     "plot_paulis",
     "plot_residuals",
     "plot_spectrum",
@@ -46,6 +48,7 @@ _HOMES = {
     "page": "webpage",
     "save": "saving",
     "save_figure": "files",
+    "plot_pairs": "pairs",
     "plot_bars": "bars",
     "plot_paulis": "bars",
     "table": "tables",

@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Reals
 from ketlearn.report.history import History
-from ketlearn.report.sheet import BLUE, LEFT, RED, RIGHT, Sheet, shorten
+from ketlearn.report.sheet import BLUE, GREY, LEFT, RED, RIGHT, Sheet, shorten
+from ketlearn.report.times import time_axis
 from ketlearn.state.estimate import Estimate
 
 
-def draw_history(sheet: Sheet, history: History, name: str) -> None:
+def draw_history(sheet: Sheet, history: History, name: str, below: float | None = None) -> None:
     """Draw the fidelity with its band, if there was a target, then the purity. Alarms are lines in both."""
     reports = list(history)
-    x, label = _abscissa(history)
+    clock = time_axis([(report.time, report.when) for report in reports])
+    x = clock.places([r.time for r in reports]) if clock else np.array([r.updates for r in reports], float)
     alarms = x[[report.alarm for report in reports]]
     # The first guesses are wild, and would squash the rest. They end, at the latest, before the first alarm.
     settled = x >= x[x < alarms.min(initial=x[0] + (x[-1] - x[0]) / 25)].max(initial=x[0])
@@ -32,22 +34,20 @@ def draw_history(sheet: Sheet, history: History, name: str) -> None:
             alpha, tall = max(min(10 / len(alarms), 0.9), 0.15), axes.get_xaxis_transform()
             axes.vlines(alarms, 0, 1, RED, transform=tall, lw=0.8, alpha=alpha, label="alarm", zorder=1)
         axes.set_title(title)
-        if label == "Updates" and x[-1] >= 10_000:
+        if below is not None and title != "Purity":
+            axes.axhline(below, color=GREY, lw=0.8, ls="--", label="threshold")
+            bottom, top = axes.get_ylim()
+            axes.set_ylim(min(bottom, below - (top - below) / 10), max(top, below + (below - bottom) / 10))
+        if clock:
+            clock.dress(axes, label=row == len(traces) - 1)
+        elif x[-1] >= 10_000:
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         if row == 0 and axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, ncols=2, fontsize=7.5)
+            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, ncols=3, fontsize=7.5)
         sheet.advance(height + 0.5)
-    axes.set_xlabel(label)
+    if not clock:
+        axes.set_xlabel("Updates")
     sheet.advance(0.35)
-
-
-def _abscissa(history: History) -> tuple[Reals, str]:
-    times = np.array([report.time for report in history], float)
-    if not times[-1] > times[0]:
-        return np.array([report.updates for report in history], float), "Updates"
-    if abs(times[0]) > 100 * (times[-1] - times[0]):  # such as seconds since 1970
-        return times - times[0], f"Time since {times[0]:.13g}"
-    return times, "Time"
 
 
 def _trace(axes: Axes, x: Reals, trace: Reals, settled: NDArray[np.bool_]) -> None:

@@ -32,7 +32,8 @@ def plot(result: Result, target: Target = None, **details: Any) -> Figure:
             d).
         target: A name, a ket or a density matrix to compare it with.
         **details: `title`; the `name` of a target that is an array; observables to `expect`; a tracker's
-            `history`; `notes` of your own; and `levels` and `dims`, as for `plot_matrix`.
+            `history`, and its threshold `below`; `notes` of your own; and `levels` and `dims`, as for
+            `plot_matrix`.
 
     Returns:
         A Matplotlib figure, which is not registered with pyplot.
@@ -118,12 +119,13 @@ def plot_residuals(fit: Fit) -> Figure:
     return sheet.figure
 
 
-def plot_history(reports: Iterable[Report], *, name: str = "") -> Figure:
+def plot_history(reports: Iterable[Report], *, name: str = "", below: float | None = None) -> Figure:
     """Return the fidelity, purity and alarms of a tracked state over time.
 
     Args:
         reports: A `History`, or the reports that `state.track` yields.
         name: What to call the target.
+        below: A threshold of the fidelity, to draw as a line.
 
     Raises:
         InputError: If there are no reports.
@@ -131,7 +133,7 @@ def plot_history(reports: Iterable[Report], *, name: str = "") -> Figure:
     if not (history := History(reports)):
         raise InputError("There are no reports to plot. Give those of state.track, or a History of them.")
     with drawing() as sheet:
-        draw_history(sheet, history, printable(name))
+        draw_history(sheet, history, printable(name), below)
     return sheet.figure
 
 
@@ -154,7 +156,7 @@ def overview_figure(overview: Overview) -> Figure:
     with drawing() as sheet:
         _draw_heading(sheet, overview)
         if overview.history:
-            draw_history(sheet, overview.history, overview.name)
+            draw_history(sheet, overview.history, overview.name, overview.below)
         _draw_result(sheet, overview)
         _draw_checks(sheet, overview, overview.residuals)
     return sheet.figure

@@ -1,11 +1,13 @@
 """The reports of a tracking run, kept in bounded memory for a plot."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from numpy.typing import ArrayLike
 
 from ketlearn.state.tracking import Report, Tracker
+from ketlearn.state.watch.alarms import KEPT_ALARMS, Alarm
 
 _MOST = 4000
 _RUNS = 400  # what thinning leaves at most, with up to five reports in each
@@ -16,13 +18,23 @@ class History:
 
     Past that, each stretch of the run keeps its extremes of fidelity and purity and its first alarm, so that
     a brief dip is still seen.
+
+    Args:
+        reports: Those to start with.
+
+    Attributes:
+        added: How many reports it has been given.
+        alarms: The latest 1,000 messages of those reports.
     """
 
     def __init__(self, reports: Iterable[Report] = ()) -> None:
         self.added = 0
         self._kept: list[tuple[int, Report]] = []
+        self.alarms: deque[Alarm] = deque(maxlen=KEPT_ALARMS)
         for report in reports:
             self.add(report)
+        if isinstance(reports, History):  # which may have thinned out reports with messages
+            self.alarms = reports.alarms.copy()
 
     def __iter__(self) -> Iterator[Report]:
         return (report for _, report in self._kept)
@@ -31,14 +43,20 @@ class History:
         return len(self._kept)
 
     def add(self, report: Report) -> None:
-        """Keep the next report."""
+        """Keep the next `report` of a run."""
         if len(self._kept) == _MOST:
             self._thin()
         self._kept.append((self.added, report))
+        self.alarms.extend(report.messages)
         self.added += 1
 
     def record(self, tracker: Tracker, target: str | ArrayLike | None = None) -> None:
-        """Keep a report of a tracker as it is now, if it has had an update since the last one."""
+        """Keep a report of a tracker as it is now, if it has had an update since the last one.
+
+        Args:
+            tracker: The tracker.
+            target: A state to keep the fidelity to.
+        """
         before = self._kept[-1][1].updates if self._kept else max(tracker.updates - 1, 0)
         if tracker.updates > before:
             now = {name: getattr(tracker, name) for name in ("rows", "updates", "shots", "time", "purity")}

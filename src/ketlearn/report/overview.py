@@ -28,6 +28,7 @@ from ketlearn.state.summary.outcomes import levels_of
 from ketlearn.state.summary.summary import heading
 from ketlearn.state.tracking import Report, Tracker
 from ketlearn.state.tracking.wording import tracked_levels
+from ketlearn.state.watch.alarms import recount
 
 Result: TypeAlias = Fit | Summary | Gate | GateSummary | Tracker | Learner | ArrayLike
 Target: TypeAlias = str | ArrayLike | None
@@ -49,6 +50,7 @@ class Overview:
     residuals: Residuals | None = None
     history: History | None = None
     gate: GateSummary | None = None  # of which `rho` is the Choi state
+    below: float | None = None  # the threshold of the fidelity
 
     @cached_property
     def spectrum(self) -> Reals:
@@ -129,6 +131,7 @@ def overview_of(
     title: str | None = None,
     expect: Sequence[str] = (),
     history: Iterable[Report] | None = None,
+    below: float | None = None,
     notes: Sequence[str] = (),
     **naming: Any,
 ) -> Overview:
@@ -144,8 +147,8 @@ def overview_of(
     overview.figures = {heading(name): estimate for name, estimate in summary.figures.items()}
     overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in summary.expectations.items()}
     overview.residuals = Residuals(summary.result) if isinstance(summary.result, Fit) else None
-    _sort_remarks(overview, summary.remarks)
-    overview.history = None if history is None else History(history) or None
+    overview.history, overview.below = None if history is None else History(history) or None, below
+    _sort_remarks(overview, summary.remarks | recount(overview.history.alarms if overview.history else ()))
     return overview
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ketlearn.report import figures
-from ketlearn.report.html import embedded, fill
+from ketlearn.report.html import Status, embedded, fill
 from ketlearn.report.overview import Overview, Result, Target, overview_of
 from ketlearn.report.sheet import amount, render
 from ketlearn.state.summary.matrix import matrix_text
@@ -27,7 +27,7 @@ def page(result: Result, target: Target = None, **details: Any) -> str:
     return overview_page(overview_of(result, target, **details))
 
 
-def overview_page(overview: Overview) -> str:
+def overview_page(overview: Overview, status: Status | None = None) -> str:
     """Return the page of an overview."""
     history, residuals = overview.history, overview.residuals
     return fill(
@@ -35,8 +35,10 @@ def overview_page(overview: Overview) -> str:
         title=overview.title,
         filters={"amount": amount},
         overview=overview,
+        status=status,
         figures={name: str(estimate).partition(" ")[::2] for name, estimate in overview.figures.items()},
-        history_image=history and _image(figures.plot_history(history, name=overview.name)),
+        history_image=history
+        and _image(figures.plot_history(history, name=overview.name, below=overview.below)),
         matrix_image=_image(figures.matrix_figure(overview)),
         checks_image=_image(figures.checks_figure(overview)),
         entries="" if overview.gate else matrix_text(overview.rho, overview.levels),

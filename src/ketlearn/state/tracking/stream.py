@@ -131,12 +131,12 @@ class Watch:
         InputError: If `every` is not 1 or more, the checkpoint is another tracker's, or `below` has no target
             or no band.
 
-    >>> watch = Watch(Tracker(1), on_alarm=print)
-    >>> for x, y in 9 * [(880, 180)] + 2 * [(880, 820)]:
+    >>> watch = Watch(Tracker(1))
+    >>> for x, y in 9 * [(950, 500)] + 3 * [(814, 823)]:
     ...     for basis, zeros in zip("XYZ", (x, y, 500)):
     ...         _ = watch.update(basis, [zeros, 1000 - zeros])
-    ALARM at update 29: the state has moved
-    Cause of the alarm at update 29: qubit 0 turned 1.40 rad about Z
+    >>> print(watch.alarms[-1])
+    Cause of the alarm at update 28: qubit 0 turned 0.80 rad about Z
     """
 
     def __init__(
@@ -243,6 +243,11 @@ class Watch:
 
     def latest(self) -> list[Report]:
         """Return a report of the last whole update, unless it has had one or `every` is set."""
+        reports = self._latest()
+        self._tell()
+        return reports
+
+    def _latest(self) -> list[Report]:
         closed = self.tracker.settled(whole=False)
         if self._every or closed.updates <= self._reported:
             return []
@@ -286,7 +291,7 @@ class Watch:
             if due or (self._unreported and not self._every):
                 reports.append(self._report(tracker))
         if self._live and (reports or time.monotonic() > self._reported_at + _LIVE_SECONDS):
-            reports += self.latest()
+            reports += self._latest()
         return reports
 
     def _look(self, now: Tracker, ahead: int, **how: bool) -> None:
