@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ketlearn.cli.pictures import Pictures
     from ketlearn.process import Gate, GateSummary
 
-_NAMES = "a name such as cz, cx, h, identity or 'rx(pi/2)', or a file with a unitary"
+_NAMES = "a name such as cz, cx, h, identity or 'rx(pi/2)', or a file with a unitary or OpenQASM"
 Target = Annotated[str | None, typer.Option(help=f"The gate to compare with: {_NAMES}.")]
 Preparation = Annotated[
     str | None,
@@ -184,6 +184,10 @@ def _name_or_matrix(text: str) -> Any:
     try:
         named_gate(text)
     except InputError:
+        if Path(text).suffix.lower() == ".qasm":
+            from ketlearn.interop.qiskit.circuits import read_circuit
+
+            return read_circuit(text)
         if Path(text).is_file() or Path(text).suffix[1:].isalpha():
             return read_matrix(text, ("unitary", "gate", "matrix"))
         raise

@@ -20,6 +20,7 @@ from ketlearn.state.formats.mapping import rows_from_dict
 from ketlearn.state.measurements import LocalSettings
 from ketlearn.state.measurements.unbiased import basis_numbers
 from ketlearn.state.records import Records
+from ketlearn.state.vocabulary import QubitNames
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,9 +29,11 @@ class Counts:
 
     Attributes:
         joint: The same counts, as those of the Choi state. Each row of its table is one input in one basis.
+        site_names: The qubits' numbers or wires from left to right, if they came from Qiskit or PennyLane.
     """
 
     joint: of_state.Counts
+    site_names: QubitNames | None = None
 
     @property
     def input_dims(self) -> tuple[int, ...]:

@@ -77,9 +77,8 @@ def fit(
     if loss and joint.exposure is None:
         joint = _with_free_totals(joint)
     model = UNCONSTRAINED if loss else Channel(math.prod(counts.input_dims), math.prod(counts.output_dims))
-    return Gate(
-        solver.solve(joint, readout, efficiency, model), loss=bool(loss), prepared=preparation is not None
-    )
+    state = solver.solve(joint, readout, efficiency, model)
+    return Gate(state, loss=bool(loss), prepared=preparation is not None, names=counts.site_names)
 
 
 def _with_free_totals(counts: of_state.Counts) -> of_state.Counts:

@@ -9,7 +9,9 @@ import numpy as np
 
 from ketlearn.core.arrays import Complexes, as_complexes
 from ketlearn.core.errors import InputError
+from ketlearn.process.foreign import foreign_unitary
 from ketlearn.process.inputs import check_gate_dims
+from ketlearn.state.vocabulary import QubitNames
 
 _PAULIS = {"i": np.eye(2), "x": np.eye(2)[::-1], "y": np.array([[0, -1j], [1j, 0]]), "z": np.diag([1, -1])}
 _SWAP, _HALF = np.eye(4)[[0, 2, 1, 3]], math.sqrt(0.5)
@@ -88,13 +90,14 @@ def _factor(key: str) -> Any:
     return None
 
 
-def as_unitary(target: Any, inputs: int, outputs: int) -> Complexes:
-    """Return a name or a matrix as an exact unitary, or as an isometry if more comes out than goes in.
+def as_unitary(target: Any, inputs: int, outputs: int, names: QubitNames | None = None) -> Complexes:
+    """Return a target as an exact unitary, or as an isometry if more comes out than goes in.
 
     Args:
-        target: A name of `named_gate`, or a matrix of shape (outputs, inputs).
+        target: A name of `named_gate`, a matrix of shape (outputs, inputs), or what `foreign_unitary` takes.
         inputs: The dimension that goes in.
         outputs: That which comes out.
+        names: The qubits' own numbers or wires, if they have them.
 
     Returns:
         V, with V†V = I.
@@ -106,7 +109,8 @@ def as_unitary(target: Any, inputs: int, outputs: int) -> Complexes:
         idle = target.strip().lower() in ("i", "id", "idle", "identity")
         matrix = np.eye(inputs, dtype=complex) if idle else named_gate(target)
     else:
-        matrix = as_complexes(target, "The target")
+        names = names or QubitNames(inputs.bit_length() - 1)
+        matrix = as_complexes(foreign_unitary(target, names), "The target")
     if matrix.shape != (outputs, inputs):
         raise InputError(f"The target has shape {matrix.shape}, where this gate needs {(outputs, inputs)}.")
     left, values, right = np.linalg.svd(matrix, full_matrices=False)

@@ -20,6 +20,7 @@ from ketlearn.state.measurements.unbiased import projectors
 
 MAX_CHOI_DIMENSION = 2**10
 LETTERS = "+-RL01"  # in the order of `KETS`
+STANDARD_INPUTS = {4: "01+R", 6: "01+-RL"}  # the letters of each qubit
 _TOKEN = re.compile(r"[XYZ][PM+-]|[+-]I|.")
 _SPELLINGS = dict(zip(["+I", "-I"], (2, 3), strict=True)) | {
     axis + sign: 2 * index + (sign in "M-") for index, axis in enumerate("XYZ") for sign in "PM+-"

@@ -26,6 +26,7 @@ from ketlearn.state.estimators.inference import Inference
 from ketlearn.state.estimators.noise import Excess
 from ketlearn.state.estimators.result import Fit, archive_of, evidence_of, purity_in
 from ketlearn.state.models.density import UNCONSTRAINED
+from ketlearn.state.vocabulary import QubitNames
 
 _MOST_ONE_BY_ONE = 16  # the dimension of the Choi matrix up to which each entry gets its own best weights
 
@@ -51,9 +52,9 @@ class Gate:
         output_dims: That of each site that comes out.
     """
 
-    def __init__(self, state: Fit, *, loss: bool, prepared: bool) -> None:
+    def __init__(self, state: Fit, *, loss: bool, prepared: bool, names: QubitNames | None = None) -> None:
         self.state, self.loss, self.prepared = state, loss, prepared
-        self.counts, self.method, self.gap = Counts(state.counts), state.method, state.gap
+        self.counts, self.method, self.gap = Counts(state.counts, names), state.method, state.gap
         self.input_dims, self.output_dims = self.counts.input_dims, self.counts.output_dims
         self._sizes = math.prod(self.input_dims), math.prod(self.output_dims)
         self._trace = 1 / np.linalg.eigvalsh(self._passed)[-1] if loss else self._sizes[0]
@@ -107,7 +108,8 @@ class Gate:
         """Return the process fidelity F = Σ_k |tr(U† K_k)|² / d² to a unitary U.
 
         Args:
-            target: A name of `named_gate`, a unitary of shape (d, d), or an isometry of shape (out, in).
+            target: A name of `named_gate`, a unitary of shape (d, d), or an isometry of shape (out, in). Or
+                a circuit, gate or operator of Qiskit, PennyLane or QuTiP.
             free: "z" for the fidelity after the best virtual Z rotation of each qubit, before and after the
                 gate. The interval allows for the angles having been chosen on these counts.
 
@@ -117,7 +119,7 @@ class Gate:
         Raises:
             InputError: If the target is not unitary or does not fit the gate, or `free` is unknown.
         """
-        unitary = as_unitary(target, *self._sizes)
+        unitary = as_unitary(target, *self._sizes, self.counts.site_names)
         if free is None:
             return self.state.fidelity(representations.choi_ket(unitary))
         if str(free).strip().lower() != "z":
@@ -139,7 +141,7 @@ class Gate:
         Raises:
             InputError: If the target is not unitary or does not fit the gate.
         """
-        unitary, (d, outputs) = as_unitary(target, *self._sizes), self._sizes
+        unitary, (d, outputs) = as_unitary(target, *self._sizes, self.counts.site_names), self._sizes
         if d == outputs:
             return self.fidelity(unitary).scaled(d / (d + 1), 1 / (d + 1))
         projector = density.to_matrix(representations.choi_ket(unitary))
@@ -169,7 +171,7 @@ class Gate:
         if not isinstance(most, Integral) or most < 0:
             raise InputError(f"most is {most!r}. Give a whole number of terms.")
         dims = self._same_dims("An error budget")
-        return error_budget(self.state, as_unitary(target, *self._sizes), dims, most)
+        return error_budget(self.state, as_unitary(target, *self._sizes, self.counts.site_names), dims, most)
 
     def ptm_entry(self, output: str, given: str) -> Estimate:
         """Return one entry of `ptm`, with its interval.
@@ -240,7 +242,8 @@ class Gate:
         Returns:
             The same gate. Its intervals are too narrow on a restless apparatus.
         """
-        return Gate(self.state.shot_noise_only(), loss=self.loss, prepared=self.prepared)
+        names = self.counts.site_names
+        return Gate(self.state.shot_noise_only(), loss=self.loss, prepared=self.prepared, names=names)
 
     def save(self, path: PathLike) -> None:
         """Write the gate with its counts, so that `process.load` gives back the error bars too.
@@ -248,7 +251,8 @@ class Gate:
         Args:
             path: An `.npz` file. It is replaced only once the new one is whole.
         """
-        own = {"inputs": self._sizes[0], "loss": self.loss, "prepared": self.prepared}
+        own: dict[str, Any] = {"inputs": self._sizes[0], "loss": self.loss, "prepared": self.prepared}
+        own["gate_names"] = self.counts.site_names and self.counts.site_names.to_json()
         archive_of(self.state, "gate", own).save(path)
 
     @classmethod
@@ -270,7 +274,9 @@ class Gate:
         state = Fit(
             rho, str(settings["method"]), settings["gap"], Inference(likelihood, int(settings["seed"]))
         )
-        return cls(state, loss=loss, prepared=bool(settings["prepared"]))
+        named = settings.get("gate_names")
+        names = QubitNames(inputs.bit_length() - 1, **named) if named else None
+        return cls(state, loss=loss, prepared=bool(settings["prepared"]), names=names)
 
     @property
     def _passed(self) -> Complexes:

@@ -14,15 +14,14 @@ from ketlearn.core.arrays import Complexes, as_complexes
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits, dims_of
 from ketlearn.process.counts import Counts
+from ketlearn.process.foreign import foreign_unitary
 from ketlearn.process.gates import as_unitary, named_gate
-from ketlearn.process.inputs import PreparationLike, as_prepared, check_gate_dims
+from ketlearn.process.inputs import STANDARD_INPUTS, PreparationLike, as_prepared, check_gate_dims
 from ketlearn.process.representations import choi_of
 from ketlearn.state.labels import basis_names
 from ketlearn.state.measurements import LocalSettings
 from ketlearn.state.readout import ReadoutLike
 from ketlearn.state.synthetic import check_shots_and_noise, measured
-
-_INPUTS = {4: "01+R", 6: "01+-RL"}
 
 
 def simulate(
@@ -41,7 +40,7 @@ def simulate(
     """Draw shots of each input in each basis, from a known gate.
 
     Args:
-        gate: A name of `named_gate`, a unitary, or Kraus operators of shape (k, out, in).
+        gate: A name of `named_gate`, a unitary, a circuit, or Kraus operators of shape (k, out, in).
         shots: Of each setting.
         qubits: How many, for the identity.
         dims: The dimension of each site that comes out, if they are not qubits.
@@ -85,7 +84,7 @@ def simulate(
 def _as_kraus(gate: str | ArrayLike, qubits: int | None) -> Complexes:
     if isinstance(gate, str):
         return named_gate(gate, None if qubits is None else check_qubits(qubits))[None]
-    array = as_complexes(gate, "The gate")
+    array = as_complexes(foreign_unitary(gate), "The gate")
     if array.ndim == 2:
         return as_unitary(array, *array.shape[::-1])[None]
     if array.ndim != 3 or not np.allclose(
@@ -98,10 +97,10 @@ def _as_kraus(gate: str | ArrayLike, qubits: int | None) -> Complexes:
 def _standard(count: int, size: int, outputs: tuple[int, ...]) -> Any:
     """Return a complete set of inputs."""
     sites = outputs if size == math.prod(outputs) else dims_of(size)
-    if count not in _INPUTS:
+    if count not in STANDARD_INPUTS:
         raise InputError(f"inputs is {count}. Give 4 or 6 for each qubit, or the inputs themselves.")
     if set(sites) == {2}:
-        return ["".join(word) for word in product(_INPUTS[count], repeat=len(sites))]
+        return ["".join(word) for word in product(STANDARD_INPUTS[count], repeat=len(sites))]
     kets, phases = np.ones((1, 1)), (1, 1j) if count == 4 else (1, -1, 1j, -1j)
     for levels in map(np.eye, sites):
         first, second = (levels[index] for index in np.triu_indices(len(levels), 1))

@@ -12,6 +12,7 @@ from ketlearn.core import progress
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.wording import block
 from ketlearn.process.budget import ErrorBudget, VirtualZ
+from ketlearn.process.counts import Counts
 from ketlearn.process.gates import as_unitary
 from ketlearn.process.representations import Dims
 from ketlearn.state.estimate import Z_95, Estimate, figures_json
@@ -44,6 +45,7 @@ class FittedGate(Protocol):
 
     choi: Complexes
     state: Fit
+    counts: Counts
     loss: bool
     input_dims: Dims
     output_dims: Dims
@@ -189,7 +191,7 @@ class GateSummary:
 def gate_summary(gate: FittedGate, given: Any, name: str | None) -> GateSummary:
     """Work out what `Gate.summary` returns."""
     state, sizes = gate.state, (math.prod(gate.input_dims), math.prod(gate.output_dims))
-    target = None if given is None else as_unitary(given, *sizes)
+    target = None if given is None else as_unitary(given, *sizes, gate.counts.site_names)
     progress.stage("Working out the error bars")
     figures, budget = _figures(gate, target), None
     widening = {}
