@@ -161,7 +161,7 @@ def fit(
             if not names and 1 < len(samples.names) != len(counts or ()):
                 raise InputError(
                     f"{source} has several columns of numbers: {', '.join(samples.names)}. "
-                    "Choose with --column."
+                    "Choose with --column, by name or by place from 1."
                 )
             progress.begin("Fitting")
             model = loader.fit(samples, seed=seed, callback=show, **data, **training)

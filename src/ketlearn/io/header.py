@@ -275,7 +275,7 @@ def _header_and_first_row(
 
 
 def _is_amount(cell: str) -> bool:
-    return is_number(cell) or is_number(cell.strip("()-$€£ "))
+    return is_number(cell) or is_number(cell.strip("()-$€£ ")) or bool(re.fullmatch(CELL_ERROR, cell))
 
 
 def _named_by_numbers(cells: list[str], body: list[list[str]]) -> bool:

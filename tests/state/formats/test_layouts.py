@@ -124,6 +124,21 @@ LAYOUTS = {
         {b: {k: np.int64(n) for k, n in enumerate(r.values())} for b, r in TABLE.items()}
     ),
     "printed in a loop": "".join(f"{basis}: {Counter(row)}\n" for basis, row in TABLE.items()),
+    "printed with words": "".join(f"Counts for basis {basis}: {row}\n" for basis, row in TABLE.items()),
+    "printed with arrows": "".join(f"{basis.lower()} -> {row}\n" for basis, row in TABLE.items()),
+    "pairs": json.dumps(list(TABLE.items())),
+    "a list of bases": json.dumps({"device": "a", "bases": BASES, "counts": list(TABLE.values())}),
+    "a list of lists": json.dumps({"bases": BASES, "counts": [list(r.values()) for r in TABLE.values()]}),
+    "a list of settings": json.dumps({"settings": SETTINGS, "counts": list(SEEN.values())}),
+    "pandas' JSON": pd.DataFrame(LONG, columns=["basis", "outcome", "count"]).to_json(),
+    "memory": json.dumps({b: list(Counter(row).elements()) for b, row in TABLE.items()}),
+    "samples": json.dumps({b: [list(map(int, o)) for o in Counter(r).elements()] for b, r in TABLE.items()}),
+    "Markdown": "| basis | outcome | n |\n|---|---|--:|\n"
+    + "".join("| {} | {} | {} |\n".format(*r) for r in LONG),
+    "eigenvalues": table(
+        "basis_a,basis_b,outcome_a,outcome_b,n", ([*b, *(1 - 2 * int(x) for x in o), n] for b, o, n in LONG)
+    ),
+    "ground and excited": wide("basis,gg,ge,eg,ee"),
     "assigned": f"counts = {TABLE}\n",
     "basis among metadata": json.dumps([{"meta": {"basis": b}, "counts": row} for b, row in TABLE.items()]),
     "records, a basis a qubit": json.dumps(
@@ -293,12 +308,14 @@ def test_sweeps_of_unlabelled_counts_repeat_their_order(rows_of):
         ("basis_q1,basis_q0,00,01,10,11\nX,Z,1,2,3,4\n", {}, r"ambiguous.*basis=basis_q0\+basis_q1"),
         ("basis,a,b\nXX,0,1\nXX,1,\n", {"columns": "outcome=a+b"}, "line 3: .*empty"),
         ("HH,HV,VH,VV\n1,2,3,4\n", {}, "--bases"),
+        ("basis,outcome,n\nX,1,5\nX,-1,5\nZ,0,5\n", {}, r"line 4: .*not \+1 or -1"),
+        ("Bell XX: {'00': 5}\nProduct XX: {'00': 5}\n", {}, "no header"),
         ("a,a,b\nH,V,5\n", {"columns": "setting=a,count=b"}, "Give its place"),
         ("## Columns = 0 count, 1 count\n{} 1 99\nGx 48 52\n", {}, "pyGSTi"),
         ("{'Z': {'0': __import__('os').getpid()}}", {}, "not valid JSON"),
         (json.dumps({"results": [{"data": {"statevector": [1, 0]}, "header": {"name": "Z"}}]}), {}, "Qiskit"),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_refusals(content, options, cause, counts_of):
     with pytest.raises(InputError, match=cause):
@@ -360,6 +377,17 @@ def test_a_damaged_cell_is_not_passed_over(read, content, cause, tmp_path):
     (path := tmp_path / "table.csv").write_text(content)
     with pytest.raises(InputError, match=cause):
         read(path)
+
+
+def test_as_many_shots_as_outcomes_are_not_taken_for_counts():
+    counts = state.Counts.from_dict({"ZZZ": ["111"] * 7 + ["100"]})
+    assert counts.observed.tolist() == [[0, 0, 0, 0, 1, 0, 0, 7]]
+
+
+def test_a_calibration_may_be_of_many_qubits(tmp_path):
+    counts = {"0" * 90: {"0" * 90: 9, "0" * 89 + "1": 1}, "1" * 90: {"1" * 90: 10}}
+    (path := tmp_path / "calibration").write_text(json.dumps(counts))
+    assert read_readout(path) == counts
 
 
 def test_a_list_of_other_counts_is_no_calibration(tmp_path):

@@ -194,8 +194,9 @@ def test_outcomes_that_are_left_out_did_not_occur(counts_of):
         ("setting,ket,count\na,1 0,5\na,0 1,5\n", {}, "line 3: .*two different kets"),
         ("ket,count\n1 0,5\n1 0 0,5\n", {}, "line 3: .*dimension 2"),
         ("effect,count\n1 2; 2 1,5\n", {}, "not Hermitian and positive"),
+        ("basis,outcome,ket,count\nA,#REF!,0 1,5\nA,0,1 0,5\n", {}, "line 2: '#REF!' is no outcome"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_refusals(content, options, cause, counts_of):
     with pytest.raises(InputError, match=cause):

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ketlearn.core.errors import InputError
-from ketlearn.core.limits import check_qubits
+from ketlearn.core.limits import MAX_WATCHED_QUBITS, check_qubits
 from ketlearn.io.cells import map_distinct, shown
 from ketlearn.io.numbers import Numbers
 from ketlearn.io.tables import Block, Layout, by_rows
@@ -31,7 +31,7 @@ def pooled(entries: Iterable[tuple[Key, Key, float]]) -> Calibration:
     if not entries:
         raise InputError(f"there are no calibration counts. {EXPECTED}")
     keys = {key for entry in entries for key in entry[:2]}
-    length = check_qubits(max(1, *(key.length for key in keys)))
+    length = _length(keys)
     for key in keys:
         if max(1, key.value.bit_length()) < key.length < length:
             raise InputError(f"{key.value:0{key.length}b} has {key.length} bits, but others have {length}.")
@@ -76,7 +76,7 @@ def _entries(prepared: object, row: Any) -> Entries:
         raise InputError(f"{shown(prepared)} has {shown(row)}. Give {{prepared: {{outcome: count}}}}.")
     outcomes, counts = list(map(_key, row.keys())), as_counts(list(row.values()))
     if prepared is None:
-        length = check_qubits(max(1, *(key.length for key in outcomes)))
+        length = _length(outcomes)
         bits = np.array([[key.value >> bit & 1 for bit in reversed(range(length))] for key in outcomes])
         shares = counts @ bits / max(counts.sum(), 1e-300)
         if not counts.any() or np.abs(shares - 0.5).min() < _CLEAR:
@@ -86,6 +86,11 @@ def _entries(prepared: object, row: Any) -> Entries:
             )
         prepared = "".join("01"[share > 0.5] for share in shares.tolist())
     return [(_key(prepared), key, count) for key, count in zip(outcomes, counts.tolist(), strict=True)]
+
+
+def _length(keys: Iterable[Key]) -> int:
+    """Return the number of qubits. Shadows and chains take far more than a density matrix does."""
+    return check_qubits(max(1, *(key.length for key in keys)), MAX_WATCHED_QUBITS, " for a calibration.")
 
 
 def _key(text: object) -> Key:

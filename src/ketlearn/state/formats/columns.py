@@ -200,7 +200,7 @@ def role_of(name: str) -> Column | None:
 
 
 def outcome_columns(names: Mapping[int, str]) -> dict[int, object]:
-    """Return the key of each column that is named after an outcome, as in n_01, X01, +- or HV.
+    """Return the key of each column that is named after an outcome, as in n_01, X01, +-, HV or ge.
 
     >>> outcome_columns({0: "basis", 1: "p0", 2: "p1"}), outcome_columns({1: "HV", 2: "VV"})
     ({1: '0', 2: '1'}, {1: '01', 2: '11'})
@@ -218,7 +218,8 @@ def outcome_columns(names: Mapping[int, str]) -> dict[int, object]:
     ports = {place: letters(text) for place, text in named.items() if re.fullmatch("[HV]+", letters(text))}
     if len(ports) > max(1, len(texts)):
         return {place: text.translate(str.maketrans("HV", "01")) for place, text in ports.items()}
-    return dict(texts)
+    levels = {place: text for place, text in named.items() if not text.strip("gef")}
+    return dict(levels if len(levels) > max(1, len(texts)) else texts)
 
 
 def _known(key: str) -> tuple[str, int]:

@@ -15,7 +15,7 @@ from ketlearn.core.arrays import Complexes, Integers
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_OUTCOMES, check_dims
 from ketlearn.io import matrices
-from ketlearn.io.cells import Cells, RowError, map_distinct, shown, tidy
+from ketlearn.io.cells import Cells, RowError, map_distinct, refuse, shown, tidy
 from ketlearn.io.numbers import parse_complex
 from ketlearn.io.tables import Block, column_key
 from ketlearn.state.formats.options import Reading
@@ -274,6 +274,7 @@ def with_kets(schema: Schema, labels: KetLabels) -> Schema:
         own = [names.setdefault(" ".join(cells), f"ket {len(names) + 1}.") for cells in texts]
         settings = block([label.index]).texts if label else own
         keys = block([outcome.index]).texts if outcome else [ALONE] * len(own)
+        refuse(np.strings.startswith(keys, "#"), lambda row: f"{shown(keys[row])} is no outcome. Correct it.")
         if numbered:
             pairs = zip(map(letters, settings), own, strict=True)
             own = [str(members[basis].setdefault(ket, len(members[basis]))) for basis, ket in pairs]

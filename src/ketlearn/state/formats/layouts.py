@@ -77,7 +77,7 @@ class Source:
 
 def is_filler(cells: list[str], label: int) -> bool:
     """Say whether a row is empty, has a dash for the unit of each column, or sums up the others."""
-    if not "".join(cells).strip(" -[]"):
+    if not "".join(cells).strip(" -:[]"):
         return True
     name = column_key(cells[label]) if label < len(cells) else ""
     first = next(cell for cell in cells if cell.strip())

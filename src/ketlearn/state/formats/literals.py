@@ -3,11 +3,14 @@
 import json
 import re
 
+# As in "Counts for basis XZ:". Any other word might name a state, and must not be dropped.
+_FILLING = r"(?:(?i:counts|results?|basis|setting|measurement|measuring|for|in|the)\b|[ \t:=>-])*+"
+_LABEL = rf"(?=\w){_FILLING}([A-Z]+|[xyz]+(?! *=))\b{_FILLING}"
 # {'XZ': ..., [Counter({..., XZ: {'00': ..., or counts = {...
 _OPENS = re.compile(
-    r"(?:[A-Z]+\b[ \t]*[:=]?|[a-z_]\w*[ \t]*=)?[\s\[]*(?:\w+\((?:<class.*>, )?)?\{\s*(?:['\"(\d]|np\.|$)"
+    rf"(?:{_LABEL}|[a-z_]\w*[ \t]*=)?[\s\[]*(?:\w+\((?:<class.*>, )?)?\{{\s*(?:['\"(\d]|np\.|$)"
 )
-_LABELLED = re.compile(r"(?m)^([A-Z]+)\b[ \t]*[:=]?[ \t]*((?:\w+\()?\{.*\}\)?)[ \t]*$")
+_LABELLED = re.compile(rf"(?m)^{_LABEL}((?:\w+\()?\{{.*\}}\)?)[ \t]*$")
 _ASSIGNED = re.compile(r"(?m)^[a-z_]\w*[ \t]*=[ \t]*")
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _SPELLINGS = re.compile(

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -16,7 +17,7 @@ from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.io.cells import RowError, number_distinct, shown
 from ketlearn.state.formats.options import Reading
-from ketlearn.state.formats.outcomes import Labels
+from ketlearn.state.formats.outcomes import Labels, parse_key
 from ketlearn.state.formats.qudits import Leakage, Qudits, labels_for
 from ketlearn.state.records import Records
 
@@ -120,7 +121,9 @@ def rows_from_pairs(bases: Sequence[Any], tables: Sequence[Any], labels: Labels)
 
 
 def _keyed(table: Any, labels: Labels) -> Any:
-    """Give a list with a count for every outcome its keys."""
+    """Count a list with the bits of each shot, or give a list with a count for every outcome its keys."""
+    if len(getattr(table, "shape", (0,))) and (shots := _shots(table, labels.qubits)):
+        return shots
     if getattr(table, "ndim", 1) != 1 or labels.qubits > MAX_QUBITS:
         return table
     if type(labels) is not Labels and labels.size() in (0, len(table)):
@@ -129,6 +132,21 @@ def _keyed(table: Any, labels: Labels) -> Any:
         if len(table) in (0, len(levels) ** labels.qubits):
             return dict(zip(map("".join, product(levels, repeat=labels.qubits)), table, strict=False))
     return table
+
+
+def _shots(table: Any, qubits: int) -> Counter[str] | None:
+    """Return how often each outcome is listed, as by Qiskit's `get_memory` or PennyLane's `sample`."""
+    if not len(table) or not isinstance(table[0], str | list | tuple | np.ndarray):
+        return None
+    if isinstance(table[0], str):
+        shots = Counter(map(str, table))
+    elif len(table) > 2 and all(np.iterable(s) and [len(str(b)) for b in s] == [1] * qubits for s in table):
+        shots = Counter("".join(map(str, shot)) for shot in table)
+    else:
+        return None
+    # Counts may be written as text too, and those of one or two qubits may look like bits.
+    counted = qubits < 3 and len(table) == 2**qubits and isinstance(table[0], str)
+    return None if counted or not all(len(key) >= qubits and parse_key(key) for key in shots) else shots
 
 
 @cache

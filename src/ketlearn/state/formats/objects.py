@@ -31,7 +31,7 @@ from ketlearn.state.stamps import Stamps
 
 _EXPECTED = 'Write {"XZ": {"00": 480}}, or records like {"basis": "XZ", "outcome": "00", "count": 480}.'
 WRAPPERS = ("counts", "data", "results", "measurements", "records", "coincidences", "probabilities")
-_DEFINITIONS = frozenset({"dims", "kets", "effects"})
+DEFINITIONS = frozenset({"dims", "kets", "effects"})
 _MAX_DEPTH = 4
 _NAMES_BASIS = re.compile("(?i)basis|setting|pauli|axis")
 _MAX_LAYOUTS = 2**8
@@ -82,7 +82,7 @@ class JsonObjects:
 
     def _without_definitions(self, value: Any) -> Any:
         """Take the `dims`, `kets` and `effects` that a document has beside its counts."""
-        if not isinstance(value, dict) or _DEFINITIONS.isdisjoint(value):
+        if not isinstance(value, dict) or DEFINITIONS.isdisjoint(value):
             return value
         tables, dims = self._tables, value.get("dims")
         if isinstance(value.get("kets") or value.get("effects"), dict):
@@ -92,9 +92,9 @@ class JsonObjects:
             if set(dims) != {2}:
                 tables.use(QuditLabels)
         return (
-            Repeated([(key, part) for key, part in value.items() if key not in _DEFINITIONS])
+            Repeated([(key, part) for key, part in value.items() if key not in DEFINITIONS])
             if isinstance(value, Repeated)
-            else {key: part for key, part in value.items() if key not in _DEFINITIONS}
+            else {key: part for key, part in value.items() if key not in DEFINITIONS}
         )
 
     def scan(self, names: tuple[str, ...], block: Block) -> Part | None:

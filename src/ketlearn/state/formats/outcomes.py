@@ -24,6 +24,8 @@ _QUDIT = "WVU"  # the further bases of sites with up to 5 levels, which show tha
 _AXIS_DIGITS = str.maketrans(AXES + _QUDIT, "012000", _IDLE)
 _MEASURED = str.maketrans(AXES + _QUDIT + _IDLE, "111111" + "0" * len(_IDLE))
 _SIGNS = str.maketrans("+-", "01")
+_LEVELS = str.maketrans("gef", "012")
+_EIGENVALUES = re.compile(r"[\s(\[]*+(?:[+-]?1(?:\.0)?[\s,)\]]*+)++")
 _NAME_BITS = "name the bit of each letter with bits= or --bits, where bit 0 is the rightmost."
 _MAX_BITS = 2**14
 _MAX_REMEMBERED = 2**17
@@ -132,6 +134,7 @@ class Labels:
         self.highest: dict[int, int] = {}
         self.qudit_letters: dict[int, str] = {}
         self._decimal = False  # whether outcomes are numbered 0, 1, 2, 3, ...
+        self._signed = False  # whether they are eigenvalues, so that 1 is the bit 0
         self._first = self._measured = ""
         self._places: list[int] | None = None  # the bit of each letter, in keys with more bits than letters
         self._longest = 0  # of the outcomes, in bits
@@ -174,6 +177,14 @@ class Labels:
 
     def outcomes(self, keys: Sequence[object], codes: Integers) -> Integers:
         """Return the measured bits of each of `keys[codes]`. A basis must have been read before."""
+        if not self._learned:
+            self._signed = any(_EIGENVALUES.fullmatch(k) and k.strip(" ,()[]1.0") for k in map(str, keys))
+        if self._signed:
+            self.notes["The outcomes are taken as eigenvalues: +1 is the bit 0, and -1 is 1"] = None
+            map_distinct(_signs, list(keys), codes, object)  # names the row of a bad key
+            keys = list(map(_signs, keys))
+        elif keys and all(isinstance(key, str) and key and not key.strip("gef") for key in keys):
+            keys = [str(key).translate(_LEVELS) for key in keys]
         if not self._learned and keys:
             self._learn(keys)
         return map_distinct(self._outcome, list(keys), codes, np.int64)
@@ -364,6 +375,13 @@ class Labels:
 def _is_word(label: str, *, qudits: bool = True) -> bool:
     word = letters(label)
     return bool(word) and not word.strip(AXES + _IDLE + _QUDIT * qudits)
+
+
+def _signs(key: object) -> str:
+    """Return eigenvalues such as (1, -1) as bits."""
+    if not _EIGENVALUES.fullmatch(str(key)):
+        raise InputError(f"the outcome {shown(key)} is not +1 or -1 for each qubit, as others are.")
+    return "".join("01"[sign == "-"] for sign in re.findall("([+-]?)1", str(key)))
 
 
 def _checked_bits(bits: Sequence[int]) -> list[int]:

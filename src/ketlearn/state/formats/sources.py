@@ -12,11 +12,12 @@ from ketlearn.io.header import Header, NoHeader, column_key, find_by_shape
 from ketlearn.io.tables import Block, Layout, read_body, read_table
 from ketlearn.io.text import Text, open_text
 from ketlearn.state.formats import kwiat, literals
+from ketlearn.state.formats.columns import Columns
 from ketlearn.state.formats.groups import Part
 from ketlearn.state.formats.kets import KetLabels, ket_columns, with_kets
 from ketlearn.state.formats.layouts import is_filler
 from ketlearn.state.formats.naming import explain, is_row, names_outcomes
-from ketlearn.state.formats.objects import WRAPPERS, JsonObjects
+from ketlearn.state.formats.objects import DEFINITIONS, WRAPPERS, JsonObjects
 from ketlearn.state.formats.options import Reading
 from ketlearn.state.formats.schema import Schema
 from ketlearn.state.formats.table import EXPECTED, Tables
@@ -67,6 +68,8 @@ def _parts(text: Text, tables: Tables) -> Iterator[Part]:
                 yield documents
             elif len(documents) == 1 and kwiat.is_document(documents[0].value):
                 yield kwiat.read_document(documents[0].value, text, conf)
+            elif len(documents) == 1 and (records := _as_records(documents[0].value)):
+                yield from objects.read([documents[0]._replace(value=records)])
             elif len(documents) == 1 and (lines := _array_as_table(documents[0].value)):
                 yield from _table(Text(f"The array in {text.name}", None, iter([lines])), tables)
             else:
@@ -124,6 +127,31 @@ def _by_shape(text: Text) -> Header:
     if not header.line and not is_row(header.names) and any(map(is_row, header.rows[1:2])):
         return find_by_shape(text, EXPECTED, header.names.__eq__)
     return header
+
+
+def _as_records(value: Any) -> dict[str, Any] | None:
+    """Respell `[[basis, counts], ...]`, or a list for each column: `{"bases": [...], "counts": [...]}`."""
+    if isinstance(value, list):
+        pairs = all(isinstance(pair, list) and list(map(type, pair)) == [str, dict] for pair in value)
+        return {"records": [dict([pair]) for pair in value]} if value and pairs else None
+    if not isinstance(value, dict):
+        return None
+    known, names = Columns(list(value)), list(value)
+    label, amount = known.best("label"), known.best("count") or known.best("probability")
+    if not (label and amount and isinstance(labels := value[names[label.index]], list | dict)):
+        return None
+    rows = labels.keys() if isinstance(labels, dict) else range(len(labels))  # pandas keys them by its index
+    columns = [
+        name
+        for name, part in value.items()
+        if type(part) is type(labels)
+        and (part.keys() if isinstance(part, dict) else range(len(part))) == rows
+    ]
+    if names[amount.index] not in columns:
+        return None
+    rest = {name: part for name, part in value.items() if name not in columns}
+    defined = {name: rest.pop(name) for name in DEFINITIONS & rest.keys()}
+    return defined | {"records": [rest | {name: value[name][row] for name in columns} for row in rows]}
 
 
 def _array_as_table(value: Any) -> str | None:
@@ -193,7 +221,7 @@ class _KetTable(Layout[None]):
         return not is_filler(cells, 0)
 
     def skips(self, cells: list[str]) -> bool:
-        return True
+        return is_filler(cells, 0)
 
     def convert(self, block: Block) -> None:
         self._schema.rewrite(block)

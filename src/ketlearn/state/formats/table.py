@@ -160,7 +160,8 @@ class _Table(Layout[Part]):
     def holds(self, cells: list[str]) -> bool:
         if self._label is None:
             return any(map(_VALUE.match, cells)) and not is_filler(cells, 0)
-        return self._source.labels.may_name(cells[self._label])
+        label = cells[self._label]
+        return self._source.labels.may_name(label) and bool(label.strip(" -"))  # no rule of Markdown
 
     def skips(self, cells: list[str]) -> bool:
         return is_filler(cells, self._label or 0)
