@@ -7,6 +7,10 @@ from numbers import Integral
 from ketlearn.core.errors import InputError
 
 MAX_QUBITS = 12
+MAX_CHAIN_QUBITS = 2000
+MAX_CHAIN_BITS = 2**30  # qubits times distinct shots
+MAX_CHAIN_BOND = 32
+MAX_MIXED_BOND = 16  # a pass over the shots costs its fourth power
 MAX_DIMENSION = 2**MAX_QUBITS
 MAX_FUNCTION_DIMENSION = 64  # of a state in `Fit.estimate`, whose gradient takes d² calls of the function
 MAX_WATCHED_QUBITS = 2000  # whose neighbouring pairs each have a tracker

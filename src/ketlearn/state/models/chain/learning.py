@@ -1,0 +1,230 @@
+"""From shots to a chain, with its bond and Kraus dimensions.
+
+1. Adam fits a pure state of a generous bond. Extra width keeps it out of local maxima, and it is cheap.
+2. Schmidt values are dropped up to the threshold that held-out bases prefer.
+3. If a little noise on the qubits would raise the likelihood, the state gets Kraus indices, and those are
+   fitted freely. A pure state followed by noise on each qubit would be the wrong model for noise between gates.
+4. While the shots show what the chain lacks, and held-out bases agree, the bond grows.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ketlearn.core import progress
+from ketlearn.core.limits import MAX_CHAIN_BOND, MAX_MIXED_BOND
+from ketlearn.state.models.chain import starts
+from ketlearn.state.models.chain.checks import Misfit, misfits
+from ketlearn.state.models.chain.likelihood import Likelihood, log_likelihood, shot_logs
+from ketlearn.state.models.chain.optimise import adam, polish
+from ketlearn.state.models.chain.shots import GROUPS, Blocks
+from ketlearn.state.models.chain.tensors import Purification, depolarising, unpadded
+from ketlearn.state.shadows.bases import ShotsByBasis
+
+_HELD_OUT = 2  # of the groups
+_SEARCHES = ((8, 600), (16, 1200), (MAX_CHAIN_BOND, 2400))  # Adam's bond and steps, each tried if need be
+_FEW, _MANY = 4, 60  # L-BFGS steps. A few bring out the true Schmidt values before the noise has grown
+_NATS = 0.01  # a qubit and a step, at which L-BFGS stops. The likelihood's own noise is several nats a qubit
+_THRESHOLDS = 5 * 1.7 ** np.arange(12)  # over the shots: Schmidt weights to drop. Noise has 5 to 20
+_SURE = 3.0  # standard errors, by which held-out bases must prefer a larger model
+_PROBE = 5.0  # over the shots: the depolarising noise at which its slope is taken
+_WEAK_SPOT = 10.0  # nats that the noise on one qubit must promise, if that on all promises none
+_FIRST_NOISE, _FIRST_WHITE = 0.01, 1e-3  # from which a mixed fit, and the share of garbage, start
+_SEED_WEIGHT = 30.0  # over the shots: the weight of new values of an index
+_KRAUS = 4  # enough for local noise of any kind, as an error can be held on any of several qubits
+_WHITE_NATS = 5.0  # that white noise must gain to be kept
+_CHEAP_BOND = 4  # up to which a mixed pass costs about the same
+_MOST_WORK, _MOST_ENTRIES = 5e10, 2**23  # multiplications in a mixed pass, and entries of one Pauli's train
+
+
+def parameters(state: Purification) -> int:
+    """Return about how many real numbers a pure state of these bonds depends on."""
+    return sum(2 * left * (2 * right - left) for left, right in pairwise(state.bonds))
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A fitted state, with what its fitting showed.
+
+    Attributes:
+        state: The fit to all the shots.
+        short: Whether held-out bases wanted a larger bond than was allowed, or the bond is too large for noise.
+        failures: The tests that it fails, if they have been run.
+    """
+
+    state: Purification
+    short: bool = False
+    failures: list[Misfit] | None = None
+
+
+class Search:
+    """The fit of one set of shots.
+
+    Args:
+        data: The shots.
+        blocks: The same, as dealt.
+        bond: The largest bond to allow.
+        rng: Drives the starts.
+    """
+
+    def __init__(self, data: ShotsByBasis, blocks: Blocks, bond: int, rng: np.random.Generator) -> None:
+        self._data, self._all, self._rng = data, blocks, rng
+        self._training = blocks.of_groups(range(_HELD_OUT, GROUPS))
+        self._held = blocks.of_groups(range(_HELD_OUT))
+        self._qubits, self._shots = data.bits.shape[1], blocks.total
+        self._widest = 2 ** min(self._qubits // 2, 30)
+        self._bond, self._nats = min(bond, self._widest), _NATS * max(self._qubits, 10)
+        self._mixed_bond = max(d for d in range(1, min(bond, MAX_MIXED_BOND) + 1) if d < 3 or self._affordable(d))
+
+    def learn(self) -> Learnt:
+        """Return the best chain that the searches find."""
+        best, before = None, None
+        for width, steps in _SEARCHES:
+            progress.stage(f"Searching at a bond of {min(width, self._widest)}")
+            start = starts.near_product(self._qubits, min(width, 2 * self._widest), self._rng)
+            pure = self._pruned(adam(start, self._training, steps, self._rng))
+            if best is not None and before is not None and not self._better(pure, before):
+                break
+            before, crowded = pure, pure.bond == width < min(self._bond, self._widest)
+            if crowded and (best is not None or pure.bonds.count(width) > self._qubits / 4):
+                best = best or Learnt(pure)
+                best = replace(best, state=pure, short=True, failures=None)
+                continue
+            rivals = [pure]
+            if best is None and (spread := starts.collective(self._data, self._all)) is not None:
+                spread = polish(replace(spread, white=_FIRST_WHITE), self._training.through(None), _FEW)
+                rivals = [spread] if self._better(spread, pure) else [pure, spread]
+            found = [self._finish(rival) for rival in rivals]
+            best = max(found, key=self._merit) if len(found) > 1 else found[0]
+            if not best.failures and not crowded:
+                return best
+        assert best is not None
+        return self._finish(best.state) if best.short and best.failures is None else best
+
+    def resume(self, state: Purification) -> Learnt:
+        """Return the fit that continues from a state, or a fresh one if that fails its tests."""
+        progress.stage("Fitting the chain")
+        state = replace(state, white=max(state.white, _FIRST_WHITE))
+        if state.kraus > 1:
+            state = self._mixed(state, self._all)
+        elif self._is_noisy(state := polish(state, self._all, _MANY, self._nats)):
+            state = self._mixed(state.depolarised(_FIRST_NOISE), self._all)
+        resumed = self._checked(self._tidied(state))
+        return self.learn() if resumed.failures else resumed
+
+    def _pruned(self, wide: Purification) -> Purification:
+        """Return a wide pure state after a few steps, without the Schmidt values that held-out bases reject."""
+        training, held = self._training.through(None), self._held.through(None)
+        wide = polish(replace(wide, white=_FIRST_WHITE).truncated(least=_THRESHOLDS[0] / self._shots), training, _FEW)
+        best, top, seen = wide, -math.inf, []
+        for least in _THRESHOLDS / self._shots:
+            bonds = [np.count_nonzero(weights > least) for weights in wide.schmidt]
+            if bonds != seen:
+                state, seen = wide.truncated(least=least), bonds
+                # A hundredth of a nat for each parameter settles ties for the smaller, quicker model.
+                score = log_likelihood(state, held) - 0.01 * parameters(state)
+                if score > top:
+                    best, top = state, score
+                elif score < top - self._qubits:
+                    break
+        return best
+
+    def _finish(self, pure: Purification) -> Learnt:
+        """Fit all the shots, from a pure state."""
+        progress.stage("Fitting the chain")
+        state = pure.truncated(bond=self._bond)
+        short = state.bond < pure.bond and self._better(pure, state)
+        state = polish(state, self._all.through(None), _MANY if self._all.readout is None else _FEW, self._nats)
+        narrow = state.truncated(bond=self._mixed_bond) if state.bond > self._mixed_bond else state
+        if narrow is not state and self._better(state, narrow):
+            return Learnt(self._tidied(state), True, [])
+        if self._all.readout is not None:
+            state = narrow = polish(narrow, self._all, _MANY, self._nats)
+        if not self._is_noisy(narrow):
+            return Learnt(self._tidied(state), short)
+        progress.stage("Fitting the noise")
+        state = self._mixed(replace(narrow, white=max(narrow.white / 2, _FIRST_WHITE)).depolarised(_FIRST_NOISE), self._all)
+        learnt = self._grown(self._checked(self._tidied(state)))
+        return replace(learnt, short=learnt.short or short)
+
+    def _is_noisy(self, pure: Purification) -> bool:
+        """Say whether the likelihood rises with depolarising noise, on all qubits or much on one."""
+        chance = min(_PROBE / self._shots, _FIRST_NOISE)
+        operators = depolarising(chance)
+        noisy = np.einsum("kst,jatb->jaskb", operators, pure.padded[:, :, :, 0], order="C")
+        gradient = Likelihood(self._all, pure.bonds, pure=False).slope(noisy, pure.white).tensors
+        rates = np.array([-3 * chance / (8 - 6 * chance), 0.5, 0.5, 0.5])  # d ln(operator) / d ln(chance)
+        gains = (gradient.conj() * noisy).real.sum(axis=(1, 2, 4)) @ rates
+        DEBUG('gains', gains.mean(), gains.max())
+        return bool(gains.sum() > 0 or gains.max() > _WEAK_SPOT)
+
+    def _mixed(self, state: Purification, blocks: Blocks, bond: int = 1) -> Purification:
+        """Fit a mixed state, and double its Kraus dimension for as long as that pays."""
+        seed = min(_SEED_WEIGHT / self._shots, _FIRST_NOISE)
+        state = polish(state.widened(bond, _KRAUS, seed, self._rng), blocks, _MANY, self._nats)
+        while state.kraus < 2 * state.bond**2:
+            full = [w for w in state.kraus_weights if len(w) == state.kraus and w[-1] > 10 * seed]
+            if not full:
+                break
+            wider = polish(state.widened(1, 2 * state.kraus, seed, self._rng), blocks, _MANY, self._nats)
+            gain = log_likelihood(wider, blocks) - log_likelihood(state, blocks)
+            DEBUG('kraus', wider.kraus, gain)
+            if wider.kraus <= state.kraus or gain < 2 * len(full):
+                return wider
+            state = wider
+        return state
+
+    def _grown(self, learnt: Learnt) -> Learnt:
+        """Widen a mixed state's bond while it fails a test, and held-out bases gain."""
+        if not learnt.failures:
+            return learnt
+        state = first = self._mixed(learnt.state, self._training)
+        while state.bond < self._mixed_bond:
+            bond = min(max(_CHEAP_BOND, state.bond + state.bond // 2), self._mixed_bond)
+            progress.stage(f"Fitting the noise at a bond of {bond}")
+            wider = self._mixed(state, self._training, bond)
+            if wider.bond <= state.bond or not self._better(wider, state):
+                break
+            state = wider
+        return learnt if state is first else self._checked(self._tidied(self._mixed(state, self._all)))
+
+    def _tidied(self, state: Purification) -> Purification:
+        """Drop the Kraus values that no shot needs, and white noise that the shots do not call for."""
+        if state.kraus > 1:
+            state = state.truncated(least_kraus=0.1 / self._shots)
+        if state.white * self._shots < 1:
+            return replace(state, white=0.0)
+        without = replace(state, white=0.0)
+        gain = log_likelihood(state, self._all) - log_likelihood(without, self._all)
+        return state if gain > _WHITE_NATS else without
+
+    def _checked(self, state: Purification) -> Learnt:
+        progress.stage("Testing the chain")
+        failures = misfits(state, self._data, self._all, self._rng)
+        DEBUG('checked', state.bond, state.kraus, failures)
+        return Learnt(state, failures=failures)
+
+    def _better(self, one: Purification, other: Purification) -> bool:
+        """Say whether held-out shots clearly prefer one state."""
+        held = self._held if one.kraus > 1 else self._held.through(None)
+        gains = shot_logs(one, held) - shot_logs(other, held)
+        DEBUG('better', one.bond, other.bond, np.vdot(held.weights, gains), math.sqrt(np.vdot(held.weights, gains**2)))
+        return bool(np.vdot(held.weights, gains) > _SURE * math.sqrt(np.vdot(held.weights, gains**2)))
+
+    def _merit(self, learnt: Learnt) -> float:
+        """Return the likelihood, less what the pure part's parameters gain from noise alone."""
+        return log_likelihood(learnt.state, self._all) - parameters(learnt.state)
+
+    def _affordable(self, bond: int) -> bool:
+        """Say whether a mixed state of this bond is within the limits of time and memory."""
+        widths = np.minimum(bond, 2.0 ** np.minimum(np.arange(self._qubits + 1), 30))
+        widths = np.minimum(widths, widths[::-1]) ** 2
+        work = self._all.counts.size * (widths[:-1] @ widths[1:])
+        return bond <= _CHEAP_BOND or (work <= _MOST_WORK and self._qubits * bond**4 <= _MOST_ENTRIES)
+
+
+def DEBUG(*a):
+    import os, time
+    if os.environ.get("DBG"): print("    #%.1f" % time.process_time(), *a)

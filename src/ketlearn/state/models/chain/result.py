@@ -1,0 +1,364 @@
+"""A fitted chain, and its figures."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from ketlearn.core import progress, threads
+from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.density import to_matrix
+from ketlearn.core.errors import InputError
+from ketlearn.core.extras import require
+from ketlearn.core.limits import MAX_QUBITS, check_qubits
+from ketlearn.io.archive import Archive
+from ketlearn.io.atomic import PathLike
+from ketlearn.state.estimate import Estimate
+from ketlearn.state.labels import AXES
+from ketlearn.state.models.chain import checks, coverage, figures, problems, replicas, storage
+from ketlearn.state.models.chain.experiment import Experiment
+from ketlearn.state.models.chain.learning import Learnt, Search, parameters
+from ketlearn.state.models.chain.problems import Withheld
+from ketlearn.state.models.chain.summary import ChainSummary
+from ketlearn.state.models.chain.tensors import Purification
+from ketlearn.state.shadows import Shadow
+from ketlearn.state.summary.statements import Statement, corrected
+from ketlearn.state.summary.summary import target_name
+from ketlearn.state.vocabulary import Tensors, as_chain, listed, outcome_bits, pauli_terms
+from ketlearn.state.vocabulary.tensors import to_dense
+
+_HIDDEN_NOISE = 0.5  # of a pure fit's own infidelity: noise below this is absorbed, and goes unseen
+_TOO_MIXED = 0.2  # -ln(purity) a qubit, as from 13% of depolarising noise
+_SHOTS_A_PARAMETER = 2  # below which the halves are too poor to correct the whole
+_NEGLIGIBLE = 1e-12  # a Schmidt weight of a target
+
+
+class Chain:
+    """The state of a chain of qubits, as a matrix-product state that is locally purified if it is mixed.
+
+    `state.fit(shadow, method="mps")` makes one. Its figures are corrected for the fit's bias, and have 95%
+    intervals, from eight fits to halves of the bases. Those are made for the first figure that is asked for.
+    A figure that the data do not support is `Withheld`, and `problems` says why.
+
+    Args:
+        experiment: The shots.
+        learnt: Their fit.
+        halves: The fits to their halves, if they have been made.
+
+    Attributes:
+        qubits: The length of the chain.
+        bond: The largest bond dimension that the fit chose.
+        kraus: The largest Kraus dimension that it chose, which is 1 for a pure state.
+        garbage: The share of shots that look like random bits.
+        shadow: The shots, for estimates that need no model.
+    """
+
+    method = "mps"
+
+    def __init__(self, experiment: Experiment, learnt: Learnt, halves: Sequence[Purification] = ()) -> None:
+        self._experiment, self._learnt, self._fitted = experiment, learnt, list(halves)
+        state, self.shadow = learnt.state, experiment.shadow
+        self.qubits, self.bond, self.kraus, self.garbage = state.qubits, state.bond, state.kraus, state.white
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """The number, or wire, of each qubit from left to right."""
+        return self.shadow.names
+
+    @property
+    def tensors(self) -> Tensors:
+        """A[left, spin, kraus, right] of each qubit: right-canonical, of trace one, and with any garbage."""
+        return [tensor.copy() for tensor in self._learnt.state.whole().tensors]
+
+    @property
+    def rho(self) -> Complexes:
+        """The density matrix, for a chain within the limit of one."""
+        check_qubits(self.qubits)
+        return to_matrix(to_dense(self.tensors))
+
+    @cached_property
+    def problems(self) -> dict[str, str]:
+        """Why figures are withheld, with what to do, under "bases", "shots", "bond" or "misfit"."""
+        learnt, experiment, found = self._learnt, self._experiment, {}
+        if self._gaps:
+            found["bases"] = problems.of_gaps(self._gaps, self.names)
+        if (needed := _SHOTS_A_PARAMETER * parameters(learnt.state)) > self.shadow.shots:
+            found["shots"] = problems.FEW.format(shots=needed)
+        if learnt.short:
+            return found | {"bond": problems.SHORT.format(bond=self.bond)}
+        if (failures := learnt.failures) is None:
+            progress.stage("Testing the chain")
+            with threads.taken_from_blas():
+                failures = checks.misfits(learnt.state, experiment.data, experiment.blocks, experiment.random("twins"))
+        return found | ({"misfit": problems.of_misfits(failures, self.names, self.bond)} if failures else {})
+
+    def fidelity(self, target: Any) -> Estimate:
+        """Return F = ⟨ψ|ρ|ψ⟩.
+
+        Args:
+            target: A pure state: a name such as "cluster", tensors, a ket, or a shallow circuit.
+
+        Raises:
+            InputError: If the target is mixed, or is not on these qubits.
+        """
+        goal = self._target(target)
+        tensors = as_chain(goal.tensors, self.qubits)
+        figure = lambda state: figures.overlap_logs(state.tensors, tensors)[-1]  # noqa: E731
+        reason = self._reason or problems.UNLIKE_TARGET * checks.prefers(goal, self._learnt.state, self._experiment.blocks)
+        # Had the truth been the target, the Schmidt values that the fit dropped would have cost this much.
+        bonds = zip(goal.schmidt, self._learnt.state.bonds, strict=False)
+        dropped = sum(weights[bond:].sum() for weights, bond in bonds if weights[bond:].sum() < self._faint)
+        return self._product(figure, reason, 1, dropped)
+
+    @cached_property
+    def purity(self) -> Estimate:
+        """The purity, tr ρ²."""
+        figure = lambda state: figures.purity_logs(state)[0][-1]  # noqa: E731
+        blurred = figure(self._learnt.state) < -_TOO_MIXED * self.qubits and self.bond < 2 ** (self.qubits // 2)
+        return self._product(figure, self._reason or problems.MIXED * bool(blurred), 2, 0.0)
+
+    def expect(self, observable: Any) -> Any:
+        """Estimate an observable, or each of a list. If the chain has `problems`, no model is used.
+
+        Args:
+            observable: As for `Shadow.expect`, such as "Z0Z7", "0.5*X0 - Z1", or an outcome.
+
+        Returns:
+            An `Estimate`, or a list of them.
+
+        Raises:
+            InputError: If the observable cannot be read, or names another qubit.
+        """
+        if (several := listed(observable)) is not None:
+            return [self.expect(each) for each in several]
+        if (bits := outcome_bits(observable, (2,) * self.qubits)) is not None:
+            return self.fidelity("".join(map(str, bits)))
+        terms = pauli_terms(observable, self.shadow.qubit_names)
+        if self.problems:
+            return self.shadow.expect(observable, readout=self._experiment.readout)
+        constant, span = terms.pop((), 0.0), sum(map(abs, terms.values()))
+        value, reach = self._corrected(lambda state: sum(w * figures.expectation(state, p) for p, w in terms.items()))
+        reach += 2 * self._hidden / self.qubits * sum(abs(weight) * len(pauli) for pauli, weight in terms.items())
+        scaled = value * (1 - self._apart)
+        ends = (scaled, min(value, scaled) - reach, max(value, scaled) + reach)
+        return Estimate(*(constant + np.clip(ends, -span, span)).tolist())
+
+    @cached_property
+    def entanglement(self) -> list[Estimate]:
+        """Across each bond, in bits: half the Rényi-2 mutual information, (S_left + S_right - S) / 2.
+
+        For a pure state that is the Rényi-2 entanglement entropy. For a mixed one it counts classical
+        correlation too.
+        """
+        return self._profile(figures.entanglement, self._reason, self.qubits)
+
+    def qubit_errors(self, target: Any = None) -> list[Estimate]:
+        """Return each qubit's share of -ln F, which is about its chance of an error. They add up to -ln F.
+
+        Args:
+            target: As for `fidelity`. By default the pure state nearest to the chain, which shows the noise.
+
+        Raises:
+            InputError: As for `fidelity`.
+        """
+        return self._profile(partial(figures.error_shares, target=self._target(target)), self._reason, 1000)
+
+    def bond_errors(self, target: Any = None) -> list[Estimate]:
+        """Return the infidelity of the four qubits around each bond, to the same qubits of the target.
+
+        Args:
+            target: As for `qubit_errors`.
+
+        Raises:
+            InputError: As for `fidelity`.
+        """
+        only_phase = set(self.problems) == {"bases"} and all(len(gap.axes) > 4 for gap in self._gaps)
+        figure = partial(figures.bond_errors, target=self._target(target))
+        return self._profile(figure, "" if only_phase else self._reason, 1)
+
+    def suggest(self, count: int = 100) -> list[str]:
+        """Return bases to measure next. They are random, but see any phase that is unmeasured so far.
+
+        Args:
+            count: How many.
+        """
+        bases = coverage.suggested(self._gaps, self.qubits, count, self._experiment.random(str(self.shadow.shots)))
+        return ["".join(AXES[axis] for axis in basis) for basis in bases.tolist()]
+
+    def update(self, shadow: Shadow) -> Self:
+        """Return the chain of these shots and the earlier ones together. The fit goes on from where it stands.
+
+        It starts afresh if the chain had `problems` or fails a test, or the shots have more than doubled.
+
+        Args:
+            shadow: Further shots of the same state.
+
+        Raises:
+            InputError: If they are not a `Shadow` of the same qubits.
+        """
+        if not isinstance(shadow, Shadow):
+            raise InputError(f"Cannot add a {type(shadow).__name__}. Give a Shadow, as from read_shadow.")
+        afresh = shadow.shots > self.shadow.shots or self._gaps or self._learnt.short
+        return self.learn(self._experiment.extended(shadow), None if afresh else self._learnt.state)
+
+    def summary(self, target: Any = None, expect: Any = (), *, name: str | None = None) -> ChainSummary:
+        """Return the figures together, to print or to save.
+
+        Args:
+            target: As for `fidelity`.
+            expect: An observable, or a list of them.
+            name: What to call the target.
+
+        Raises:
+            InputError: If the target or an observable does not fit the chain.
+        """
+        goal = self._target(target).tensors
+        means = {str(each): self.expect(each) for each in ([expect] if listed(expect) is None else expect)}
+        found = ({} if target is None else {"fidelity": self.fidelity(goal)}) | {"purity": self.purity}
+        facts = {name: getattr(self, name) for name in ("method", "bond", "kraus", "garbage", "problems")}
+        facts |= {"counts": self.shadow.shots, "bases": len(self._experiment.data)}
+        return ChainSummary(
+            result=self,
+            names=self.names,
+            target=target_name(target, name),
+            figures=found,
+            expectations=means,
+            qubit_errors=self.qubit_errors(goal),
+            bond_errors=self.bond_errors(goal),
+            entanglement=self.entanglement,
+            statements=self._statements(found),
+            facts=facts | {"suggested_bases": self.suggest() if self._gaps else []},
+        )
+
+    def to_quimb(self) -> Any:
+        """Return the state for quimb: a `MatrixProductState` if pure, and otherwise ρ as a `MatrixProductOperator`."""
+        require("quimb")
+        from quimb.tensor import MatrixProductOperator, MatrixProductState
+
+        tensors = self.tensors
+        pure = all(tensor.shape[2] == 1 for tensor in tensors)
+        if pure:
+            arrays = [tensor[:, :, 0] for tensor in tensors]
+        else:
+            arrays = [np.einsum("askb,ctkd->acstbd", a, a.conj()).reshape(len(a) ** 2, 2, 2, -1) for a in tensors]
+        arrays = [arrays[0][0], *arrays[1:-1], arrays[-1][..., 0]]
+        return MatrixProductState(arrays, shape="lpr") if pure else MatrixProductOperator(arrays, shape="ludr")
+
+    def save(self, path: PathLike) -> None:
+        """Write the chain with its shots, for `state.load`.
+
+        Args:
+            path: Of an NPZ file.
+
+        Raises:
+            InputError: If the file cannot be written.
+        """
+        storage.pack(self._experiment, self._learnt, self._fitted).save(path)
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> Self:
+        """Return the chain that `save` wrote.
+
+        Args:
+            archive: The contents of the file.
+        """
+        return cls(*storage.unpack(archive))
+
+    @classmethod
+    def learn(cls, experiment: Experiment, start: Purification | None = None) -> Self:
+        """Return the fit of some shots. Users call `state.fit`.
+
+        Args:
+            experiment: The shots.
+            start: A state to go on from.
+        """
+        with threads.taken_from_blas():
+            search = Search(experiment.data, experiment.blocks, experiment.bond, experiment.random("search"))
+            return cls(experiment, search.learn() if start is None else search.resume(start))
+
+    def __repr__(self) -> str:
+        return f"Chain(qubits={self.qubits}, bond={self.bond}, kraus={self.kraus}, shots={self.shadow.shots})"
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @cached_property
+    def _gaps(self) -> list[coverage.Gap]:
+        return coverage.gaps(self._learnt.state, self._experiment.data)
+
+    @property
+    def _reason(self) -> str:
+        return " ".join(self.problems.values())
+
+    @property
+    def _apart(self) -> float:
+        """The share of shots that the figures set apart. On a few qubits, white noise is part of the state."""
+        return self.garbage * (self.qubits > MAX_QUBITS)
+
+    @property
+    def _hidden(self) -> float:
+        """The most -ln F that noise can cost without showing in a pure fit."""
+        return (self.kraus == 1) * _HIDDEN_NOISE * parameters(self._learnt.state) / (2 * self.shadow.shots)
+
+    @property
+    def _faint(self) -> float:
+        """A Schmidt weight that the fit might have missed."""
+        return 200 / self.shadow.shots
+
+    def _described(self, state: Purification) -> Purification:
+        return state if self.qubits > MAX_QUBITS else state.whole()
+
+    def _corrected(self, figure: Callable[[Purification], Any]) -> tuple[Any, Any]:
+        """Return a figure without its bias, and the distance to each end of its interval."""
+        experiment, state = self._experiment, self._learnt.state
+        with threads.taken_from_blas():
+            if not self._fitted:
+                self._fitted = replicas.refit_halves(state, experiment.blocks, experiment.readout, experiment.random("halves"))
+            whole, *halves = (figure(self._described(each)) for each in (state, *self._fitted))
+        return replicas.interval(whole, np.array(halves), state.kraus > 1)
+
+    def _product(self, figure: Callable[[Purification], float], reason: str, power: int, gain: float) -> Estimate:
+        """Estimate a figure that is a product over the qubits, and of this power in ρ, from its logarithm."""
+        if reason:
+            return Withheld(math.nan, 0.0, 1.0, math.exp(figure(self._described(self._learnt.state))), reason)
+        log, reach = self._corrected(figure)
+        kept = power * math.log1p(-self._apart)
+        lost = power * (self._hidden + 2 * math.sqrt(self._apart / self.shadow.shots))
+        low, high = min(log, 0) + kept - reach - lost, log + reach + gain
+        value, low, high = np.exp(np.minimum([min(log, 0) + kept, low, high], 0)).tolist()
+        return Estimate(value, low if reach < 1 else 0.0, high)
+
+    def _profile(self, figure: Callable[[Purification], Reals], reason: str, most: float) -> list[Estimate]:
+        if reason:
+            fitted = figure(self._described(self._learnt.state))
+            return [Withheld(math.nan, 0.0, float(most), value, reason) for value in fitted.tolist()]
+        values, reach = self._corrected(figure)
+        reach = reach + 4 * self._hidden / self.qubits
+        ends = np.clip([values, values - reach, values + reach], 0, most)
+        return [Estimate(*row) for row in ends.T.tolist()]
+
+    def _target(self, target: Any) -> Purification:
+        if target is None:
+            return self._learnt.state.truncated(kraus=1)
+        goal = Purification.of(as_chain(target, self.qubits, self.shadow.qubit_names), least=_NEGLIGIBLE)
+        if goal.kraus > 1:
+            raise InputError("The target is a mixed state. A chain's fidelity needs a pure one.")
+        return goal
+
+    def _statements(self, found: dict[str, Estimate]) -> dict[str, Statement]:
+        kind = "pure state" if self.kraus == 1 else f"mixed state of Kraus dimension {self.kraus} and"
+        reasons = [*self.problems.values()] or [*dict.fromkeys(e.reason for e in found.values() if isinstance(e, Withheld))]
+        passed = " It passes its tests against the shots." * (not reasons)
+        said = {"Model": Statement(f"A {kind}{' of' * (self.kraus == 1)} bond {self.bond}.{passed}")}
+        if reasons:
+            said["Withheld"] = Statement(" ".join(reasons), True)
+        if self._apart:
+            said["Garbage"] = Statement(problems.GARBAGE.format(share=self.garbage), True)
+        said |= corrected(["readout"] * (self._experiment.readout is not None))
+        notes = getattr(self.shadow, "notes", ())
+        return said | ({"Notes": Statement("; ".join(notes))} if notes else {})
