@@ -1,32 +1,35 @@
-"""What the commands need for a chain: targets and observables of any length."""
+"""What `state fit`, `state simulate` and `show` do differently for a chain."""
 
-from pathlib import Path
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+from ketlearn.cli.inputs import any_target, parse_paulis
+from ketlearn.cli.questions import Questions
 from ketlearn.core.errors import InputError
-from ketlearn.io.archive import is_archive
-from ketlearn.state.read import read_state
-from ketlearn.state.saved import load
-from ketlearn.state.vocabulary import QubitNames, Tensors, as_chain, outcome_bits, pauli_terms
-from ketlearn.state.vocabulary.named import named_chain
+from ketlearn.state import Shadow, read_counts, read_groups, read_shadow, read_shadows
+from ketlearn.state.models.chain.fitting import read_either, wants_chain
+from ketlearn.state.shadows.reading import holds_arrays
+from ketlearn.state.vocabulary import Tensors, as_chain
 
 
-def chain_target(text: str, qubits: int | None, circular: str = "+i") -> Tensors:
-    """Return the tensors that `--target` names: a named state first, or else a file."""
-    try:
-        target: Any = named_chain(text, qubits, circular=circular)
-    except InputError:
-        if not Path(text).is_file() and Path(text).suffix == "":
-            raise
-        target = load(text) if is_archive(text) else read_state(text)
-        target = getattr(target, "tensors", None) or getattr(target, "rho", target)
-    return as_chain(target, qubits or (len(target) if isinstance(target, list) else len(target).bit_length() - 1))
+def read_for_fit(source: str, method: str, reading: Mapping[str, Any], by: list[str] | None = None) -> Any:
+    """Return a file's `Counts`, or its `Shadow` if a chain is to be fitted. With `by`, each label's."""
+    dense = partial(read_groups, by=by, **reading) if by else partial(read_counts, **reading)
+    options = {name: value for name, value in reading.items() if name != "shots"}
+    shadow = partial(read_shadows, by=by, **options) if by else partial(read_shadow, **options)
+    found = read_either(source, method, dense, shadow)
+    return found.counts() if holds_arrays(source) and not wants_chain(found, method) else found
 
 
-def chain_observables(options: list[str] | None, names: QubitNames) -> list[str]:
-    """Return the observables that `--expect` lists, checked before any work."""
-    labels = [label.strip() for option in options or () for label in option.split(",") if label.strip()]
-    for label in labels:
-        if outcome_bits(label, (2,) * len(names)) is None:
-            pauli_terms(label, names)
-    return labels
+def chain_questions(
+    shadow: Shadow, target: str | None, expect: list[str] | None, circular: str, asked: Questions, bars: bool
+) -> tuple[Tensors | None, list[str]]:
+    """Return the target and the observables of a chain. Refuse, before its fit, what it cannot answer."""
+    if asked or bars:
+        raise InputError(
+            "--reduce, --negativity, --tangle, --chsh, --free, --bars and --paulis need a density matrix, "
+            "and this is a chain. Its --plot shows the entanglement, and `state expect` takes any few qubits."
+        )
+    goal = None if target is None else as_chain(any_target(target, shadow.qubits, circular), shadow.qubits)
+    return goal, parse_paulis(expect, shadow.qubits)

@@ -21,8 +21,13 @@ def fit(
     ],
     target: options.Target = None,
     method: Annotated[
-        str, typer.Option(help="auto (regularised, and the most accurate), mle or linear.")
+        str,
+        typer.Option(
+            help="auto (regularised, and the most accurate), mle, linear, or mps for a chain of many qubits. "
+            "Past 12 qubits, auto is mps."
+        ),
     ] = "auto",
+    bond: Annotated[int | None, typer.Option(help="The largest bond dimension that mps may choose.")] = None,
     expect: options.Expect = None,
     reduce: questions.Reduce = None,
     negativity: questions.Negativity = None,
@@ -56,6 +61,7 @@ def fit(
     With --by, {label} stands for each label, and so does {name} if there is no {label}.
     """
     from ketlearn import state
+    from ketlearn.cli.chain import chain_questions, read_for_fit
     from ketlearn.cli.fit_many import Job, fit_files, labelled_jobs
     from ketlearn.cli.inputs import parse_paulis, resolve_target
     from ketlearn.cli.patterns import named
@@ -71,14 +77,17 @@ def fit(
     fitter = partial(
         state.fit,
         method=method,
+        bond=bond,
         readout=None if readout is None else read_readout(readout),
         efficiency=None if efficiency is None else efficiency.replace(",", " ").split(),
         seed=seed,
         device=device,
     )
 
-    def read(source: str | state.Counts) -> Any:
-        counts = state.read_counts(source, **reading) if isinstance(source, str) else source
+    def read(source: str | state.Counts | state.Shadow) -> Any:
+        counts = read_for_fit(source, method, reading) if isinstance(source, str) else source
+        if isinstance(counts, state.Shadow):
+            return counts, *chain_questions(counts, target, expect, circular, asked, any(outputs[3:]))
         dims = asked.dims(counts.dims, target)
         goal = None if target is None else resolve_target(target, dims, circular)
         return counts, goal, parse_paulis(expect, len(dims))
@@ -86,9 +95,14 @@ def fit(
     def show(summary: "Summary") -> Any:
         return summary.to_json() if as_json else str(summary)
 
+    def summarise(result: Any, goal: Any, observables: list[str]) -> Any:
+        if isinstance(result, state.Chain):
+            return result.summary(goal, observables, name=target)
+        return asked.summary(result, goal, observables, target)
+
     def work(loaded: Any) -> Any:
         counts, goal, observables = loaded
-        summary = asked.summary(asked.kept(fitter(counts)), goal, observables, target)
+        summary = summarise(asked.kept(fitter(counts)), goal, observables)
         return show(summary), summary if any(outputs) or table else None, goal
 
     outputs, inputs = [output, plot, page, bars, paulis], [readout, reading["conf"], reading["kets"], target]
@@ -96,7 +110,7 @@ def fit(
     if by or len(sources) > 1 or scheduler is not None:
         jobs = [Job(source, source) for source in sources]
         if by:
-            jobs = labelled_jobs(sources, partial(state.read_groups, by=by, **reading))
+            jobs = labelled_jobs(sources, partial(read_for_fit, method=method, reading=reading, by=by))
         fit_files(jobs, read, work, outputs, inputs, target, as_json, workers, scheduler, table)
         return
     output, plot, page, bars, paulis = (named(pattern, sources[0]) for pattern in outputs)
@@ -104,12 +118,13 @@ def fit(
     pictures = Pictures(plot, page, sources[0], bars, paulis)
     with Progress("Reading the counts") as progress:
         counts, goal, observables = read(sources[0])
-        pictures.check(asked.dims(counts.dims, target))
+        if isinstance(counts, state.Counts):
+            pictures.check(asked.dims(counts.dims, target))
         progress.begin(f"Fitting {counts.qubits} qubits")
         result = asked.kept(fitter(counts, progress=progress.residual))
         if output:
             result.save(output)
-        summary = asked.summary(result, goal, observables, target)
+        summary = summarise(result, goal, observables)
         shown = show(summary)
     pictures.write(summary, goal, target)
     write_table(table, summary)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # The module whose `describe_saved` takes each kind of archive. A state gets more, and is handled here.
 _DESCRIBERS = {"loader": "loader", "image generator": "images", "recommender": "recommend"}
-_STATES = ("state", "tracker", "learner")
+_STATES = ("state", "chain", "tracker", "learner")
 
 
 def show(
@@ -68,21 +68,31 @@ def show(
             write_table(table, described)
         return
 
+    from ketlearn.cli.chain import chain_questions
     from ketlearn.cli.inputs import parse_paulis, resolve_target
     from ketlearn.cli.progress import Progress
     from ketlearn.report.summary import summarise
-    from ketlearn.state import Fit
+    from ketlearn.state import Chain, Fit
 
     if asked and not isinstance(saved, Fit):
         raise InputError(
             f"{path} is not a fit. --reduce, --negativity, --tangle, --chsh and --free need one."
         )
     with Progress("Working out the figures"):
-        dims = asked.dims(saved.dims, target) if isinstance(saved, Fit) else (2,) * saved.qubits
-        goal = None if target is None else resolve_target(target, dims, circular)
-        observables = parse_paulis(expect, len(dims))
+        goal: Any
+        summary: Any
+        if isinstance(saved, Chain):
+            goal, observables = chain_questions(
+                saved.shadow, target, expect, circular, asked, bool(bars or paulis)
+            )
+        else:
+            dims = asked.dims(saved.dims, target) if isinstance(saved, Fit) else (2,) * saved.qubits
+            goal = None if target is None else resolve_target(target, dims, circular)
+            observables = parse_paulis(expect, len(dims))
         if asked:
             summary = asked.summary(asked.kept(saved), goal, observables, target)
+        elif isinstance(saved, Chain):
+            summary = saved.summary(goal, observables, name=target)
         else:
             summary = summarise(saved, goal, observables, name=target)
         printed = json.dumps(summary.to_json()) if as_json else str(summary)

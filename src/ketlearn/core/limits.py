@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from numbers import Integral
 
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, TooLargeForDense
 
 MAX_QUBITS = 12
 MAX_CHAIN_QUBITS = 2000
@@ -30,7 +30,8 @@ def check_qubits(qubits: object, limit: int = MAX_QUBITS, advice: str = _KEEP_FE
     if not isinstance(qubits, Integral) or isinstance(qubits, bool) or qubits < 1:
         raise InputError(f"The number of qubits must be a whole number of at least 1, not {qubits!r}.")
     if int(qubits) > limit:
-        raise InputError(f"{qubits} qubits is past the limit of {limit}{advice}")
+        kind = TooLargeForDense if limit == MAX_QUBITS else InputError
+        raise kind(f"{qubits} qubits is past the limit of {limit}{advice}")
     return int(qubits)
 
 
@@ -68,7 +69,7 @@ def check_dims(dims: Iterable[int] | int) -> tuple[int, ...]:
 def check_outcomes(bases: int, outcomes: int) -> None:
     """Refuse a table of this many bases, each with so many outcomes, if it is too large."""
     if bases * outcomes > MAX_OUTCOMES:
-        raise InputError(
+        raise TooLargeForDense(
             f"{bases:,} bases of {outcomes:,} outcomes are past the limit of {MAX_OUTCOMES:,} outcomes. "
             f"Give at most {MAX_OUTCOMES // outcomes:,} bases."
         )

@@ -13,6 +13,7 @@ from ketlearn.report.html import embedded, fill
 from ketlearn.report.sheet import BLUE, GREY, LEFT, RED, RIGHT, Sheet, drawing, render, shorten
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.models.chain.problems import Withheld
+from ketlearn.state.models.chain.result import Chain
 from ketlearn.state.models.chain.summary import ChainSummary
 
 _MARGIN, _PANEL, _GAP = 0.3, 1.35, 0.8  # inches
@@ -20,9 +21,13 @@ _ROWS = 5  # of the tables of worst qubits and bonds
 _LABELLED = 3  # errors that stand out, in a panel
 
 
-def chain_summary(result: Any, target: Any, expect: Any = (), name: str | None = None, **_: Any) -> ChainSummary:
-    """Return the summary of a chain. A summary brings its figures, which are not worked out again."""
-    return result if isinstance(result, ChainSummary) else result.summary(target, expect, name=name)
+def chain_summary(
+    result: object, target: Any, expect: Any = (), name: str | None = None, **_: Any
+) -> ChainSummary | None:
+    """Return the summary of a chain, or None for another result. A summary is not worked out again."""
+    if isinstance(result, Chain):
+        return result.summary(target, expect, name=name)
+    return result if isinstance(result, ChainSummary) else None
 
 
 def chain_figure(summary: ChainSummary, title: str | None = None) -> Figure:
@@ -82,7 +87,10 @@ def _draw_profiles(sheet: Sheet, summary: ChainSummary) -> None:
         _draw_profile(axes, figures, offset)
         if figures is not summary.entanglement:
             for place in summary.outliers(figures)[:_LABELLED]:
-                point, label = (place + offset, figures[place].value), summary.bond_name(place) if offset else names[place]
+                point, label = (
+                    (place + offset, figures[place].value),
+                    summary.bond_name(place) if offset else names[place],
+                )
                 axes.plot(*point, "o", color=RED, markersize=4.5)
                 axes.annotate(printable(label), point, (5, 3), textcoords="offset points", color=RED)
         axes.set(xlim=(-0.7, len(names) - 0.3), xlabel="Qubit", ylabel=unit)
@@ -96,7 +104,9 @@ def _draw_profile(axes: Axes, figures: Sequence[Estimate], offset: float) -> Non
     places = np.arange(len(figures)) + offset
     size = float(np.clip(300 / len(figures), 1, 3.5))
     if isinstance(figures[0], Withheld):
-        axes.plot(places, [getattr(figure, "fitted", 0) for figure in figures], "x", color=GREY, markersize=size)
+        axes.plot(
+            places, [getattr(figure, "fitted", 0) for figure in figures], "x", color=GREY, markersize=size
+        )
     else:
         lows, highs = zip(*((figure.low, figure.high) for figure in figures), strict=True)
         axes.vlines(places, lows, highs, color=BLUE, alpha=0.35, linewidth=size / 2)

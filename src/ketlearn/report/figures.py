@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from ketlearn.core.errors import InputError
 from ketlearn.core.wording import printable
 from ketlearn.process import Gate, GateSummary
+from ketlearn.report.chain import chain_figure, chain_summary
 from ketlearn.report.draw_gate import draw_gate
 from ketlearn.report.draw_history import draw_history
 from ketlearn.report.draw_residuals import draw_bases, draw_counts, draw_scores
@@ -28,8 +29,8 @@ def plot(result: Result, target: Target = None, **details: Any) -> Figure:
     """Return all the plots of a result on one sheet, under its figures and warnings, as `--plot` does.
 
     Args:
-        result: A fit, a gate, a tracker, a learner, a summary, a ket of shape (d,) or a density matrix, (d,
-            d).
+        result: A fit, a chain, a gate, a tracker, a learner, a summary, a ket of shape (d,) or a density
+            matrix, (d, d).
         target: A name, a ket or a density matrix to compare it with.
         **details: `title`; the `name` of a target that is an array; observables to `expect`; a tracker's
             `history`, and its threshold `below`; `notes` of your own; and `levels` and `dims`, as for
@@ -41,6 +42,8 @@ def plot(result: Result, target: Target = None, **details: Any) -> Figure:
     Raises:
         InputError: If the result is no state, or the target does not fit it.
     """
+    if chain := chain_summary(result, target, **details):
+        return chain_figure(chain, details.get("title"))
     return overview_figure(overview_of(result, target, **details))
 
 

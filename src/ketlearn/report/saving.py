@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ketlearn.io.atomic import PathLike
+from ketlearn.report.chain import chain_figure, chain_page, chain_summary
 from ketlearn.report.figures import overview_figure
 from ketlearn.report.files import PAGES, PLOTS, kind_of, save_figure, write
 from ketlearn.report.overview import Result, Target, overview_of
@@ -24,6 +25,13 @@ def save(paths: PathLike | Iterable[PathLike], result: Result, target: Target = 
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     kinds = {path: kind_of(path, PLOTS + PAGES) for path in listed}
+    if chain := chain_summary(result, target, **details):
+        for path, kind in kinds.items():
+            if kind in PAGES:
+                write(path, chain_page(chain, details.get("title")).encode())
+            else:
+                save_figure(path, chain_figure(chain, details.get("title")))
+        return
     overview = overview_of(result, target, **details)
     for path, kind in kinds.items():
         if kind in PAGES:

@@ -17,6 +17,8 @@ from ketlearn.report import latex
 from ketlearn.report.files import TABLES, kind_of, write
 from ketlearn.report.overview import summary_of
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.models.chain.result import Chain
+from ketlearn.state.models.chain.summary import ChainSummary
 from ketlearn.state.summary import Summary
 from ketlearn.state.summary.notebook import lines_html
 from ketlearn.state.summary.summary import heading
@@ -159,7 +161,7 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
                 for name, value in result.items()
             }
             continue
-        summary: Summary | GateSummary
+        summary: Summary | GateSummary | ChainSummary
         if isinstance(result, Gate | GateSummary):
             summary = result.summary(target) if isinstance(result, Gate) else result
             kinds = (
@@ -169,7 +171,8 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
             )
             more = {f"{kind} {name}": e for kind, terms in kinds.items() for name, e in terms.items()}
         else:
-            summary = summary_of(result, target, expect)
+            result = result.summary(target, expect) if isinstance(result, Chain) else result
+            summary = result if isinstance(result, ChainSummary) else summary_of(result, target, expect)
             more = {f"<{key}>": e for key, e in summary.expectations.items()}
         found.figures[label] = summary.figures | more
         if warnings := summary.warnings():
@@ -178,7 +181,8 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
 
 
 def _is_result(value: object) -> bool:
-    return isinstance(value, Summary | Gate | GateSummary | Mapping | FigureTable) or hasattr(value, "rho")
+    kinds = Summary | Gate | GateSummary | Chain | ChainSummary | Mapping | FigureTable
+    return isinstance(value, kinds) or hasattr(value, "rho")
 
 
 def _is_figures(value: object) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ketlearn.report import figures
+from ketlearn.report.chain import chain_page, chain_summary
 from ketlearn.report.html import Status, embedded, fill
 from ketlearn.report.overview import Overview, Result, Target, overview_of
 from ketlearn.report.sheet import amount, render
@@ -24,6 +25,8 @@ def page(result: Result, target: Target = None, **details: Any) -> str:
     Raises:
         InputError: If the result is no state, or the target does not fit it.
     """
+    if chain := chain_summary(result, target, **details):
+        return chain_page(chain, details.get("title"))
     return overview_page(overview_of(result, target, **details))
 
 

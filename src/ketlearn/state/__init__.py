@@ -9,6 +9,9 @@ from ketlearn.state.estimators.result import Fit
 from ketlearn.state.estimators.rotations import RotatedFidelity
 from ketlearn.state.labels import unbiased_bases
 from ketlearn.state.many import fit_many
+from ketlearn.state.models.chain.problems import Withheld
+from ketlearn.state.models.chain.result import Chain
+from ketlearn.state.models.chain.synthetic import simulate_shadow
 from ketlearn.state.online import FTPL, OGD, RFTL, Loss
 from ketlearn.state.pairs import PairWatch
 from ketlearn.state.questions.comparison import Comparison, compare
@@ -31,6 +34,7 @@ __all__ = [
     "RFTL",
     "Alarm",
     "BellValue",
+    "Chain",
     "Change",
     "Comparison",
     "Counts",
@@ -44,6 +48,7 @@ __all__ = [
     "Summary",
     "Tracker",
     "Watch",
+    "Withheld",
     "compare",
     "concurrence",
     "entropy",
@@ -62,6 +67,7 @@ __all__ = [
     "read_shadow",
     "read_shadows",
     "simulate",
+    "simulate_shadow",
     "trace_distance",
     "track",
     "unbiased_bases",

@@ -5,17 +5,19 @@ from collections.abc import Callable
 from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.state.estimators.result import Fit
+from ketlearn.state.models.chain.result import Chain
 from ketlearn.state.online import Learner
 from ketlearn.state.tracking import Tracker
 
-Saved = Fit | Tracker | Learner
+Saved = Fit | Chain | Tracker | Learner
 BUILDERS: dict[str, Callable[[archive.Archive], Saved]] = {
     "state": Fit.from_archive,
+    "chain": Chain.from_archive,
     "tracker": Tracker.from_archive,
     "learner": Learner.from_archive,
 }
 
 
 def load(path: PathLike) -> Saved:
-    """Return the fit, tracker or learner that its `save` wrote. Nothing in the file is executed."""
+    """Return the fit, chain, tracker or learner that its `save` wrote. Nothing in the file is executed."""
     return archive.load(path, BUILDERS)

@@ -1,8 +1,8 @@
 """Whether a chain explains its shots.
 
 Each shot gets a twin, drawn from the chain in the same basis. If the chain is right, a shot and its twin are
-exchangeable, so statistics that use no model must agree between the two sets. That holds for any bases, few or
-many, and with readout error. Each test gives a z-score. The chain was fitted to these shots, which lowers
+exchangeable, so statistics that use no model must agree between the two sets. That holds for any bases, few
+or many, and with readout error. Each test gives a z-score. The chain was fitted to these shots, which lowers
 the scores, so a failure is never a false alarm that the fit could have mended.
 """
 
@@ -23,10 +23,16 @@ from ketlearn.state.shadows.bases import ShotsByBasis
 _ALARM = 4.5  # standard deviations, for one test. The largest of many is held to the same chance
 _MOST_BITS, _MOST_SHOTS = 10**8, 200_000  # that are checked. The rest would add time, and little power
 _WIDTHS = (2, 4)  # of the windows of neighbouring qubits
-_SPREAD = 4.0  # a bound on the variance that a cell adds to chi-squared: 2, and as much from the cell's partners
+_SPREAD = (
+    4.0  # a bound on the variance that a cell adds to chi-squared: 2, and as much from the cell's partners
+)
 _STRETCH, _AT_ONCE = 128, 2**13  # qubits within which all pairs are compared, and shots that are held
 _TAIL = 0.005  # the share of twins that are called unlikely
-_BLOCKS, _TARGET_NATS, _TARGET_GAIN = 64, 20.0, 0.01  # that a target is tried on, and its gain in all and a shot
+_BLOCKS, _TARGET_NATS, _TARGET_GAIN = (
+    64,
+    20.0,
+    0.01,
+)  # that a target is tried on, and its gain in all and a shot
 
 
 class Misfit(NamedTuple):
@@ -43,7 +49,9 @@ class Misfit(NamedTuple):
     score: float
 
 
-def misfits(state: Purification, data: ShotsByBasis, blocks: Blocks, rng: np.random.Generator) -> list[Misfit]:
+def misfits(
+    state: Purification, data: ShotsByBasis, blocks: Blocks, rng: np.random.Generator
+) -> list[Misfit]:
     """Return the tests that a chain fails.
 
     Args:
@@ -62,7 +70,11 @@ def misfits(state: Purification, data: ShotsByBasis, blocks: Blocks, rng: np.ran
         for bits in (data.bits[rows], twins.bits)
     )
     found = [failure for width in _WIDTHS for failure in _windows(real, twin, min(width, state.qubits))]
-    return [*found, *_pairs(real, twin), *_tail(state, blocks, Blocks.deal(twins, rng).through(blocks.readout))]
+    return [
+        *found,
+        *_pairs(real, twin),
+        *_tail(state, blocks, Blocks.deal(twins, rng).through(blocks.readout)),
+    ]
 
 
 def prefers(target: Purification, state: Purification, blocks: Blocks) -> bool:
@@ -72,7 +84,9 @@ def prefers(target: Purification, state: Purification, blocks: Blocks) -> bool:
     """
     blocks = replace(blocks, chosen=blocks.chosen[:: -(-len(blocks.chosen) // _BLOCKS)])
     gains = shot_logs(target, blocks.through(None)) - shot_logs(state, blocks)
-    best = max(np.vdot(blocks.weights, np.logaddexp(gains + math.log(w), math.log1p(-w))) for w in (0.01, 0.1, 0.5))
+    best = max(
+        np.vdot(blocks.weights, np.logaddexp(gains + math.log(w), math.log1p(-w))) for w in (0.01, 0.1, 0.5)
+    )
     return bool(best > _TARGET_NATS + _TARGET_GAIN * blocks.total)
 
 
@@ -82,7 +96,9 @@ def nearest_axes(data: ShotsByBasis) -> tuple[NDArray[np.uint8], NDArray[np.uint
         return data.axes, np.zeros_like(data.axes)
     directions = data.directions
     axes = abs(directions).argmax(axis=2)
-    return axes.astype(np.uint8), (np.take_along_axis(directions, axes[..., None], 2)[..., 0] < 0).view(np.uint8)
+    return axes.astype(np.uint8), (np.take_along_axis(directions, axes[..., None], 2)[..., 0] < 0).view(
+        np.uint8
+    )
 
 
 def _alarm(tests: int) -> float:
@@ -125,7 +141,9 @@ def _pairs(real: NDArray[np.uint8], twin: NDArray[np.uint8]) -> list[Misfit]:
         scores = abs(difference[0]) / np.sqrt(2 * difference[1] + 1)
         tests += scores.size // 2
         if scores.max() > worst.score:
-            places = sorted(first + int(index) // 3 for index in np.unravel_index(scores.argmax(), scores.shape))
+            places = sorted(
+                first + int(index) // 3 for index in np.unravel_index(scores.argmax(), scores.shape)
+            )
             worst = Misfit("pair", tuple(places), float(scores.max()))
     return [worst] if worst.score > _alarm(tests) else []
 
@@ -141,5 +159,7 @@ def _tail(state: Purification, real: Blocks, twins: Blocks) -> list[Misfit]:
     logs = shot_logs(state, twins)[twins.weights > 0]
     edge = np.quantile(logs, _TAIL) - 1e-3  # clear of ties, which a stabiliser state has many of
     seen, expected = real.weights[shot_logs(state, real) < edge].sum() / real.total, (logs < edge).mean()
-    score = 2 * (math.sqrt(seen) - math.sqrt(max(expected, _TAIL))) / math.sqrt(1 / real.total + 1 / len(logs))
+    score = (
+        2 * (math.sqrt(seen) - math.sqrt(max(expected, _TAIL))) / math.sqrt(1 / real.total + 1 / len(logs))
+    )
     return [Misfit("tail", (), score)] if score > _ALARM else []

@@ -13,8 +13,8 @@ from ketlearn.state.models.chain.shots import GROUPS, Blocks
 from ketlearn.state.readout import Readout
 from ketlearn.state.records import Records
 from ketlearn.state.shadows import Shadow
-from ketlearn.state.vocabulary.qubits import Names
 from ketlearn.state.shadows.bases import UNMEASURED, ShotsByBasis, distinct_rows
+from ketlearn.state.vocabulary.qubits import Names
 
 _FEWEST_SHOTS = 20 * GROUPS  # so that no group is empty
 
@@ -41,7 +41,9 @@ class Experiment:
     def __post_init__(self) -> None:
         qubits = check_qubits(self.shadow.qubits, MAX_CHAIN_QUBITS, " for a chain. Fit stretches of it.")
         if not isinstance(self.bond, Integral) or not 1 <= self.bond <= MAX_CHAIN_BOND:
-            raise InputError(f"bond is {self.bond!r}. Give a whole number from 1 to the limit of {MAX_CHAIN_BOND}.")
+            raise InputError(
+                f"bond is {self.bond!r}. Give a whole number from 1 to the limit of {MAX_CHAIN_BOND}."
+            )
         if qubits < 2 or self.shadow.shots < _FEWEST_SHOTS:
             raise InputError(
                 f"A chain needs at least 2 qubits and {_FEWEST_SHOTS} shots, and these are "
@@ -82,19 +84,23 @@ class Experiment:
         if more.qubits != self.shadow.qubits or (more.qubit_names.given and more.names != self.shadow.names):
             raise InputError(
                 f"The further shots are of {more.qubits} qubits from {more.names[0]} on, and the chain of "
-                f"{self.shadow.qubits} from {self.shadow.names[0]} on. Give the same qubits, in the same order."
+                f"{self.shadow.qubits} from {self.shadow.names[0]} on. Give the same qubits, in that order."
             )
         old, new = self.data, more.by_basis
         pauli = old.axes is not None and new.axes is not None
         settings = np.concatenate([part.settings if pauli else part.unitaries for part in (old, new)])
         first, which = distinct_rows(settings)
         basis = which[np.append(old.basis, len(old) + new.basis)]
-        data = ShotsByBasis.merged(settings[first], basis, np.vstack([old.bits, new.bits]), np.append(old.count, new.count))
+        data = ShotsByBasis.merged(
+            settings[first], basis, np.vstack([old.bits, new.bits]), np.append(old.count, new.count)
+        )
         return replace(self, shadow=shadow_of(data, self.shadow.qubit_names))
 
 
 def shadow_of(data: ShotsByBasis, names: Names = None) -> Shadow:
     """Return the shadow of shots that are grouped by basis."""
     basis = data.basis if data.axes is None else data.axes[data.basis]
-    rows = Records(dims=(2,) * data.bits.shape[1], basis=cast(Any, basis), outcome=cast(Any, data.bits), count=data.count)
+    rows = Records(
+        dims=(2,) * data.bits.shape[1], basis=cast(Any, basis), outcome=cast(Any, data.bits), count=data.count
+    )
     return Shadow([rows], names, unitaries=data.settings if data.axes is None else None)

@@ -1,4 +1,4 @@
-"""The figures of a chain's state, exactly, by contracting it from one end. White noise is left to the caller."""
+"""The exact figures of a chain's state, by contracting it from one end. White noise is left to the caller."""
 
 import math
 
@@ -14,7 +14,7 @@ _TINY = 1e-300
 
 
 def overlap_logs(tensors: Tensors, target: Tensors) -> Reals:
-    """Return ln tr(ρ Π_j) for j = 0 to n, where Π_j projects the first j qubits on the target's support there.
+    """Return ln tr(ρ Π_j) for j = 0 to n, where Π_j projects the first j qubits on the target's support.
 
     The last is the logarithm of the fidelity ⟨ψ|ρ|ψ⟩.
 
@@ -25,7 +25,11 @@ def overlap_logs(tensors: Tensors, target: Tensors) -> Reals:
     factor, logs = np.ones((1, 1, 1), complex), [0.0]  # [Kraus values so far, target's bond, state's bond]
     for tensor, goal in zip(tensors, target, strict=True):
         half = np.tensordot(factor, goal[:, :, 0].conj(), (1, 0))
-        factor = np.tensordot(half, tensor, ((1, 2), (0, 1))).swapaxes(1, 2).reshape(-1, goal.shape[3], tensor.shape[3])
+        factor = (
+            np.tensordot(half, tensor, ((1, 2), (0, 1)))
+            .swapaxes(1, 2)
+            .reshape(-1, goal.shape[3], tensor.shape[3])
+        )
         if len(factor) > factor[0].size:
             factor = np.linalg.qr(factor.reshape(len(factor), -1), "r").reshape(-1, *factor.shape[1:])
         weight = np.vdot(factor, factor).real + _TINY
@@ -38,8 +42,8 @@ def error_shares(state: Purification, target: Purification) -> Reals:
     """Return each qubit's share of -ln F. The shares add up to it.
 
     A target of bond D can be undone qubit by qubit, each step leaving one qubit in |0⟩ and log₂ D behind to
-    carry the bond. A qubit's share is -ln of the chance that it is found in |0⟩, given that all before it were.
-    The two directions are averaged.
+    carry the bond. A qubit's share is -ln of the chance that it is found in |0⟩, given that all before it
+    were. The two directions are averaged.
     """
     shares = []
     for one, other, way in ((state, _mirrored(target), 1), (_mirrored(state), target, -1)):
@@ -52,7 +56,7 @@ def error_shares(state: Purification, target: Purification) -> Reals:
 
 
 def purity_logs(state: Purification) -> tuple[Reals, Reals]:
-    """Return ln tr ρ² of the qubits to the left of each cut, and of those to its right. There are n + 1 cuts."""
+    """Return ln tr ρ² of the qubits left of each of the n + 1 cuts, and of those right of it."""
     if state.kraus == 1:
         logs = np.log([*(weights @ weights for weights in state.schmidt), 1])
         return logs, logs
@@ -65,7 +69,10 @@ def purity_logs(state: Purification) -> tuple[Reals, Reals]:
     for matrices in train[:-1]:
         traced.append(traced[-1] @ matrices[0])
     for forward, backward, outside in zip(train, train[::-1], traced[::-1], strict=True):
-        left, right = (forward.mT @ left @ forward).sum(axis=0) / 2, (backward @ right @ backward.mT).sum(axis=0) / 2
+        left, right = (
+            (forward.mT @ left @ forward).sum(axis=0) / 2,
+            (backward @ right @ backward.mT).sum(axis=0) / 2,
+        )
         of_left, of_right = identity @ left @ identity, outside @ right @ outside
         left, right = left / of_left, right / of_right
         left_scale, right_scale = left_scale + math.log(of_left), right_scale + math.log(of_right)
@@ -108,7 +115,7 @@ def reduced(state: Purification, start: int, stop: int) -> Complexes:
 
 
 def bond_errors(state: Purification, target: Purification) -> Reals:
-    """Return 1 - F between the reduced states of the four qubits around each bond, or of those that there are."""
+    """Return 1 - F between the reduced states of the four qubits around each bond, or three at an end."""
     errors = []
     for bond in range(state.qubits - 1):
         one, other = (square_root(reduced(each, max(bond - 1, 0), bond + 3)) for each in (state, target))

@@ -3,7 +3,7 @@
 1. Adam fits a pure state of a generous bond. Extra width keeps it out of local maxima, and it is cheap.
 2. Schmidt values are dropped up to the threshold that held-out bases prefer.
 3. If a little noise on the qubits would raise the likelihood, the state gets Kraus indices, and those are
-   fitted freely. A pure state followed by noise on each qubit would be the wrong model for noise between gates.
+   fitted freely. A pure state followed by noise on each qubit is the wrong model for noise between gates.
 4. While the shots show what the chain lacks, and held-out bases agree, the bond grows.
 """
 
@@ -20,7 +20,7 @@ from ketlearn.state.models.chain.checks import Misfit, misfits
 from ketlearn.state.models.chain.likelihood import Likelihood, log_likelihood, shot_logs
 from ketlearn.state.models.chain.optimise import adam, polish
 from ketlearn.state.models.chain.shots import GROUPS, Blocks
-from ketlearn.state.models.chain.tensors import Purification, depolarising, unpadded
+from ketlearn.state.models.chain.tensors import Purification, depolarising
 from ketlearn.state.shadows.bases import ShotsByBasis
 
 _HELD_OUT = 2  # of the groups
@@ -50,7 +50,7 @@ class Learnt:
 
     Attributes:
         state: The fit to all the shots.
-        short: Whether held-out bases wanted a larger bond than was allowed, or the bond is too large for noise.
+        short: Whether held-out bases wanted a larger bond than was allowed, or than noise can be fitted at.
         failures: The tests that it fails, if they have been run.
     """
 
@@ -76,7 +76,9 @@ class Search:
         self._qubits, self._shots = data.bits.shape[1], blocks.total
         self._widest = 2 ** min(self._qubits // 2, 30)
         self._bond, self._nats = min(bond, self._widest), _NATS * max(self._qubits, 10)
-        self._mixed_bond = max(d for d in range(1, min(bond, MAX_MIXED_BOND) + 1) if d < 3 or self._affordable(d))
+        self._mixed_bond = max(
+            d for d in range(1, min(bond, MAX_MIXED_BOND) + 1) if d < 3 or self._affordable(d)
+        )
 
     def learn(self) -> Learnt:
         """Return the best chain that the searches find."""
@@ -115,9 +117,11 @@ class Search:
         return self.learn() if resumed.failures else resumed
 
     def _pruned(self, wide: Purification) -> Purification:
-        """Return a wide pure state after a few steps, without the Schmidt values that held-out bases reject."""
+        """Return a wide pure state after a few steps, less the Schmidt values that held-out bases reject."""
         training, held = self._training.through(None), self._held.through(None)
-        wide = polish(replace(wide, white=_FIRST_WHITE).truncated(least=_THRESHOLDS[0] / self._shots), training, _FEW)
+        wide = polish(
+            replace(wide, white=_FIRST_WHITE).truncated(least=_THRESHOLDS[0] / self._shots), training, _FEW
+        )
         best, top, seen = wide, -math.inf, []
         for least in _THRESHOLDS / self._shots:
             bonds = [np.count_nonzero(weights > least) for weights in wide.schmidt]
@@ -136,7 +140,9 @@ class Search:
         progress.stage("Fitting the chain")
         state = pure.truncated(bond=self._bond)
         short = state.bond < pure.bond and self._better(pure, state)
-        state = polish(state, self._all.through(None), _MANY if self._all.readout is None else _FEW, self._nats)
+        state = polish(
+            state, self._all.through(None), _MANY if self._all.readout is None else _FEW, self._nats
+        )
         narrow = state.truncated(bond=self._mixed_bond) if state.bond > self._mixed_bond else state
         if narrow is not state and self._better(state, narrow):
             return Learnt(self._tidied(state), True, [])
@@ -145,7 +151,9 @@ class Search:
         if not self._is_noisy(narrow):
             return Learnt(self._tidied(state), short)
         progress.stage("Fitting the noise")
-        state = self._mixed(replace(narrow, white=max(narrow.white / 2, _FIRST_WHITE)).depolarised(_FIRST_NOISE), self._all)
+        state = self._mixed(
+            replace(narrow, white=max(narrow.white / 2, _FIRST_WHITE)).depolarised(_FIRST_NOISE), self._all
+        )
         learnt = self._grown(self._checked(self._tidied(state)))
         return replace(learnt, short=learnt.short or short)
 
@@ -157,7 +165,6 @@ class Search:
         gradient = Likelihood(self._all, pure.bonds, pure=False).slope(noisy, pure.white).tensors
         rates = np.array([-3 * chance / (8 - 6 * chance), 0.5, 0.5, 0.5])  # d ln(operator) / d ln(chance)
         gains = (gradient.conj() * noisy).real.sum(axis=(1, 2, 4)) @ rates
-        DEBUG('gains', gains.mean(), gains.max())
         return bool(gains.sum() > 0 or gains.max() > _WEAK_SPOT)
 
     def _mixed(self, state: Purification, blocks: Blocks, bond: int = 1) -> Purification:
@@ -170,7 +177,6 @@ class Search:
                 break
             wider = polish(state.widened(1, 2 * state.kraus, seed, self._rng), blocks, _MANY, self._nats)
             gain = log_likelihood(wider, blocks) - log_likelihood(state, blocks)
-            DEBUG('kraus', wider.kraus, gain)
             if wider.kraus <= state.kraus or gain < 2 * len(full):
                 return wider
             state = wider
@@ -203,14 +209,12 @@ class Search:
     def _checked(self, state: Purification) -> Learnt:
         progress.stage("Testing the chain")
         failures = misfits(state, self._data, self._all, self._rng)
-        DEBUG('checked', state.bond, state.kraus, failures)
         return Learnt(state, failures=failures)
 
     def _better(self, one: Purification, other: Purification) -> bool:
         """Say whether held-out shots clearly prefer one state."""
         held = self._held if one.kraus > 1 else self._held.through(None)
         gains = shot_logs(one, held) - shot_logs(other, held)
-        DEBUG('better', one.bond, other.bond, np.vdot(held.weights, gains), math.sqrt(np.vdot(held.weights, gains**2)))
         return bool(np.vdot(held.weights, gains) > _SURE * math.sqrt(np.vdot(held.weights, gains**2)))
 
     def _merit(self, learnt: Learnt) -> float:
@@ -223,8 +227,3 @@ class Search:
         widths = np.minimum(widths, widths[::-1]) ** 2
         work = self._all.counts.size * (widths[:-1] @ widths[1:])
         return bond <= _CHEAP_BOND or (work <= _MOST_WORK and self._qubits * bond**4 <= _MOST_ENTRIES)
-
-
-def DEBUG(*a):
-    import os, time
-    if os.environ.get("DBG"): print("    #%.1f" % time.process_time(), *a)

@@ -122,7 +122,11 @@ class Likelihood:
         qubits, bond, back = len(tensors), self._bond, np.argsort(_by_shell(self._bond))
         g = gradient[:, :, back[:, None], back].reshape(qubits, 4, bond, bond, bond, bond)
         g = _SPINS.T @ (g - 1j * g.swapaxes(2, 3)).reshape(qubits, 4, -1)
-        g = g.reshape(qubits, 2, 2, *[bond] * 4).transpose(0, 4, 2, 6, 3, 1, 5).reshape(qubits, 2 * bond**2, -1)
+        g = (
+            g.reshape(qubits, 2, 2, *[bond] * 4)
+            .transpose(0, 4, 2, 6, 3, 1, 5)
+            .reshape(qubits, 2 * bond**2, -1)
+        )
         columns = (g + g.conj().mT) @ tensors.swapaxes(3, 4).reshape(qubits, 2 * bond**2, -1)
         return np.ascontiguousarray(columns.reshape(qubits, bond, 2, bond, -1).swapaxes(3, 4))
 
@@ -155,7 +159,7 @@ def log_likelihood(state: Purification, blocks: Blocks) -> float:
 
 @cache
 def _by_shell(bond: int) -> Integers:
-    """Order the entries of a matrix so that each leading square comes first. A narrow bond then costs less."""
+    """Order the entries of a matrix so that each leading square comes first. A narrow bond costs less."""
     return np.argsort(np.maximum.outer(np.arange(bond), np.arange(bond)).ravel(), kind="stable")
 
 

@@ -1,4 +1,4 @@
-"""Climbing a chain's likelihood: Adam on a few shots at a time from afar, and L-BFGS on all of them nearby."""
+"""Climbing a chain's likelihood: Adam on a few shots at a time from afar, and L-BFGS on all nearby."""
 
 import math
 from typing import Any
@@ -83,7 +83,9 @@ def polish(state: Purification, blocks: Blocks, steps: int, nats: float = 0.0) -
     def climb(move: Reals) -> tuple[float, Reals]:
         angle = place(move)
         slope = likelihood.slope(tensors, min(math.sin(angle) ** 2, _SUREST))
-        return slope.value, scale * np.append(slope.tensors.take(free).view(float), math.sin(2 * angle) * slope.white)
+        return slope.value, scale * np.append(
+            slope.tensors.take(free).view(float), math.sin(2 * angle) * slope.white
+        )
 
     # SciPy's first step has length one, so the unit is the length that the step should have.
     first = climb(np.zeros(len(origin)))
@@ -108,7 +110,9 @@ def polish(state: Purification, blocks: Blocks, steps: int, nats: float = 0.0) -
 def _scales(state: Purification) -> Reals:
     """Return 1 / √curvature of each padded entry, for one shot, and zero for the padding."""
     scales = np.zeros(state.padded.shape)
-    for scale, schmidt, kraus, right in zip(scales, state.schmidt, state.kraus_weights, state.bonds[1:], strict=True):
+    for scale, schmidt, kraus, right in zip(
+        scales, state.schmidt, state.kraus_weights, state.bonds[1:], strict=True
+    ):
         block = np.outer(schmidt + _SCHMIDT_FLOOR, kraus + _KRAUS_FLOOR) ** -0.5
         scale[: len(schmidt), :, : len(kraus), :right] = block[:, None, :, None]
     return scales

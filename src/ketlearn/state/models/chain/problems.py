@@ -14,7 +14,9 @@ _NO_MODEL = "A Shadow's own purity and fidelity need no model."
 FEW = "There are too few shots for a chain of this size. Take at least {shots:,}."
 MIXED = f"The chain is too mixed to tell noise from entanglement that it cannot hold. {_NO_MODEL}"
 SHORT = f"The state needs a larger bond than {{bond}}, and what is missing would read as noise. {_NO_MODEL}"
-UNLIKE_TARGET = f"The target explains shots that the chain does not, so the chain lacks some of it. {_NO_MODEL}"
+UNLIKE_TARGET = (
+    f"The target explains shots that the chain does not, so the chain lacks some of it. {_NO_MODEL}"
+)
 GARBAGE = (
     "About {share:.2%} of the shots look like random bits. The figures count them as white noise, and their "
     "intervals reach to those of the other shots."

@@ -3,11 +3,11 @@
 The groups of bases form seven pairs. Each of eight half-samples takes one group of every pair, by a row of a
 Hadamard matrix: balanced repeated replication (McCarthy 1969). A half's error about the whole has the same
 variance as the whole's about the truth, and the balance cancels those errors in the mean of the halves. What
-is left in that mean is the growth of the fit's bias when the shots are halved. With θ the figure of the whole,
+is left in that mean is the growth of the fit's bias when the shots are halved. With θ the whole's figure,
 
     b = c (mean θ_half - θ),    estimate = θ - b,    variance = mean (θ_half - mean θ_half)²
 
-A bias that falls as 1/N has c = 1. That of a mixed state falls more slowly, since its noise cannot be negative.
+A bias that falls as 1/N has c = 1. That of a mixed state falls more slowly, as noise cannot be negative.
 """
 
 from typing import Any, cast

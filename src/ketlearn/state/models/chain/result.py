@@ -91,7 +91,9 @@ class Chain:
         if (failures := learnt.failures) is None:
             progress.stage("Testing the chain")
             with threads.taken_from_blas():
-                failures = checks.misfits(learnt.state, experiment.data, experiment.blocks, experiment.random("twins"))
+                failures = checks.misfits(
+                    learnt.state, experiment.data, experiment.blocks, experiment.random("twins")
+                )
         return found | ({"misfit": problems.of_misfits(failures, self.names, self.bond)} if failures else {})
 
     def fidelity(self, target: Any) -> Estimate:
@@ -106,7 +108,9 @@ class Chain:
         goal = self._target(target)
         tensors = as_chain(goal.tensors, self.qubits)
         figure = lambda state: figures.overlap_logs(state.tensors, tensors)[-1]  # noqa: E731
-        reason = self._reason or problems.UNLIKE_TARGET * checks.prefers(goal, self._learnt.state, self._experiment.blocks)
+        reason = self._reason or problems.UNLIKE_TARGET * checks.prefers(
+            goal, self._learnt.state, self._experiment.blocks
+        )
         # Had the truth been the target, the Schmidt values that the fit dropped would have cost this much.
         bonds = zip(goal.schmidt, self._learnt.state.bonds, strict=False)
         dropped = sum(weights[bond:].sum() for weights, bond in bonds if weights[bond:].sum() < self._faint)
@@ -116,7 +120,9 @@ class Chain:
     def purity(self) -> Estimate:
         """The purity, tr ρ²."""
         figure = lambda state: figures.purity_logs(state)[0][-1]  # noqa: E731
-        blurred = figure(self._learnt.state) < -_TOO_MIXED * self.qubits and self.bond < 2 ** (self.qubits // 2)
+        blurred = figure(self._learnt.state) < -_TOO_MIXED * self.qubits and self.bond < 2 ** (
+            self.qubits // 2
+        )
         return self._product(figure, self._reason or problems.MIXED * bool(blurred), 2, 0.0)
 
     def expect(self, observable: Any) -> Any:
@@ -139,8 +145,12 @@ class Chain:
         if self.problems:
             return self.shadow.expect(observable, readout=self._experiment.readout)
         constant, span = terms.pop((), 0.0), sum(map(abs, terms.values()))
-        value, reach = self._corrected(lambda state: sum(w * figures.expectation(state, p) for p, w in terms.items()))
-        reach += 2 * self._hidden / self.qubits * sum(abs(weight) * len(pauli) for pauli, weight in terms.items())
+        value, reach = self._corrected(
+            lambda state: sum(w * figures.expectation(state, p) for p, w in terms.items())
+        )
+        reach += (
+            2 * self._hidden / self.qubits * sum(abs(weight) * len(pauli) for pauli, weight in terms.items())
+        )
         scaled = value * (1 - self._apart)
         ends = (scaled, min(value, scaled) - reach, max(value, scaled) + reach)
         return Estimate(*(constant + np.clip(ends, -span, span)).tolist())
@@ -184,11 +194,13 @@ class Chain:
         Args:
             count: How many.
         """
-        bases = coverage.suggested(self._gaps, self.qubits, count, self._experiment.random(str(self.shadow.shots)))
+        bases = coverage.suggested(
+            self._gaps, self.qubits, count, self._experiment.random(str(self.shadow.shots))
+        )
         return ["".join(AXES[axis] for axis in basis) for basis in bases.tolist()]
 
     def update(self, shadow: Shadow) -> Self:
-        """Return the chain of these shots and the earlier ones together. The fit goes on from where it stands.
+        """Return the chain of these shots and the earlier ones. The fit goes on from where it stands.
 
         It starts afresh if the chain had `problems` or fails a test, or the shots have more than doubled.
 
@@ -233,7 +245,7 @@ class Chain:
         )
 
     def to_quimb(self) -> Any:
-        """Return the state for quimb: a `MatrixProductState` if pure, and otherwise ρ as a `MatrixProductOperator`."""
+        """Return the state for quimb: a `MatrixProductState` if pure, or ρ as a `MatrixProductOperator`."""
         require("quimb")
         from quimb.tensor import MatrixProductOperator, MatrixProductState
 
@@ -242,9 +254,13 @@ class Chain:
         if pure:
             arrays = [tensor[:, :, 0] for tensor in tensors]
         else:
-            arrays = [np.einsum("askb,ctkd->acstbd", a, a.conj()).reshape(len(a) ** 2, 2, 2, -1) for a in tensors]
+            arrays = [
+                np.einsum("askb,ctkd->acstbd", a, a.conj()).reshape(len(a) ** 2, 2, 2, -1) for a in tensors
+            ]
         arrays = [arrays[0][0], *arrays[1:-1], arrays[-1][..., 0]]
-        return MatrixProductState(arrays, shape="lpr") if pure else MatrixProductOperator(arrays, shape="ludr")
+        return (
+            MatrixProductState(arrays, shape="lpr") if pure else MatrixProductOperator(arrays, shape="ludr")
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the chain with its shots, for `state.load`.
@@ -297,7 +313,7 @@ class Chain:
 
     @property
     def _apart(self) -> float:
-        """The share of shots that the figures set apart. On a few qubits, white noise is part of the state."""
+        """The share of shots that the figures set apart. On few qubits, white noise belongs to it."""
         return self.garbage * (self.qubits > MAX_QUBITS)
 
     @property
@@ -318,12 +334,16 @@ class Chain:
         experiment, state = self._experiment, self._learnt.state
         with threads.taken_from_blas():
             if not self._fitted:
-                self._fitted = replicas.refit_halves(state, experiment.blocks, experiment.readout, experiment.random("halves"))
+                self._fitted = replicas.refit_halves(
+                    state, experiment.blocks, experiment.readout, experiment.random("halves")
+                )
             whole, *halves = (figure(self._described(each)) for each in (state, *self._fitted))
         return replicas.interval(whole, np.array(halves), state.kraus > 1)
 
-    def _product(self, figure: Callable[[Purification], float], reason: str, power: int, gain: float) -> Estimate:
-        """Estimate a figure that is a product over the qubits, and of this power in ρ, from its logarithm."""
+    def _product(
+        self, figure: Callable[[Purification], float], reason: str, power: int, gain: float
+    ) -> Estimate:
+        """Estimate a product over the qubits, of this power in ρ, from its logarithm."""
         if reason:
             return Withheld(math.nan, 0.0, 1.0, math.exp(figure(self._described(self._learnt.state))), reason)
         log, reach = self._corrected(figure)
@@ -352,7 +372,9 @@ class Chain:
 
     def _statements(self, found: dict[str, Estimate]) -> dict[str, Statement]:
         kind = "pure state" if self.kraus == 1 else f"mixed state of Kraus dimension {self.kraus} and"
-        reasons = [*self.problems.values()] or [*dict.fromkeys(e.reason for e in found.values() if isinstance(e, Withheld))]
+        reasons = [*self.problems.values()] or [
+            *dict.fromkeys(e.reason for e in found.values() if isinstance(e, Withheld))
+        ]
         passed = " It passes its tests against the shots." * (not reasons)
         said = {"Model": Statement(f"A {kind}{' of' * (self.kraus == 1)} bond {self.bond}.{passed}")}
         if reasons:

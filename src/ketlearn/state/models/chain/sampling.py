@@ -11,7 +11,11 @@ from ketlearn.state.shadows.bases import ShotsByBasis
 
 
 def draw(
-    state: Purification, settings: NDArray[np.generic], basis: Integers, readout: Reals | None, rng: np.random.Generator
+    state: Purification,
+    settings: NDArray[np.generic],
+    basis: Integers,
+    readout: Reals | None,
+    rng: np.random.Generator,
 ) -> ShotsByBasis:
     """Draw one shot in each of some bases.
 
@@ -34,7 +38,9 @@ def draw(
     garbage = np.flatnonzero(rng.random(len(basis)) < state.white)
     for j, tensor in enumerate(state.tensors):
         ordered, bras = np.ascontiguousarray(tensor.transpose(2, 3, 1, 0)), unitaries[j].copy()
-        draw_site(ordered, bras, local[j].take(basis).astype(np.int64), rng.random(len(basis)), vectors, bits[j])
+        draw_site(
+            ordered, bras, local[j].take(basis).astype(np.int64), rng.random(len(basis)), vectors, bits[j]
+        )
         bits[j, garbage] = rng.integers(2, size=len(garbage))
         if readout is not None:
             bits[j] = rng.random(len(basis)) < readout[j, 1].take(bits[j])

@@ -65,7 +65,9 @@ class ChainSummary:
             lines["Worst bond"] = f"{self.bond_name(bonds[0])}, with an error of {self.bond_errors[bonds[0]]}"
         if cuts := [cut.value for cut in self.entanglement if not math.isnan(cut.value)]:
             weakest = self.bond_name(cuts.index(min(cuts)))
-            lines["Entanglement"] = f"{min(cuts):.3f} to {max(cuts):.3f} bits across a bond, least at {weakest}"
+            lines["Entanglement"] = (
+                f"{min(cuts):.3f} to {max(cuts):.3f} bits across a bond, least at {weakest}"
+            )
         return lines | {heading: statement.text for heading, statement in self.statements.items()}
 
     def bond_name(self, bond: int) -> str:
@@ -100,7 +102,9 @@ class ChainSummary:
     def to_json(self) -> dict[str, Any]:
         """Return plain numbers under each name, with their intervals under "intervals". Withheld is None."""
         profiles = {name: getattr(self, name) for name in ("qubit_errors", "bond_errors", "entanglement")}
-        intervals: dict[str, Any] = {name: [e.low, e.high] for name, e in (self.figures | self.expectations).items()}
+        intervals: dict[str, Any] = {
+            name: [e.low, e.high] for name, e in (self.figures | self.expectations).items()
+        }
         return {
             "qubits": len(self.names),
             **self.facts,

@@ -58,12 +58,18 @@ def simulate_shadow(
     for name, share in (("noise", noise), ("local_noise", local_noise)):
         if not (isinstance(share, Real) and 0 <= share <= 1):
             raise InputError(f"{name} is {share!r}. Give a share from 0 to 1.")
-    axes = None if isinstance(bases, Real) else parse_words(bases, AXES, "basis", MAX_CHAIN_QUBITS).astype(np.uint8)
+    axes = (
+        None
+        if isinstance(bases, Real)
+        else parse_words(bases, AXES, "basis", MAX_CHAIN_QUBITS).astype(np.uint8)
+    )
     count: Any = bases if axes is None else len(axes)
     if not all(isinstance(size, Integral) and size > 0 for size in (count, shots)):
         raise InputError(f"There are {count!r} bases of {shots!r} shots. Give whole numbers of at least 1.")
     if int(count) * int(shots) * max(qubits, 32) > MAX_CHAIN_BITS:
-        raise InputError(f"That is past the limit of {MAX_CHAIN_BITS // max(qubits, 32):,} shots of {qubits} qubits in all.")
+        raise InputError(
+            f"That is past the limit of {MAX_CHAIN_BITS // max(qubits, 32):,} shots of {qubits} qubits."
+        )
     if axes is None:
         axes = rng.integers(3, size=(count, qubits), dtype=np.uint8)
     if axes.shape[1] != qubits:

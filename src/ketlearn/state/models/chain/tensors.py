@@ -54,7 +54,9 @@ class Purification:
             tensor, after = tensors[j : j + 2]
             q, r = np.linalg.qr(tensor.reshape(-1, tensor.shape[3]))
             tensors[j] = q.reshape(*tensor.shape[:3], -1)
-            tensors[j + 1] = (r / np.linalg.norm(r) @ after.reshape(len(after), -1)).reshape(-1, *after.shape[1:])
+            tensors[j + 1] = (r / np.linalg.norm(r) @ after.reshape(len(after), -1)).reshape(
+                -1, *after.shape[1:]
+            )
         for j in reversed(range(len(tensors))):
             centre = _heaviest_kraus(tensors[j], kraus, least_kraus)
             u, values, v = np.linalg.svd(centre.reshape(len(centre), -1), full_matrices=False)
