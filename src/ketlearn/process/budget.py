@@ -58,7 +58,7 @@ def error_budget(state: Fit, target: Complexes, dims: Dims, most: int) -> ErrorB
     """Return the budget of a Choi state, with at `most` so many terms of each kind."""
     nearest, names = NearestUnitary(state.rho, target, dims), string_names(dims)
     rates = np.vecdot(nearest.kets, nearest.kets @ state.rho.T).real
-    angles = {names[k]: state.expect(nearest.tangent(k)) for k in _largest(np.abs(nearest.angles), most)}
+    angles = {names[k]: _angle(state, nearest, k) for k in _largest(np.abs(nearest.angles), most)}
     chances = {names[k]: state.fidelity(nearest.kets[k]) for k in _largest(rates, most)}
     return ErrorBudget(
         infidelity=state.fidelity(choi_ket(target)).scaled(-1, 1),
@@ -83,6 +83,15 @@ def virtual_z(state: Fit, target: Complexes, inputs: int) -> VirtualZ:
                 if np.allclose(target * own, sign * theirs[:, None] * target):  # U Z = ±Z U
                     before[qubit], after[other] = 0, after[other] + sign * before[qubit]
     return VirtualZ(found.value, found.low, found.high, before, np.angle(np.exp(1j * after)))
+
+
+def _angle(state: Fit, nearest: NearestUnitary, string: int) -> Estimate:
+    """Return θ_P of the fitted matrix, with the interval of the unbiased sum of counts along its tangent.
+
+    Positivity biases eigenvalues, and hardly eigenvectors. So this value has two thirds of the sum's error.
+    """
+    found, value = state.expect(nearest.tangent(string)), nearest.angles[string]
+    return Estimate(float(np.fmin(np.fmax(value, found.low), found.high)), found.low, found.high)
 
 
 def _largest(sizes: Reals, most: int) -> list[int]:

@@ -89,7 +89,7 @@ class GateSummary:
     widening: dict[str, float]
 
     def __str__(self) -> str:
-        return block(self.title, self.lines())
+        return block(self.title, self.lines()).replace("\xa0", " ")
 
     __repr__ = __str__
 
@@ -146,8 +146,7 @@ class GateSummary:
         return {
             name: term
             for name, term in terms.items()
-            if not abs(term.value)
-            <= score * (term.value - term.low if term.value > 0 else term.high - term.value)
+            if not abs(term.low + term.high) <= score * (term.high - term.low)
         }
 
     def to_json(self) -> dict[str, Any]:
