@@ -20,6 +20,8 @@ nav:
       - shadows.md
       - learners.md
       - methods.md
+  - Gates:
+      - gates.md
   - Loaders:
       - loader.md
       - qgan.md

@@ -20,18 +20,22 @@ from pathlib import Path
 from ketlearn.io.atomic import replacing
 
 SCRIPTS = [
-    *(
-        "startup",
-        "fitting",
-        "accuracy",
-        "calibration",
-        "questions",
-        "tracking",
-        "learners",
-        "reading",
-        "shadows",
-    ),
-    *("reports", "loader", "qgan", "images", "recommend", "studies"),
+    "startup",
+    "fitting",
+    "accuracy",
+    "calibration",
+    "questions",
+    "gates",
+    "tracking",
+    "learners",
+    "reading",
+    "shadows",
+    "reports",
+    "loader",
+    "qgan",
+    "images",
+    "recommend",
+    "studies",
 ]
 PAGE = harness.ROOT / "docs" / "figures.md"
 INTRODUCTION = """\
