@@ -25,6 +25,7 @@ class OperatorBasis:
     def __init__(self, dims: tuple[int, ...]) -> None:
         self.dims, self.dimension, self._qubits = dims, math.prod(dims), set(dims) == {2}
         self._by_site = [axis for site in range(len(dims)) for axis in (site, site + len(dims))]
+        self._from_sites, self._paired = np.argsort(self._by_site).tolist(), np.repeat(dims, 2).tolist()
 
     def decompose(self, hermitian: Array) -> Array:
         """Return tr(P M) for every string P."""
@@ -55,8 +56,7 @@ class OperatorBasis:
 
     def from_sites(self, flat: Array) -> Array:
         """Invert `by_site`."""
-        paired = flat.reshape([d for d in self.dims for _ in range(2)])
-        return _permuted(paired, np.argsort(self._by_site).tolist()).reshape(self.dimension, -1)
+        return _permuted(flat.reshape(self._paired), self._from_sites).reshape(self.dimension, -1)
 
     def label(self, place: int) -> str:
         """Return the name of the string at a place among the flattened coefficients.

@@ -18,7 +18,7 @@ from ketlearn.core.devices import Array, beside, fetch, identity, namespace
 from ketlearn.core.eigen import Eigen
 from ketlearn.state.models.density import DensityMatrix
 
-_SINGULAR = 1e-30  # of the largest eigenvalue of a marginal
+_SINGULAR = 1e-30  # of the mean eigenvalue of a marginal
 
 
 class Channel(DensityMatrix):
@@ -42,9 +42,9 @@ class Channel(DensityMatrix):
 
     def retract(self, factor: Array) -> None:
         """Multiply each row by Y^(-1/2) ⊗ I, where Y ∝ tr_out X (Fiurášek and Hradil 2001)."""
-        kraus = factor.reshape(len(factor), self.inputs, self.outputs)
-        stacked = kraus.swapaxes(0, 1).reshape(self.inputs, -1)
-        kraus[:] = self._whitening(stacked @ stacked.conj().T) @ kraus
+        kraus = factor.reshape(-1, self.inputs, self.outputs).swapaxes(0, 1)
+        stacked = kraus.reshape(self.inputs, -1)
+        kraus[:] = (self._whitening(stacked @ stacked.conj().T) @ stacked).reshape(kraus.shape)
 
     def feasible(self, positive: Array) -> Array:
         """Return (Y^(-1/2) ⊗ I) X (Y^(-1/2) ⊗ I)."""
@@ -56,8 +56,9 @@ class Channel(DensityMatrix):
     def with_multiplier(self, matrix: Array, ratio: Array) -> Array:
         """Return R - L ⊗ I, in the memory of R. L is the traceless Hermitian part of d tr_out(R X) / tr X."""
         moment = ratio.reshape(self.inputs, -1) @ matrix.reshape(self.inputs, -1).conj().T
-        multiplier = (moment + moment.conj().T) * (0.5 * self.inputs / matrix.diagonal().real.sum())
-        multiplier -= multiplier.diagonal().mean() * identity(self.inputs, ratio)
+        multiplier = (moment + moment.conj().T) * (0.5 * self.inputs / matrix.trace().real)
+        diagonal = multiplier.reshape(-1)[:: self.inputs + 1]
+        diagonal -= diagonal.sum() / self.inputs
         return self._less(ratio, multiplier)
 
     def nearest(self, hermitian: Array) -> Array:
@@ -91,9 +92,10 @@ class Channel(DensityMatrix):
 
     def _whitening(self, marginal: Array) -> Array:
         values, vectors = namespace(marginal).linalg.eigh(marginal)
-        return vectors * (values.mean() / (abs(values) + _SINGULAR * values[-1])) ** 0.5 @ vectors.conj().T
+        shares = abs(values * (self.inputs / values.sum())) + _SINGULAR
+        return vectors * shares**-0.5 @ vectors.conj().T
 
     def _less(self, matrix: Array, multiplier: Array) -> Array:
-        blocks, levels = matrix.reshape(2 * (self.inputs, self.outputs)), list(range(self.outputs))
-        blocks[:, levels, :, levels] -= multiplier
+        blocks = matrix.reshape(2 * (self.inputs, self.outputs))
+        blocks -= multiplier[:, None, :, None] * identity(self.outputs, matrix)[:, None]
         return blocks.reshape(matrix.shape)
