@@ -86,7 +86,7 @@ def compare(theirs, ours, *conditions):
 
 def test_what_the_fitter_refuses():
     data = np.ones((1, 1, 2), int), np.array([2]), np.zeros((1, 1), int)
-    with pytest.raises(InputError, match="state tomography"):
+    with pytest.raises(InputError, match="that of its inputs"):
         fitter(*data, np.zeros((1, 1), int), PauliMeasurementBasis())
     with pytest.raises(InputError, match="no option 'metod'"):
         fitter(*data, np.zeros((1, 0), int), PauliMeasurementBasis(), metod="mle")

@@ -1,19 +1,22 @@
-"""PennyLane: measurement tapes, their results, and classical shadows.
+"""PennyLane: tapes for states and gates, their results, and classical shadows.
 
 Labels and matrices are in PennyLane's order, so the first of the wires is the leftmost letter.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import groupby
 from numbers import Integral
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from ketlearn import process
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.interop import runs
 from ketlearn.interop.qnodes import preparation
-from ketlearn.interop.runs import Bases, CircuitResult
+from ketlearn.interop.runs import Bases, CircuitResult, Inputs, Kind
 from ketlearn.io.cells import Cells, shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats.digits import LongLabels
@@ -24,6 +27,14 @@ Wires = Iterable[Hashable] | int | None
 # A tape's gates after its last barrier say what it measures. A wire without one has the letter Z, or bit 0.
 _GATES = {"X": "Hadamard", "Y": "SX", "1": "PauliX"}
 _LETTERS = {gate: letter for letter, gate in _GATES.items()}
+_PREPARED = {
+    "0": [],
+    "1": ["PauliX"],
+    "+": ["Hadamard"],
+    "-": ["PauliX", "Hadamard"],
+    "R": ["PauliX", "SX"],
+    "L": ["SX"],
+}
 _PLACES = 2 ** np.arange(8, dtype=np.float32)[::-1]
 
 
@@ -36,51 +47,127 @@ def measurement_tapes(
     shots: int = 1000,
     seed: int | None = 0,
 ) -> list[Any]:
-    """Return a tape for each basis, for `qml.execute`. The circuit's own final measurements are left out.
+    """Return a tape for each basis. The circuit's own final measurements are left out.
 
-    `circuit` is a quantum function or a QNode, called with `args`, or a tape. `wires` are those to measure,
-    or how many; by default those of a QNode's device. `bases` is None for all 3^n, a list such as
-    ["XZ", "YZ"], or a number of random ones, drawn with `seed`. Under a transform, such as `transpile`, the
-    wires are named as in the function.
+    Args:
+        circuit: A quantum function, a QNode, a tape or an operator, that prepares the state.
+        wires: Those to measure from left to right, or how many. By default they are those of a QNode's
+            device, or an operator's own. Under a transform, such as `transpile`, they are named as in the
+            function.
+        args: What a function or a QNode is called with.
+        bases: None for all 3^n, a list such as `["XZ", "YZ"]`, or a number of random ones.
+        shots: Of each tape.
+        seed: Of the random bases.
+
+    Returns:
+        The tapes, for `qml.execute`.
+
+    Raises:
+        InputError: If the wires or bases do not fit, or a transform does not leave one circuit.
     """
-    qml = require("pennylane")
-    if not callable(circuit) and not isinstance(circuit, qml.tape.QuantumScript):
-        raise InputError(f"The circuit is {shown(circuit)}. Give a quantum function, a QNode or a tape.")
-    names = _wires(circuit.device.wires if wires is None and isinstance(circuit, qml.QNode) else wires)
-    labels = runs.choose_bases(bases, len(names), seed)
+    with require("pennylane").QueuingManager.stop_recording():
+        gates, names, ends = _gates(circuit, wires, args)
+        labels = runs.choose_bases(bases, len(names), seed)
+        return _tapes([*gates, _barrier(names, ends)], ends, labels, shots)
+
+
+def process_tapes(
+    gate: Any,
+    wires: Wires = None,
+    *,
+    args: Sequence[Any] = (),
+    inputs: Inputs = 4,
+    bases: Bases = None,
+    shots: int = 1000,
+    seed: int | None = 0,
+) -> list[Any]:
+    """Return the tapes of process tomography: each input, then the gate, then each basis.
+
+    Args:
+        gate: An operator such as `qml.CZ([0, 1])`, a quantum function, a QNode or a tape.
+        wires: Those to prepare and measure, as in `measurement_tapes`. Any others start in |0> and are
+            traced out.
+        args: What a function or a QNode is called with.
+        inputs: 4 for 0, 1, + and R (which is |+i>) on each wire; 6 for - and L too; or a list of labels such
+            as `["0+", "R1"]`.
+        bases: As in `measurement_tapes`.
+        shots: Of each tape.
+        seed: Of random bases.
+
+    Returns:
+        A tape for each input and basis, 12^n by default, for `qml.execute`.
+
+    Raises:
+        InputError: As `measurement_tapes` does, or if there are more than five wires.
+    """
+    qml, tapes = require("pennylane"), []
     with qml.QueuingManager.stop_recording():
-        gates, ends = preparation(circuit, args, names) if callable(circuit) else (circuit.operations, names)
-        barrier = qml.Barrier(ends)
-        if ends != names:
-            barrier.names_in_function = names
-        return _tapes([*gates, barrier], ends, labels, shots)
+        gates, names, ends = _gates(gate, wires, args)
+        for label, settings in groupby(runs.choose_settings(inputs, bases, len(names), seed), itemgetter(0)):
+            pairs = zip(label, names, strict=True)
+            before = [
+                getattr(qml, name)(wires=[wire]) for letter, wire in pairs for name in _PREPARED[letter]
+            ]
+            operations = [*before, qml.Barrier(names), *gates, _barrier(names, ends, label)]
+            tapes += _tapes(operations, ends, [basis for _, basis in settings], shots)
+    return tapes
 
 
 def calibration_tapes(wires: Wires, *, shots: int = 1000, correlated: bool = False) -> list[Any]:
-    """Return two tapes that prepare known bits, or with `correlated` one for each string of bits."""
+    """Return tapes that prepare known bits.
+
+    Args:
+        wires: Those that the other tapes read, in the same order, or how many.
+        shots: Of each tape.
+        correlated: Whether to prepare each of the 2^n strings of bits, and not just all 0 and all 1.
+
+    Returns:
+        The tapes, for `read_calibration`. They may be executed with the others.
+
+    Raises:
+        InputError: If a wire is repeated, or `correlated` is past 10 wires.
+    """
     listed = _wires(wires)
     with require("pennylane").QueuingManager.stop_recording():
         return _tapes([], listed, runs.choose_preparations(len(listed), correlated), shots)
 
 
 def read_counts(results: Any, tapes: Iterable[Any] | None = None) -> Counts:
-    """Read the `qml.sample` or `qml.counts` of each tape, or of each basis that `tapes` lists by name.
+    """Read the results of `measurement_tapes`, for `state.fit`.
 
-    Without `tapes`, read the (bits, recipes) of `qml.classical_shadow`, or a `ClassicalShadow`.
+    Args:
+        results: For each tape, its `qml.sample` of shape (shots, wires), or its `qml.counts`. Without
+            `tapes`, the (bits, recipes) of `qml.classical_shadow`, or a `ClassicalShadow`.
+        tapes: The tape, or the basis, of each result.
+
+    Returns:
+        The counts. The first wire is the leftmost letter, and every wire keeps its name.
+
+    Raises:
+        InputError: If a result is not bits, or the results do not match the tapes.
     """
     if tapes is None:
         return read_shadow(results).counts()
-    return runs.to_counts(*_read(results, tapes, calibration=False))
+    return runs.to_counts(*_read(results, tapes, "measurement"))
 
 
 def read_shadow(results: Any, tapes: Iterable[Any] | None = None, *, wires: Wires = None) -> Shadow:
     """Read the same as `read_counts`, on any number of wires.
 
-    `wires` names the columns of data that does not name them itself. By default they are 0, 1, 2, ...
+    Args:
+        results: As in `read_counts`.
+        tapes: As in `read_counts`.
+        wires: The name of each column, for data that do not name their own. By default they count from 0.
+
+    Returns:
+        The shadow.
+
+    Raises:
+        InputError: As `read_counts` does.
     """
     names = None if wires is None else _wires(wires)
     if tapes is not None:
-        found, measured = _read(results, tapes, calibration=False)
+        found, measured = _read(results, tapes, "measurement")
         return runs.to_shadow(found, names or measured)
     if hasattr(results, "recipes"):
         results, names = (results.bits, results.recipes), names or list(results.wire_map)
@@ -94,21 +181,103 @@ def read_shadow(results: Any, tapes: Iterable[Any] | None = None, *, wires: Wire
     return Shadow.from_arrays(recipes, bits, names=names or range(bits.shape[1]))
 
 
+def read_process(results: Any, tapes: Iterable[Any]) -> process.Counts:
+    """Read the results of `process_tapes`, for `process.fit`.
+
+    Args:
+        results: For each tape, its `qml.sample` of shape (shots, wires), or its `qml.counts`.
+        tapes: The tape, or a pair such as `("0+", "XZ")` of input and basis, for each result.
+
+    Returns:
+        The counts. The first wire is the leftmost letter, and every wire keeps its name.
+
+    Raises:
+        InputError: As `read_counts` does.
+    """
+    return runs.to_process(*_read(results, tapes, "process"))
+
+
 def read_calibration(results: Any, tapes: Iterable[Any]) -> dict[str, dict[str, float]]:
-    """Read the results of `calibration_tapes` as `{prepared: {outcome: count}}`, for `readout=`."""
-    return runs.to_calibration(_read(results, tapes, calibration=True)[0])
+    """Read the results of `calibration_tapes`, for `readout=`.
+
+    Args:
+        results: As in `read_counts`. Those of other tapes are passed over.
+        tapes: The tape of each result.
+
+    Returns:
+        `{prepared: {outcome: count}}`.
+
+    Raises:
+        InputError: If a result is not bits, or none is of a calibration of the wires that were measured.
+    """
+    return runs.to_calibration(_read(results, tapes, "calibration")[0])
 
 
 def density_matrix(state: Any, wires: Wires = None) -> Any:
-    """Return the state of a fit, a tracker or an array as the operation `qml.QubitDensityMatrix`."""
+    """Hand a state to PennyLane.
+
+    Args:
+        state: A fit, a tracker, a learner, a ket or a matrix.
+        wires: Those to put it on, from left to right. By default they count from 0.
+
+    Returns:
+        The operation `qml.QubitDensityMatrix`.
+
+    Raises:
+        InputError: If an array is no state, or the wires do not fit it.
+    """
     rho = runs.matrix_of(state)
-    qubits = len(rho).bit_length() - 1
+    return require("pennylane").QubitDensityMatrix(rho, wires=_wires_for(len(rho).bit_length() - 1, wires))
+
+
+def channel(gate: process.Gate, wires: Wires = None) -> Any:
+    """Hand a fitted gate to PennyLane, with its noise.
+
+    Args:
+        gate: The result of `process.fit`.
+        wires: Those to put it on, from left to right. By default they are those that were measured.
+
+    Returns:
+        The operation `qml.QubitChannel`, for the device "default.mixed".
+
+    Raises:
+        InputError: If the gate has loss or is not from qubits to as many, or the wires do not fit it.
+    """
+    qubits = len(runs.checked_gate(gate).input_dims)
+    if gate.loss or not gate.input_dims == gate.output_dims == (2,) * qubits:
+        raise InputError("PennyLane's channels take qubits to as many, without loss. Use gate.kraus.")
+    listed = _wires_for(qubits, gate.counts.site_names if wires is None else wires)
+    return require("pennylane").QubitChannel(list(gate.kraus), wires=listed)
+
+
+def _wires_for(qubits: int, wires: Wires) -> list[Hashable]:
     listed = _wires(qubits if wires is None else wires)
     if len(listed) != qubits:
-        raise InputError(
-            f"The state is on {qubits} qubits, but wires lists {len(listed)}. Give one for each."
-        )
-    return require("pennylane").QubitDensityMatrix(rho, wires=listed)
+        raise InputError(f"There are {qubits} qubits, but wires lists {len(listed)}. Give one for each.")
+    return listed
+
+
+def _gates(
+    circuit: Any, wires: Wires, args: Sequence[Any]
+) -> tuple[list[Any], list[Hashable], list[Hashable]]:
+    """Return the gates of a circuit, the wires to measure, and the wire on which each of those ends."""
+    qml = require("pennylane")
+    if isinstance(circuit, qml.operation.Operator):
+        circuit, wires = qml.tape.QuantumScript([circuit]), circuit.wires if wires is None else wires
+    if not callable(circuit) and not isinstance(circuit, qml.tape.QuantumScript):
+        raise InputError(f"The circuit is {shown(circuit)}. Give a quantum function, a QNode or a tape.")
+    names = _wires(circuit.device.wires if wires is None and isinstance(circuit, qml.QNode) else wires)
+    gates, ends = preparation(circuit, args, names) if callable(circuit) else (circuit.operations, names)
+    return gates, names, ends
+
+
+def _barrier(names: list[Hashable], ends: list[Hashable], prepared: str = "") -> Any:
+    """Return the barrier before the gates of a basis. It carries what those gates cannot say."""
+    barrier = require("pennylane").Barrier(ends)
+    barrier.input_of_gate = prepared
+    if ends != names:
+        barrier.names_in_function = names
+    return barrier
 
 
 def _wires(wires: Wires) -> list[Hashable]:
@@ -132,16 +301,17 @@ def _tapes(operations: list[Any], wires: list[Hashable], labels: list[str], shot
     return tapes
 
 
-def _identify(tape: Any) -> tuple[str, list[Hashable], list[Hashable]]:
-    """Return the basis or the prepared bits, the wire that each letter is read on, and its name."""
+def _identify(tape: Any) -> tuple[str, str, list[Hashable], list[Hashable]]:
+    """Return a gate's input, the basis or prepared bits, and each letter's wire and name."""
     if not hasattr(tape, "measurements"):
-        (label,) = runs.checked_labels([tape])
-        return label, list(range(len(label))), list(range(len(label)))
+        prepared, label = runs.checked_setting(tape)
+        return prepared, label, list(range(len(label))), list(range(len(label)))
     wires = list(tape.measurements[0].wires) if len(tape.measurements) == 1 else []
-    letters, blank, names = {}, "0", wires
+    letters, blank, names, prepared = {}, "0", wires, ""
     for gate in reversed(tape.operations):
         if gate.name == "Barrier":
             blank, names = "Z", getattr(gate, "names_in_function", wires)
+            prepared = getattr(gate, "input_of_gate", "")
             break
         if gate.name not in _LETTERS or gate.wires[0] in letters:
             wires = []
@@ -152,12 +322,10 @@ def _identify(tape: Any) -> tuple[str, list[Hashable], list[Hashable]]:
         raise InputError(
             "its tape does not say what it measures. Give the tapes as they were made, or bases."
         )
-    return label, wires, names
+    return prepared, label, wires, names
 
 
-def _read(
-    results: Any, tapes: Iterable[Any], *, calibration: bool
-) -> tuple[list[CircuitResult], list[Hashable]]:
+def _read(results: Any, tapes: Iterable[Any], kind: Kind) -> tuple[list[CircuitResult], list[Hashable]]:
     tapes = list(tapes)
     if (
         isinstance(results, Mapping)
@@ -169,20 +337,22 @@ def _read(
     first: list[Hashable] = []
     named: list[Hashable] = []
     moved: list[Hashable] = []
+    kinds: set[Kind] = set()
     for number, (result, tape) in enumerate(zip(results, tapes, strict=True)):
         try:
-            label, wires, names = _identify(tape)
+            prepared, label, wires, names = _identify(tape)
             moved = wires if names != wires else moved
-            if (label[0] in "01") != calibration:
+            kinds.add(own := runs.kind_of(label, prepared))
+            if own != kind:
                 continue
             if wires != (first := first or wires):
                 raise InputError(f"it measures the wires {shown(wires)}, but an earlier one {shown(first)}.")
             named = names
-            found.append(_run(label, result))
+            found.append(_run(label, result)._replace(preparation=prepared))
         except InputError as error:
             raise InputError(f"Result {number}: {error}") from None
     if not found:
-        raise InputError(f"None of the tapes is of {'calibration' if calibration else 'measurement'}_tapes.")
+        raise runs.none_of_kind(kind, kinds, "tapes")
     if moved and moved != first:
         raise InputError(
             f"A transform has moved the state to the wires {shown(moved)}, but these tapes read "

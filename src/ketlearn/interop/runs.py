@@ -4,25 +4,29 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, product, repeat
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ketlearn import process
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.checks import generator
 from ketlearn.core.density import as_density
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
 from ketlearn.io.cells import shown
+from ketlearn.process.inputs import LETTERS, STANDARD_INPUTS, check_gate_dims, input_numbers, input_qubits
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats.mapping import as_counts
-from ketlearn.state.labels import AXES, from_digits, parse_words
+from ketlearn.state.labels import AXES, from_digits, parse_words, to_digits
 from ketlearn.state.records import Records
 from ketlearn.state.shadows import Shadow
 from ketlearn.state.vocabulary import QubitNames
 
 Bases: TypeAlias = Iterable[str] | int | None
+Inputs: TypeAlias = Iterable[str] | int
+Kind: TypeAlias = Literal["measurement", "process", "calibration"]  # as in the names of their makers
 
 MAX_CIRCUITS = 10**6
 _MAX_EVERY = 10  # qubits, for a circuit in every basis or for every string of bits
@@ -36,6 +40,7 @@ class CircuitResult(NamedTuple):
     label: str  # the basis, or the bits that a calibration prepared
     outcomes: bytes
     counts: Iterable[Any] | None = None  # None if each outcome is one shot
+    preparation: str = ""  # the input of a gate
 
     @classmethod
     def from_numbers(cls, label: str, outcomes: Iterable[int], counts: Iterable[Any]) -> "CircuitResult":
@@ -67,6 +72,58 @@ def choose_bases(bases: Bases, qubits: int, seed: int | None) -> list[str]:
         raise InputError(f"bases is {shown(bases)}. List them, or give a number from 1 to {MAX_CIRCUITS:,}.")
     drawn = generator(seed).integers(ord("X"), ord("Z") + 1, (int(bases), qubits), np.uint8)
     return [row.tobytes().decode() for row in drawn]
+
+
+def choose_settings(inputs: Inputs, bases: Bases, qubits: int, seed: int | None) -> list[tuple[str, str]]:
+    """Return each input of a gate with each basis. A number stands for that many inputs on every qubit.
+
+    >>> choose_settings(["+i", "1"], ["z"], 1, 0)
+    [('R', 'Z'), ('1', 'Z')]
+    """
+    check_gate_dims(*2 * [(2,) * qubits])
+    if np.iterable(inputs) and (listed := [inputs] if isinstance(inputs, str) else list(inputs)):
+        labels = [checked_input(label, qubits) for label in listed]
+    elif isinstance(inputs, Integral) and inputs in STANDARD_INPUTS:
+        labels = list(map("".join, product(STANDARD_INPUTS[int(inputs)], repeat=qubits)))
+    else:
+        raise InputError(f"inputs is {shown(inputs)}. Give 4 or 6 for each qubit, or labels such as '0+'.")
+    chosen = choose_bases(bases, qubits, seed)
+    if (number := len(labels) * len(chosen)) > MAX_CIRCUITS:
+        raise InputError(f"{number:,} circuits are past the limit of {MAX_CIRCUITS:,}. Take fewer inputs.")
+    return list(product(labels, chosen))
+
+
+def checked_input(label: str, qubits: int) -> str:
+    """Return the label of a gate's input, in the letters 0, 1, +, -, R and L."""
+    if not isinstance(label, str) or input_qubits(label) != qubits:
+        raise InputError(
+            f"The input {shown(label)} needs {qubits} of 0, 1, +, -, R and L: one for each qubit."
+        )
+    return "".join(LETTERS[digit] for digit in to_digits(input_numbers([label], qubits), 6, qubits)[0])
+
+
+def checked_setting(given: Any) -> tuple[str, str]:
+    """Return the input and the basis that a user lists for a circuit. A basis alone has the input ""."""
+    if not (isinstance(given, tuple | list) and len(given) == 2):
+        return "", checked_labels([given])[0]
+    (basis,) = checked_labels([given[1]])
+    return checked_input(given[0], len(basis)), basis
+
+
+def kind_of(label: str, preparation: str) -> Kind:
+    """Say what a circuit is for, from the basis or bits that it reads and the input of its gate."""
+    return "calibration" if label[0] in "01" else "process" if preparation else "measurement"
+
+
+def none_of_kind(wanted: Kind, found: Iterable[Kind], made: str) -> InputError:
+    """Return the refusal of results among which none is of the wanted kind of "circuits" or "tapes"."""
+    readers = {"measurement": "read_counts", "process": "read_process"}
+    others = [f" Those of {kind}_{made} are for {readers[kind]}." for kind in readers.keys() & set(found)]
+    pairs = " For your own, list a pair (input, basis) for each." * (wanted == "process")
+    return InputError(
+        f"None of the results is of {wanted}_{made}. Run those, and give their result.{pairs}"
+        + "".join(sorted(others))
+    )
 
 
 def checked_labels(bases: Iterable[str]) -> list[str]:
@@ -120,6 +177,31 @@ def to_shadow(runs: Sequence[CircuitResult], names: Iterable[Hashable] | None, f
     return Shadow.from_arrays(axes.repeat(sizes, axis=0), bits, counts, names=names, first=first)
 
 
+def to_process(
+    runs: Sequence[CircuitResult], names: Iterable[Hashable], first: str = "left"
+) -> process.Counts:
+    """Return the counts of runs of a gate. Repeats of a setting are handed on apart, and in order."""
+    qubits = len(runs[0].label)
+    check_gate_dims(*2 * [(2,) * qubits])
+    outcomes, counts, sizes = _joined(runs)
+    cells = (np.arange(len(runs)) << qubits).repeat(sizes) + outcomes[:, -1] % 2**qubits
+    table = np.bincount(cells, counts, len(runs) << qubits).reshape(len(runs), -1)
+    rows = gate_records([run.preparation for run in runs], [run.label for run in runs], table)
+    return replace(process.Counts.from_rows([rows]), site_names=QubitNames(qubits, names, first))
+
+
+def gate_records(preparations: Sequence[str], bases: Sequence[str], table: NDArray[Any]) -> Records:
+    """Return table[circuit, outcome] as records, given the input and the Pauli basis of each circuit."""
+    outcomes = table.shape[1]
+    return Records(
+        dims=(2,) * len(bases[0]),
+        preparation=np.repeat(preparations, outcomes),
+        basis=from_digits(parse_words(bases, AXES, "basis"), 3).repeat(outcomes),
+        outcome=np.arange(table.size) % outcomes,
+        count=table.ravel().astype(float),
+    )
+
+
 def to_calibration(runs: Sequence[CircuitResult]) -> dict[str, dict[str, float]]:
     """Return `{prepared: {outcome: count}}`."""
     calibration: dict[str, dict[str, float]] = {}
@@ -137,6 +219,13 @@ def to_calibration(runs: Sequence[CircuitResult]) -> dict[str, dict[str, float]]
 def matrix_of(state: Any) -> Complexes:
     """Return the density matrix of a fit, a tracker, a learner, a ket or a matrix."""
     return as_density(getattr(state, "rho", state))
+
+
+def checked_gate(gate: Any) -> process.Gate:
+    """Return a fitted gate, and refuse anything else."""
+    if not isinstance(gate, process.Gate):
+        raise InputError(f"The gate is {shown(gate)}. Give the result of process.fit.")
+    return gate
 
 
 def _bytes_for(label: str) -> int:

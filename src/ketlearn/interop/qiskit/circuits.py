@@ -2,17 +2,30 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.interop.qiskit.registers import Tag, read_tag, suffix_of
-from ketlearn.interop.runs import Bases, choose_bases, choose_preparations
+from ketlearn.interop.runs import Bases, Inputs, choose_bases, choose_preparations, choose_settings
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.cells import shown
 from ketlearn.io.text import open_text
+
+# The gates of each letter, in order. A number is the angle of an RZ.
+_TURNS = {"X": [math.pi / 2, "sx"], "Y": ["sx"], "Z": []}
+_PREPARATIONS = {
+    "0": [],
+    "1": ["x"],
+    "+": ["sx", math.pi / 2],
+    "-": ["sx", -math.pi / 2],
+    "R": ["sx", math.pi],
+    "L": ["sx"],
+}
+
+Steps: TypeAlias = list[dict[str, list[Any]]]  # for each qubit, the instructions of each letter
 
 
 def measurement_circuits(
@@ -20,34 +33,91 @@ def measurement_circuits(
 ) -> list[Any]:
     """Return a copy of a circuit for each basis, with its final measurements replaced by that basis's.
 
-    `qubits` are those to measure, by default all, and the first is the rightmost letter of a basis. For a
-    transpiled circuit they are numbered as before transpiling. `bases` is None for all 3^n, a list such as
-    ["XZ", "YZ"], or a number of random ones, drawn with `seed`.
-
     The only gates added are RZ and SX, so a circuit transpiled for a device that has them is ready to run.
+
+    Args:
+        circuit: The `QuantumCircuit` that prepares the state.
+        qubits: Those to measure, by default all. The first is the rightmost letter of a basis. For a
+            transpiled circuit they are numbered as before transpiling.
+        bases: None for all 3^n, a list such as `["XZ", "YZ"]`, or a number of random ones.
+        seed: Of the random bases.
+
+    Returns:
+        The circuits. The last register of each is named for its basis, such as `ketlearn_XZ`.
+
+    Raises:
+        InputError: If the qubits or bases do not fit, or the circuit was transpiled with its measurements.
     """
-    qiskit = require("qiskit")
-    if not isinstance(circuit, qiskit.QuantumCircuit):
-        raise InputError(f"The circuit is {shown(circuit)}. Give one QuantumCircuit that prepares the state.")
-    if any(read_tag(register.name) for register in circuit.cregs):
-        raise InputError("This is already a measurement circuit. Give the one that only prepares the state.")
-    places = circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
-    numbers = _numbers(circuit, qubits, len(places))
+    numbers = _numbers(_checked(circuit, "that prepares the state"), qubits)
     labels, suffix = choose_bases(bases, len(numbers), seed), suffix_of(numbers)
-    template = _without_final_measurements(circuit)
-    targets = [template.qubits[places[number]] for number in numbers]
-    template.barrier(targets)  # so that the transpiler prepares the state alike for every basis
-    gates, step = qiskit.circuit.library, qiskit.circuit.CircuitInstruction
-    turns = {"X": [gates.RZGate(math.pi / 2), gates.SXGate()], "Y": [gates.SXGate()], "Z": []}
-    steps = [{axis: [step(gate, (q,)) for gate in turn] for axis, turn in turns.items()} for q in targets]
+    template, targets = _up_to_measurement(circuit, numbers)
+    steps = _steps(_TURNS, targets)
     return [_measured(template, steps, targets, Tag(label, suffix)) for label in labels]
 
 
-def calibration_circuits(circuits: Sequence[Any], *, correlated: bool = False) -> list[Any]:
-    """Return circuits that prepare known bits on the very qubits that the measurement circuits read.
+def process_circuits(
+    gate: Any,
+    qubits: Iterable[Any] | None = None,
+    *,
+    inputs: Inputs = 4,
+    bases: Bases = None,
+    seed: int | None = 0,
+) -> list[Any]:
+    """Return the circuits of process tomography: each input, then the gate, then each basis.
 
-    Give the measurement circuits as they will be run, and do not let a transpiler move these afterwards.
-    There are two, or with `correlated` one for each of the 2^n strings of bits.
+    The only gates added are RZ, SX and X. Barriers keep a transpiler from merging them with the gate.
+
+    Args:
+        gate: A `QuantumCircuit`, whose final measurements are dropped, or a gate such as `CZGate()`.
+        qubits: Those to prepare and measure, by default all, as in `measurement_circuits`. Any others start
+            in |0> and are traced out.
+        inputs: 4 for 0, 1, + and R (which is |+i>) on each qubit; 6 for - and L too; or a list of labels
+            such as `["0+", "R1"]`.
+        bases: As in `measurement_circuits`.
+        seed: Of random bases.
+
+    Returns:
+        A circuit for each input and basis: 12^n by default. The last register of each is named for both,
+        such as `ketlearn_0p_to_XZ`.
+
+    Raises:
+        InputError: As `measurement_circuits` does, or if there are more than five qubits.
+    """
+    qiskit = require("qiskit")
+    if isinstance(gate, qiskit.circuit.Operation):
+        gate, operation = qiskit.QuantumCircuit(gate.num_qubits, gate.num_clbits, name=gate.name), gate
+        gate.append(operation, gate.qubits, gate.clbits)
+    numbers = _numbers(_checked(gate, "or gate"), qubits)
+    settings, suffix = choose_settings(inputs, bases, len(numbers), seed), suffix_of(numbers)
+    body, targets = _up_to_measurement(gate, numbers)
+    # Routing may leave a qubit elsewhere than where it went in.
+    starts = gate.layout.initial_index_layout() if gate.layout else range(gate.num_qubits)
+    sources = [body.qubits[starts[number]] for number in numbers]
+    preparing, turning, templates = _steps(_PREPARATIONS, sources), _steps(_TURNS, targets), {}
+    for label in dict(settings):
+        templates[label] = template = body.copy_empty_like()
+        _append(template, preparing, label)
+        template.barrier(sources)
+        template.compose(body, inplace=True)
+        template.global_phase = body.global_phase
+    return [
+        _measured(templates[label], turning, targets, Tag(basis, suffix, label)) for label, basis in settings
+    ]
+
+
+def calibration_circuits(circuits: Sequence[Any], *, correlated: bool = False) -> list[Any]:
+    """Return circuits that prepare known bits on the very qubits that some other circuits read.
+
+    Args:
+        circuits: Those of `measurement_circuits`, `fidelity_circuits` or `process_circuits`, as they will be
+            run. Do not let a transpiler move the calibration afterwards.
+        correlated: Whether to prepare each of the 2^n strings of bits, and not just all 0 and all 1.
+
+    Returns:
+        The circuits, for `read_calibration`. They may run in the same job as the others.
+
+    Raises:
+        InputError: If the circuits do not all read the same qubits, or `correlated` is past 10 qubits.
     """
     qiskit = require("qiskit")
     circuits = [circuits] if isinstance(circuits, qiskit.QuantumCircuit) else list(circuits)
@@ -60,9 +130,7 @@ def calibration_circuits(circuits: Sequence[Any], *, correlated: bool = False) -
     ((places, suffix),) = found
     template = qiskit.QuantumCircuit(circuits[0].num_qubits, name="calibration")
     targets = [template.qubits[place] for place in places]
-    flip = qiskit.circuit.library.XGate()
-    steps = [{"0": [], "1": [qiskit.circuit.CircuitInstruction(flip, (q,))]} for q in targets]
-    labels = choose_preparations(len(places), correlated)
+    steps, labels = _steps(_PREPARATIONS, targets), choose_preparations(len(places), correlated)
     return [_measured(template, steps, targets, Tag(label, suffix)) for label in labels]
 
 
@@ -80,7 +148,47 @@ def read_circuit(path: PathLike) -> Any:
         raise InputError(f"Qiskit cannot read the circuit in {path}: {error}") from None
 
 
-def _numbers(circuit: Any, qubits: Iterable[Any] | None, size: int) -> list[int]:
+def _checked(circuit: Any, what: str) -> Any:
+    if not isinstance(circuit, require("qiskit").QuantumCircuit):
+        raise InputError(f"The circuit is {shown(circuit)}. Give one QuantumCircuit {what}.")
+    if any(read_tag(register.name) for register in circuit.cregs):
+        raise InputError("This is already a measurement circuit. Give the one that it was made from.")
+    return circuit
+
+
+def _ends(circuit: Any) -> Sequence[int]:
+    """Return where each qubit, as numbered before transpiling, lies at the end of the circuit."""
+    return circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)  # type: ignore[no-any-return]
+
+
+def _up_to_measurement(circuit: Any, numbers: list[int]) -> tuple[Any, list[Any]]:
+    """Return a copy that is ready for the gates of a basis, and the qubits that they go on."""
+    template, ends = _without_final_measurements(circuit), _ends(circuit)
+    targets = [template.qubits[ends[number]] for number in numbers]
+    template.barrier(targets)  # so that the transpiler prepares the state alike for every basis
+    return template, targets
+
+
+def _steps(recipes: Mapping[str, Any], qubits: list[Any]) -> Steps:
+    from qiskit.circuit import CircuitInstruction, library
+
+    fixed = {"sx": library.SXGate(), "x": library.XGate()}
+    gates = {letter: [fixed.get(g) or library.RZGate(g) for g in own] for letter, own in recipes.items()}
+    return [
+        {letter: [CircuitInstruction(gate, (qubit,)) for gate in own] for letter, own in gates.items()}
+        for qubit in qubits
+    ]
+
+
+def _append(circuit: Any, steps: Steps, label: str) -> None:
+    # Qiskit documents _append as the public way to add instructions that need no checks.
+    for choices, letter in zip(steps, reversed(label), strict=True):
+        for step in choices[letter]:
+            circuit._append(step)
+
+
+def _numbers(circuit: Any, qubits: Iterable[Any] | None) -> list[int]:
+    size = len(_ends(circuit))
     listed: list[Any] = list(
         range(size) if qubits is None else qubits if isinstance(qubits, Iterable) else ()
     )
@@ -130,18 +238,15 @@ def _is_of_measure_all(graph: Any, measurement: Any) -> bool:
     return before == ["barrier"] and any(re.fullmatch(r"meas\d*", each.name) for each, _ in registers)
 
 
-def _measured(template: Any, steps: list[dict[str, list[Any]]], targets: list[Any], tag: Tag) -> Any:
+def _measured(template: Any, steps: Steps, targets: list[Any], tag: Tag) -> Any:
     from qiskit.circuit import CircuitInstruction, ClassicalRegister, Measure
 
     circuit, register = (
-        template.copy(f"{template.name}_{tag.label}"),
+        template.copy(f"{template.name}_{tag.setting}"),
         ClassicalRegister(len(targets), tag.name),
     )
     circuit.add_register(register)
-    # Qiskit documents _append as the public way to add instructions that need no checks.
-    for choices, letter in zip(steps, reversed(tag.label), strict=True):
-        for step in choices[letter]:
-            circuit._append(step)
+    _append(circuit, steps, tag.label)
     measure = Measure()
     for qubit, bit in zip(targets, register, strict=True):
         circuit._append(CircuitInstruction(measure, (qubit,), (bit,)))

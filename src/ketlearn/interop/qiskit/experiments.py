@@ -1,109 +1,195 @@
-"""A fitter for the state tomography of qiskit-experiments."""
+"""The data of qiskit-experiments' tomography, as counts.
 
-import time
-from collections.abc import Iterator, Sequence
+A circuit there has an index for the input and for the basis of each qubit, which only the experiment's bases
+can explain. The first index, and the lowest bit of an outcome, are of the qubit that is our rightmost letter.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ketlearn import process
 from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.core.errors import InputError
-from ketlearn.state import fit
+from ketlearn.interop import runs
+from ketlearn.process.inputs import LETTERS, check_gate_dims
 from ketlearn.state.counts import Counts
+from ketlearn.state.labels import KETS
+from ketlearn.state.measurements.unbiased import projectors
+from ketlearn.state.records import Records
 
 _AXES = np.array(list("ZXY"))  # by the index of a PauliMeasurementBasis
 _MAX_EFFECT_BYTES = 2**30
+_ROUNDING = 1e-12
+CONDITIONAL = (
+    "A gate that is conditional on a measurement or an input is not fitted here. Leave out the conditions, "
+    "or use one of Qiskit's own fitters."
+)
 
 
-def fitter(
-    outcome_data: Integers,
-    shot_data: Integers,
-    measurement_data: Integers,
-    preparation_data: Integers,
-    measurement_basis: Any = None,
-    measurement_qubits: Sequence[int] | None = None,
-    conditional_measurement_indices: Sequence[int] | None = None,
-    *,
-    method: str = "auto",
-    seed: int = 0,
-    target: Any = None,
-    p_value: bool = False,
-    **preparation: Any,
-) -> tuple[Complexes | list[Complexes], dict[str, Any]]:
-    """Fit the data of StateTomography or MitigatedStateTomography: `analysis.set_options(fitter=fitter)`.
-
-    `fitter_options` may give the `method` and `seed` of `state.fit`. A `target` adds a fidelity with its
-    interval to the result's `fitter_metadata`, and `p_value` adds the goodness of fit. Where the experiment
-    is conditional, each is a list with an entry for each state.
-    """
-    if np.size(preparation_data) or measurement_basis is None:
-        raise InputError("This fitter is for state tomography. For a process, use one of Qiskit's own.")
-    for name in preparation.keys() - {"preparation_basis", "preparation_qubits"}:
-        raise InputError(f"The fitter has no option {name!r}. Its options are method, seed, target, p_value.")
-    start = time.perf_counter()
-    qubits = list(measurement_qubits or range(measurement_data.shape[1]))
-    given = list(conditional_measurement_indices or ())
-    kept = [place for place in range(len(qubits)) if place not in given]
-    fitted = [qubits[place] for place in kept]
-    dims = tuple(measurement_basis.matrix_shape(fitted)) or (1,)
-    if set(dims) - {1, 2}:
-        raise InputError(f"The measured systems have dimensions {dims}. This fitter is for qubits.")
-    states, parts = [], []
-    shape = measurement_basis.outcome_shape(qubits)
-    for rows, table, part in _components(outcome_data, measurement_data, shape, given, kept):
-        rho = np.eye(2 ** len(kept), dtype=complex)
-        part |= dict.fromkeys(["gap", "p_value", "fidelity"])
-        if kept and table.any():
-            indices = measurement_data[rows][:, kept]
-            counts, readout = _counts(measurement_basis, fitted, indices, table, shot_data[rows])
-            result = fit(counts, method=method, readout=readout, seed=seed)
-            rho, part["gap"] = result.rho, result.gap
-            part["p_value"] = result.p_value if p_value else None
-            part["fidelity"] = None if target is None else result.fidelity(target).to_json()
-        # The analysis reads the chance of each condition from the trace.
-        states.append(rho * (table.sum() / shot_data[rows].sum()))
-        parts.append(part)
-    metadata = parts[0] if len(parts) == 1 else {name: [part[name] for part in parts] for name in parts[0]}
-    metadata |= {"fitter": f"ketlearn_{method}", "input_dims": (1,), "output_dims": dims}
-    return states[0] if len(states) == 1 else states, metadata | {"fitter_time": time.perf_counter() - start}
+def is_experiment(result: object) -> bool:
+    """Say whether a value is an `ExperimentData`."""
+    return hasattr(result, "analysis_results")
 
 
-def _components(
-    outcomes: Integers, indices: Integers, shape: Sequence[int], given: list[int], kept: list[int]
-) -> Iterator[tuple[Integers, Integers, dict[str, Any]]]:
-    """Yield the bases, the counts [basis, outcome] and the conditions of each state to fit."""
-    # Place 0 is the least significant digit of an outcome, and so the last axis.
-    order = [-1 - place for place in [*given[::-1], *kept[::-1]]]
-    split = outcomes.reshape(*outcomes.shape[:2], *shape[::-1]).transpose(0, 1, *order)
-    split = split.reshape(*outcomes.shape[:2], np.prod([shape[place] for place in given], dtype=int), -1)
-    keys = list(map(tuple, indices[:, given].tolist()))
-    for circuit_outcome, tables in enumerate(split):
-        for key in dict.fromkeys(keys):
-            rows = np.flatnonzero([each == key for each in keys])
-            for outcome in range(split.shape[2]):
-                part: dict[str, Any] = {}
-                if len(split) > 1:
-                    part["conditional_circuit_outcome"] = circuit_outcome
-                if given:
-                    part |= {"conditional_measurement_index": key, "conditional_measurement_outcome": outcome}
-                yield rows, tables[rows, outcome], part
+def state_counts(data: Any) -> Counts:
+    """Return the counts of a `StateTomography`, mitigated or not."""
+    table, shots, indices, inputs, options = _tomography(data, None)
+    if inputs.size:
+        raise InputError("These are the data of a gate. Read them with read_process.")
+    return of_state(options.measurement_basis, list(options.measurement_qubits), indices, table, shots)[0]
 
 
-def _counts(
+def gate_counts(data: Any, experiment: Any) -> process.Counts:
+    """Return the counts of a `ProcessTomography`, mitigated or not."""
+    table, _, indices, inputs, options = _tomography(data, experiment)
+    if not inputs.size:
+        raise InputError("These are the data of a state. Read them with read_counts.")
+    prepared = options.preparation_basis, list(options.preparation_qubits), inputs
+    return of_gate(*prepared, options.measurement_basis, list(options.measurement_qubits), indices, table)[0]
+
+
+def calibration(data: Any) -> dict[str, dict[str, float]]:
+    """Return the counts of the readout calibration that a mitigated tomography ran."""
+    measured = [each for metadata, each in _circuits(data) if "m_idx" in metadata]
+    calibrating = [(own["state_label"], each) for own, each in _circuits(data) if "state_label" in own]
+    if not (measured and calibrating):
+        raise InputError("These data have no readout calibration. Run the mitigated form of the tomography.")
+    tomography, found = _inner(data.experiment), list[runs.CircuitResult]()
+    # Every qubit of the experiment was calibrated, and some of them were measured.
+    places = [tomography.physical_qubits.index(q) for q in tomography.analysis.options.measurement_qubits]
+    for label, counts in calibrating:
+        prepared, *keys = ("".join(key[-1 - place] for place in places[::-1]) for key in (label, *counts))
+        found.append(
+            runs.CircuitResult.from_numbers(prepared, [int(key, 2) for key in keys], counts.values())
+        )
+    return runs.to_calibration(found)
+
+
+def of_state(
     basis: Any, qubits: list[int], indices: Integers, table: Integers, shots: Integers
 ) -> tuple[Counts, Reals | None]:
-    """Return the counts, and the readout error that a mitigated Pauli basis holds."""
+    """Return the counts of table[circuit, outcome], and the readout error that a mitigated basis holds."""
+    if labels := _pauli_labels(basis, indices):
+        return Counts.from_table(labels, table), _readout(basis, qubits)
+    effects = _effects(basis, qubits, indices, table.shape[1])
+    return Counts.from_effects(effects, table.ravel(), exposure=shots.repeat(table.shape[1])), None
+
+
+def of_gate(
+    source: Any,
+    prepared: list[int],
+    inputs: Integers,
+    basis: Any,
+    measured: list[int],
+    indices: Integers,
+    table: Integers,
+) -> tuple[process.Counts, Reals | None]:
+    """Return the same for a gate, given the basis, qubits and indices of its inputs and of its outputs."""
+    dims, outcomes = check_qubit_dims(basis, measured), table.shape[1]
+    check_gate_dims(check_qubit_dims(source, prepared), dims)
+    preparations, states = _preparations(source, prepared, inputs)
+    if labels := _pauli_labels(basis, indices):
+        rows, readout = runs.gate_records(preparations, labels, table), _readout(basis, measured)
+    else:
+        settings = np.unique(indices, axis=0, return_inverse=True)[1].repeat(outcomes)
+        rows, readout = Records(dims=dims, count=table.ravel().astype(float), basis=settings), None
+        effects = _effects(basis, measured, indices, outcomes)
+        rows = replace(rows, effects=effects, preparation=np.repeat(preparations, outcomes))
+    return process.Counts.from_rows([rows], inputs=states), readout
+
+
+def check_qubit_dims(basis: Any, qubits: Sequence[int]) -> tuple[int, ...]:
+    """Return the dimension of each system of a basis, and refuse any but qubits."""
+    dims = tuple(basis.matrix_shape(qubits)) or (1,)
+    if set(dims) - {1, 2}:
+        raise InputError(f"The experiment's systems have dimensions {dims}. This bridge is for qubits.")
+    return dims
+
+
+def _inner(experiment: Any) -> Any:
+    """Return a tomography experiment, or the one inside a mitigated one."""
+    parts = experiment.component_experiment() if hasattr(experiment, "component_experiment") else [experiment]
+    found = [part for part in parts if hasattr(getattr(part.analysis, "options", None), "measurement_basis")]
+    if len(found) != 1:
+        raise InputError(
+            f"The experiment has {len(found)} tomographies with their analyses, where one is needed. For a "
+            "batch or parallel experiment, read each of its child_data(), with its experiment."
+        )
+    return found[0]
+
+
+def _circuits(data: Any) -> Iterator[tuple[Mapping[str, Any], Mapping[str, int]]]:
+    """Yield the metadata and the counts of each circuit, once all have run."""
+    for datum in data.block_for_results().data():
+        metadata = datum.get("metadata") or {}
+        if "counts" not in datum or metadata.get("composite_clbits"):
+            raise InputError("These data are not the counts of one tomography. Read each of child_data().")
+        yield metadata.get("composite_metadata", [metadata])[0], datum["counts"]
+
+
+def _tomography(data: Any, experiment: Any) -> tuple[Integers, Integers, Integers, Integers, Any]:
+    """Return table[circuit, outcome], the shots, the indices of bases and of inputs, and the options."""
+    from qiskit_experiments.library.tomography.fitters import tomography_fitter_data
+
+    if (experiment := experiment or data.experiment) is None:
+        raise InputError(
+            "These data have lost their experiment, which says what each circuit prepared and measured. "
+            "Give it: ExperimentData(experiment=...) or read_process(data, experiment=...)."
+        )
+    options = _inner(experiment).analysis.options
+    listed = [{"metadata": own, "counts": counts} for own, counts in _circuits(data) if "m_idx" in own]
+    if not listed:
+        raise InputError(f"These data have no circuit of a tomography. {data.errors()}".strip())
+    shape = options.measurement_basis.outcome_shape(options.measurement_qubits)
+    outcomes, shots, indices, inputs = tomography_fitter_data(listed, outcome_shape=shape)
+    if (
+        len(outcomes) > 1
+        or options.conditional_measurement_indices
+        or options.conditional_preparation_indices
+    ):
+        raise InputError(CONDITIONAL if inputs.size else "The experiment is conditional. Use the fitter.")
+    return outcomes[0], shots, indices, inputs, options
+
+
+def _pauli_labels(basis: Any, indices: Integers) -> list[str]:
+    """Return the label of each circuit's basis, or none if they are not Pauli's."""
     from qiskit_experiments.library.tomography.basis import PauliMeasurementBasis
 
-    if type(basis) is PauliMeasurementBasis:
-        counts = Counts.from_table(map("".join, _AXES[indices[:, ::-1]].tolist()), table)
-        effects = [[basis.matrix([0], bit, [qubit]) for bit in (0, 1)] for qubit in qubits[::-1]]
-        readout = np.diagonal(effects, axis1=2, axis2=3).real
-        return counts, None if np.abs(readout - np.eye(2)).max() < 1e-12 else readout
-    if table.size * 16 * 4 ** len(qubits) > _MAX_EFFECT_BYTES:
+    return (
+        list(map("".join, _AXES[indices[:, ::-1]].tolist())) if type(basis) is PauliMeasurementBasis else []
+    )
+
+
+def _readout(basis: Any, qubits: list[int]) -> Reals | None:
+    effects = [[basis.matrix([0], bit, [qubit]) for bit in (0, 1)] for qubit in qubits[::-1]]
+    readout = np.diagonal(effects, axis1=2, axis2=3).real
+    return None if np.abs(readout - np.eye(2)).max() < _ROUNDING else readout
+
+
+def _effects(basis: Any, qubits: list[int], indices: Integers, outcomes: int) -> Complexes:
+    if len(indices) * outcomes * 16 * 4 ** len(qubits) > _MAX_EFFECT_BYTES:
         raise InputError(
             f"The effects of {basis.name} on {len(qubits)} qubits are past the limit of 1 GiB. "
             "Use PauliMeasurementBasis, or measure fewer qubits."
         )
-    effects = [basis.matrix(index, k, qubits) for index in indices.tolist() for k in range(table.shape[1])]
-    return Counts.from_effects(effects, table.ravel(), exposure=shots.repeat(table.shape[1])), None
+    distinct, which = np.unique(indices, axis=0, return_inverse=True)
+    table = np.array([[basis.matrix(row, k, qubits) for k in range(outcomes)] for row in distinct.tolist()])
+    return table[which].reshape(-1, *table.shape[2:])
+
+
+def _preparations(
+    source: Any, qubits: list[int], inputs: Integers
+) -> tuple[list[str], dict[str, Complexes] | None]:
+    """Return the label of each circuit's input and, unless all are Pauli eigenstates, each label's state."""
+    lettered, columns = projectors(KETS.reshape(6, 1, 2))[:, 0], []
+    for qubit, size, column in zip(qubits, source.index_shape(qubits), inputs.T, strict=True):
+        own = np.array([source.matrix([index], [qubit]) for index in range(size)])
+        distances = np.abs(own[:, None] - lettered).max(axis=(2, 3))
+        if distances.min(axis=1).max() > _ROUNDING:
+            rows = {str(row): row for row in inputs.tolist()}
+            return list(map(str, inputs.tolist())), {key: source.matrix(rows[key], qubits) for key in rows}
+        columns.append(np.array(list(LETTERS))[distances.argmin(axis=1)][column])
+    return list(map("".join, zip(*columns[::-1], strict=True))), None

@@ -9,19 +9,35 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-_NAME = re.compile(r"ketlearn_([XYZ]+|[01]+)((?:_\d+)*)")
+from ketlearn.interop.runs import Kind, kind_of
+
+_NAME = re.compile(r"ketlearn_(?:([01pmRL]+)_to_)?([XYZ]+|[01]+)((?:_\d+)*)")
+# A name has no room for the signs of |+> and |->.
+_SPELLED, _SIGNED = str.maketrans("+-", "pm"), str.maketrans("pm", "+-")
 
 
 class Tag(NamedTuple):
-    """A basis or the prepared bits, and the qubit of each letter unless they are n-1, ..., 1, 0."""
+    """What a circuit measured.
+
+    Attributes:
+        label: The basis, or the bits that a calibration prepared.
+        suffix: The qubit of each letter, unless they are n-1, ..., 1, 0.
+        preparation: The input of a gate, such as "0+".
+    """
 
     label: str
     suffix: str = ""
+    preparation: str = ""
+
+    @property
+    def setting(self) -> str:
+        """The basis, after the input if there is one."""
+        return f"{self.preparation.translate(_SPELLED)}_to_{self.label}" if self.preparation else self.label
 
     @property
     def name(self) -> str:
         """The register's name."""
-        return f"ketlearn_{self.label}{self.suffix}"
+        return f"ketlearn_{self.setting}{self.suffix}"
 
     @property
     def qubits(self) -> list[int]:
@@ -29,9 +45,9 @@ class Tag(NamedTuple):
         return list(map(int, self.suffix.split("_")[1:]) if self.suffix else range(len(self.label))[::-1])
 
     @property
-    def calibrates(self) -> bool:
-        """Whether the label is prepared bits."""
-        return self.label[0] in "01"
+    def kind(self) -> Kind:
+        """What the circuit is for."""
+        return kind_of(self.label, self.preparation)
 
 
 def suffix_of(qubits: Sequence[int]) -> str:
@@ -43,7 +59,8 @@ def suffix_of(qubits: Sequence[int]) -> str:
 def read_tag(name: str) -> Tag | None:
     """Return what a register's name says, if it is one of ours.
 
-    >>> read_tag("ketlearn_XZ_12_7").qubits
-    [12, 7]
+    >>> read_tag("ketlearn_XZ_12_7").qubits, read_tag("ketlearn_0p_to_XZ").preparation
+    ([12, 7], '0+')
     """
-    return Tag(*found.groups()) if (found := _NAME.fullmatch(name)) else None
+    found = _NAME.fullmatch(name)
+    return Tag(found[2], found[3], (found[1] or "").translate(_SIGNED)) if found else None

@@ -1,4 +1,4 @@
-"""From Qiskit's results to counts, and from a fit to Qiskit's state."""
+"""From Qiskit's results to counts, and from a fit to Qiskit's state or channel."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ketlearn import process
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.interop import runs
+from ketlearn.interop.qiskit import experiments
 from ketlearn.interop.qiskit.registers import Tag, read_tag
-from ketlearn.interop.runs import CircuitResult
+from ketlearn.interop.runs import CircuitResult, Kind
 from ketlearn.io.cells import shown
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats.outcomes import parse_key
@@ -24,36 +26,116 @@ _TOO_MANY_ZEROS = 30  # shots outside the commonest basis; a qubit gives 0 along
 
 
 def read_counts(result: Any, bases: Iterable[Any] | None = None, *, index: Index = None) -> Counts:
-    """Read a job, a SamplerV2 result, a `Result`, its `get_counts()`, or a list of any of these.
+    """Read the results of `measurement_circuits`, for `state.fit`.
 
-    Results of `measurement_circuits` name their own bases, in any order. For others, `bases` lists the
-    basis, or the measurement circuit, of each. `index` picks one set of parameter values from a sweep.
+    Args:
+        result: A job, a SamplerV2 result, a `Result`, its `get_counts()`, or a list of any of these, in any
+            order. Or the `ExperimentData` of `StateTomography` or `MitigatedStateTomography`.
+        bases: The basis, or the circuit, of each result, if the results do not name their own.
+        index: One set of parameter values of a sampler's sweep.
+
+    Returns:
+        The counts. The first qubit is the rightmost letter, and every qubit keeps its number.
+
+    Raises:
+        InputError: If a result cannot be read, or it is unclear which register or basis it is of.
     """
-    return runs.to_counts(*_read(result, bases, index, calibration=False), first="right")
+    if experiments.is_experiment(result):
+        return experiments.state_counts(result)
+    return runs.to_counts(*_read(result, bases, index, "measurement"), first="right")
 
 
 def read_shadow(result: Any, bases: Iterable[Any] | None = None, *, index: Index = None) -> Shadow:
-    """Read the same results as `read_counts`, on any number of qubits. They keep the circuit's numbers.
+    """Read the results of `measurement_circuits` or `fidelity_circuits`, on any number of qubits.
 
-    Its `counts(qubits)` are those of `measurement_circuits(circuit, qubits)`: the first is rightmost.
+    Args:
+        result: A job, a SamplerV2 result, a `Result`, its `get_counts()`, or a list of any of these.
+        bases: As in `read_counts`.
+        index: As in `read_counts`.
+
+    Returns:
+        The shadow, whose qubits keep the circuit's numbers. Its `counts(qubits)` are those of
+        `measurement_circuits(circuit, qubits)`: the first is rightmost.
+
+    Raises:
+        InputError: As `read_counts` does.
     """
-    return runs.to_shadow(*_read(result, bases, index, calibration=False), first="right")
+    return runs.to_shadow(*_read(result, bases, index, "measurement"), first="right")
+
+
+def read_process(
+    result: Any, settings: Iterable[Any] | None = None, *, index: Index = None, experiment: Any = None
+) -> process.Counts:
+    """Read the results of `process_circuits`, for `process.fit`.
+
+    Args:
+        result: As in `read_counts`, or the `ExperimentData` of `ProcessTomography` or
+            `MitigatedProcessTomography`.
+        settings: The circuit, or a pair such as `("0+", "XZ")` of input and basis, for each result, if the
+            results do not name their own.
+        index: As in `read_counts`.
+        experiment: The experiment, for data that were loaded without it. It says what each input was.
+
+    Returns:
+        The counts. The first qubit is the rightmost letter, as in Qiskit's `Choi`.
+
+    Raises:
+        InputError: As `read_counts` does, or if the experiment is conditional.
+    """
+    if experiments.is_experiment(result):
+        return experiments.gate_counts(result, experiment)
+    return runs.to_process(*_read(result, settings, index, "process"), first="right")
 
 
 def read_calibration(result: Any, circuits: Iterable[Any] | None = None) -> dict[str, dict[str, float]]:
-    """Read the results of `calibration_circuits` as `{prepared: {outcome: count}}`, for `readout=`.
+    """Read the results of `calibration_circuits`, for `readout=`.
 
-    One job may hold both kinds of circuit. Results that have lost their registers' names need `circuits`.
+    Args:
+        result: As in `read_counts`. Results of other circuits are passed over. Or the `ExperimentData` of a
+            mitigated tomography.
+        circuits: The circuit of each result, if the results have lost their registers' names.
+
+    Returns:
+        `{prepared: {outcome: count}}`.
+
+    Raises:
+        InputError: If a result cannot be read, or none is of a calibration.
     """
-    return runs.to_calibration(_read(result, circuits, None, calibration=True)[0])
+    if experiments.is_experiment(result):
+        return experiments.calibration(result)
+    return runs.to_calibration(_read(result, circuits, None, "calibration")[0])
 
 
 def density_matrix(state: Any) -> Any:
-    """Return the state of a fit, a tracker or an array as Qiskit's `DensityMatrix`."""
-    require("qiskit")
-    from qiskit.quantum_info import DensityMatrix
+    """Hand a state to Qiskit.
 
-    return DensityMatrix(runs.matrix_of(state))
+    Args:
+        state: A fit, a tracker, a learner, a ket or a matrix.
+
+    Returns:
+        Qiskit's `DensityMatrix`. Its qubit 0 is the rightmost letter: the first of those that were measured.
+
+    Raises:
+        InputError: If an array is no state.
+    """
+    return require("qiskit").quantum_info.DensityMatrix(runs.matrix_of(state))
+
+
+def choi(gate: process.Gate) -> Any:
+    """Hand a fitted gate to Qiskit.
+
+    Args:
+        gate: The result of `process.fit`.
+
+    Returns:
+        Qiskit's `Choi`, which `PTM`, `Kraus` and Aer's `QuantumError` take. Its qubit 0 is the rightmost
+        letter: the first of those that were measured.
+
+    Raises:
+        InputError: If it is no fitted gate.
+    """
+    gate = runs.checked_gate(gate)
+    return require("qiskit").quantum_info.Choi(gate.choi, gate.input_dims[::-1], gate.output_dims[::-1])
 
 
 class _Sampled:
@@ -174,7 +256,7 @@ def _flatten(result: Any, index: Index) -> Iterator[_Sampled | _Counted]:
 
 
 def _read(
-    result: Any, given: Iterable[Any] | None, index: Index, *, calibration: bool
+    result: Any, given: Iterable[Any] | None, index: Index, kind: Kind
 ) -> tuple[list[CircuitResult], list[int]]:
     """Return the runs of one kind, and the qubit of each letter."""
     parts = list(_flatten(result, index))
@@ -185,11 +267,13 @@ def _read(
         )
     found: list[CircuitResult] = []
     first: Tag | None = None
+    kinds: set[Kind] = set()
     wide = _numbers_are_wide(parts, hints)
     for number, (part, hint) in enumerate(zip(parts, hints, strict=True)):
         try:
             name, tag = _identify(part, hint, wide)
-            if tag.calibrates != calibration:
+            if tag.kind != kind:
+                kinds.add(tag.kind)
                 continue
             first = first or tag
             if (len(tag.label), tag.suffix) != (len(first.label), first.suffix):
@@ -197,12 +281,11 @@ def _read(
                     f"it measures the qubits {shown(tag.qubits[::-1])}, but an earlier one measures "
                     f"{shown(first.qubits[::-1])}. Read each set of circuits on its own."
                 )
-            found.append(part.run(name, tag.label))
+            found.append(part.run(name, tag.label)._replace(preparation=tag.preparation))
         except InputError as error:
             raise InputError(f"Result {number}: {error}") from None
     if first is None:
-        maker = "calibration_circuits" if calibration else "measurement_circuits"
-        raise InputError(f"None of the {len(parts)} results is of {maker}. Run those, and give their result.")
+        raise runs.none_of_kind(kind, kinds, "circuits")
     if any(isinstance(part, _Counted) and part.chosen for part in parts) and _never_written(found):
         raise InputError(
             "Every outcome is zero in every basis, which no state gives: these are the counts of one of your "
@@ -245,12 +328,16 @@ def _identify(part: _Sampled | _Counted, hint: Any, wide: bool | None) -> tuple[
     """Return the register to read, and what it measured."""
     told = None
     if hint is not None:
-        told = _tag_of(hint) or Tag(runs.checked_labels([hint])[0])
+        if not (told := _tag_of(hint)):
+            preparation, basis = runs.checked_setting(hint)
+            told = Tag(basis, "", preparation)
         if isinstance(part, _Counted) and not part.sizes:
             part.assume(hint, told, wide)
     if tag := next(_tags(part.sizes), None):
-        if told and told.label != tag.label:
-            raise InputError(f"it measured {shown(tag.label)}, not {shown(told.label)}. Leave the bases out.")
+        if told and told.setting != tag.setting:
+            raise InputError(
+                f"it measured {shown(tag.setting)}, not {shown(told.setting)}. Leave the bases out."
+            )
         return tag.name, tag
     if told is None:
         raise InputError(
