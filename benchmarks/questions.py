@@ -100,7 +100,7 @@ def coverage():
             rows.append([fit.negativity([0]), pair.tangle, pair.chsh, *free, *map(fit.estimate, functions)])
         two = questions.reduced(mean, dims, ends)
         truths = [questions.negativity(mean, dims, [0]), state.concurrence(two) ** 2, questions.chsh(two)]
-        truths += [questions.best_fidelity(mean, target, kind, 3) for kind in ("z", "local")]
+        truths += [questions.best_fidelity(mean, target, kind, 12) for kind in ("z", "local")]
         truths += [function(mean) for function in functions]
         cells = [
             share([covers(found, truth) for found in column]) + "\\*" * bool(truth < 1e-9)

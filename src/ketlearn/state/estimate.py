@@ -14,6 +14,11 @@ class Estimate(float):
 
     It is a number too: in arithmetic and in comparisons, it stands for its value.
 
+    Attributes:
+        value: The best guess.
+        low: The lower end of the interval.
+        high: The upper end.
+
     >>> 1 - Estimate(0.75, 0.7, 0.8), Estimate(0.75, 0.7, 0.8) > 0.5
     (0.25, True)
     """

@@ -19,5 +19,15 @@ BUILDERS: dict[str, Callable[[archive.Archive], Saved]] = {
 
 
 def load(path: PathLike) -> Saved:
-    """Return the fit, chain, tracker or learner that its `save` wrote. Nothing in the file is executed."""
+    """Open a saved result. Nothing in the file is executed.
+
+    Args:
+        path: An NPZ file that a `save` wrote.
+
+    Returns:
+        The fit, chain, tracker or learner.
+
+    Raises:
+        InputError: If the file cannot be read, is damaged, is of another job, or has a newer format.
+    """
     return archive.load(path, BUILDERS)

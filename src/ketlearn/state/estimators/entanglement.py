@@ -9,7 +9,7 @@ from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.state.estimate import Estimate
-from ketlearn.state.estimators.spectral import Frame, NegativePart, Spectral
+from ketlearn.state.estimators.spectral import Eigenframe, NegativePart, Spectral
 from ketlearn.state.estimators.subsystems import Subsystem
 
 _SIGMAS = pauli.strings(2).reshape(4, 2, 2)[[1, 3, 2]]  # X, Y, Z
@@ -77,14 +77,14 @@ class Chsh(Spectral):
     def levels(self, matrices: Complexes) -> Reals:
         return np.asarray(np.linalg.svdvals(_correlations(matrices)), float)
 
-    def frame(self, matrix: Complexes) -> Frame:
+    def frame(self, matrix: Complexes) -> Eigenframe:
         left, values, right = np.linalg.svd(_correlations(matrix))
 
         def blocks(changes: Complexes) -> Reals:
             rotated = left.T @ _correlations(changes) @ right.T
             return np.asarray(rotated + rotated.mT) / 2
 
-        return Frame(values, lambda weights: np.tensordot(left * weights @ right, _PAIRS, 2), blocks, 4)
+        return Eigenframe(values, lambda weights: np.tensordot(left * weights @ right, _PAIRS, 2), blocks, 4)
 
     def weights(self, levels: Reals) -> Reals:
         two = (levels + 1e-150) * [1, 1, 0]

@@ -54,6 +54,10 @@ class Fit:
         counts: What was fitted.
         dims: The dimension of each site, from left to right.
         qubits: The number of sites.
+
+    Args:
+        inference: What computes the intervals and the test, from the counts.
+        part: The sites that `rho` is of, for a reduced fit. By default, all.
     """
 
     def __init__(

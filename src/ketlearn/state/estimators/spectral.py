@@ -37,7 +37,7 @@ _MOST_SPREAD = 10  # times that of noise, past which no group passes
 
 
 @dataclass(frozen=True)
-class Frame:
+class Eigenframe:
     """The eigenvectors of a matrix x, or its singular vectors.
 
     Attributes:
@@ -64,7 +64,7 @@ class Spectral(Curved):
         """Return the levels of each matrix in a stack, largest first."""
 
     @abstractmethod
-    def frame(self, matrix: Complexes) -> Frame:
+    def frame(self, matrix: Complexes) -> Eigenframe:
         """Return the levels of one matrix, with their vectors."""
 
     @abstractmethod
@@ -102,7 +102,12 @@ class Spectral(Curved):
         return Estimate(estimate.value, 0.0, estimate.high)
 
     def _corrected(
-        self, found: Unbiased, frame: Frame, weights: Reals, truth: Reals, figure: Callable[[Reals], Reals]
+        self,
+        found: Unbiased,
+        frame: Eigenframe,
+        weights: Reals,
+        truth: Reals,
+        figure: Callable[[Reals], Reals],
     ) -> Corrected:
         """Return a `figure` of the levels, less the bias that it would have if these were the `truth`."""
         supposed = found.matrix + frame.observable(truth - frame.levels) / frame.norm
@@ -122,7 +127,7 @@ class Spectral(Curved):
         meeting = (-np.diff(levels)[closing > 1e-9] / closing[closing > 1e-9]).min()
         return np.asarray(levels - min(fall / (direction @ weights), meeting) * direction)
 
-    def _witness(self, found: Unbiased, frame: Frame, merged: Reals, group: slice) -> Reals:
+    def _witness(self, found: Unbiased, frame: Eigenframe, merged: Reals, group: slice) -> Reals:
         """Return the weights for merged levels, which are equal within their group."""
         weights = self.weights(merged)
         weights[group] = weights[group].mean()
@@ -144,9 +149,9 @@ class NegativePart(Spectral):
     def levels(self, matrices: Complexes) -> Reals:
         return np.asarray(-np.linalg.eigvalsh(self._change(matrices)))
 
-    def frame(self, matrix: Complexes) -> Frame:
+    def frame(self, matrix: Complexes) -> Eigenframe:
         values, vectors = np.linalg.eigh(self._change(matrix))
-        return Frame(
+        return Eigenframe(
             -values,
             lambda weights: np.ascontiguousarray(-self._change(vectors * weights @ vectors.conj().T)),
             lambda changes: -vectors.conj().T @ self._change(changes) @ vectors,
@@ -155,7 +160,7 @@ class NegativePart(Spectral):
     def weights(self, levels: Reals) -> Reals:
         return np.asarray((levels > 0) | (np.arange(levels.shape[-1]) == 0), float)
 
-    def _witness(self, found: Unbiased, frame: Frame, merged: Reals, group: slice) -> Reals:
+    def _witness(self, found: Unbiased, frame: Eigenframe, merged: Reals, group: slice) -> Reals:
         # A group whose mean may be zero is left out, as taking it only when it helps would raise the sum.
         weights, members = self.weights(merged), np.zeros(len(merged))
         members[group] = 1

@@ -24,7 +24,7 @@ class Opener(Protocol):
     ) -> Callable[[Block], Reals] | None: ...
 
 
-class Totals:
+class CountsBehind:
     """Reads rates or means as the counts behind them: rate × exposure × repeats, or mean × repeats.
 
     `known` says whether the table gives every factor, so that the result has the noise of counts.
@@ -54,7 +54,7 @@ class Totals:
 class ApparatusColumns:
     """Reads the columns of a table that describe its apparatus."""
 
-    def __init__(self, columns: Columns, labels: Labels, reader: Opener, totals: Totals | None) -> None:
+    def __init__(self, columns: Columns, labels: Labels, reader: Opener, totals: CountsBehind | None) -> None:
         self._labels, self._repeats = labels, totals and totals.repeats
         self.exposure = reader(columns.best("exposure"), "exposure")
         self._efficiencies = {c.name: reader(c, "efficiency") for c in columns.all("efficiency")}

@@ -16,7 +16,7 @@ from ketlearn.io.numbers import Numbers, readings
 from ketlearn.io.tables import Block, by_rows, column_key
 from ketlearn.io.times import Times
 from ketlearn.state.formats import apparatus
-from ketlearn.state.formats.apparatus import ApparatusColumns, Totals
+from ketlearn.state.formats.apparatus import ApparatusColumns, CountsBehind
 from ketlearn.state.formats.columns import Column
 from ketlearn.state.formats.digits import EXPECTED_SHOTS, LongLabels
 from ketlearn.state.formats.groups import INDEX, Part, ways_out
@@ -94,7 +94,7 @@ class Form(ABC):
 
     def __init__(self, source: Source, schema: Schema) -> None:
         columns, separator = schema.columns, schema.separator
-        self._totals: Totals | None = None
+        self._totals: CountsBehind | None = None
         self._spare: dict[str, int] | None = None
         self._source, self._labels, self._columns, self._separator = source, source.labels, columns, separator
         self._used: set[int] = set()
@@ -181,7 +181,7 @@ class Form(ABC):
             ] = None
         if count and (count.rate or count.mean):
             if not chance:
-                self._totals = Totals(self._columns, count, self._labels, self._reader)
+                self._totals = CountsBehind(self._columns, count, self._labels, self._reader)
                 self._has_shots = self._totals.known and not count.net
                 return self._totals
         elif count or not chance:

@@ -19,7 +19,12 @@ MAX_ENTRIES = 2**27  # of all the effects together: 2 GiB
 
 
 class Game(NamedTuple):
-    """The effect of each round, and its outcome, 0 or 1: what `Learner.run` takes."""
+    """What `Learner.run` takes.
+
+    Attributes:
+        effects: That of each round: matrices of shape (T, d, d), or kets of shape (T, d).
+        outcomes: 0 or 1, of shape (T,).
+    """
 
     effects: Complexes
     outcomes: Reals
@@ -42,8 +47,18 @@ class Victim(Protocol):
 def stochastic(truth: str | ArrayLike, rounds: int, *, effects: str = "general", seed: Seed = None) -> Game:
     """Return random effects, and an outcome of each in the state `truth`.
 
-    Eigenvectors are Haar-random. Eigenvalues are uniform from 0 to 1 for "general" effects, and half zeros,
-    half ones for "projectors". "kets" are rank-one projectors, and come as a (T, d) array.
+    Args:
+        truth: A name, a ket or a density matrix.
+        rounds: Their number, T.
+        effects: Their eigenvalues: uniform from 0 to 1 if "general", and half zeros, half ones if
+            "projectors". "kets" have rank one, and come as a (T, d) array. Eigenvectors are Haar-random.
+        seed: Of the random numbers.
+
+    Returns:
+        The effects, with an outcome of 0 or 1 for each.
+
+    Raises:
+        InputError: If a setting is out of range, or the effects would take over 2 GiB.
     """
     if effects not in EFFECTS:
         raise InputError(f"The effects must be 'general', 'projectors' or 'kets', not {effects!r}.")
@@ -72,6 +87,18 @@ def punishing(truth: str | ArrayLike, rounds: int, against: Learner, *, seed: Se
     Each effect projects on the positive eigenspace of (prediction - truth). The adversary finds the
     prediction by running its own copy of `against`, which is left unchanged. So it foresees OGD and RFTL
     exactly, and FTPL only in distribution: the copy has random numbers of its own.
+
+    Args:
+        truth: A name, a ket or a density matrix.
+        rounds: Their number, T.
+        against: The learner.
+        seed: Of the random numbers.
+
+    Returns:
+        The effects, with an outcome of 0 or 1 for each.
+
+    Raises:
+        InputError: If a setting is out of range, or the effects would take over 2 GiB.
     """
     if not isinstance(against, Learner):
         raise InputError(f"against must be a learner, such as OGD(qubits), not {against!r}.")

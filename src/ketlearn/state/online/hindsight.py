@@ -22,7 +22,13 @@ _STAGES, _STEPS = 30, 300
 
 @dataclass(frozen=True)
 class BestState:
-    """A state and its total loss. No state has a total loss below `loss - gap`."""
+    """The best fixed state that was found, with its certificate.
+
+    Attributes:
+        rho: The density matrix, of shape (d, d).
+        loss: Its total loss.
+        gap: No state has a total loss below `loss - gap`.
+    """
 
     rho: Complexes = field(repr=False)
     loss: float
@@ -31,7 +37,13 @@ class BestState:
 
 @dataclass(frozen=True)
 class Regret:
-    """The learner's total `loss` less that of the `best` state. The truth is at most `best.gap` higher."""
+    """How much more a learner lost than the best fixed state would have.
+
+    Attributes:
+        value: `loss - best.loss`. The truth is at most `best.gap` higher.
+        loss: The learner's total loss.
+        best: The best state in hindsight.
+    """
 
     value: float
     loss: float
@@ -41,7 +53,21 @@ class Regret:
 def regret(
     predictions: ArrayLike, effects: ArrayLike, outcomes: ArrayLike, loss: str | Loss = "square"
 ) -> Regret:
-    """Return how much more some predictions lost than the best fixed state would have.
+    """Compare some predictions p with the best fixed state.
+
+        regret = Σ_t loss(p_t, y_t) − min over ρ of Σ_t loss(tr(E_t ρ), y_t).
+
+    Args:
+        predictions: Of shape (T,), as `Learner.run` returns them.
+        effects: Matrices of shape (T, d, d), or kets of shape (T, d).
+        outcomes: From 0 to 1, of shape (T,).
+        loss: "square", "absolute", "log" or a `Loss`.
+
+    Returns:
+        The regret, with both of its terms.
+
+    Raises:
+        InputError: If the shapes differ, or a value is out of range.
 
     >>> round(regret([0.5, 0.5], [[1, 0], [1, 0]], [1, 1], "absolute").value, 9)
     1.0
@@ -55,9 +81,22 @@ def regret(
 def best_state(
     effects: ArrayLike, outcomes: ArrayLike, loss: str | Loss = "square", *, tolerance: float = 1e-6
 ) -> BestState:
-    """Return the state of least total loss, on (T, d, d) matrices or (T, d) kets.
+    """Find the state ρ with the least Σ_t loss(tr(E_t ρ), y_t).
 
-    The search ends once the gap is below `tolerance` times (1 + the loss), or when its steps run out.
+    The search is accelerated projected gradient descent. Tangents to each round's loss add up to a linear
+    loss, whose lowest eigenvalue bounds the least from below.
+
+    Args:
+        effects: Matrices of shape (T, d, d), or kets of shape (T, d).
+        outcomes: From 0 to 1, of shape (T,).
+        loss: "square", "absolute", "log" or a `Loss`.
+        tolerance: The search ends once the gap is below this times (1 + the loss), or when its steps run out.
+
+    Returns:
+        The state, its loss and the gap.
+
+    Raises:
+        InputError: If the shapes differ, or a value is out of range.
     """
     return _Search(effects, outcomes, loss, check_positive(tolerance, "The tolerance")).solve()
 

@@ -37,9 +37,18 @@ class Learner(ABC):
     An effect is a (d, d) matrix with eigenvalues from 0 to 1, or a ket k, which stands for |k><k|.
     An outcome is 1 if the effect occurred and 0 if not, or its frequency. A call that fails changes nothing.
 
-    `loss` is "square", "absolute", "log" or a `Loss`. `step` fixes the step. Otherwise `horizon`, the
-    number of rounds to come, selects the step of the learner's theorem. With neither, or if the loss has
-    no Lipschitz constant, the step shrinks as the gradients add up.
+    A round with the effect E and the outcome y has the gradient G = loss'(tr(E ρ), y) E, and each learner
+    has its own rule for a step η along it (Yang et al. 2020). With neither `step` nor `horizon`, or if the
+    loss has no Lipschitz constant L, η shrinks as the gradients add up.
+
+    Args:
+        qubits: Their number, n. The state has dimension d = 2^n, and starts as I / d.
+        loss: "square", "absolute", "log" or a `Loss`.
+        step: A fixed η.
+        horizon: The number of rounds to come, T, which selects the step of the learner's theorem.
+
+    Raises:
+        InputError: If a setting is out of range, or the loss is unknown.
     """
 
     name: ClassVar[str]
@@ -74,10 +83,12 @@ class Learner(ABC):
 
     @property
     def qubits(self) -> int:
+        """The number of qubits."""
         return self._qubits
 
     @property
     def loss(self) -> Loss:
+        """The loss that it learns under."""
         return self._loss
 
     @property
@@ -95,29 +106,74 @@ class Learner(ABC):
         return f"<{type(self).__name__}: qubits={self._qubits}, loss={loss}, rounds={self.rounds}>"
 
     def predict(self, effect: ArrayLike) -> float:
-        """Return the probability of an effect. This changes nothing."""
+        """Predict an effect. This changes nothing.
+
+        Args:
+            effect: E, as a matrix of shape (d, d) or a ket of shape (d,).
+
+        Returns:
+            Its probability, tr(E ρ).
+
+        Raises:
+            InputError: If it has another size, or an eigenvalue outside [0, 1].
+        """
         rows, are_kets, _ = one_effect(effect, len(self._rho))
         return born(self._rho, rows, are_kets, 0)
 
     def update(self, effect: ArrayLike, outcome: float) -> None:
-        """Play one round."""
+        """Play one round.
+
+        Args:
+            effect: A matrix of shape (d, d), or a ket of shape (d,).
+            outcome: 1 if it occurred and 0 if not, or its frequency.
+
+        Raises:
+            InputError: If either is out of range.
+        """
         self.play(one_effect(effect, len(self._rho)), one_outcome(outcome))
 
     def run(self, effects: ArrayLike, outcomes: ArrayLike) -> Reals:
-        """Play a round for each of (T, d, d) matrices or (T, d) kets; return the prediction before each."""
+        """Play T rounds, exactly as T calls of `update` would.
+
+        Args:
+            effects: Matrices of shape (T, d, d), or kets of shape (T, d).
+            outcomes: From 0 to 1, of shape (T,).
+
+        Returns:
+            The prediction that was made before each round, of shape (T,).
+
+        Raises:
+            InputError: If an effect or an outcome is out of range. It names the round.
+        """
         checked = many_effects(effects, len(self._rho))
         return self.play(checked, as_outcomes(outcomes, checked.shape[:1]).reshape(-1, 1)).ravel()
 
     def run_measurements(self, kets: ArrayLike, frequencies: ArrayLike) -> Reals:
         """Play rounds that each take one step on the summed loss of m outcomes.
 
-        `kets` has shape (T, m, d). `frequencies` has shape (T, m), as have the predictions returned.
+        Args:
+            kets: Of each round and outcome, of shape (T, m, d).
+            frequencies: From 0 to 1, of shape (T, m).
+
+        Returns:
+            The predictions that were made before each round, of shape (T, m).
+
+        Raises:
+            InputError: If a ket or a frequency is out of range.
         """
         checked = measurements(kets, len(self._rho))
         return self.play(checked, as_outcomes(frequencies, checked.shape, "Frequencies"))
 
     def play(self, effects: StackedEffects, outcomes: Reals) -> Reals:
-        """Play rounds whose effects and (T, m) outcomes are known to be valid, with no checks."""
+        """Play rounds that are known to be valid, with no checks.
+
+        Args:
+            effects: The m effects of each of T rounds, as `Game.stacked` gives them.
+            outcomes: Of shape (T, m).
+
+        Returns:
+            The predictions, of shape (T, m).
+        """
         predictions = np.empty(outcomes.shape)
         length = 1 if self._code == GIVEN else _ENTRIES // self._rho.size or 1
         if len(outcomes) <= length:
@@ -146,7 +202,14 @@ class Learner(ABC):
         return None
 
     def imitation(self, seed: Seed = None) -> Self:
-        """Return the copy that an opponent could make: the same past, but random numbers of its own."""
+        """Make the copy that an opponent could make.
+
+        Args:
+            seed: Of the copy's random numbers, if it has any.
+
+        Returns:
+            A learner with the same past, but random numbers of its own.
+        """
         return copy.deepcopy(self)
 
     def to_archive(self) -> Archive:
@@ -183,9 +246,17 @@ class Learner(ABC):
 
     @staticmethod
     def from_archive(archive: Archive, loss: Loss | None = None) -> "Learner":
-        """Return the learner that `to_archive` described.
+        """Rebuild a learner.
 
-        One that had its own loss predicts as it did, and learns further only if that `loss` is given again.
+        Args:
+            archive: What `to_archive` returned.
+            loss: As for `load`.
+
+        Returns:
+            The learner, which goes on as if it had never stopped.
+
+        Raises:
+            InputError: If the archive holds no valid state.
         """
         settings = archive.settings
         if settings["loss"] is not None and loss is not None:
@@ -200,17 +271,44 @@ class Learner(ABC):
         return learner
 
     def save(self, path: PathLike) -> None:
-        """Write the learner to a file, atomically."""
+        """Write the learner to a file, atomically.
+
+        Args:
+            path: An NPZ file.
+
+        Raises:
+            InputError: If it cannot be written.
+        """
         self.to_archive().save(path)
 
     @staticmethod
     def load(path: PathLike, loss: Loss | None = None) -> "Learner":
-        """Return the learner that `save` wrote. `loss` is as in `from_archive`."""
+        """Open a learner that `save` wrote.
+
+        Args:
+            path: The file.
+            loss: The user's own loss, if it had one, since a file holds no code. Without it, such a learner
+                predicts as it did, and refuses to learn further.
+
+        Returns:
+            The learner, which goes on as if it had never stopped.
+
+        Raises:
+            InputError: If the file is damaged or of another kind, or `loss` is given for a built-in one.
+        """
         return archives.load(path, {"learner": lambda archive: Learner.from_archive(archive, loss)})
 
 
 class OGD(Learner):
-    """Projected online gradient descent: rho <- the nearest state to rho - step * gradient.
+    """Projected online gradient descent (Yang et al. 2020).
+
+        ρ ← the density matrix nearest to ρ − η G in Frobenius norm,    G = loss'(tr(E ρ), y) E.
+
+    Args:
+        qubits: Their number, n. The state has dimension d = 2^n, and starts as I / d.
+        loss: "square", "absolute", "log" or a `Loss`.
+        step: A fixed η.
+        horizon: The number of rounds to come, T, which selects η = √((d − 1) / T) / (L d).
 
     >>> learner = OGD(1, step=0.25)
     >>> learner.run([[1, 0], [1, 0]], [1, 1])
@@ -227,7 +325,16 @@ class OGD(Learner):
 
 
 class RFTL(Learner):
-    """Regularised follow-the-leader: rho = exp(-step * sum of gradients), over its trace."""
+    """Follow the leader, regularised by the entropy (Yang et al. 2020).
+
+        ρ = exp(−η Σ G) / tr exp(−η Σ G),    G = loss'(tr(E ρ), y) E of each round so far.
+
+    Args:
+        qubits: Their number, n. The state has dimension d = 2^n, and starts as I / d.
+        loss: "square", "absolute", "log" or a `Loss`.
+        step: A fixed η.
+        horizon: The number of rounds to come, T, which selects η = √(ln d / (2 T)) / L.
+    """
 
     name = "rftl"
 
@@ -237,10 +344,19 @@ class RFTL(Learner):
 
 
 class FTPL(Learner):
-    """Follow the perturbed leader: rho is the top eigenvector of Z - step * sum of gradients.
+    """Follow the perturbed leader, whose state is always pure (Yang et al. 2020).
 
-    The state is always pure. Z is a Gaussian Hermitian matrix: a new one each round if `perturbation` is
-    "fresh", or one for the whole game if it is "fixed".
+        ρ = |v><v| for the top eigenvector v of Z − η Σ G,    G = loss'(tr(E ρ), y) E of each round so far.
+
+    Z is Hermitian, with N(0, 1) on its diagonal and N(0, ½) + i N(0, ½) above it.
+
+    Args:
+        qubits: Their number, n. The state has dimension d = 2^n.
+        loss: "square", "absolute", "log" or a `Loss`.
+        step: A fixed η.
+        horizon: The number of rounds to come, T, which selects η = 1 / (L √T).
+        seed: Of Z.
+        perturbation: "fresh" for a new Z each round, or "fixed" for one in the whole game.
     """
 
     name = "ftpl"

@@ -24,8 +24,10 @@ _LARGEST = 1e50
 class Loss:
     """A loss that is convex in the prediction.
 
-    `value(predictions, outcomes)` and its derivative `slope(predictions, outcomes)` work entry by entry
-    on arrays. `lipschitz` is the largest size of the slope; the theorems' steps need it.
+    Attributes:
+        value: The loss, as a function of arrays of predictions and outcomes that works entry by entry.
+        slope: Its derivative in the prediction, as such a function.
+        lipschitz: The largest size of the slope, L. The theorems' steps need it.
 
     >>> quartic = Loss(lambda p, y: (p - y) ** 4, lambda p, y: 4 * (p - y) ** 3, lipschitz=4)
     """
@@ -41,11 +43,33 @@ class Loss:
             check_positive(self.lipschitz, "The Lipschitz constant")
 
     def values(self, predictions: Reals, outcomes: Reals) -> Reals:
-        """Return the value of each prediction, checked."""
+        """Evaluate the loss, and check the result.
+
+        Args:
+            predictions: Probabilities, of any shape.
+            outcomes: Of the same shape.
+
+        Returns:
+            The loss at each, in that shape.
+
+        Raises:
+            InputError: If `value` does not give one finite number for each.
+        """
         return _checked(self.value, predictions, outcomes, "value")
 
     def slopes(self, predictions: Reals, outcomes: Reals) -> Reals:
-        """Return the slope at each prediction, checked."""
+        """Evaluate the slope, and check the result.
+
+        Args:
+            predictions: Probabilities, of any shape.
+            outcomes: Of the same shape.
+
+        Returns:
+            The slope at each, in that shape.
+
+        Raises:
+            InputError: If `slope` does not give one finite number for each.
+        """
         return _checked(self.slope, predictions, outcomes, "slope")
 
 
