@@ -20,6 +20,9 @@ def simulate(
         ),
     ],
     qubits: Annotated[int | None, typer.Option(help="The size of ghz and w.")] = None,
+    dims: Annotated[
+        str | None, typer.Option(help="For qudits, the levels of each site, such as 2,3.")
+    ] = None,
     shots: Annotated[int, typer.Option(help="The shots in each basis.")] = 1000,
     noise: Annotated[float, typer.Option(help="The share of white noise in the state.")] = 0.0,
     bases: Annotated[str | None, typer.Option(help="The bases, such as XX,ZZ. By default, all.")] = None,
@@ -31,19 +34,26 @@ def simulate(
         Path | None, typer.Option("-o", "--output", help="Write the counts here: CSV, or JSON for .json.")
     ] = None,
 ) -> None:
-    """Simulate the counts of a known state in Pauli bases."""
+    """Simulate the counts of a known state in Pauli bases, or in the unbiased bases of qudits."""
     from ketlearn import state
     from ketlearn.cli.inputs import resolve_target
     from ketlearn.cli.progress import Progress
+    from ketlearn.core.limits import check_dims
     from ketlearn.io.atomic import replacing
     from ketlearn.state.read import read_readout
     from ketlearn.state.writing import csv_text, json_text
 
     check_outputs([output], [name, readout])
+    sites = None if dims is None else check_dims(options.parse_bits(dims, "--dims") or ())
+    if sites and qubits not in (None, len(sites)):
+        raise typer.BadParameter(
+            f"it lists {len(sites)} sites, and --qubits is {qubits}.", param_hint="--dims"
+        )
     with Progress("Simulating"):
         counts = state.simulate(
-            resolve_target(name, qubits, circular),
+            resolve_target(name, sites or qubits, circular),
             shots,
+            dims=sites,
             noise=noise,
             bases=None if bases is None else bases.replace(",", " ").split(),
             readout=None if readout is None else read_readout(readout),
@@ -63,4 +73,5 @@ def simulate(
         "counts": counts.total,
     }
     sentence = "Simulated {counts:,.0f} shots of {qubits} qubits in {bases:,} bases, into {output}."
+    sentence = sentence if set(counts.dims) == {2} else sentence.replace(" qubits in", " qudits in")
     print(json.dumps(facts | {"output": str(output)}) if as_json else sentence.format(**facts, output=output))

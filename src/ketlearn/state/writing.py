@@ -1,7 +1,8 @@
-"""Whole counts in Pauli bases as text, a basis at a time. Outcomes that did not occur are left out."""
+"""Whole counts in the built-in bases as text, a basis at a time."""
 
 import json
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -23,6 +24,9 @@ def json_text(counts: Counts) -> Iterator[str]:
 
 
 def _bases(counts: Counts) -> Iterator[tuple[str, dict[str, int]]]:
-    outcomes = [f"{outcome:0{counts.qubits}b}" for outcome in range(2**counts.qubits)]
+    """Outcomes of qubits that did not occur are left out. Those of qudits stay, to show the levels."""
+    gap, qudits = " " * (max(counts.dims) > 10), max(counts.dims) > 2
+    outcomes = [gap.join(map(str, levels)) for levels in product(*map(range, counts.dims))]
     for basis, row in zip(counts.bases, counts.observed, strict=True):
-        yield basis, {bits: n for bits, n in zip(outcomes, row.astype(np.int64).tolist(), strict=True) if n}
+        pairs = zip(outcomes, row.astype(np.int64).tolist(), strict=True)
+        yield basis, {outcome: n for outcome, n in pairs if n or qudits}
