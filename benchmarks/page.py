@@ -25,6 +25,7 @@ SCRIPTS = [
     "accuracy",
     "calibration",
     "questions",
+    "qudits",
     "gates",
     "tracking",
     "learners",

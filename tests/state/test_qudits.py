@@ -1,3 +1,4 @@
+import io
 from functools import reduce
 
 import numpy as np
@@ -11,7 +12,9 @@ from ketlearn import InputError, state
 from ketlearn.core.operators import operator_basis
 from ketlearn.state.labels import unbiased_bases
 from ketlearn.state.measurements import LocalSettings
+from ketlearn.state.read import read_rows
 from ketlearn.state.readout import as_readout
+from ketlearn.state.writing import csv_text, json_text
 
 DIMS = st.lists(st.integers(2, 4), min_size=1, max_size=3).map(tuple)
 
@@ -164,6 +167,14 @@ def test_a_saved_fit_opens_whole(by, tmp_path):
     assert again.fidelity("1+") == pytest.approx(0.9 + 0.1 / 6, abs=0.03)
 
 
+@pytest.mark.parametrize("dims", [(2, 3), (11, 2)])
+@pytest.mark.parametrize("text", [csv_text, json_text])
+def test_written_counts_are_read_back(text, dims):
+    counts = state.simulate("bell", 50, dims=dims, seed=0)
+    again = state.read_counts(io.StringIO("".join(text(counts))), dims=dims)
+    assert (again.bases, again.observed.tolist()) == (counts.bases, counts.observed.tolist())
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -178,6 +189,10 @@ def test_a_saved_fit_opens_whole(by, tmp_path):
         ),
         (lambda: state.fit(state.simulate("0", dims=(3,)), readout=np.eye(2)), "outcomes of qubits"),
         (lambda: state.fit(state.simulate("0", dims=(4,))).concurrence, "two qubits"),
+        (
+            lambda: state.Tracker(1).feed(next(read_rows(io.StringIO("basis,0,1,2\nZ,5,5,5\n"), dims=3))),
+            "for qubits",
+        ),
     ],
 )
 def test_bad_input(call, cause):

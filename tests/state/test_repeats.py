@@ -49,7 +49,7 @@ def test_one_that_leaves_them_out_shows_them_in_the_order_of_time(sweeps, key):
 def test_sorting_that_hides_the_sweeps_makes_up_none(sweeps, key):
     counts = read("basis,outcome,count", long_rows(sweeps, key, zeros=False))
     assert counts.repeats is None
-    assert "hides the sweeps" in counts.notes[0]
+    assert "hides the sweeps" in " ".join(counts.notes)
     assert_array_equal(counts.observed, sweeps.sum(axis=0))
 
 

@@ -21,9 +21,8 @@ from ketlearn.state.formats.rewrites import named_by, stacked
 from ketlearn.state.formats.schema import Schema
 from ketlearn.state.labels import KETS
 
-MAX_EXPECTATION_QUBITS = (
-    5  # each string is held as two dense matrices: 32 MB in all, and 16 times more a qubit
-)
+# Each string is held as two dense matrices: 32 MB in all, and 16 times more with each further qubit.
+MAX_EXPECTATION_QUBITS = 5
 _SURE = re.compile("(pauli)?(expectation|expval|expect|ev|correlator|correlation)s?(values?)?")
 _VAGUE = re.compile("(exp|mean|average)?values?|mean|average|avg|exp|e")
 _STOKES = re.compile("(?:normali[sz]ed|norm)?(?:stokes)?s?([0-3])(?:normali[sz]ed|norm|[mµμun]?w)?")
@@ -105,4 +104,5 @@ class PauliStrings(KetLabels):
         self.dims = (2,) * check_qubits(len(word), MAX_EXPECTATION_QUBITS, advice)
         self.notes["Each expectation value is taken to come from shots of its own"] = None
         identity, pauli = np.eye(2 ** len(word)), reduce(np.kron, [_PAULIS[letter] for letter in word])
-        return {} if not word.strip("I") else {"0": (identity + pauli) / 2, "1": (identity - pauli) / 2}
+        effects = np.array([identity + pauli, identity - pauli], complex) / 2
+        return dict(zip("01", effects, strict=True)) if word.strip("I") else {}

@@ -213,8 +213,8 @@ class KetLabels(Labels):
         each = [{key: o if plain else _as_matrix(o) for key, o in site.items()} for site in sites]
         listed = all(key.startswith("#") for site in sites for key in site)
         return {
-            (f"#{place}" if listed else "".join(key.lstrip("#") for key, _ in pairs)): reduce(
-                np.kron, [operator for _, operator in pairs]
+            (f"#{place}" if listed else "".join(key.lstrip("#") for key, _ in pairs)): _product(
+                operator for _, operator in pairs
             )
             for place, pairs in enumerate(product(*(site.items() for site in each)))
         }
@@ -302,6 +302,10 @@ def _plain(key: object) -> str:
     """Return an outcome's name without what a spreadsheet adds to it or drops from it."""
     text = letters(re.sub(r"(?<=\d)\.0+$", "", tidy(str(key)).strip('="')))
     return text.lstrip("0") or "0" if text.isdigit() else text
+
+
+def _product(operators: Iterable[Any]) -> Complexes:
+    return np.asarray(reduce(np.kron, operators))
 
 
 def _as_matrix(operator: Complexes) -> Complexes:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -69,6 +70,7 @@ class QuditLabels(Labels):
         self._learned, self._decimal = True, are_decimal(texts, self.dims)
 
     def _outcome(self, text: object) -> int:
+        levels: Sequence[Any] | None
         if (self._decimal or isinstance(text, Integral)) and re.fullmatch(
             r"0|[1-9]\d{0,8}", str(text).strip()
         ):

@@ -32,7 +32,8 @@ def joined(schema: Schema, name: str, places: list[int]) -> Schema:
 
     def join(block: Block) -> tuple[list[Cells], None]:
         parts = [block([place]).map(lambda text: tidy(text).removesuffix(".0"), str) for place in places]
-        refuse((np.array(parts) == "").any(axis=0), lambda _: f"a part of the {name} is empty. Give each.")
+        empty = np.asarray((np.array(parts) == "").any(axis=0))
+        refuse(empty, lambda _: f"a part of the {name} is empty. Give each.")
         return [Cells(reduce(np.strings.add, parts).tolist())], None
 
     return schema.adding([name], join, places)

@@ -159,6 +159,8 @@ class Intake:
 
     def _check(self, rows: Records) -> None:
         """Refuse rows that do not fit those before them."""
+        if set(rows.dims) != {2}:
+            raise InputError(f"The tracker is for qubits, and these sites have {rows.dims} levels. Fit them.")
         if rows.qubits != self.qubits:
             raise InputError(
                 f"These counts are on {rows.qubits} qubits, but the tracker is on {self.qubits}."
