@@ -24,6 +24,30 @@ def turned(rho, qubit, axis, angle):
     return unitary @ rho @ unitary.conj().T
 
 
+def random_ket(rng, qubits):
+    ket = rng.normal(size=(2**qubits, 2)) @ [1, 1j]
+    return ket / np.linalg.norm(ket)
+
+
+def product_ket(rng, qubits):
+    return reduce(np.kron, [random_ket(rng, 1) for _ in range(qubits)])
+
+
+def shaken(rng, rho, jitter):
+    """Turn each qubit about each axis, by angles of this standard deviation."""
+    for qubit in range(len(rho).bit_length() - 1) if jitter else ():
+        for axis in "XYZ":
+            rho = turned(rho, qubit, axis, jitter * rng.normal())
+    return rho
+
+
+def misread(rho, flips):
+    """Return the state whose counts are those of `rho` with each bit flipped by this chance."""
+    for qubit in range(len(rho).bit_length() - 1) if flips else ():
+        rho = (1 - 1.5 * flips) * rho + flips / 2 * sum(turned(rho, qubit, axis, np.pi) for axis in "XYZ")
+    return rho
+
+
 def noisy(state, noise=0.03):
     rho = np.outer(state, np.conj(state)) if np.ndim(state) == 1 else state
     return (1 - noise) * rho + noise * np.eye(len(rho)) / len(rho)

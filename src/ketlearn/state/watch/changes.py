@@ -11,7 +11,7 @@ With σ the Pauli matrix along the axis, and a size θ or p:
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ketlearn.core.arrays import Complexes
 AXES = {"X": (1.0, 0.0, 0.0), "Y": (0.0, 1.0, 0.0), "Z": (0.0, 0.0, 1.0)}
 _PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 _IDENTITY = np.eye(2)
+_NEAR = math.radians(20)  # a fitted axis within this of X, Y or Z is named by that
 _ALIKE = 0.15  # the relative difference up to which rivals' sizes are told as one
 
 
@@ -32,15 +33,31 @@ class Change:
         qubit: The qubit that it acts on, from 0 at the left. None if it acts on all.
         axis: "X", "Y", "Z" or a unit vector, for a rotation or dephasing. Otherwise None.
         size: A rotation's right-handed angle in radians, or else the share that was lost, from 0 to 1.
+        tilt: The angle in radians from a rotation's fitted axis to the "X", "Y" or "Z" that it is named by.
     """
 
     kind: str
     qubit: int | None
     axis: str | tuple[float, ...] | None
     size: float
+    tilt: float = 0.0
 
     def __str__(self) -> str:
         return tell([self])
+
+
+def by_nearest_axis(change: Change) -> Change:
+    """Return a rotation about a fitted axis as one about X, Y or Z with a tilt, if it lies near one.
+
+    >>> print(by_nearest_axis(Change("rotation", 1, (-0.98, 0.2, 0.0), 0.7)))
+    qubit 1 turned -0.70 rad about X, tilted by 11°
+    """
+    if not isinstance(change.axis, tuple):
+        return change
+    name, cosine = max(zip(AXES, change.axis, strict=True), key=lambda each: abs(each[1]))
+    tilt = math.acos(min(abs(cosine), 1))
+    near = replace(change, axis=name, size=math.copysign(1, cosine) * change.size, tilt=tilt)
+    return near if tilt <= _NEAR else change
 
 
 def moved(rho: Complexes, qubits: Sequence[int], change: Change) -> Complexes:
@@ -101,7 +118,8 @@ def _what(change: Change) -> str:
     if isinstance(axis, tuple):
         axis = "the axis (" + ", ".join(f"{part:z.2f}" for part in axis) + ")"
     if change.kind == "rotation":
-        return f"turned {change.size:.{2 if abs(change.size) >= 0.1 else 3}f} rad about {axis}"
+        tilted = f", tilted by {math.degrees(change.tilt):.0f}°" * (change.tilt > 0.01)
+        return f"turned {change.size:.{2 if abs(change.size) >= 0.1 else 3}f} rad about {axis}{tilted}"
     share = f"{100 * change.size:.{0 if change.size >= 0.1 else 1}f}%"
     return {
         "dephasing": f"dephased by {share} about {axis}",

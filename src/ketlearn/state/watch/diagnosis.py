@@ -24,7 +24,7 @@ from ketlearn.state.estimators.fitting import fit
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.labels import pauli_label
 from ketlearn.state.readout import Readout
-from ketlearn.state.watch.changes import AXES, Change, moved, tell
+from ketlearn.state.watch.changes import AXES, Change, by_nearest_axis, moved, tell
 
 _RIVAL = 2 * math.log(20)  # the score by which a fault may trail the best, and still be named
 _COLLECTIVE = 8.0  # c of a fault of every qubit. Past _RIVAL, so it is not named where one qubit would do
@@ -111,10 +111,11 @@ def diagnose(parts: Sequence[BeforeAfter]) -> Diagnosis:
     changes, texts, settled = [], [], True
     for states, scores in rounds:
         ranked = sorted(scores, key=scores.__getitem__)
-        near = [change for change in ranked if scores[change] <= scores[ranked[0]] + margin]
+        behind = {change: scores[change] - scores[ranked[0]] for change in ranked}
+        near = [c for c in ranked if behind[c] <= (_RIVAL if c.qubit is None else margin)]
         plain = {change.qubit for change in near if change.kind == "rotation" and change.axis in AXES}
         rivals = tuple(c for c in near if not (isinstance(c.axis, tuple) and c.qubit in plain))
-        same = _same_state(parts, states, rivals)
+        same, rivals = _same_state(parts, states, rivals), tuple(map(by_nearest_axis, rivals))
         why = "this state cannot show which" if same else "the counts are too few to tell which"
         texts.append(tell(rivals) + f" ({why})" * (len(rivals) > 1))
         changes.append(rivals)

@@ -1,9 +1,11 @@
 """Follow up a tracker's alarm, until the counts show what moved."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from ketlearn.core.errors import InputError
 from ketlearn.state.readout import Readout
+from ketlearn.state.records import Records
 from ketlearn.state.watch.alarms import Alarm
 from ketlearn.state.watch.diagnosis import BeforeAfter, Diagnosis, diagnose
 from ketlearn.state.watch.recent import RecentRows, count_settings, pooled, split_at_change
@@ -14,8 +16,16 @@ _COVERED = 0.9  # the share of the settings that each side must have. Random bas
 TOO_FEW = Diagnosis("the counts on one side of it are too few to tell what moved")
 
 
+class _Raised(NamedTuple):
+    alarm: Alarm
+    row: int  # the last that the tracker had taken
+
+
 class Inquiry:
     """An alarm may come from one basis, but its cause shows only in a sweep. This waits for that.
+
+    Alarms that come during the wait are taken to be of one change. Its cause is given to the first of them
+    after the likeliest place of the change, so a small move just before a jump does not blur the jump.
 
     Args:
         readout: The tracker's.
@@ -28,51 +38,63 @@ class Inquiry:
     def __init__(self, readout: Readout | None) -> None:
         self.recent, self._readout = RecentRows(), readout
         self.due: int | None = None
-        self._alarm: Alarm | None = None
-        self._since = self._row = 0  # the first row of the present state, and the alarm's last
+        self._raised: list[_Raised] = []
+        self._since = 0  # the first row of the present state
         self._found: tuple[Diagnosis, int] | None = None  # by the latest try, with the row of the change
-        self._tries = 0
+        self._tries = self._wait = 0
+
+    @property
+    def waiting(self) -> bool:
+        """Whether an alarm is open, and the counts after it are still too few for a first try."""
+        return bool(self._raised) and not self._found
 
     def open(self, alarm: Alarm, rows: int, shots: float) -> list[Alarm]:
         """Begin on an alarm that came after so many rows. Return the cause of the one before, if it is open.
 
-        `shots` are those of a usual update. An alarm that comes before the first try is taken to be of the
-        same change.
+        `shots` are those of a usual update.
         """
-        if rows <= self._since or (self._alarm and not self._found):
+        if rows <= self._since:
+            return []
+        if self.waiting:
+            self._raised.append(_Raised(alarm, rows - 1))
             return []
         said = self._close()
-        self._alarm, self._row, self._tries = alarm, rows - 1, 0
-        recent = self.recent.between(self._since, rows)
-        self.due = alarm.update + round(count_settings(recent) * max(SHOTS_A_SETTING / max(shots, 1), 1))
+        self._raised, self._tries = [_Raised(alarm, rows - 1)], 0
+        settings = count_settings(self.recent.between(self._since, rows))
+        self._wait = round(settings * max(SHOTS_A_SETTING / max(shots, 1), 1))
+        self.due = alarm.update + self._wait
         return said
 
-    def look(self, updates: int, rows: int, *, last: bool = False) -> list[Alarm]:
-        """Try to name the cause with the rows so far, and return it if it is sure or this is the last try."""
-        if not self._alarm:
+    def look(self, updates: int, end: int, *, last: bool = False) -> list[Alarm]:
+        """Try to name the cause with the rows up to `end`, and return it if it is sure or the try is `last`."""
+        if not self._raised:
             return []
-        self._found, self._tries = self._try(rows), self._tries + 1
-        self.due = 2 * updates - self._alarm.update
-        return self._close() if last or self._found[0].settled or self._tries == TRIES else []
-
-    def _try(self, end: int) -> tuple[Diagnosis, int]:
         rows = self.recent.between(self._since, end)
         start = end - len(rows)
-        cut = split_at_change(rows, min(self._row, end - 1) - start)
-        if cut is None:
-            return TOO_FEW, self._row + 1
+        cut = split_at_change(rows, min(self._raised[-1].row, end - 1) - start)
+        if cut is not None:
+            self._raised = [each for each in self._raised if each.row >= start + cut]
+        first, self._tries = self._raised[0], self._tries + 1
+        last, self.due = last or self._tries == TRIES, first.alarm.update + self._wait
+        if updates < self.due and not last:
+            return []
+        self._found = (TOO_FEW, first.row + 1) if cut is None else (self._diagnose(rows, cut), start + cut)
+        self.due = 2 * updates - first.alarm.update
+        return self._close() if last or self._found[0].settled else []
+
+    def _diagnose(self, rows: Records, cut: int) -> Diagnosis:
         try:
             sides = pooled(rows[:cut]), pooled(rows[cut:])
         except InputError:  # no counts at all, as when the source is off
-            return TOO_FEW, start + cut
+            return TOO_FEW
         found = diagnose([BeforeAfter(range(rows.qubits), *sides, self._readout)])
         if min(count_settings(rows[:cut]), count_settings(rows[cut:])) < _COVERED * count_settings(rows):
             found = replace(found, text=f"{found.text}, as far as part of a sweep shows", settled=False)
-        return found, start + cut
+        return found
 
     def _close(self) -> list[Alarm]:
-        if not (self._alarm and self._found):
+        if not self._found:
             return []
-        (found, self._since), alarm = self._found, self._alarm
-        self._alarm = self._found = self.due = None
+        (found, self._since), alarm = self._found, self._raised[0].alarm
+        self._raised, self._found, self.due = [], None, None
         return [replace(alarm, kind="cause", text=found.text, qubits=found.qubits, changes=found.changes)]

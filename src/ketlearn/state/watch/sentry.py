@@ -70,7 +70,8 @@ class Sentry:
 
         if now.last_alarm > self._told:
             self._told, self._check = now.last_alarm, 0
-            moved = alarm("moved", "the state has moved", self._told)
+            further = " further" * bool(inquiry and inquiry.waiting)
+            moved = alarm("moved", f"the state has moved{further}", self._told)
             said += [
                 *(inquiry.open(moved, inquiry.recent.end - ahead, now.shots / updates) if inquiry else ()),
                 moved,
