@@ -47,7 +47,9 @@ def naming():
     qubit anew in each sweep, about each axis. A Bell or GHZ state cannot show which qubit turned about Z, so
     the watch names all that fit. Jitter raises alarms of its own, so what is judged is the largest fault that
     was named after the turn. Each row has {RUNS} runs.""")
-    header("State", "Apparatus", "Had a cause", "Right, as likeliest", "Right, and alone", "Among those named")
+    header(
+        "State", "Apparatus", "Had a cause", "Right, as likeliest", "Right, and alone", "Among those named"
+    )
     cases = [("random", n, "Still", {}) for n in (1, 2, 3)]
     cases += [("product", 3, "Still", {}), ("GHZ", 2, "Still", {}), ("GHZ", 3, "Still", {})]
     cases += [
@@ -84,9 +86,16 @@ def pairs():
     runs = max(RUNS // 3, 1)
     say(f"""### The pairs of a large device
 
-    A random chain of 50 qubits with bond 2 and 1% readout error, in random bases. After 10,000 shots one qubit
-    turns as above, and 20,000 more follow. The delay is the median. Each row has {runs} runs.""")
-    header("Shots a basis", "Had a cause", "Right, as likeliest", "Right, and alone", "Among those named", "Delay")
+    A random chain of 50 qubits with bond 2 and 1% readout error, in random bases. After 10,000 shots one
+    qubit turns as above, and 20,000 more follow. The delay is the median. Each row has {runs} runs.""")
+    header(
+        "Shots a basis",
+        "Had a cause",
+        "Right, as likeliest",
+        "Right, and alone",
+        "Among those named",
+        "Delay",
+    )
     for shots in (1, 100):
         results, delays = [], []
         for _ in range(runs):
@@ -99,8 +108,8 @@ def pairs():
 
 
 def still():
-    say("""Still devices, with 10,000 single shots each. A budget of 1% would take thousands of runs to test, so a
-    loose one is tried too.""")
+    say("""Still devices, with 10,000 single shots each. A budget of 1% would take thousands of runs to test,
+    so a loose one is tried too.""")
     header("Qubits", "Budget", "Runs", "With any alarm")
     for qubits, budget in ((50, 0.01), (50, 0.5), (100, 0.01)):
         runs, alarmed = RUNS * 25 // qubits, 0
@@ -115,7 +124,9 @@ def write_sweeps(path, sweeps):
     rows = watching.run(rng, [bell, watching.turned(bell, 1, "Z", 0.8)], [9 * sweeps // 2] * 2, 1000)
     times = np.datetime64("2027-01-02T22:00:00") + np.arange(len(rows) // 4)
     words, counts = dense.words("XYZ", 2), rows.count.astype(int).reshape(-1, 4).tolist()
-    lines = (f"{t},{words[b]},{str(c)[1:-1]}\n" for t, b, c in zip(times, rows.basis[::4], counts, strict=True))
+    lines = (
+        f"{t},{words[b]},{str(c)[1:-1]}\n" for t, b, c in zip(times, rows.basis[::4], counts, strict=True)
+    )
     path.write_text("time,basis,00,01,10,11\n" + "".join(lines))
 
 

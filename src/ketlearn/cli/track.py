@@ -1,7 +1,7 @@
 """`ketlearn state track`."""
 
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -70,6 +70,7 @@ def track(
     """
     from ketlearn.cli.feed import Position
     from ketlearn.cli.inputs import resolve_target
+    from ketlearn.cli.live import awaiting
     from ketlearn.cli.locks import alone
     from ketlearn.cli.patterns import check_patterns
     from ketlearn.cli.pictures import Pictures, check_table, title_of
@@ -78,11 +79,15 @@ def track(
     from ketlearn.state import PairWatch, tracking
     from ketlearn.state.read import read_readout, read_rows
     from ketlearn.state.tracking.tracker import AUTO_QUBITS
+    from ketlearn.state.watch.growing import GrowingLog
+    from ketlearn.state.watch.threshold import Threshold
 
     if by and checkpoint:
         raise InputError("A checkpoint holds one state. Leave it out, and save each label's with -o.")
     if below is not None and target is None:
         raise InputError("--below is a level of the fidelity. Give the --target too.")
+    if below is not None:
+        Threshold(below)  # which checks it, before any wait for the log
     inputs, drawn = [source, readout, reading["conf"], target], [plot, page, bars, paulis]
     check_patterns([output, *drawn], files=False, labels=bool(by))
     check_outputs([*drawn, table], inputs, archives=[output, checkpoint])
@@ -90,7 +95,7 @@ def track(
     check_table(table)
     matrix = None if readout is None else read_readout(readout)
     piped = source == "-" or (Path(source).exists() and not Path(source).is_file())
-    live, saved, position = piped or follow, None, Position()
+    live, grows, saved, position = piped or follow, follow and not piped, None, Position()
 
     def restarted() -> None:
         print(f"{source} is a new log. Its rows follow on from those before.", file=sys.stderr)
@@ -99,9 +104,10 @@ def track(
 
     with ExitStack() as stack:
         stack.enter_context(alone(checkpoint))
-        log = source if piped or not follow else stack.enter_context(_growing(source, restarted, page, by))
+        log: Any = stack.enter_context(closing(GrowingLog(source, restarted=restarted))) if grows else source
         rest = position.of(read_rows(log, by=by, **reading))
-        first = next(rest)
+        with awaiting(source, None if by else page) if grows else nullcontext():
+            first = next(rest)
         blocks, qubits = chain([first], rest), first.qubits
         if method.lower() == "pairs" or (method.lower() == "auto" and qubits > AUTO_QUBITS):
             from ketlearn.cli.track_pairs import track_pairs
@@ -129,7 +135,7 @@ def track(
         def begin() -> TrackedState:
             tracker = saved.tracker if saved else fresh()
             watch = tracking.Watch(
-                tracker, target=goal, below=below, every=every, live=live, checkpoint=saved
+                tracker, target=goal, below=below, every=every, live=live, checkpoint=saved, prompt=follow
             )
             return TrackedState(watch, goal, target, below, drawn=any(drawn))
 
@@ -145,20 +151,6 @@ def track(
     if saved and saved.skipped and status != 141:
         print("The input began with the counts in the checkpoint, which were skipped.", file=sys.stderr)
     raise typer.Exit(status)
-
-
-def _growing(source: str, restarted: Any, page: Path | None, by: list[str] | None) -> Any:
-    """Open a log to follow, and say so if it has nothing yet."""
-    from ketlearn.cli.live import write_waiting
-    from ketlearn.cli.pictures import title_of
-    from ketlearn.state.watch.growing import GrowingLog
-
-    log = GrowingLog(source, restarted=restarted)
-    if not (Path(source).exists() and Path(source).stat().st_size):
-        print(f"Waiting for {source} to be written.", file=sys.stderr)
-        if page and not by:
-            write_waiting(page, title_of(source))
-    return closing(log)
 
 
 def _refuse_for_pairs(qubits: int, given: dict[str, object]) -> None:

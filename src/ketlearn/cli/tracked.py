@@ -14,7 +14,7 @@ from ketlearn.report.summary import summarise
 from ketlearn.state.records import Records
 from ketlearn.state.summary import Summary
 from ketlearn.state.tracking import Notes, Report, Watch
-from ketlearn.state.watch.alarms import recount
+from ketlearn.state.watch.alarms import with_alarms
 
 _SAMPLES = 150  # at least, across a time trace
 
@@ -68,9 +68,8 @@ class TrackedState:
         ending = self.watch.ending
         notes = [*self._noted.listed(self.watch.tracker), *ending.notes]
         summary = summarise(ending.finish(), self._goal, name=self._name, notes=notes)
-        alarms = {key: said for key, said in summary.statements.items() if key == "Alarms"}
-        recounted = recount(self.watch.alarms) if causes else {}
-        return replace(summary, statements=alarms | recounted | summary.statements)
+        statements = with_alarms(summary.statements, self.watch.alarms if causes else ())
+        return replace(summary, statements=statements, facts=summary.facts | {"when": self.watch.when})
 
     def write(self, output: Path | None, pictures: Pictures) -> None:
         """Write the files of the finished run."""

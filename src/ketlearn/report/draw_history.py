@@ -11,6 +11,8 @@ from ketlearn.report.sheet import BLUE, GREY, LEFT, RED, RIGHT, Sheet, shorten
 from ketlearn.report.times import time_axis
 from ketlearn.state.estimate import Estimate
 
+_VAGUE = 0.2  # the width of a fidelity's band, past which the value in it means little
+
 
 def draw_history(sheet: Sheet, history: History, name: str, below: float | None = None) -> None:
     """Draw the fidelity with its band, if there was a target, then the purity. Alarms are lines in both."""
@@ -25,6 +27,11 @@ def draw_history(sheet: Sheet, history: History, name: str, below: float | None 
         estimates = [report.fidelity or Estimate(np.nan) for report in reports]
         title = f"Fidelity to {shorten(name, 40)}" if name else "Fidelity"
         traces = {title: np.array([[e.value, e.low, e.high] for e in estimates])} | traces
+        # Just after a jump the tracker knows little, and says so by its band. Its guesses there are left out.
+        width = traces[title][:, 2] - traces[title][:, 1]
+        vague = width > max(_VAGUE, 3 * float(np.median(width)))
+        for trace in traces.values():
+            trace[vague, 0] = np.nan
     for row, (title, trace) in enumerate(traces.items()):
         height = 1.15 if row else 1.9
         axes = sheet.axes(LEFT, 0.35, RIGHT - LEFT, height)
@@ -55,8 +62,9 @@ def _trace(axes: Axes, x: Reals, trace: Reals, settled: NDArray[np.bool_]) -> No
     if not np.isnan(low).all():
         axes.fill_between(x, low, high, color=BLUE, alpha=0.2, lw=0, label="95% band")
     axes.plot(x, value, color=BLUE, lw=1.1, marker="o" if len(x) < 40 else "", ms=3)
-    seen = trace[settled] if np.isfinite(value[settled]).any() else trace
-    bottom, top = np.nanmin(seen), np.nanmax(seen)
+    known = np.isfinite(value)
+    seen = trace[settled & known] if (settled & known).any() else trace
+    bottom, top = min(np.nanmin(seen), np.nanmin(high[settled], initial=np.inf)), np.nanmax(seen)
     margin = (top - bottom) / 10 if top - bottom > 1e-6 else 0.009
     axes.set_ylim(bottom - margin, top + margin)
     axes.margins(x=0.01)

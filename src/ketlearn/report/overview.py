@@ -28,7 +28,7 @@ from ketlearn.state.summary.outcomes import levels_of
 from ketlearn.state.summary.summary import heading
 from ketlearn.state.tracking import Report, Tracker
 from ketlearn.state.tracking.wording import tracked_levels
-from ketlearn.state.watch.alarms import recount
+from ketlearn.state.watch.alarms import with_alarms
 
 Result: TypeAlias = Fit | Summary | Gate | GateSummary | Tracker | Learner | ArrayLike
 Target: TypeAlias = str | ArrayLike | None
@@ -148,7 +148,7 @@ def overview_of(
     overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in summary.expectations.items()}
     overview.residuals = Residuals(summary.result) if isinstance(summary.result, Fit) else None
     overview.history, overview.below = None if history is None else History(history) or None, below
-    _sort_remarks(overview, summary.remarks | recount(overview.history.alarms if overview.history else ()))
+    _sort_remarks(overview, with_alarms(summary.remarks, overview.history.alarms if overview.history else ()))
     return overview
 
 

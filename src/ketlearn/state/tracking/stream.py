@@ -122,6 +122,7 @@ class Watch:
         live: As for `track`.
         checkpoint: As for `track`.
         ending: As for `track`.
+        prompt: Whether each message has a report of its own even under `every`.
 
     Attributes:
         tracker: The tracker, to ask for the state now.
@@ -150,6 +151,7 @@ class Watch:
         live: bool = False,
         checkpoint: Checkpoint | None = None,
         ending: Ending | None = None,
+        prompt: bool = False,
     ) -> None:
         if every is not None and (not isinstance(every, Integral) or every < 1):
             raise InputError(f"every is {every!r}. Give the number of updates between reports, 1 or more.")
@@ -160,6 +162,7 @@ class Watch:
         self.tracker, self.ending = tracker, ending or Ending(tracker, checkpoint)
         self.alarms: deque[Alarm] = deque(maxlen=KEPT_ALARMS)
         self._every, self._live, self._checkpoint, self._on_alarm = every, live, checkpoint, on_alarm
+        self._prompt = prompt or not every
         self._gauge = gauge = None if target is None else tracker.gauge(target)
         self._sentry = Sentry(
             tracker.settled(whole=False).last_alarm,
@@ -169,6 +172,11 @@ class Watch:
         self._untold: list[Alarm] = []  # to the callback
         self._unreported: list[Alarm] = []
         self._reported, self._reported_at, self._saved_at = 0, time.monotonic(), time.monotonic()
+
+    @property
+    def when(self) -> str | None:
+        """The time of the latest counts as the file wrote it, if it has times."""
+        return self._sentry.when(self.ending.tracker.time)
 
     def update(
         self, basis: str, counts: Mapping[Any, float] | ArrayLike, *, time: float | None = None
@@ -288,7 +296,7 @@ class Watch:
         for _ in tracker.follow(rows, lambda done: self._sentry.next_look(done, self._next_report(done))):
             self._look(tracker, end - tracker.rows)
             due = self._next_report(tracker.updates - 1) == tracker.updates
-            if due or (self._unreported and not self._every):
+            if due or (self._unreported and self._prompt):
                 reports.append(self._report(tracker))
         if self._live and (reports or time.monotonic() > self._reported_at + _LIVE_SECONDS):
             reports += self._latest()

@@ -1,6 +1,6 @@
 """What a watch tells its user."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -52,6 +52,17 @@ class Alarm:
     def to_json(self) -> dict[str, Any]:
         """Return the fields, and the whole sentence under "message"."""
         return asdict(self) | {"message": str(self)}
+
+
+def with_alarms(statements: dict[str, Statement], alarms: Collection[Alarm]) -> dict[str, Statement]:
+    """Return a tracker's statements with the time of its last alarm, and then what `recount` adds."""
+    first = {heading: said for heading, said in statements.items() if heading == "Alarms"}
+    last = next((alarm for alarm in reversed(list(alarms)) if alarm.kind == "moved"), None)
+    if first and last and last.time is not None:
+        update = f"update {last.update:,}"
+        text = first["Alarms"].text.replace(f"{update}.", f"{update} ({last.moment}).")
+        first["Alarms"] = Statement(text, first["Alarms"].grave)
+    return first | recount(alarms) | statements | first
 
 
 def recount(alarms: Iterable[Alarm]) -> dict[str, Statement]:

@@ -66,7 +66,7 @@ class Inquiry:
         return said
 
     def look(self, updates: int, end: int, *, last: bool = False) -> list[Alarm]:
-        """Try to name the cause with the rows up to `end`, and return it if it is sure or the try is `last`."""
+        """Try to name the cause with the rows up to `end`. Return it if it is sure, or if this is `last`."""
         if not self._raised:
             return []
         rows = self.recent.between(self._since, end)
