@@ -17,11 +17,8 @@ from ketlearn.state.records import Records
 from tests.oracles import dense, watching
 
 RUNS = int(os.environ.get("BENCH_RUNS", 60))
+COLUMNS = "Had a cause", "Right, as likeliest", "Right, and alone", "Among those named", "RMS error"
 rng = np.random.default_rng(harness.SEED)
-
-
-def share(hits):
-    return f"{100 * np.mean(hits):.0f}%"
 
 
 def planted(qubits):
@@ -30,13 +27,20 @@ def planted(qubits):
 
 
 def judge(messages, fault):
-    """Return whether a fault had a cause, was the likeliest, the only one, and among those named."""
+    """Return whether a fault had a cause, was the likeliest, the only one, and named, and its angle's error."""
     causes = [each for each in messages if each.kind == "cause"]
     faults = [rivals for cause in causes for rivals in cause.changes]
     largest = max(faults, key=lambda rivals: abs(rivals[0].size), default=())
     named = [(change.kind, change.qubit, change.axis) for change in largest]
     truth = ("rotation", *fault[:2])
-    return bool(causes), named[:1] == [truth], set(named) == {truth}, truth in named
+    right = named[:1] == [truth]
+    error = abs(largest[0].size - fault[2]) if right else np.nan
+    return bool(causes), right, set(named) == {truth}, truth in named, error
+
+
+def cells(results):
+    *hits, errors = np.array(results).T
+    return *(f"{100 * np.mean(each):.0f}%" for each in hits), f"{np.sqrt(np.nanmean(errors**2)):.2g} rad"
 
 
 def naming():
@@ -47,9 +51,7 @@ def naming():
     qubit anew in each sweep, about each axis. A Bell or GHZ state cannot show which qubit turned about Z, so
     the watch names all that fit. Jitter raises alarms of its own, so what is judged is the largest fault that
     was named after the turn. Each row has {RUNS} runs.""")
-    header(
-        "State", "Apparatus", "Had a cause", "Right, as likeliest", "Right, and alone", "Among those named"
-    )
+    header("State", "Apparatus", *COLUMNS)
     cases = [("random", n, "Still", {}) for n in (1, 2, 3)]
     cases += [("product", 3, "Still", {}), ("GHZ", 2, "Still", {}), ("GHZ", 3, "Still", {})]
     cases += [
@@ -62,8 +64,8 @@ def naming():
         ("random", 3, "0.05 rad of jitter", {"jitter": 0.05}),
     ]
     for kind, qubits, apparatus, options in cases:
-        results = np.array([jump(kind, qubits, **options) for _ in range(RUNS)])
-        row(f"{kind}, {qubits} qubits", apparatus, *map(share, results.T))
+        results = [jump(kind, qubits, **options) for _ in range(RUNS)]
+        row(f"{kind}, {qubits} qubits", apparatus, *cells(results))
 
 
 def jump(kind, qubits, *, shots=1000, jitter=0, flips=0, stretch=1, **options):
@@ -88,14 +90,7 @@ def pairs():
 
     A random chain of 50 qubits with bond 2 and 1% readout error, in random bases. After 10,000 shots one
     qubit turns as above, and 20,000 more follow. The delay is the median. Each row has {runs} runs.""")
-    header(
-        "Shots a basis",
-        "Had a cause",
-        "Right, as likeliest",
-        "Right, and alone",
-        "Among those named",
-        "Delay",
-    )
+    header("Shots a basis", *COLUMNS, "Delay")
     for shots in (1, 100):
         results, delays = [], []
         for _ in range(runs):
@@ -104,7 +99,7 @@ def pairs():
             said = list(watch.track(watching.chain_shots(rng, each, n // shots, shots) for each, n in parts))
             results.append(judge(said, fault))
             delays.append(said[0].update * shots - 10_000 if said else np.inf)
-        row(shots, *map(share, np.array(results).T), f"{np.median(delays):,.0f} shots")
+        row(shots, *cells(results), f"{np.median(delays):,.0f} shots")
 
 
 def still():

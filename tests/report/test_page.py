@@ -1,5 +1,3 @@
-import os
-import shutil
 import subprocess
 from html.parser import HTMLParser
 
@@ -8,6 +6,7 @@ import pytest
 from matplotlib.image import imread
 
 from ketlearn import report, state
+from tests.oracles import browser
 
 MARKUP = "</title><script>document.title='ran'</script><img src=x>{{ 7 * 7 }}\"'&amp;"
 
@@ -37,16 +36,12 @@ class Document(HTMLParser):
 @pytest.fixture
 def browse(tmp_path):
     """Open a page in headless Chromium, and return its document, its pixels and the browser's log."""
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    chromium = browser.chromium(tmp_path / "profile")
 
     def run(path):
-        flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync", "dump-dom"]
-        flags += ["disable-background-networking", "disable-component-update", "enable-logging=stderr"]
-        flags += ["host-resolver-rules=MAP * ~NOTFOUND", "window-size=1000,2200"]
-        flags += [f"user-data-dir={tmp_path / 'profile'}", f"screenshot={tmp_path / 'screen.png'}"]
-        flags += ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        command = [chromium, *(f"--{flag}" for flag in flags), path.as_uri()]
+        flags = ["dump-dom", "enable-logging=stderr", "window-size=1000,2200"]
+        flags += [f"screenshot={tmp_path / 'screen.png'}"]
+        command = [*chromium, *(f"--{flag}" for flag in flags), path.as_uri()]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120)
         return Document(done.stdout), (255 * imread(tmp_path / "screen.png")[..., :3]).round(), done.stderr
 

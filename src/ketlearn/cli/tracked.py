@@ -85,7 +85,13 @@ class TrackedState:
 
         tracker = self.watch.tracker.settled(whole=False)
         overview = overview_of(
-            tracker, self._goal, name=self._name, title=title, history=self._history, below=self._below
+            tracker,
+            self._goal,
+            name=self._name,
+            title=title,
+            history=self._history,
+            below=self._below,
+            notes=self._noted.listed(tracker),
         )
 
         def draw(status: Status) -> str:

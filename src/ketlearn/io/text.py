@@ -57,6 +57,7 @@ class Text:
         chunks: What is left of it. Each chunk is whole lines, and each line ends in a line feed.
         frame: Its columns, if it is a data frame or a Parquet file. `chunks` then spell them as CSV.
         unfinished: Whether the latest chunk is a last line that had no line end.
+        endless: Whether it is a log that is followed as it grows, whose end never comes.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Text:
     chunks: Iterator[str]
     frame: Frame | None = None
     unfinished: bool = False
+    endless: bool = False
 
     def ahead(self) -> Iterator[str]:
         """Yield the coming lines, without their ends, and leave them in `chunks`."""
@@ -80,6 +82,11 @@ class Text:
 
     def read(self) -> str:
         """Return all that is left, or raise an `InputError` if that is past `MAX_TEXT`."""
+        if self.endless:
+            raise InputError(
+                f"{self.name} is one document or has a bad line, and cannot be read as it grows. Write a "
+                "table, or JSON Lines with a whole record on each line."
+            )
         whole = io.StringIO()
         for chunk in self.chunks:
             _check_length(whole.tell() + whole.write(chunk), self.name)
@@ -121,7 +128,7 @@ def open_text(source: Source, *, encoding: str | None = None) -> Iterator[Text]:
         elif not hasattr(source, "read"):
             raise InputError(f"Cannot read a {type(source).__name__}. Give a path, an open file or a frame.")
         elif isinstance(name := getattr(source, "name", None), str):
-            text.name, text.path = name, Path(name)
+            text.name, text.path, text.endless = name, Path(name), getattr(source, "endless", False)
         with reading(text.name):
             pieces = text.frame.as_csv() if text.frame else _pieces(text, stream, sheet, encoding)
         if stream is not source and text.path and stream.seekable():

@@ -59,7 +59,11 @@ def test_each_kind_of_fault_is_named_with_its_size(rng, fault):
 
 @pytest.mark.parametrize(
     ("qubit", "axis", "options"),
-    [(0, "X", {"shots": 300}), (0, "Z", {"shots": 1000, "flicker": 0.05}), (1, "Z", {"shots": 1, "shuffle": True})],
+    [
+        (0, "X", {"shots": 300}),
+        (0, "Z", {"shots": 1000, "flicker": 0.05}),
+        (1, "Z", {"shots": 1, "shuffle": True}),
+    ],
 )
 def test_a_turn_is_named_from_bases_projectors_and_single_shots(rng, qubit, axis, options):
     lengths = [50 if options["shots"] > 1 else 5000] * 2

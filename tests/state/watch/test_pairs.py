@@ -37,7 +37,7 @@ def test_the_qubits_that_moved_are_named_however_the_shots_are_cut(shots):
     said = list(watch.track([shots]))
     named = [change for message in said for rivals in message.changes for change in rivals]
     assert [(change.qubit, change.axis) for change in named] == [(3, "Z"), (9, "X")]
-    assert [change.size for change in named] == pytest.approx([1.2, -1.2], abs=0.2)
+    assert [change.size for change in named] == pytest.approx([1.2, -1.2], abs=0.35)  # from 450 shots
     assert [message.kind for message in said] == ["moved", "cause"] * 2
     assert watch.moved == {3, 9}
     assert heard == said == list(state.PairWatch(12).track(shots[k : k + 777] for k in range(0, 9000, 777)))

@@ -52,6 +52,8 @@ class GrowingLog:
         InputError: If the folder of the file does not exist.
     """
 
+    endless = True  # so that a reader does not wait for the end of a document
+
     def __init__(
         self, path: PathLike, *, patience: float | None = None, restarted: Callable[[], None] = lambda: None
     ) -> None:
