@@ -27,7 +27,7 @@ def planted(qubits):
 
 
 def judge(messages, fault):
-    """Return whether a fault had a cause, was the likeliest, the only one, and named, and its angle's error."""
+    """Return a run's entry for each of the `COLUMNS`."""
     causes = [each for each in messages if each.kind == "cause"]
     faults = [rivals for cause in causes for rivals in cause.changes]
     largest = max(faults, key=lambda rivals: abs(rivals[0].size), default=())

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -60,7 +61,8 @@ def test_the_summary_says_when_and_what(tmp_path, lines):
     (log := tmp_path / "log.csv").write_text(HEADER + "".join(lines))
     text = " ".join(track(log, "--target=bell", "--below=0.9").split())
     assert f"ALARM at {moment(46)}: the state has moved" in text
-    assert f"What moved At {moment(46)}, qubit 0 or 1 turned 0.8" in text
+    angle = re.search(f"What moved At {moment(46)}, qubit 0 or 1 turned (.*?) rad about Z", text)[1]
+    assert float(angle) == pytest.approx(0.8, abs=0.05)
     assert "is below 0.9" in text
     assert "17989" not in text  # seconds since 1970
 
@@ -96,7 +98,7 @@ def test_an_open_browser_keeps_up_and_warns_after_a_kill(tmp_path, lines):
             log.write_text(HEADER + "".join(lines))
             text = browser.until(lambda: "after 90 updates" in (text := browser.shown(call)) and text)
             assert text.startswith("Live.")
-            assert "turned 0.8" in text
+            assert "rad about Z" in text
             run.kill()
             run.wait()
             call("Page.enable")

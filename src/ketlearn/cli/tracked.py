@@ -91,7 +91,7 @@ class TrackedState:
             title=title,
             history=self._history,
             below=self._below,
-            notes=self._noted.listed(tracker),
+            notes=self._noted.so_far,
         )
 
         def draw(status: Status) -> str:

@@ -28,6 +28,11 @@ class Notes:
                 self._room -= max(len(rows), _BLOCK)
             yield rows
 
+    @property
+    def so_far(self) -> list[str]:
+        """The notes, without the trial of the other bit order that `listed` makes."""
+        return list(self._noted)
+
     def listed(self, tracker: Tracker) -> list[str]:
         """Return the notes so far."""
         if self._head:
