@@ -167,6 +167,11 @@ def test_a_saved_fit_opens_whole(by, tmp_path):
     assert again.fidelity("1+") == pytest.approx(0.9 + 0.1 / 6, abs=0.03)
 
 
+def test_the_tracker_refuses_general_settings():
+    with pytest.raises(InputError, match="expectation values"):
+        state.Tracker(2).feed(next(read_rows(io.StringIO("pauli,expectation,shots\nXX,0.5,100\n"))))
+
+
 @pytest.mark.parametrize("dims", [(2, 3), (11, 2)])
 @pytest.mark.parametrize("text", [csv_text, json_text])
 def test_written_counts_are_read_back(text, dims):

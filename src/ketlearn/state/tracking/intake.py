@@ -161,6 +161,11 @@ class Intake:
         """Refuse rows that do not fit those before them."""
         if set(rows.dims) != {2}:
             raise InputError(f"The tracker is for qubits, and these sites have {rows.dims} levels. Fit them.")
+        if rows.outcome is None and rows.exposure is None:
+            raise InputError(
+                "The tracker takes shots in Pauli bases, or projectors, and not the outcomes of other "
+                "settings or expectation values. Fit them."
+            )
         if rows.qubits != self.qubits:
             raise InputError(
                 f"These counts are on {rows.qubits} qubits, but the tracker is on {self.qubits}."
