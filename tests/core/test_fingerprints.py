@@ -68,8 +68,9 @@ def test_a_member_may_refer_to_its_set(of):
     assert of(script) == of(script) != of(script.replace("1", "2"))
 
 
-def test_it_is_the_same_in_another_process_and_after_use(of, tmp_path):
-    code = SCRIPT + "compiled(1); import cloudpickle; cloudpickle.dumps(Options())\n"
+@pytest.mark.parametrize("first", ["", "import dill"])
+def test_it_is_the_same_in_another_process_and_after_use(first, of, tmp_path):
+    code = first + SCRIPT + "compiled(1); import cloudpickle; cloudpickle.dumps(Options())\n"
     code += "from ketlearn.core.fingerprints import fingerprint; print(fingerprint(VALUE))"
     environment = os.environ | {"PYTHONHASHSEED": "5"}
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)

@@ -87,7 +87,7 @@ def fit_files(
     with Progress("Fitting") as progress, listening(None), closing(arrivals):
         for place, result in arrivals:
             found[place] = _write(result, paths[place][0], pictures[place], target)
-            if table and not isinstance(found[place], InputError):
+            if table and not isinstance(result, InputError) and not isinstance(found[place], InputError):
                 figures[place] = report.table(result[1])  # and not the counts behind it
             progress.advance(len(found), len(jobs))
             progress.detail = f": {len(found):,} of {len(jobs):,} {'labels' if by else 'files'}"

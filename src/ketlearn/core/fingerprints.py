@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from os.path import normcase
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from joblib.hashing import NumpyHasher
 
@@ -74,6 +74,11 @@ def fingerprint(value: object) -> str:
 
 class _Hasher(NumpyHasher):  # type: ignore[misc]
     """The pickler behind `joblib.hash`, for which code is its content, and not only its name."""
+
+    # Importing dill, as Qiskit does, adds to the table that joblib copies.
+    dispatch: ClassVar[dict[type, Any]] = {
+        kind: save for kind, save in NumpyHasher.dispatch.items() if not save.__module__.startswith("dill")
+    }
 
     def reducer_override(self, item: Any) -> Any:
         parts = _parts(item)

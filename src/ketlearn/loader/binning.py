@@ -30,7 +30,7 @@ def tally(
                 place = np.interp(column, ends, np.arange(size + 1), left=-1)
             inside &= (place >= 0) & (place < size)
             outcomes = outcomes * size + (place.clip(0.5, size - 0.5) + _TIES).astype(int)
-        beyond += weight @ ~inside
+        beyond += float(weight @ ~inside)
         for cells in outcomes:
             np.add.at(mass, cells, (weight if clip else weight * inside) / 2)
     return mass, float(beyond)

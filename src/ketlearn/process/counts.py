@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -100,6 +100,7 @@ class Counts:
         """
         observed = as_reals(table, "The counts")
         labels = (bases,) if isinstance(bases, str) else tuple(bases)
+        given: tuple[Any, ...]
         given = (preparations,) if isinstance(preparations, str) else tuple(preparations)  # type: ignore[arg-type]
         if observed.ndim != 3 or observed.shape[:2] != (len(given), len(labels)) or not observed.size:
             raise InputError(
@@ -207,7 +208,7 @@ class Counts:
             first, outputs = _numbered_effects(Records.join([first, *blocks]))
         outputs = outputs or Choices.of_bases(check_dims(first.dims))
         if inputs is None:
-            choices = Choices.of_letters(input_qubits(str(first.preparation[0])))
+            choices = Choices.of_letters(input_qubits(str(cast(Any, first.preparation)[0])))
         else:
             choices = Choices.of_states(inputs.values(), map(str, inputs), None)
             choices = replace(choices, dims=_like(choices.dims, outputs.dims))
@@ -215,21 +216,18 @@ class Counts:
 
         def numbered() -> Iterator[Records]:
             for rows in chain([first], blocks):
-                assert rows.preparation is not None
-                assert rows.basis is not None
+                prepared, bases = cast(Any, rows.preparation), cast(Integers, rows.basis)
                 if rows.dims != outputs.dims:
                     raise InputError(
                         f"Some outcomes are of {len(rows.dims)} sites, and some of {len(outputs.dims)}."
                     )
-                starts = np.flatnonzero(
-                    np.append(True, rows.preparation[1:] != rows.preparation[:-1])[: len(rows)]
-                )
-                labels = rows.preparation[starts].tolist()
+                starts = np.flatnonzero(np.append(True, prepared[1:] != prepared[:-1])[: len(rows)])
+                labels = prepared[starts].tolist()
                 found = (
                     _named(labels, choices) if inputs else input_numbers(labels, len(choices.dims), circular)
                 )
                 which = np.repeat(found, np.diff(starts, append=len(rows)))
-                yield replace(rows, basis=which * outputs.count + rows.basis)
+                yield replace(rows, basis=which * outputs.count + bases)
 
         shape = choices.count * outputs.count, outputs.outcomes
         return cls(

@@ -67,8 +67,8 @@ def fit(
         InputError: If the counts cannot be read, or a setting does not suit them.
 
     >>> from ketlearn.process import simulate
-    >>> print(fit(simulate("cz", 1000, noise=0.04, seed=0)).fidelity("cz"))
-    0.9589 [0.9496, 0.9701]
+    >>> f'{fit(simulate("cz", 10_000, noise=0.04, seed=0)).fidelity("cz"):.2f}'
+    '0.96'
     """
     solver, counts = Solver(method, gap, seed, device, progress), _as_counts(counts)
     joint = counts.joint

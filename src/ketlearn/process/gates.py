@@ -66,7 +66,7 @@ def named_gate(name: str, qubits: int | None = None) -> Complexes:
     if keys in (["i"], ["id"], ["idle"], ["identity"]):
         check_gate_dims(*2 * [(2,) * (qubits or 1)])
         return np.eye(2 ** (qubits or 1), dtype=complex)
-    factors = [_factor(key) for key in keys] if len(name) < 200 else [None]
+    factors: list[Any] = [_factor(key) for key in keys] if len(name) < 200 else [None]
     if any(factor is None for factor in factors):
         raise InputError(f"Unknown gate {name!r}. Give {NAMES}.")
     check_gate_dims(*2 * [tuple(len(factor) for factor in factors)])

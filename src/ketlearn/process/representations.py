@@ -7,6 +7,7 @@ Gell-Mann matrices of `core.operators`, in the order of their names.
 import math
 from functools import cache, reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,8 @@ def chi_matrix(choi: Complexes, dims: Dims) -> Complexes:
 @cache
 def strings(dims: Dims) -> Complexes:
     """Return every string, as [string, row, column]."""
-    return np.asarray(reduce(np.kron, [operator_basis((d,)).matrices[_order((d,))] for d in dims]))
+    factors: list[Any] = [operator_basis((d,)).matrices[_order((d,))] for d in dims]
+    return np.asarray(reduce(np.kron, factors))
 
 
 @cache

@@ -101,7 +101,8 @@ def _standard(count: int, size: int, outputs: tuple[int, ...]) -> Any:
         raise InputError(f"inputs is {count}. Give 4 or 6 for each qubit, or the inputs themselves.")
     if set(sites) == {2}:
         return ["".join(word) for word in product(STANDARD_INPUTS[count], repeat=len(sites))]
-    kets, phases = np.ones((1, 1)), (1, 1j) if count == 4 else (1, -1, 1j, -1j)
+    kets: Any = np.ones((1, 1))
+    phases = (1, 1j) if count == 4 else (1, -1, 1j, -1j)
     for levels in map(np.eye, sites):
         first, second = (levels[index] for index in np.triu_indices(len(levels), 1))
         kets = np.kron(kets, np.concatenate([levels, *(first + phase * second for phase in phases)]))

@@ -30,8 +30,8 @@ def draw_gate(sheet: Sheet, summary: GateSummary, name: str) -> None:
     side, lefts = (3.4, [1.0]) if target is None else (2.0, [1.0, 3.1, 5.82])
     block = math.gcd(len(gate.ptm), -(-len(gate.ptm) // _CELLS)) if dims[0] == dims[1] else 1
     for column, (title, values) in enumerate(panels.items()):
-        cells = pool([values], block)[0].real if block > 1 else values
-        limit = colour_limit(cells) if title == "Difference" else max(colour_limit(gate.ptm), 1)
+        cells = pool([values.astype(complex)], block)[0].real if block > 1 else values
+        limit = colour_limit(cells.astype(complex)) if title == "Difference" else max(np.abs(cells).max(), 1)
         axes = sheet.axes(lefts[column], 0.35, side, side)
         _heat_map(axes, cells, limit, dims, rows=column == 0)
         axes.set_title(title)

@@ -71,7 +71,7 @@ class Estimate(float):
             The estimate, with its ends in order.
 
         >>> print(Estimate(0.96, 0.95, 0.98).scaled(-1, 1))
-        0.040 [0.020, 0.050]
+        0.0400 [0.0200, 0.0500]
         """
         ends = (self.low, self.high)[:: 1 if factor >= 0 else -1]
         return Estimate(*(factor * number + offset for number in (self.value, *ends)))

@@ -80,7 +80,8 @@ def to_dense(tensors: Tensors) -> Complexes:
     for tensor in tensors[middle:][::-1]:
         right = np.einsum("xybd,askb,ctkd->sxtyac", right, tensor, tensor.conj(), optimize=True)
         right = right.reshape(2 * right.shape[1], -1, *right.shape[4:])
-    return np.einsum("xyac,uvac->xuyv", left, right, optimize=True).reshape(2 ** len(tensors), -1)
+    joined: Complexes = np.einsum("xyac,uvac->xuyv", left, right, optimize=True)
+    return joined.reshape(2 ** len(tensors), -1)
 
 
 def purity_of(tensors: Tensors) -> float:
