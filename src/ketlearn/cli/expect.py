@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from ketlearn.state.shadows import Expectation, Shadow
 
 _SAYS_NOTHING = 0.5  # the width of an interval for a fidelity, past which other ways are pointed out
-_ELSE = "Random bases say little of this fidelity. Try `ketlearn state fit --method mps`."
+_ELSE = (
+    "These bases say little of this fidelity. Try `ketlearn state fit --method mps` or, for a stabiliser "
+    "state, measure in those of `ketlearn state bases --target`."
+)
 
 
 @options.reads_counts

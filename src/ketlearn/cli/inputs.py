@@ -8,11 +8,12 @@ from typing import Any
 from ketlearn.core.arrays import Complexes
 from ketlearn.core.errors import InputError
 from ketlearn.io.archive import is_archive
+from ketlearn.io.text import open_text
 from ketlearn.state.read import read_state
 from ketlearn.state.saved import load
 from ketlearn.state.states import as_target, named_state
 from ketlearn.state.vocabulary import QubitNames, outcome_bits, pauli_terms
-from ketlearn.state.vocabulary.named import named_chain
+from ketlearn.state.vocabulary.named import canonical_name, named_chain
 from ketlearn.state.vocabulary.qubits import Names
 
 
@@ -28,6 +29,8 @@ def resolve_target(
 
 def any_target(text: str, qubits: int, circular: str = "+i") -> Any:
     """Return the same for any number of qubits, in a form that shadows and chains take."""
+    if canonical_name(text) in ("ghz", "cluster"):  # as names, they are known for stabiliser states
+        return text
     return _found(text, lambda: named_chain(text, qubits, circular=circular))
 
 
@@ -41,10 +44,23 @@ def _found(text: str, by_name: Callable[[], Any]) -> Any:
         from ketlearn.interop.qiskit.circuits import read_circuit
 
         return read_circuit(text)
+    if Path(text).suffix.lower() == ".stim":
+        return _stim_circuit(text)
     if is_archive(text):
         saved: Any = load(text)
         return saved if hasattr(saved, "tensors") else saved.rho
     return read_state(text)
+
+
+def _stim_circuit(path: str) -> Any:
+    import stim
+
+    with open_text(path) as file:
+        source = file.read()
+    try:
+        return stim.Circuit(source)
+    except ValueError as error:
+        raise InputError(f"Stim cannot read the circuit in {path}: {error}") from None
 
 
 def parse_paulis(options: list[str] | None, qubits: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 import typer
 
+from ketlearn.cli.bases import bases
 from ketlearn.cli.compare import compare
 from ketlearn.cli.expect import expect
 from ketlearn.cli.fit import fit
@@ -15,6 +16,7 @@ app = typer.Typer(
 app.command()(fit)
 app.command()(compare)
 app.command()(plan)
+app.command()(bases)
 app.command()(expect)
 app.command()(simulate)
 app.command()(track)

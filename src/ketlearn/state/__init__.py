@@ -19,11 +19,13 @@ from ketlearn.state.questions.planning import Plan, plan
 from ketlearn.state.read import read_counts, read_groups
 from ketlearn.state.saved import load
 from ketlearn.state.shadows import Shadow
+from ketlearn.state.shadows.direct import fidelity_bases
 from ketlearn.state.shadows.reading import read_shadow, read_shadows
 from ketlearn.state.states import named_state, random_state
 from ketlearn.state.summary import Summary
 from ketlearn.state.synthetic import simulate
 from ketlearn.state.tracking import Tracker, Watch, track
+from ketlearn.state.vocabulary.stabilisers import graph_state
 from ketlearn.state.watch.alarms import Alarm
 from ketlearn.state.watch.changes import Change
 from ketlearn.state.watch.growing import follow
@@ -53,9 +55,11 @@ __all__ = [
     "concurrence",
     "entropy",
     "fidelity",
+    "fidelity_bases",
     "fit",
     "fit_many",
     "follow",
+    "graph_state",
     "load",
     "named_state",
     "plan",

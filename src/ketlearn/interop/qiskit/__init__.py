@@ -3,7 +3,12 @@
 Labels and matrices are in Qiskit's order, so the first of the qubits is the rightmost letter.
 """
 
-from ketlearn.interop.qiskit.circuits import calibration_circuits, measurement_circuits, process_circuits
+from ketlearn.interop.qiskit.circuits import (
+    calibration_circuits,
+    fidelity_circuits,
+    measurement_circuits,
+    process_circuits,
+)
 from ketlearn.interop.qiskit.fitters import fitter
 from ketlearn.interop.qiskit.projection import projection_circuit, projection_qasm
 from ketlearn.interop.qiskit.results import (
@@ -19,6 +24,7 @@ __all__ = [
     "calibration_circuits",
     "choi",
     "density_matrix",
+    "fidelity_circuits",
     "fitter",
     "measurement_circuits",
     "process_circuits",

@@ -13,6 +13,7 @@ from ketlearn.interop.runs import Bases, Inputs, choose_bases, choose_preparatio
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.cells import shown
 from ketlearn.io.text import open_text
+from ketlearn.state import fidelity_bases
 
 # The gates of each letter, in order. A number is the angle of an RZ.
 _TURNS = {"X": [math.pi / 2, "sx"], "Y": ["sx"], "Z": []}
@@ -53,6 +54,38 @@ def measurement_circuits(
     template, targets = _up_to_measurement(circuit, numbers)
     steps = _steps(_TURNS, targets)
     return [_measured(template, steps, targets, Tag(label, suffix)) for label in labels]
+
+
+def fidelity_circuits(
+    circuit: Any,
+    target: Any = None,
+    qubits: Iterable[Any] | None = None,
+    *,
+    number: int = 100,
+    seed: int | None = 0,
+) -> list[Any]:
+    """Return the circuits of direct fidelity estimation, for a stabiliser state on any number of qubits.
+
+    They are `measurement_circuits` in the bases of `state.fidelity_bases`. Run each with the same shots.
+    Then `read_shadow(result).fidelity(target)` gives the fidelity.
+
+    Args:
+        circuit: The `QuantumCircuit` that prepares the state.
+        target: The state that it should prepare, as in `state.fidelity_bases`. By default it is the circuit,
+            which must then have only Clifford gates and no layout.
+        qubits: As in `measurement_circuits`.
+        number: How many circuits, from 20 on. Some may be the same.
+        seed: Of the draw.
+
+    Returns:
+        The circuits.
+
+    Raises:
+        InputError: As `measurement_circuits` does, or if the target is no stabiliser state on these qubits.
+    """
+    numbers = _numbers(_checked(circuit, "that prepares the state"), qubits)
+    bases = fidelity_bases(circuit if target is None else target, numbers[::-1], number, seed=seed)
+    return measurement_circuits(circuit, numbers, bases=bases)
 
 
 def process_circuits(

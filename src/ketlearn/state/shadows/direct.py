@@ -27,7 +27,7 @@ from scipy.optimize import brentq
 from scipy.special import chdtrc, exprel
 
 from ketlearn.core import progress
-from ketlearn.core.arrays import Reals
+from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.checks import generator
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
@@ -86,7 +86,9 @@ def fidelity_bases(
     ['XXX', 'XYY', 'YXY', 'YYX', 'ZZZ']
     """
     if not isinstance(number, Integral) or not _FEWEST_BASES <= number <= MAX_FIDELITY_BASES:
-        raise InputError(f"number is {shown(number)}. Give from {_FEWEST_BASES} to {MAX_FIDELITY_BASES:,} bases.")
+        raise InputError(
+            f"number is {shown(number)}. Give from {_FEWEST_BASES} to {MAX_FIDELITY_BASES:,} bases."
+        )
     if (group := group_of(target, names_of(qubits))) is None:
         raise no_stabiliser_state()
     rng = generator(seed)
@@ -126,35 +128,51 @@ def fidelity(visits: ShotsByBasis, group: StabiliserGroup, flips: Flips) -> Esti
     for number, coset in progress.steps(list(draw.cosets.items())):
         own = rows[number]
         if flips.perfect:
-            wrong = (visits.bits[own].astype(np.float32) @ coset.supports.T.astype(np.float32)) % 2 != coset.parities
+            wrong = (
+                visits.bits[own].astype(np.float32) @ coset.supports.T.astype(np.float32)
+            ) % 2 != coset.parities
             values[own] = np.where(wrong[:, 0], -1, 1) * ~wrong[:, 1:].any(axis=1)
         else:
             values[own], slope, variance = _corrected(coset, visits.bits[own], count[own], flips, rng)
             slopes, sampling = slopes + weights[number] * slope, sampling + weights[number] ** 2 * variance
     means = np.bincount(basis, count * values) / shots
-    value, luck = float(weights @ means), weights**2 * (1 - inclusion)
-
-    # Each kind of noise is a list of influences, whose squares add up to its variance.
-    by_draw = np.zeros(len(first))
-    if luck.sum() > 0:
-        shares = luck / luck.sum()
-        alone = shares > 1 - 1e-9  # it shows no spread, so it is compared with all the others
-        by_draw = np.sqrt(luck / np.where(alone, 1, 1 - shares)) * (means - np.where(alone, value, shares @ means))
-    scale, errors = weights * np.sqrt(inclusion) / shots, values - means[basis]
+    value = float(weights @ means)
+    by_draw = _luck(weights**2 * (1 - inclusion), means, value)
     # One shot shows no spread. Its distance from the whole stands for it.
-    errors = np.where(shots[basis] > 1, errors * np.sqrt(shots / np.maximum(shots - 1, 1))[basis], values - value)
-    by_shot = scale[basis] * errors
-    of_visit, visited = np.bincount(visits.basis, count * by_shot), np.bincount(basis_of)[basis_of]
-    own_noise = np.bincount(visits.basis, count * by_shot**2)
-    by_visit = of_visit * np.sqrt(visited / np.maximum(visited - 1, 1))
-    shot_noise, scatter = own_noise.sum(), by_visit @ by_visit + own_noise[visited == 1].sum()
-    variance = by_draw @ by_draw + max(shot_noise, scatter) + sampling + flips.variance(*slopes)
-    influence = np.append(by_draw, by_visit if scatter > shot_noise else [])
+    errors = np.where(shots[basis] > 1, values - means[basis], values - value)
+    scales = weights * np.sqrt(inclusion) / shots
+    by_shot = errors * (scales * np.sqrt(shots / np.maximum(shots - 1, 1)))[basis]
+    by_visit = _jitter(visits, basis_of, errors, scales)
+    noise = max(count @ by_shot**2, by_visit @ by_visit)
+    variance = by_draw @ by_draw + noise + sampling + flips.variance(*slopes)
+    influence = np.append(by_draw, by_visit * (by_visit @ by_visit >= noise))
     # A few wrong shots may have been missed, or a few right ones.
-    rare = PHANTOMS * float((weights / (shots + PHANTOMS * weights)).max())
-    least = rare * (1 + max(min(value, 1), 0)), rare * (1 - max(min(value, 1), 0))
+    rare, inside = PHANTOMS * (weights / (shots + PHANTOMS * weights)).max(), min(max(value, 0), 1)
     down, up = reaches(variance, float(count @ by_shot**3))
-    return over_bases(value, influence, (0, 1), variance=variance, least=(max(least[0], down), max(least[1], up)))
+    least = max(down, rare * (1 + inside)), max(up, rare * (1 - inside))
+    return over_bases(value, influence, (0, 1), variance=variance, least=least)
+
+
+def _luck(factors: Reals, means: Reals, whole: float) -> Reals:
+    """Return an influence for each basis, whose squares add up to Σ factors (y − ȳ)², without bias."""
+    shares = factors / max(factors.sum(), 1e-300)
+    alone = shares > 1 - 1e-9  # it shows no spread, so it is compared with all the others
+    return np.sqrt(factors / np.where(alone, 1, 1 - shares)) * (
+        means - np.where(alone, whole, shares @ means)
+    )
+
+
+def _jitter(visits: ShotsByBasis, basis_of: Integers, errors: Reals, scales: Reals) -> Reals:
+    """Return an influence for each visit, from how the visits of one basis scatter about its mean.
+
+    A basis that was visited once gets the noise of its shots, and the excess that the others show.
+    """
+    scale, shares = scales[basis_of], visits.shots / np.bincount(basis_of, visits.shots)[basis_of]
+    again, own = shares < 1, np.bincount(visits.basis, visits.count * errors**2)
+    squares = np.bincount(visits.basis, visits.count * errors) ** 2 / np.where(again, 1 - shares, 1)
+    excess = max((squares - own)[again].sum(), 0) / max((visits.shots[again] ** 2).sum(), 1)
+    signs = np.where(again, np.sign(np.bincount(visits.basis, visits.count * errors)), (-1) ** basis_of)
+    return np.asarray(signs * scale * np.sqrt(np.where(again, squares, own + excess * visits.shots**2)))
 
 
 def _as_drawn(group: StabiliserGroup, bases: Bits) -> _Draw | None:
@@ -199,7 +217,9 @@ def _corrected(
     checks, qubits = len(coset.parities) - 1, bits.shape[1]
     sampled = checks > _LOG2_SAMPLED
     size = int(np.clip(count.sum(), 2**_LOG2_SAMPLED, 2**12)) if sampled else 2**checks
-    chosen = rng.integers(2, size=(size, checks)) if sampled else np.arange(size)[:, None] >> np.arange(checks) & 1
+    chosen = (
+        rng.integers(2, size=(size, checks)) if sampled else np.arange(size)[:, None] >> np.arange(checks) & 1
+    )
     chosen = np.insert(chosen, 0, 1, axis=1).astype(np.float32)
     supports, parities = chosen @ coset.supports % 2, chosen @ coset.parities
     values, means, rest = np.empty(len(bits)), np.zeros(size), np.zeros(qubits)

@@ -33,6 +33,9 @@ class Expectation(Estimate):
     """An estimate of an observable.
 
     Attributes:
+        value: The mean.
+        low: The lower end of its 95% interval.
+        high: The upper end.
         shots: How many matched its rarest term. In bases other than Pauli's, every shot counts.
         unmeasured: The terms that no shot matched.
     """
@@ -46,7 +49,11 @@ class Expectation(Estimate):
         return super().__str__() + note
 
     def to_json(self) -> dict[str, Any]:
-        """Return the fields by name."""
+        """Return the estimate as JSON takes it.
+
+        Returns:
+            The fields by name.
+        """
         return vars(self) | {"unmeasured": list(self.unmeasured)}
 
 
@@ -77,12 +84,16 @@ class PackedShots:
             )
         self.qubits: int = self._planes.shape[1]
 
-    def by_basis(self) -> ShotsByBasis:
-        """Return the shots with those of one basis together, wherever they stood."""
+    def by_basis(self, *, visits: bool = False) -> ShotsByBasis:
+        """Return the shots of each basis together or, with `visits`, those of each run of rows in one."""
         x, y, z, bits = (np.unpackbits(plane, axis=1).T for plane in self._planes)
         measured = x | y | z
         axes = np.ascontiguousarray(UNMEASURED * (1 - measured) + y + 2 * z)
-        first, basis = distinct_rows(axes)
+        if visits:
+            changes = np.append(True, (axes[1:] != axes[:-1]).any(axis=1))
+            first, basis = np.flatnonzero(changes), changes.cumsum() - 1
+        else:
+            first, basis = distinct_rows(axes)
         count = measured.any(axis=1) * (1.0 if self._counts is None else self._counts)
         return ShotsByBasis.merged(axes[first], basis, bits & measured, count)
 

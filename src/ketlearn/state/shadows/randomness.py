@@ -40,9 +40,9 @@ def look_random(shots: ShotsByBasis) -> bool:
     return bases >= _FEWEST and all(chdtrc(freedom, total) > _LEVEL for total, freedom in tests)
 
 
-def not_random() -> InputError:
+def not_random(more: str = "") -> InputError:
     """Return the refusal of bases that an estimator needs to be random."""
     return InputError(
         "These bases are too few, or were not drawn evenly and independently for each qubit, as this "
-        "estimate needs. Draw them so, or fit the state with state.fit, which takes any bases."
+        f"estimate needs. Draw them so, or fit the state with state.fit, which takes any bases.{more}"
     )

@@ -1,6 +1,7 @@
 """The figures of some of a shadow's qubits, with no model of the state."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +12,10 @@ from ketlearn.core import density, pauli
 from ketlearn.core.arrays import Complexes
 from ketlearn.core.errors import InputError
 from ketlearn.state.estimate import Estimate
-from ketlearn.state.shadows import matched, populations, unitary, wide
+from ketlearn.state.shadows import direct, matched, populations, unitary, wide
 from ketlearn.state.shadows.bases import ShotsByBasis
 from ketlearn.state.shadows.flips import Flips
+from ketlearn.state.shadows.groups import group_of
 from ketlearn.state.shadows.parities import MAX_PARITIES, Parities, have_room
 from ketlearn.state.shadows.randomness import look_random, not_random
 from ketlearn.state.vocabulary import QubitNames, Tensors, as_chain
@@ -26,11 +28,24 @@ _PURE = 1 - 1e-9
 class ReducedState:
     """What `Shadow.reduced` returns. Each figure is computed when first asked for, with its 95% interval.
 
+    Args:
+        grouped: The shots of those qubits.
+        flips: Their readout errors.
+        names: Their numbers or wires.
+        visits: Returns the same shots with each visit to a basis apart, if their order is known.
+
     Attributes:
         qubits: The number of qubits.
     """
 
-    def __init__(self, grouped: ShotsByBasis, flips: Flips, names: QubitNames) -> None:
+    def __init__(
+        self,
+        grouped: ShotsByBasis,
+        flips: Flips,
+        names: QubitNames,
+        visits: Callable[[], ShotsByBasis] | None = None,
+    ) -> None:
+        self._visits = visits or (lambda: grouped)
         self._drawn, self._flips, self._names, self.qubits = grouped, flips, names, len(names)
 
     def __repr__(self) -> str:
@@ -60,10 +75,45 @@ class ReducedState:
         return Estimate(*(0.0 - math.log2(end) if end else float(self.qubits) for end in ends))
 
     def fidelity(self, target: Any) -> Estimate:
-        """Return ⟨ψ|ρ|ψ⟩ for a pure target on these qubits, in any form that `Shadow.fidelity` takes."""
+        """Estimate the fidelity ⟨ψ|ρ|ψ⟩ to a pure state.
+
+        Args:
+            target: A state of these qubits, in any form that `Shadow.fidelity` takes.
+
+        Returns:
+            The fidelity, with its 95% interval.
+
+        Raises:
+            InputError: If the target is mixed or of another size, or the bases do not suit it.
+        """
+        if (found := self.direct_fidelity(target)) is None:
+            return self._from_all_strings(target)
+        if self.random or not have_room(self._grouped):
+            return found
+        return min(found, self._from_all_strings(target), key=lambda each: each.high - each.low)
+
+    def direct_fidelity(self, target: Any) -> Estimate | None:
+        """Estimate the fidelity to a stabiliser state, from bases that `fidelity_bases` drew for it.
+
+        Args:
+            target: As for `fidelity`.
+
+        Returns:
+            The fidelity, or None if the target is no stabiliser state or the bases were not drawn for it.
+        """
+        if (axes := self._drawn.axes) is None or (group := group_of(target, self._names)) is None:
+            return None
+        # A few of the group's bases may pass for random ones. Many random ones include some of the group's.
+        if self.random and not all(map(group.coset, axes)):
+            return None
+        return direct.fidelity(self._visits(), group, self._flips)
+
+    def _from_all_strings(self, target: Any) -> Estimate:
+        if not (self.random or have_room(self._grouped)):
+            raise not_random(" For a stabiliser target, state.fidelity_bases draws bases that will do.")
         tensors = _pure(as_chain(target, self.qubits, self._names))
         if not have_room(self._grouped):
-            return wide.fidelity(self._if_random(), tensors, self._flips)
+            return wide.fidelity(self._drawn, tensors, self._flips)
         means = pauli.decompose(density.to_matrix(to_dense(tensors))).ravel()
         if self._grouped.axes is None:
             return unitary.fidelity(self._parities(), means)

@@ -250,7 +250,8 @@ class Shadow:
         """
         places, names = self.qubit_names.part(qubits)
         grouped = self.by_basis if places == list(range(self.qubits)) else self.by_basis.on(places)
-        return ReducedState(grouped, Flips(readout, self.qubits).on(places), names)
+        visits = self._packed and (lambda: cast(PackedShots, self._packed).by_basis(visits=True).on(places))
+        return ReducedState(grouped, Flips(readout, self.qubits).on(places), names, visits)
 
     def purity(self, qubits: Subset = None, *, readout: ReadoutLike | None = None) -> Estimate:
         """Estimate tr ρ² of some qubits, from pairs of shots (Brydges et al. 2019; Elben et al. 2020).
@@ -291,12 +292,13 @@ class Shadow:
 
             ⟨ψ|ρ|ψ⟩ = 2⁻ᵏ Σ_P ⟨ψ|P|ψ⟩ ⟨P⟩
 
-        Random bases say little of it past about 15 qubits. There, fit a chain, or run the circuits of direct
-        fidelity estimation.
+        Random bases say little of it past about 15 qubits. There, fit a chain. Or, for a stabiliser target,
+        measure in the bases of `fidelity_bases`, which give it at any size (Flammia and Liu 2011).
 
         Args:
             target: A name such as "ghz" or "cluster"; a ket; tensors A[left, spin, kraus, right]; a circuit
-                of Qiskit or PennyLane; or a state of Qiskit or QuTiP.
+                of Qiskit, PennyLane or Stim; a `graph_state`; stabiliser generators such as `["XX", "ZZ"]`;
+                or a state of Qiskit or QuTiP.
             qubits: Those that the target is on, by default all. They are ordered as in `counts`.
             readout: As in `reduced`.
 

@@ -1,4 +1,4 @@
-"""The states that circuits of Qiskit and PennyLane prepare from |0...0⟩."""
+"""The states that circuits of Qiskit, PennyLane and Stim prepare from |0...0⟩."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
@@ -9,6 +9,7 @@ from ketlearn.core.arrays import Complexes
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.state.vocabulary.qubits import QubitNames
+from ketlearn.state.vocabulary.stabilisers import is_stabilisers, matrix_of, placed_steps
 from ketlearn.state.vocabulary.tensors import Tensors, normalised
 
 MAX_TARGET_BOND = 256
@@ -20,8 +21,9 @@ _IDLE = {"barrier", "delay", "Barrier", "Snapshot", "WireCut", "GlobalPhase", "g
 
 
 def is_circuit(target: object) -> bool:
-    """Say whether a value is a Qiskit circuit, a PennyLane tape, or a QNode."""
-    return any(hasattr(target, name) for name in ("remove_final_measurements", "operations", "diff_method"))
+    """Say whether a value is a Qiskit circuit, a PennyLane tape or QNode, or stabilisers."""
+    marks = "remove_final_measurements", "operations", "diff_method"
+    return any(hasattr(target, name) for name in marks) or is_stabilisers(target)
 
 
 def unmeasured(circuit: Any) -> Any:
@@ -53,6 +55,8 @@ def gates_of(circuit: Any, qubits: QubitNames) -> Iterator[PlacedGate]:
     Raises:
         InputError: If the circuit is on other qubits, or has a step that is no gate.
     """
+    if is_stabilisers(circuit):
+        return ((matrix_of(name), places) for name, places in placed_steps(circuit, qubits))
     circuit = unmeasured(circuit)
     if hasattr(circuit, "operations"):
         return _pennylane_gates(circuit.operations, qubits)

@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
+from ketlearn.core.arrays import Complexes
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
 from ketlearn.io.cells import shown
@@ -13,7 +17,7 @@ from ketlearn.state.vocabulary.qubits import QubitNames
 MAX_STABILISER_QUBITS = 5000  # a tableau grows as the square
 
 _GENERATOR = re.compile(r"[+-]?[IXYZ_]+")
-_ANNOTATIONS = {"TICK", "QUBIT_COORDS", "SHIFT_COORDS"}
+_ANNOTATIONS = {"TICK", "QUBIT_COORDS"}
 
 
 def graph_state(edges: Iterable[tuple[int, int]]) -> Any:
@@ -79,18 +83,23 @@ def stim_circuit(target: Any) -> Any:
                 "independent, commuting Pauli strings as there are qubits."
             ) from None
     given = target.to_circuit("graph_state") if isinstance(target, stim.Tableau) else target
+    check_qubits(given.num_qubits, MAX_STABILISER_QUBITS, ".")
     circuit, used = stim.Circuit(), set[int]()
     for step in given:
+        if isinstance(step, stim.CircuitRepeatBlock):
+            raise InputError("The target has a REPEAT block. Write it out, as `flattened()` does.")
         if step.name in _ANNOTATIONS:
             continue
-        on = [] if step.name == "REPEAT" else [each.value for each in step.targets_copy()]
+        on = [each.value for each in step.targets_copy()]
         plain = on and all(each.is_qubit_target for each in step.targets_copy())
         if plain and step.name in ("R", "RX") and used.isdisjoint(on):
             circuit.append("I" if step.name == "R" else "H", on)
         elif plain and stim.gate_data(step.name).is_unitary:
             circuit.append(step)
-        elif on or step.name == "REPEAT":
-            raise InputError(f"The target has a step {step.name} that is no gate. Give the ideal gates alone.")
+        elif on:
+            raise InputError(
+                f"The target has a step {step.name} that is no gate. Give the ideal gates alone."
+            )
         used.update(on)
     return circuit
 
@@ -105,13 +114,23 @@ def placed_steps(target: Any, qubits: QubitNames) -> list[tuple[str, list[int]]]
     steps = [(step.name, [t.value for t in group]) for step in circuit for group in step.target_groups()]
     spelled = isinstance(target, list | tuple) and isinstance(target[0], str)
     used = {qubit for _, on in steps for qubit in on}
-    if not spelled and used == set(qubits):
+    if not spelled and set(qubits) in (used, set(range(circuit.num_qubits))):
         return [(name, list(map(qubits.place, on))) for name, on in steps]
     if circuit.num_qubits != len(qubits):
         raise InputError(f"The target is on {circuit.num_qubits} qubits, where {len(qubits)} are needed.")
-    if not spelled and set(qubits) == set(range(len(qubits))):
-        return [(name, list(map(qubits.place, on))) for name, on in steps]
     return steps
+
+
+@cache
+def matrix_of(gate: str) -> Complexes:
+    """Return the unitary of one of Stim's gates, with its first qubit as the left factor."""
+    import stim
+
+    rough = stim.Tableau.from_named_gate(gate).to_unitary_matrix(endian="big").astype(complex)
+    # Stim has single precision. The entries that are not zero share one size, and eighths of a turn.
+    there = np.abs(rough) > 0.1
+    phases = np.exp(0.25j * np.pi * np.round(np.angle(rough) * 4 / np.pi))
+    return np.asarray(there * phases / np.sqrt(there[0].sum()))
 
 
 def _of_stim(value: object) -> bool:

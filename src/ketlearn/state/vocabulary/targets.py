@@ -11,6 +11,7 @@ from ketlearn.core.limits import check_qubits
 from ketlearn.state.vocabulary.circuits import circuit_chain, circuit_ket, is_circuit, of_quimb, unmeasured
 from ketlearn.state.vocabulary.named import named_chain
 from ketlearn.state.vocabulary.qubits import Names, QubitNames
+from ketlearn.state.vocabulary.stabilisers import is_stabilisers, stim_circuit
 from ketlearn.state.vocabulary.tensors import Tensors, from_dense, is_chain, normalised, to_dense
 
 _MAX_KET_QUBITS = 16  # up to which a circuit is simulated as a ket, sooner than quimb is imported
@@ -21,15 +22,15 @@ def as_dense(target: Any, qubits: int | None = None, names: Names = None) -> Any
 
     Args:
         target: A Qiskit circuit, `Statevector`, `DensityMatrix` or `StabilizerState`; a PennyLane tape or
-            QNode; a QuTiP `Qobj`; a quimb MPS; tensors A[left, spin, kraus, right]; or a result that has
-            them.
+            QNode; a QuTiP `Qobj`; a quimb MPS; a circuit or tableau of Stim; stabiliser generators; tensors
+            A[left, spin, kraus, right]; or a result that has them.
         qubits: The number of qubits measured, if known.
         names: Their numbers or wires from left to right, if they have their own.
 
     Returns:
         A ket or a matrix, unchecked, whose first tensor factor is the leftmost letter of a basis.
     """
-    target = _unwrapped(target)
+    target = unwrapped(target)
     if is_chain(target):
         check_qubits(len(target))
         return to_dense(normalised(target))
@@ -55,7 +56,7 @@ def as_chain(target: Any, qubits: int, names: Names = None) -> Tensors:
     >>> [tensor.shape for tensor in as_chain("ghz", 3)]
     [(1, 2, 1, 2), (2, 2, 1, 2), (2, 2, 1, 1)]
     """
-    target, named = _unwrapped(target), QubitNames(qubits, names)
+    target, named = unwrapped(target), QubitNames(qubits, names)
     if isinstance(target, str):
         chain = normalised(named_chain(target, qubits))
     elif is_chain(target):
@@ -84,7 +85,7 @@ def foreign_array(value: Any, qubits: QubitNames | None) -> Any:
     return value.data.reshape((2,) * len(axes)).transpose(axes).reshape(value.data.shape)
 
 
-def _unwrapped(target: Any) -> Any:
+def unwrapped(target: Any) -> Any:
     """Return the tensors of a fitted chain or of quimb's, or the circuit of a stabiliser state."""
     target = getattr(target, "clifford", target)
     if hasattr(target, "symplectic_matrix"):
@@ -96,6 +97,8 @@ def _unwrapped(target: Any) -> Any:
 
 def _width(circuit: Any) -> int:
     """Return the qubits of a circuit: for PennyLane's, up to its highest wire."""
+    if is_stabilisers(circuit):
+        return int(stim_circuit(circuit).num_qubits)
     circuit = unmeasured(circuit)
     if hasattr(circuit, "operations"):
         return 1 + max((wire for wire in circuit.wires if isinstance(wire, int)), default=0)
