@@ -32,7 +32,7 @@ from ketlearn.core.checks import generator
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
 from ketlearn.state.estimate import Estimate
-from ketlearn.state.shadows.bases import UNMEASURED, ShotsByBasis, distinct_rows
+from ketlearn.state.shadows.bases import ShotsByBasis, distinct_rows
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.groups import Bits, Coset, StabiliserGroup, group_of, no_stabiliser_state
 from ketlearn.state.shadows.intervals import PHANTOMS, over_bases, reaches
@@ -182,8 +182,7 @@ def _as_drawn(group: StabiliserGroup, bases: Bits) -> _Draw | None:
     the group's n independent bits, as signs s: each Σ w s has mean zero, and a variance of at most
     Σ w² (1 − π).
     """
-    found = {b: group.coset(axes) for b, axes in enumerate(bases) if axes.max() < UNMEASURED}
-    if not (cosets := {b: coset for b, coset in found.items() if coset is not None}):
+    if not (cosets := {b: coset for b, coset in enumerate(map(group.coset, bases)) if coset is not None}):
         return None
     chances = 2.0 ** (np.array([len(coset.parities) - 1 for coset in cosets.values()]) - group.qubits)
     if chances.sum() > 1 - 1e-12:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ketlearn.core.arrays import Complexes
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import check_qubits
+from ketlearn.state.shadows.bases import UNMEASURED
 from ketlearn.state.vocabulary import QubitNames, as_chain
 from ketlearn.state.vocabulary.circuits import gates_of, is_circuit
 from ketlearn.state.vocabulary.named import canonical_name
@@ -71,6 +72,7 @@ class StabiliserGroup:
         # A string of I and Z has the parity that it has in any outcome along Z.
         measured = simulator.copy(seed=0).measure_many(*range(self.qubits))
         self._outcome, self._reduced = np.array(measured, np.uint8), lru_cache(4)(self._reduce)
+        self._cosets: dict[bytes, Coset | None] = {}
 
     def draw(self, rng: np.random.Generator, number: int) -> Bits:
         """Return the bases of uniformly drawn stabilisers, as axes of shape (number, qubits)."""
@@ -80,6 +82,11 @@ class StabiliserGroup:
 
     def coset(self, axes: Bits) -> Coset | None:
         """Return what a basis measures, or None if no stabiliser has just its X and Y."""
+        if (key := axes.tobytes()) not in self._cosets:
+            self._cosets[key] = self._coset(axes) if axes.max() < UNMEASURED else None
+        return self._cosets[key]
+
+    def _coset(self, axes: Bits) -> Coset | None:
         import stim
 
         turned, ys = _number(axes < 2), _number(axes == 1)
@@ -100,7 +107,8 @@ class StabiliserGroup:
         string = _reduced_by(turned << self.qubits, self._flipping) ^ turned << self.qubits
         rows = _echelon((row & turned) << self.qubits | row for row in self._diagonal)
         reaching = {top: row for top, row in rows.items() if top > self.qubits}
-        return string, reaching, _bits([row for top, row in rows.items() if top <= self.qubits], self.qubits)
+        checks = _bits([row for top, row in rows.items() if top <= self.qubits], self.qubits)
+        return string, reaching, checks
 
 
 def group_of(target: Any, qubits: QubitNames) -> StabiliserGroup | None:

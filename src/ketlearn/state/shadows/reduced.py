@@ -86,9 +86,10 @@ class ReducedState:
         Raises:
             InputError: If the target is mixed or of another size, or the bases do not suit it.
         """
-        if (found := self.direct_fidelity(target)) is None:
+        found, alone = self._direct(target)
+        if found is None:
             return self._from_all_strings(target)
-        if self.random or not have_room(self._grouped):
+        if alone or not have_room(self._grouped):
             return found
         return min(found, self._from_all_strings(target), key=lambda each: each.high - each.low)
 
@@ -101,12 +102,16 @@ class ReducedState:
         Returns:
             The fidelity, or None if the target is no stabiliser state or the bases were not drawn for it.
         """
+        return self._direct(target)[0]
+
+    def _direct(self, target: Any) -> tuple[Estimate | None, bool]:
+        """Also say whether the shots have no other bases."""
         if (axes := self._drawn.axes) is None or (group := group_of(target, self._names)) is None:
-            return None
+            return None, False
         # A few of the group's bases may pass for random ones. Many random ones include some of the group's.
-        if self.random and not all(map(group.coset, axes)):
-            return None
-        return direct.fidelity(self._visits(), group, self._flips)
+        if not (alone := all(map(group.coset, axes))) and self.random:
+            return None, False
+        return direct.fidelity(self._visits(), group, self._flips), alone
 
     def _from_all_strings(self, target: Any) -> Estimate:
         if not (self.random or have_room(self._grouped)):
