@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ketlearn.core.arrays import Reals
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, located
 from ketlearn.core.limits import MAX_READ_SAMPLES
 from ketlearn.io.cells import RowError, refuse, shown, tidy
 from ketlearn.io.header import Header, column_key, find_by_shape
@@ -60,12 +60,10 @@ def read_samples(
     if not blocks:
         raise InputError(f"{text.name} has a header but no rows.")
     values, names = np.concatenate(blocks), [names[k] if header.line else f"x{k + 1}" for k in chosen]
-    try:
+    with located(text.name):
         if weights is None:
             return Samples.of(values, names=names)
         return Samples.of(values[:, :-1], values[:, -1], names[:-1])
-    except InputError as error:
-        raise InputError(f"{text.name}: {error}") from None
 
 
 def _names_all(wanted: list[str], cells: list[str]) -> bool:

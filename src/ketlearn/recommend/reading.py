@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ketlearn.core.arrays import Integers
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, located
 from ketlearn.core.limits import MAX_READ_RATINGS
 from ketlearn.io.cells import Cells, RowError, refuse, shown
 from ketlearn.io.header import CELL_ERROR, Header, column_key, find_by_shape, split_line
@@ -141,13 +141,11 @@ def _is_header(columns: Sequence[str | int] | None, cells: list[str]) -> bool:
 def _read_rows(text: Text, columns: Sequence[str | int] | None, repeats: str | None) -> Ratings:
     expected = "Give a user, an item and perhaps a rating on each line, under the header user,item,rating."
     header = _find(text, expected, partial(_is_header, columns))
-    try:
+    with located(text.name):
         if text.frame:  # whose ids keep their types
             _check_size(text.frame.height, "it")
             return Ratings.from_frame(text.frame, columns, repeats=repeats)
         found = roles.find(header.names, header.rows, columns, headed=bool(header.line))
-    except InputError as error:
-        raise InputError(f"{text.name}: {error}") from None
     blocks, size = [], 0
     for block in read_body(text, header, _RatingRows(found, header)):
         blocks.append(block)

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -13,7 +13,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import as_state
-from ketlearn.core.errors import InputError, UnfinishedLine
+from ketlearn.core.errors import InputError, UnfinishedLine, located
 from ketlearn.io import matrices
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.documents import Document, read_documents
@@ -99,10 +99,8 @@ def read_groups(
     """
     groups = {}
     for label, blocks in read_whole(source, Reading(by, **options), by_label).items():
-        try:
+        with located(f"Under {label!r}"):
             groups[label] = _counts(blocks, shots)
-        except InputError as error:
-            raise InputError(f"Under {label!r}: {error}") from None
     return groups
 
 
@@ -244,7 +242,7 @@ def read_readout(path: PathLike) -> Reals | Calibration:
         with open_text(path) as text:
             source = text.read()
         value = _json(text, source, ("readout", "matrix", "matrices", "counts", "calibration"))
-        with _naming(text):
+        with located(text.name):
             if (listed := calibration.from_json(value)) is not None:
                 return calibration.pooled(listed)
         with suppress(NoHeader):
@@ -252,7 +250,7 @@ def read_readout(path: PathLike) -> Reals | Calibration:
             entries = list(
                 chain(*read_table(again, calibration.CalibrationLayout.find, calibration.EXPECTED))
             )
-            with _naming(text):
+            with located(text.name):
                 return calibration.pooled(entries)
         array = matrices.from_text(text, source) if value is None else matrices.from_json(value, text.name)
     if array.imag.any() or array.ndim not in (2, 3) or array.shape[-1] != array.shape[-2]:
@@ -281,11 +279,3 @@ def _json(text: Text, source: str, wrappers: Sequence[str]) -> Any:
     if isinstance(value, dict) and not others:
         return next((part for key, part in value.items() if column_key(key) in wrappers), value)
     return [value, *others] if others else value
-
-
-@contextmanager
-def _naming(text: Text) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{text.name}: {error}") from None

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from ketlearn.core.arrays import Reals, as_reals
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, located
 from ketlearn.state.formats.mapping import rows_from_dict
 from ketlearn.state.labels import to_digits
 
@@ -112,11 +112,9 @@ def _calibrate(counts: Mapping[str, Mapping[str, Any]], qubits: int) -> Readout:
     dimension = 2**qubits
     prepared, table = [], np.zeros((len(counts), dimension))
     for index, (label, outcomes) in enumerate(counts.items()):
-        try:
+        with located(f"The readout calibration of {label!r}"):
             prepared.append(_parse({label: 1}, qubits).argmax())
             table[index] = _parse(outcomes, qubits)
-        except InputError as error:
-            raise InputError(f"The readout calibration of {label!r}: {error}") from None
     read, true = (np.eye(2)[to_digits(np.array(x, int), 2, qubits)] for x in (range(dimension), prepared))
     pairs = np.einsum("po,oqm,pqt->qmt", table, read, true, optimize=True)
     shots = pairs.sum(axis=1)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, located
 from ketlearn.core.fingerprints import fingerprint, release
 from ketlearn.io.atomic import PathLike
 from ketlearn.io.text import open_text
@@ -138,15 +138,13 @@ def _read_plan(path: Path) -> tuple[Study, dict[str, list[Value]]]:
             text += chunk
             if len(text) > MAX_PLAN_CHARACTERS:
                 raise InputError(f"{path} is past the limit of {MAX_PLAN_CHARACTERS >> 20} MiB for a plan.")
-    try:
+    with located(path):
         study, others = _take_study(_entries(text))
         settings = {fold(name): setting for name, setting in study.settings.items()}
         for key, typed in re.findall(r"^[ \t]*([-\w]+)[ \t]*=[ \t]*(\[[-+\d,\s]*\])", text, re.M):
             if fold(key) in settings:
                 check_commas(key, settings[fold(key)], typed)
         return study, _choose(study, others, path.parent)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _take_study(entries: list[tuple[str, Any]]) -> tuple[Study, list[tuple[str, Any]]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, located
 from ketlearn.io.images.collection import Images, check_size
 from ketlearn.io.text import reading, unpacked
 
@@ -31,10 +31,8 @@ def read_idx(path: Path, labels: Path | None) -> Images:
         beside = (path.with_name(name + ending) for ending in ("", ".gz"))
         labels = next((other for other in beside if other.is_file() and "labels" in name), None)
     named = None if labels is None else _array(labels, 1, "labels")
-    try:
+    with located(f"{path}{f' and {labels}' if labels else ''}"):
         return replace(Images.from_arrays(pixels, named), files=(labels,) if labels else ())
-    except InputError as error:
-        raise InputError(f"{path}{f' and {labels}' if labels else ''}: {error}") from None
 
 
 def _array(path: Path, axes: int, what: str) -> NDArray[Any]:

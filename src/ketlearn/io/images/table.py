@@ -6,7 +6,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from ketlearn.core.errors import InputError
+from ketlearn.core.errors import InputError, located
 from ketlearn.io.cells import refuse
 from ketlearn.io.header import CELL_ERROR, Header, column_key, find_by_shape
 from ketlearn.io.images.collection import Images, Pixels, check_size
@@ -37,10 +37,8 @@ def read_image_table(source: Source, label_column: str | None) -> Images:
     """
     with open_text(source) as text:
         header = find_by_shape(text, _EXPECTED, _is_header)
-        try:
+        with located(text.name):
             layout = _ImageRows(header, label_column)
-        except InputError as error:
-            raise InputError(f"{text.name}: {error}") from None
         blocks, size = [], 0
         for block in read_body(text, header, layout):
             blocks.append(block)

@@ -6,12 +6,11 @@ tested for being equal: their sum of squares about their mean is compared with w
 The widest group that passes is merged (as in moment selection: Andrews and Soares 2010).
 
 - The lower end is that of a witness which weighs the merged levels alike, so that noise cannot raise it.
-Its
-  remaining bias is simulated around the merged matrix, moved to that end.
+  Its remaining bias is simulated around the merged matrix, moved to that end.
 - The upper end is that of the figure with its levels apart, less the smooth bias of `curved`.
-- The value shrinks the group's levels towards their mean, by the share of their spread that is noise. No
-value is
-  unbiased there, so it is averaged with the figure of the regularised state, which positivity steadies.
+- The value shrinks the group's levels towards their mean, by the share of their spread that is noise.
+  No value is unbiased there, so it is averaged with the figure of the regularised state, which positivity
+  steadies.
 
 Where no levels merge, the three agree.
 """

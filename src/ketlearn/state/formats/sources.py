@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ketlearn.core.errors import InputError, UnfinishedLine
+from ketlearn.core.errors import InputError, UnfinishedLine, located
 from ketlearn.io.documents import is_json, read_documents
 from ketlearn.io.header import Header, NoHeader, column_key, find_by_shape
 from ketlearn.io.tables import Block, Layout, read_body, read_table
@@ -193,10 +193,8 @@ def read_kets(reading: Reading) -> KetLabels:
             return labels
         batches: Iterator[Any] = read_documents(text)
         for document in (document for batch in batches for document in batch):
-            try:
+            with located(text.name):
                 labels.define_all(_under_kets(document.value))
-            except InputError as error:
-                raise InputError(f"{text.name}: {error}") from None
     return labels
 
 
