@@ -13,6 +13,7 @@ from ketlearn.state.measurements import PauliBases
 from ketlearn.state.readout import as_readout
 from ketlearn.state.tracking import Checkpoint
 from ketlearn.state.tracking.averages import Averages
+from ketlearn.state.tracking.beliefs import Motion
 from ketlearn.state.tracking.design import OutcomeMap, coefficients
 from ketlearn.state.tracking.reconcile import nearest_state
 from ketlearn.state.tracking.variances import Variances
@@ -88,7 +89,7 @@ def test_the_nearest_state_is_the_one_that_a_general_minimiser_finds(rng, turned
         return root @ root.conj().T / (parts @ parts)
 
     least = minimize(lambda parts: cost(from_root(parts)), rng.normal(size=32), tol=1e-3).fun
-    found = nearest_state(centre, precisions, axes if turned else np.empty((0, 0)))
+    found = nearest_state(centre, precisions, axes if turned else None)
     assert cost(found) == pytest.approx(least, abs=0.5)
     assert cost(state.project(pauli.from_coefficients((centre @ axes).reshape(4, 4) / 4))) > least + 5
 
@@ -103,7 +104,8 @@ def test_counts_that_no_state_explains_give_the_values_of_the_state():
 
 
 def test_variances_keep_plain_averages_and_know_their_spread(rng):
-    design, belief = OutcomeMap(5, None), Variances.prior(5)
+    design = OutcomeMap(5, None)
+    belief = Variances.unknown(design.prior)
     rho, observable = noisy(named("ghz", 5), 0.1), coefficients(named("ghz", 5))
     observable[0] = 0
     chances = PauliBases(np.arange(243), 5).probabilities(rho).clip(0)
@@ -119,11 +121,12 @@ def test_variances_keep_plain_averages_and_know_their_spread(rng):
 
 
 def test_variances_allow_for_how_far_a_walk_leaves_them_behind(rng):
-    belief, ket = Variances.prior(5), named("ghz", 5)
+    design, ket = OutcomeMap(5, None), named("ghz", 5)
+    belief = Variances.unknown(design.prior)
     observable = coefficients(ket) * (np.arange(1024) > 0)
     chances = PauliBases(np.arange(243), 5).probabilities(noisy(ket, 0.1))
-    belief.observe(OutcomeMap(5, None).shots(rng.multinomial(1000, chances).astype(float)), np.zeros((1, 2)))
-    belief.diffuse(np.array([0.1]), np.ones(1), belief.tangent())
+    belief.observe(design.shots(rng.multinomial(1000, chances).astype(float)), np.zeros((1, 2)))
+    belief.predict(Motion(np.zeros(1), np.array([0.1]), np.ones(1)), belief, np.empty((0, 0)), design.prior)
     centre, variance = belief.unbiased(observable)
     assert 0.2 < (centre - 0.9 * 31 / 32 * np.exp(-0.1)) / variance**0.5 < 1
 

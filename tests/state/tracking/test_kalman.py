@@ -8,13 +8,15 @@ from scipy.linalg import expm
 from ketlearn import state
 from ketlearn.core import pauli
 from ketlearn.state.records import Records
-from ketlearn.state.tracking import kalman
-from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs, mixed
-from ketlearn.state.tracking.design import OutcomeMap, coefficients
+from ketlearn.state.tracking.beliefs import STEADY, Beliefs, Motion, mixed
+from ketlearn.state.tracking.design import Observations, OutcomeMap, coefficients
+from ketlearn.state.tracking.rotation import Commutators
 from ketlearn.state.tracking.spectrum import clean_spectrum
 from ketlearn.state.tracking.updates import split
 from ketlearn.state.tracking.variances import Variances
 from tests.oracles import dense, tracking
+
+PRIOR = OutcomeMap(2, None).prior
 
 
 def flat(rho):
@@ -32,6 +34,12 @@ def covariances(rng, models, size, scale=1e-3):
     return scale * roots @ roots.mT / size
 
 
+def dense_effects(data, size):
+    effects = np.zeros((len(data.places), data.effects.shape[1], size))
+    np.put_along_axis(effects, data.places[:, None], data.effects, 2)
+    return effects.reshape(-1, size)
+
+
 @pytest.mark.parametrize("size", [16, 32])
 def test_observe_is_one_kalman_update_a_count(rng, size):
     means = np.pad([flat(state.random_state(2, seed=rng)) for _ in range(2)], ((0, 0), (0, size - 16)))
@@ -39,22 +47,35 @@ def test_observe_is_one_kalman_update_a_count(rng, size):
     effects = np.array([coefficients(state.random_state(2, rank=1, seed=rng)) for _ in range(22)])
     cells = np.column_stack([rng.poisson(20, 22) * rng.integers(2, size=22), np.full(22, 80), rng.random(22)])
     expected = [tracking.observe(*model, effects, cells) for model in zip(means, spread, noise, strict=True)]
-    scores = kalman.observe(means, spread, noise, effects, cells)
+    scores = Beliefs(means, spread).observe(Observations.of_projectors(effects, cells), noise)
     for got, wanted in zip((means, spread, scores), zip(*expected, strict=True), strict=True):
         assert_allclose(got, wanted, atol=1e-10)
+
+
+@pytest.mark.parametrize(("qubits", "inputs"), [(1, 0), (2, 0), (3, 0), (4, 0), (1, 1), (2, 2)])
+def test_shots_update_a_belief_as_their_dense_effects_would(rng, qubits, inputs):
+    design = OutcomeMap(qubits, None, inputs)
+    size, table = len(design.prior), np.zeros(design.shape)
+    table[rng.choice(len(table), 5)] = rng.poisson(20, (5, design.shape[1]))
+    data, mean = design.shots(table), flat(state.random_state(design.qubits, seed=rng))
+    belief = Beliefs(mean[None].copy(), covariances(rng, 1, size))
+    expected = tracking.observe(mean, belief.covariances[0], (0, 0), dense_effects(data, size), data.cells)
+    scores = belief.observe(data, STEADY)
+    for got, wanted in zip((belief.means, belief.covariances, scores), expected, strict=True):
+        assert_allclose(got[0], wanted, atol=1e-9)
 
 
 @pytest.mark.parametrize("qubits", [1, 2, 3])
 def test_design_and_commutators_match_dense_matrices(rng, qubits):
     rho, h = state.random_state(qubits, seed=rng), rng.normal(size=4**qubits)
     hamiltonian = matrix(h) / 2
-    turns = kalman.commutators(flat(rho), commutator_signs(4**qubits))
-    assert_allclose(turns @ h, flat(-1j * (hamiltonian @ rho - rho @ hamiltonian)), atol=1e-12)
+    changes = Commutators(4**qubits, np.arange(4**qubits)).of_state(flat(rho))
+    assert_allclose(changes @ h, flat(-1j * (hamiltonian @ rho - rho @ hamiltonian)), atol=1e-12)
     expected = dense.probabilities(rho, dense.words("XYZ", qubits))
     assert_allclose(OutcomeMap(qubits, None).probabilities(flat(rho)), expected, atol=1e-12)
 
 
-def test_turn_moves_the_mean_and_the_covariance_by_the_unitary(rng):
+def test_a_rotation_moves_the_mean_and_the_covariance_by_the_unitary(rng):
     def moved(joint):
         unitary = expm(-0.5j * matrix(joint[16:]) * 0.02)
         return np.concatenate([flat(unitary @ matrix(joint[:16]) @ unitary.conj().T / 4), joint[16:]])
@@ -63,18 +84,19 @@ def test_turn_moves_the_mean_and_the_covariance_by_the_unitary(rng):
     means, spread = joint[None].copy(), covariances(rng, 1, 32, 1.0)
     jacobian = np.array([(moved(joint + 1e-6 * e) - moved(joint)) / 1e-6 for e in np.eye(32)]).T
     expected = jacobian @ spread[0] @ jacobian.T
-    kalman.turn(means, spread, commutator_signs(16), 0.02, np.zeros(1))
+    Commutators(16, np.arange(16)).advance(means, spread, 0.02, np.zeros(1))
     assert_allclose(means[0], moved(joint), atol=1e-4)
-    assert_allclose(spread[0], expected, atol=1e-3)
+    assert_allclose(np.triu(spread[0]), np.triu(expected), atol=1e-3)
 
 
 def test_a_unitary_walk_keeps_the_purity_and_any_other_ends_at_the_prior(rng):
-    one = Beliefs(flat(state.random_state(2, seed=rng))[None], covariances(rng, 1, 16))
-    both = one.repeat(2)
-    both.diffuse(np.array([0.1, 50]), np.array([1.0, 0]), one.tangent())
-    assert np.sum(both.means[0] ** 2) + both.doubt() == pytest.approx(np.sum(one.means**2) + one.doubt())
+    one, prior = Beliefs(flat(state.random_state(2, seed=rng))[None], covariances(rng, 1, 16)), PRIOR
+    both, tangent = one.repeat(2), Commutators(16, np.arange(16)).tangent(one.means[0])
+    both.predict(Motion(np.zeros(2), np.array([0.1, 50]), np.array([1.0, 0])), one, tangent, prior)
+    before, after = (np.sum(each.means[0] ** 2) + each.total_variance() for each in (one, both))
+    assert after == pytest.approx(before)
     assert_allclose(both.means[0, 1:], np.exp(-0.1) * one.means[0, 1:])
-    assert_allclose(both.covariances[1], Beliefs.prior(2).covariances[0], atol=1e-12)
+    assert_allclose(both.covariances[1], np.diag(prior), atol=1e-12)
 
 
 @pytest.mark.parametrize("kind", [Beliefs, Variances])
@@ -85,8 +107,8 @@ def test_merging_and_collapsing_give_the_moments_of_the_mixture(rng, kind):
     if kind is Variances:
         spread, expected = spread.diagonal(0, 1, 2).copy(), expected.diagonal()
     both = kind(means, spread)
-    mixture = mixed([(both, weights)])
-    both.merge(np.array([0, 0.3]), both.repeat(1))
+    mixture, none = mixed([(both, weights)]), np.zeros(2)
+    both.predict(Motion(np.array([0, 0.3]), none, none), both.repeat(1), np.empty((0, 0)), PRIOR[:4])
     assert_allclose(both.means[1], mean)
     assert_allclose([mixture.covariances[0], both.covariances[1]], [expected, expected])
 
@@ -94,10 +116,10 @@ def test_merging_and_collapsing_give_the_moments_of_the_mixture(rng, kind):
 def test_variances_score_a_basis_as_full_covariances_would(rng):
     design, table = OutcomeMap(5, None), np.zeros((243, 32))
     table[100] = rng.multinomial(200, np.full(32, 1 / 32))
-    belief, data = Variances.prior(5), design.shots(table)
+    belief, data = Variances.unknown(design.prior), design.shots(table)
     belief.means[0, 1:], belief.covariances[0, 1:] = rng.normal(size=1023) / 20, rng.random(1023) / 100
     mean, variances = belief.means[0, design.places[100]], belief.covariances[0, design.places[100]]
-    expected = tracking.observe(mean, np.diag(variances), (0, 0), data.effects, data.cells)[2]
+    expected = tracking.observe(mean, np.diag(variances), (0, 0), data.effects[0], data.cells)[2]
     assert belief.observe(data, np.zeros((1, 2)))[0] == pytest.approx(expected)
 
 

@@ -1,51 +1,70 @@
-"""The default method: pool the updates, step the bank, and read the state off it when asked."""
+"""The default method: pool the updates, step the bank, and read the state off it when asked.
+
+Its equations are in these modules, in the order that counts pass through them:
+
+| Module | States |
+|---|---|
+| `design` | The Pauli coefficients, and each count's mean in terms of them |
+| `pools` | Which counts are taken together as one step |
+| `models` | The ways that the state may move, and their weights |
+| `kalman`, `rotation`, `variances` | The filter of one model |
+| `bank` | One step of all the filters |
+| `alarms` | The evidence that the state has moved |
+| `noise` | The flicker and wander of a source of photons |
+| `posterior`, with `spectrum`, `reconcile`, `averages` and `lag` | The state, the bands and the next basis |
+"""
 
 import math
+from dataclasses import asdict
 
 import numpy as np
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.io.archive import Archive
-from ketlearn.state.readout import Readout
 from ketlearn.state.records import Records
-from ketlearn.state.tracking import models
 from ketlearn.state.tracking.bank import Bank
-from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import FULL_QUBITS, OutcomeMap
 from ketlearn.state.tracking.lag import Lag
-from ketlearn.state.tracking.models import ALARMS, STEPS, TALLY
+from ketlearn.state.tracking.models import COLUMNS
 from ketlearn.state.tracking.noise import RateNoise, SourceNoise
-from ketlearn.state.tracking.pools import NOW, SHOTS, START, UPDATES, ProjectorPool, ShotPool
-from ketlearn.state.tracking.posterior import Posterior
+from ketlearn.state.tracking.pools import PoolTotals, ProjectorPool, ShotPool
+from ketlearn.state.tracking.posterior import Pooled, Posterior
 from ketlearn.state.tracking.updates import Updates
 from ketlearn.state.tracking.upgrade import upgraded
 
 _LOUDER = 2.0  # times the flicker so far: what a count that has lost a digit makes of it, at the least
-_QUIET = np.zeros((1, 2))  # the noise of a source that has none
+_EARLY_FITS = 9  # of the source's noise, while the first pool fills. One at each count is slow on many qubits
 
 
 class Auto:
-    """The bank, with the counts that it has yet to see."""
+    """The `Engine` that is a bank of Kalman filters, with the counts that it has yet to see.
 
-    def __init__(self, qubits: int, readout: Readout | None, false_alarm: float, *, photonic: bool) -> None:
-        self.design = OutcomeMap(qubits, readout)
-        self.bank = Bank(qubits, false_alarm, photonic=photonic)
+    Args:
+        design: What is measured.
+        false_alarm: The most chance that a still state ever raises an alarm.
+        photonic: Whether the counts are of projectors.
+
+    Attributes:
+        time: That of the bank's beliefs.
+        intensity: The unit of the bank's intensities, or 0 before its first step.
+    """
+
+    def __init__(self, design: OutcomeMap, false_alarm: float, *, photonic: bool = False) -> None:
+        self.design, self.bank = design, Bank(design, false_alarm, photonic=photonic)
         self.pool: ShotPool | ProjectorPool
         if rate := self.bank.rate:
-            self.pool = ProjectorPool(self.design, np.zeros((rate.length, 3 + 4**qubits)))
+            self.pool = ProjectorPool(design, np.zeros((rate.length, 3 + len(design.prior))))
         else:
-            self.pool = ShotPool(self.design, np.zeros((3**qubits, 2**qubits)))
-        self.lag = Lag(qubits, photonic=photonic)
-        self.time = 0.0  # of the bank's beliefs
-        self.intensity = 0.0  # the unit of the bank's intensities
+            self.pool = ShotPool(design, np.zeros(design.shape))
+        self.lag, self.time, self.intensity = Lag(design, photonic=photonic), 0.0, 0.0
         self._posterior: Posterior | None = None
         self._early: dict[int, RateNoise] = {}  # what so many counts of the first pool show
         self._before_check = False, 0.0
         self._plan()
 
     def check(self, rows: Records) -> None:
-        if rows.exposure is not None and self.bank.qubits > FULL_QUBITS:
+        if rows.exposure is not None and self.design.qubits > FULL_QUBITS:
             raise InputError(
                 f"The method auto takes projectors on up to {FULL_QUBITS} qubits. Use ogd or rftl."
             )
@@ -53,14 +72,12 @@ class Auto:
             raise InputError("A readout applies to Pauli bases. For other effects, build it into them.")
 
     def for_projectors(self) -> "Auto":
-        """Return a new engine like this one, for projector counts."""
-        return Auto(self.bank.qubits, self.design.readout, self.bank.false_alarm, photonic=True)
+        return Auto(self.design, self.bank.false_alarm, photonic=True)
 
     def take(self, updates: Updates, start: int, stop: int) -> int:
-        """Take updates until `stop` or an alarm, and return the next one."""
         alarms, self._posterior = self.alarms, None
-        if updates.rows.time is not None and not self.bank.tally[STEPS] and not self.pool.totals[UPDATES]:
-            self.pool.totals[[START, NOW]] = updates.rows.time[updates.bounds[start + 1] - 1]
+        if updates.rows.time is not None and not self.bank.tally.steps and not self.pool.totals.updates:
+            self.pool.begin(float(updates.rows.time[updates.bounds[start + 1] - 1]))
         while start < stop and self.alarms == alarms:
             start, due = self.pool.fill(updates, start, stop, self._expected, self._limits)
             if due:
@@ -68,8 +85,12 @@ class Auto:
         return start
 
     def posterior(self) -> Posterior:
-        """Return what is known now."""
-        self._posterior = self._posterior or self._look()
+        if not self._posterior:
+            pool, data, time = self.pool, None, self.time
+            if self._has_counts(intensity := self._intensity()):
+                data, time = pool.data(intensity), pool.middle()
+            pooled = Pooled(data, pool.totals.updates, time - self.time, pool.totals.now - time)
+            self._posterior = Posterior(self.bank, self.lag, pooled, self._rate())
         return self._posterior
 
     def rho(self) -> Complexes:
@@ -82,7 +103,7 @@ class Auto:
     def begin_check(self) -> None:
         self.bank.surprised = False
         # The source's noise is the guide while no filter has yet been there to be surprised.
-        flicker = 0.0 if self.bank.tally[STEPS] else self._flicker()
+        flicker = 0.0 if self.bank.tally.steps else self._flicker()
         self._before_check = not self.posterior().unmeasured[1:].any(), flicker
 
     def looks_whole(self) -> bool | None:
@@ -91,102 +112,90 @@ class Auto:
             return False
         return measured or None
 
+    def to_archive(self) -> Archive:
+        bank = self.bank
+        settings = {"time": self.time, "intensity": self.intensity, "tally": asdict(bank.tally)}
+        arrays = {name: array.copy() for name, array in self._parts().items()} | bank.models.columns()
+        arrays["pool.totals"] = np.array(self.pool.totals)
+        if bank.rate:
+            arrays["noise.totals"] = bank.rate.totals
+        return Archive("auto", settings | {"slots": list(bank.models.slots)}, arrays)
+
+    def restore(self, archive: Archive) -> None:
+        bank = self.bank
+        if archive.version == 1 and bank.rate and archive.settings["tally"]["steps"]:
+            # Format 1 had one relative variance, which is taken for flicker, with a little wander.
+            bank.rate.assume(archive.arrays["mixture.scatter"][0].clip(0, 1) * np.array([1, 0.05]))
+        archive = upgraded(archive, self.to_archive())
+        settings, arrays = archive.settings, archive.arrays
+        for name, array in self._parts().items():
+            np.copyto(array, arrays[name].reshape(array.shape))
+        self.time, self.intensity = float(settings["time"]), float(settings["intensity"])
+        for name in (tally := asdict(bank.tally)):
+            setattr(bank.tally, name, float(settings["tally"][name]))
+        totals = [*map(settings["tally"].get, tally), self.intensity, *np.ravel([arrays[n] for n in COLUMNS])]
+        self.pool.totals = PoolTotals._make(arrays["pool.totals"].astype(float).tolist())
+        bank.models.restore(arrays)
+        if bank.rate:
+            bank.rate.totals = arrays["noise.totals"]
+        counts = self.pool.table[:, :3] if bank.photonic else self.pool.table
+        finite = all(np.isfinite(each).all() for each in (*arrays.values(), totals, self.time))
+        if not (
+            finite and min(*totals, counts.min()) > -1e-9 and arrays["weights"].any() and bank.possible()
+        ):
+            raise ValueError("no run leads to these numbers")
+        self._plan()
+
+    def _parts(self) -> dict[str, Reals]:
+        return self.bank.parts() | {"pool.table": self.pool.table} | self.lag.parts()
+
     def _flicker(self) -> float:
+        """Return the flicker that all the counts so far call for, as a standard deviation, or 0 for shots."""
         rate = self._rate(exact=True)
         return math.sqrt(rate.level[0]) if rate else 0.0
 
     def _rate(self, *, exact: bool = False) -> RateNoise | None:
         """Return what is known now of the noise of the source, if the counts are of projectors."""
         rate, pool = self.bank.rate, self.pool
-        if not (rate and isinstance(pool, ProjectorPool)) or self.bank.tally[STEPS]:
+        if not (rate and isinstance(pool, ProjectorPool)) or self.bank.tally.steps:
             return rate
-        # A fit is slow on many qubits, so the first pool is fitted only as each ninth of it is filled.
-        rows = int(pool.totals[UPDATES])
-        rows -= 0 if exact else rows % (rate.length // 9)
+        rows = int(pool.totals.updates)
+        rows -= 0 if exact else rows % (rate.length // _EARLY_FITS)
         if rows not in self._early:
             head = pool.head(rows)
             self._early = {rows: rate.given(head.data(head.intensity())) if head.intensity() else rate}
         return self._early[rows]
 
-    def _look(self) -> Posterior:
-        bank, rate = self.bank, self._rate()
-        # One sweep of shots is as good as a fit. After it the state may have drifted. A source always may.
-        sweeps = float(bank.tally[models.UPDATES] + self.pool.totals[UPDATES]) / 3**bank.qubits
-        wary = 1.0 if rate else min(max(sweeps - 1, 0), 1)
-        # Until the counts show the source's noise, the state is the one that a fit would give. The bands
-        # allow for the noise all the same.
-        unknown = rate and not bank.tally[STEPS] and not rate.summary().measured
-        sharp = self._with_pool(_QUIET) if unknown else None
-        belief = self._with_pool(rate.level[None] if rate else _QUIET)
-        return Posterior(belief, self.design, bank, self.lag, wary, sharp)
-
-    def _with_pool(self, noise: Reals) -> Beliefs:
-        """Return the belief now. The pooled counts update a copy, so that asking changes nothing."""
-        bank, pool = self.bank, self.pool
-        belief, time = bank.mixture.repeat(1), self.time
-        if pool.totals[UPDATES] and (intensity := self._intensity()):
-            time = pool.middle()
-            belief.means += bank.velocity * (time - self.time)
-            belief.observe(pool.data(intensity), noise)
-        if ahead := float(pool.totals[NOW] - time):
-            belief.means += bank.velocity * ahead
-        return belief.normalised() if bank.photonic else belief
-
-    def to_archive(self) -> Archive:
-        """Return a copy of all that changes."""
-        settings = {
-            "time": self.time,
-            "intensity": self.intensity,
-            "tally": dict(zip(TALLY, self.bank.tally.tolist(), strict=True)),
-        }
-        return Archive("auto", settings, {name: array.copy() for name, array in self._parts().items()})
-
-    def restore(self, archive: Archive) -> None:
-        """Take the state that `to_archive` gave."""
-        if archive.version == 1:
-            if self.bank.rate and archive.settings["tally"]["steps"]:
-                self.bank.rate.assume(archive.arrays["mixture.scatter"][0].clip(0, 1) * np.array([1, 0.05]))
-            archive = upgraded(archive, self.to_archive())
-        parts = self._parts()
-        for name, array in parts.items():
-            np.copyto(array, archive.arrays[name].reshape(array.shape))
-        self.time, self.intensity = float(archive.settings["time"]), float(archive.settings["intensity"])
-        self.bank.tally[:] = [archive.settings["tally"][name] for name in TALLY]
-        numbers = [*parts.values(), self.bank.tally, np.array([self.time, self.intensity])]
-        counts = self.pool.table[:, :3] if self.bank.photonic else self.pool.table
-        if not (
-            all(np.isfinite(array).all() for array in numbers) and counts.min() >= 0 and self.bank.possible()
-        ):
-            raise ValueError("no run leads to these numbers")
-        self._plan()
-
-    def _parts(self) -> dict[str, Reals]:
-        pool = {"pool.table": self.pool.table, "pool.totals": self.pool.totals}
-        return self.bank.parts() | pool | self.lag.parts()
-
     def _intensity(self) -> float:
         return self.intensity or (self.pool.intensity() if isinstance(self.pool, ProjectorPool) else 1.0)
 
+    def _has_counts(self, intensity: float) -> bool:
+        """Return whether the pool tells anything. A projector with no counts does, once there is light."""
+        return bool(
+            intensity and (self.pool.totals.updates if self.bank.photonic else self.pool.totals.shots)
+        )
+
     def _step(self) -> None:
-        pool, bank = self.pool, self.bank
+        pool, bank, (updates, shots, *_) = self.pool, self.bank, self.pool.totals
         self.intensity = self._intensity()
-        if self.intensity and (bank.photonic or pool.totals[SHOTS]):
+        if self._has_counts(self.intensity):
             time = pool.middle()
-            elapsed = max(time - self.time, 0.0) if bank.tally[STEPS] else 0.0
+            elapsed = max(time - self.time, 0.0) if bank.tally.steps else 0.0
             data, before, drift = pool.data(self.intensity), bank.mixture, bank.velocity * elapsed
-            if bank.rate and not bank.tally[STEPS]:
+            if bank.rate and not bank.tally.steps:
                 bank.rate.begin(data)
             flicker = float(bank.rate.level[0]) if bank.rate else 0.0
-            bank.step(data, elapsed, int(pool.totals[UPDATES]))
-            self.lag.add(data, before, drift, bank.mixture, elapsed, bank.held(), flicker)
+            bank.step(data, elapsed, int(updates), shots)
+            self.lag.add(data, before, drift, bank.mixture, elapsed, shots, bank.models.held(), flicker)
             self.time = time
             self._plan()
-        pool.empty()
+        pool.begin(pool.totals.now)
         self._early = {}
 
     def _plan(self) -> None:
+        """Work out what the next pool should look like, and how long it may grow."""
         bank = self.bank
-        self.alarms = int(bank.tally[ALARMS])
+        self.alarms = int(bank.tally.alarms)
         self._expected = self.pool.forecast(bank.mixture, self.intensity, bank.rate)
         # The first pool of projectors holds a whole sweep, for a fair guess of the intensity and its noise.
-        self._limits = (math.inf, math.inf) if bank.photonic and not bank.tally[STEPS] else bank.limits()
+        self._limits = (math.inf, math.inf) if bank.photonic and not bank.tally.steps else bank.limits()

@@ -1,11 +1,16 @@
-"""The errors that a belief's covariance leaves out, found by treating its mean as averages over the bases."""
+"""The errors that a belief's covariance leaves out, found by treating its mean as averages over the bases.
+
+If basis b has N_b shots in the memory, an observable o is estimated by Σ_b N_b w_b · f_b, where f_b are the
+basis's frequencies, and w_b is what each outcome says of Σ_P o_P c_P / N_P, with N_P the shots that saw P.
+Its variance is Σ_b N_b Var_b(w_b), under the probabilities of the state. That differs from what independent
+strings would give, since those of one basis come from the same shots.
+"""
 
 from functools import cached_property
 
 import numpy as np
 
-from ketlearn.core.arrays import Integers, Reals
-from ketlearn.core.jit import kernel
+from ketlearn.core.arrays import Reals
 from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import OutcomeMap
 
@@ -16,23 +21,32 @@ class Averages:
     """Each Pauli coefficient as the mean over the remembered shots that saw it, of a given `state`."""
 
     def __init__(self, design: OutcomeMap, belief: Beliefs, state: Reals) -> None:
-        self._design, self._state = design, state
+        self._design, self._state = design, state[design.places]
         # A basis is alone in seeing its full string, which therefore tells how many of its shots are held.
         held = belief.known() / np.maximum(belief.variances(), 1e-18)
         self._shots = np.maximum(design.noise[-1] * held[design.places[:, -1]], 1e-9)
+        self._totals = self._by_string(self._shots.repeat(len(design.noise)))
 
     def inflation(self, observable: Reals) -> float:
         """Return an observable's variance, over what it would be if the strings were independent coins."""
-        design = self._design
-        tables = design.places, design.outcomes, design.inverse, design.noise
-        return _inflation(observable, self._state, self._shots, *tables)
+        design, shots = self._design, self._shots
+        parts = (observable / self._totals)[design.places]
+        weights, chances = parts.dot(design.inverse), np.maximum(self._state.dot(design.outcomes.T), 0)
+        counts = shots[:, None] * chances + _STRAY / len(design.noise)
+        counts /= counts.sum(axis=1)[:, None]
+        weights -= np.vecdot(counts, weights)[:, None]
+        independent = shots.dot(parts * parts).dot(design.noise) + 1e-300
+        return float(shots.dot(np.vecdot(counts, weights * weights)) / independent)
 
     def calibration_variance(self, observable: Reals) -> float:
         """Return the variance that the shot noise of the readout's calibration gives to an observable."""
         design = self._design
         assert design.readout is not None
         weights = (observable[design.places] * self._shares) @ design.inverse
-        return design.readout.calibration_variance(weights.T @ self._true)
+        outcomes = design.shape[1]  # each input of a gate has the same readout
+        return design.readout.calibration_variance(
+            weights.reshape(-1, outcomes).T @ self._true.reshape(-1, outcomes)
+        )
 
     def calibration_errors(self) -> Reals:
         """Return the error in the coefficients that each of `OutcomeMap.miscalibrations` would cause."""
@@ -42,45 +56,12 @@ class Averages:
     @cached_property
     def _shares(self) -> Reals:
         """Each basis's share of the shots that saw each of its strings."""
-        shots = self._shots[:, None].repeat(len(self._design.noise), 1)
-        return np.asarray(shots / self._by_string(shots)[self._design.places])
+        return np.asarray(self._shots[:, None] / self._totals[self._design.places])
 
     @cached_property
     def _true(self) -> Reals:
         """table[basis, outcome] before the readout."""
-        return np.asarray(self._state[self._design.places] @ self._design.walsh.T)
+        return np.asarray(self._state @ self._design.walsh.T)
 
     def _by_string(self, table: Reals) -> Reals:
         return np.asarray(np.bincount(self._design.places.ravel(), table.ravel()), float)
-
-
-@kernel
-def _inflation(
-    observable: Reals,
-    state: Reals,
-    shots: Reals,
-    places: Integers,
-    outcomes: Reals,
-    inverse: Reals,
-    noise: Reals,
-) -> float:
-    d, true, independent = len(outcomes), 0.0, 1e-300
-    totals, parts, seen = np.zeros(len(state)), np.empty(d), np.empty(d)
-    for basis in range(len(places)):
-        for string in range(d):
-            totals[places[basis, string]] += shots[basis]
-    for basis in range(len(places)):
-        for string in range(d):
-            place = places[basis, string]
-            parts[string], seen[string] = observable[place] / totals[place], state[place]
-            independent += shots[basis] * parts[string] * parts[string] * noise[string]
-        total = first = second = 0.0
-        for outcome in range(d):
-            chance = weight = 0.0
-            for string in range(d):
-                chance += outcomes[outcome, string] * seen[string]
-                weight += parts[string] * inverse[string, outcome]
-            chance = shots[basis] * max(chance, 0.0) + _STRAY / d
-            total, first, second = total + chance, first + chance * weight, second + chance * weight * weight
-        true += shots[basis] * max(second - first * first / total, 0.0) / total
-    return true / independent

@@ -1,148 +1,186 @@
-"""A bank of Kalman filters, one for each of the `models` of how a state may move, mixed by their weights."""
+"""A bank of Kalman filters, one for each of the `models` of how a state may move, mixed by their weights.
+
+One step takes a pool of counts, at their mean time:
+
+1. Each model takes its share of the mixture, and moves to that time (`kalman.predict`, `rotation`).
+2. Each filter scores the counts, and learns from them (`kalman.observe`).
+3. The scores weigh the models, whose moments make the new mixture (`beliefs.mixed`).
+4. The same scores are evidence for an alarm (`alarms`).
+
+It is multiple model adaptive estimation (Magill 1965).
+"""
 
 import math
 
 import numpy as np
 
 from ketlearn.core.arrays import Reals
-from ketlearn.state.tracking import kalman, models
 from ketlearn.state.tracking.alarms import SETTLING_SWEEPS, ChangeDetector
-from ketlearn.state.tracking.beliefs import Beliefs, commutator_signs, mixed
-from ketlearn.state.tracking.design import FULL_QUBITS, Observations
-from ketlearn.state.tracking.models import ALARMS, ARMED, CELLS, ELAPSED, SHOTS, STEPS, SWEEPS, TURNING
+from ketlearn.state.tracking.beliefs import Beliefs, Motion, mixed
+from ketlearn.state.tracking.design import FULL_QUBITS, Observations, OutcomeMap
+from ketlearn.state.tracking.models import MotionModels
 from ketlearn.state.tracking.noise import RateNoise
+from ketlearn.state.tracking.rotation import Commutators
 from ketlearn.state.tracking.variances import Variances
 
 _SURPRISE = 5.0  # log odds, which take a miss of some five standard deviations
+# A small jump is this many times the share of the prior's variance that is left, so that it stands out from
+# the error, within limits: it is neither too small to matter, nor as large as a large jump.
+_SMALL_JUMP, _SMALLEST_JUMP, _LARGEST_JUMP = 10, 0.03, 0.3
+_POOL_ROTATION = 2.5  # how far the state may rotate in a pool, over its error. About the middle, it cancels
+_SHOTS_A_BASIS = 10  # with fewer, an update counts as only part of a visit to its basis
 
 
 class Bank:
-    """The models' beliefs and weights. `photonic` counts have an unknown intensity, and shots do not."""
+    """The models' beliefs and weights.
 
-    def __init__(self, qubits: int, false_alarm: float, *, photonic: bool) -> None:
-        self.qubits, self.false_alarm, self.photonic = qubits, false_alarm, photonic
-        full, size = qubits <= FULL_QUBITS, 4**qubits
-        self._shot: float = (2**qubits + 1) * 3**qubits / 4  # the rate times time that undoes one shot
-        self.mixture = (Beliefs if full else Variances).prior(qubits)
+    Args:
+        design: What is measured.
+        false_alarm: The most chance that a still state ever raises an alarm.
+        photonic: Whether the counts are of projectors, and so have an unknown intensity.
+
+    Attributes:
+        mixture: The one Gaussian that sums the models up.
+        plain: The filters of the state alone.
+        rotating: Those of the state and its Hamiltonian, on up to 4 qubits.
+        velocity: dc/dt under the rotations, each by its weight.
+        rate: The noise of the source, for projector counts.
+        surprised: Whether the latest counts looked far more like a fresh state than like the old one.
+    """
+
+    def __init__(self, design: OutcomeMap, false_alarm: float, *, photonic: bool) -> None:
+        self.design, self.false_alarm, self.photonic = design, false_alarm, photonic
+        self.models, size = MotionModels(design.qubits), len(design.prior)
+        self.tally, first = self.models.tally, self.models.rotations.start
+        self.mixture = (Beliefs if design.qubits <= FULL_QUBITS else Variances).unknown(design.prior)
         if photonic:
             self.mixture.forget(0)
-        self.plain, self.turning = self.mixture.repeat(TURNING), None
-        self._groups = [(self.plain, slice(TURNING))]
-        if full:
-            self._unturned = self.mixture.around(np.zeros(2 * size))
-            self.turning = self._with_hamiltonian().repeat(models.MODELS - TURNING)
-            self._groups.append((self.turning, slice(TURNING, None)))
-        self.table = models.new_table(models.MODELS if full else TURNING)
-        self.velocity, self.tally = np.zeros(size), np.zeros(len(models.TALLY))
-        self.rate = RateNoise(qubits) if photonic else None
-        self.watch = ChangeDetector(self.mixture, self.table.shape[1], false_alarm, self.rate)
-        self.surprised = False  # whether the latest counts look far more like a fresh state than like the old
-        self._levels = np.zeros((self.table.shape[1], 2))  # of the source's noise, the same for each model
+        self.plain, self.rotating = self.mixture.repeat(first), None
+        self._stacks = [(self.plain, slice(first))]
+        if self.models.rotations:
+            self._commutators = Commutators(size, design.generators)
+            self._joint_prior = np.pad(design.prior, (0, len(design.generators)))
+            self._joint = Beliefs.unknown(self._joint_prior)
+            self.rotating = self._with_hamiltonian().repeat(len(self.models.rotations))
+            self._stacks.append((self.rotating, slice(first, None)))
+        self.velocity, self.surprised = np.zeros(size), False
+        self.rate = RateNoise(design.prior) if photonic else None
+        self.detector = ChangeDetector(self.mixture, design, self.models.slots, false_alarm, self.rate)
+        self._levels = np.zeros((len(self.models.all), 2))  # of the source's noise, the same for each model
 
     def parts(self) -> dict[str, Reals]:
-        """Return the arrays that, with the tally, are the bank's whole state. They are not copies."""
-        stacks = {"mixture": self.mixture, "plain": self.plain, "turning": self.turning}
-        parts = dict(zip(models.COLUMNS, self.table, strict=False), velocity=self.velocity) | {
+        """Return the arrays that, with the models, are the bank's whole state, by their saved names.
+
+        They are not copies.
+        """
+        stacks = {"mixture": self.mixture, "plain": self.plain, "turning": self.rotating}
+        parts = {"velocity": self.velocity} | {
             f"{stack}.{name}": array
             for stack, beliefs in stacks.items()
             if beliefs
             for name, array in vars(beliefs).items()
         }
-        return parts | self.watch.parts() | (self.rate.parts() if self.rate else {})
+        return parts | self.detector.parts() | (self.rate.parts() if self.rate else {})
 
     def possible(self) -> bool:
         """Return whether a run could have led to these parts, as far as signs show."""
         # Rounding can ruin a model that has no weight, if intensities are huge and erratic.
-        others = [self.rate] if self.rate else [self.watch.filters, *(beliefs for beliefs, _ in self._groups)]
-        least = min(self.table[: models.SHARE].min(), self.tally.min())
-        return bool(least > -1e-9) and all(each.possible() for each in (self.mixture, *others))
+        others = [self.rate] if self.rate else [self.detector.filters, *(stack for stack, _ in self._stacks)]
+        return all(each.possible() for each in (self.mixture, *others))
 
-    def step(self, data: Observations, elapsed: float, updates: int) -> None:
-        """Let time pass, then learn from the pooled counts of some updates."""
-        table, tally, levels = self.table, self.tally, self._levels
-        shots, growth, leader, large, small = models.count_step(table, tally, data.cells, elapsed, updates)
-        if tally[STEPS] > 1:
-            self._move(elapsed, growth, leader, large, small)
+    def step(self, data: Observations, elapsed: float, updates: int, shots: float) -> None:
+        """Let time pass, then learn from the pooled counts of some updates, which add up to `shots`."""
+        models, tally, levels = self.models, self.tally, self._levels
+        growth = tally.add(updates, len(data.cells), shots, elapsed)
+        if tally.steps > 1:
+            self._predict(elapsed, growth)
         if self.rate:
-            self.rate.turn(self.velocity * elapsed)
+            self.rate.allow_for(self.velocity * elapsed)
             levels[:] = self.rate.level
-        scores = np.concatenate([beliefs.observe(data, levels[places]) for beliefs, places in self._groups])
-        self.surprised = bool(scores[large] > scores[leader] + _SURPRISE)
-        models.weigh(table, tally, scores, shots)
-        self._mix()
-        settled = not tally[ALARMS] or tally[SWEEPS] >= SETTLING_SWEEPS
-        if self.watch.step(data, scores, (large, small), tally[ARMED], settled=bool(settled)):
-            self.watch.restart(self._groups)
-            tally[[ALARMS, SWEEPS, ARMED]] = tally[ALARMS] + 1, 0, 0
+        scores = self.plain.observe(data, levels, models.live()).tolist()
+        if self.rotating:
+            scores += (
+                self.rotating.observe(data, levels).tolist()
+                if tally.steps > 1
+                else [0.0] * len(models.rotations)
+            )
+        scores = [
+            score if model.weight else -math.inf for model, score in zip(models.all, scores, strict=True)
+        ]
+        self.surprised = scores[models.born[0]] > scores[models.leader] + _SURPRISE
+        self._mix(models.weigh(scores, shots))
+        settled = not tally.alarms or tally.sweeps >= SETTLING_SWEEPS
+        if self.detector.step(data, scores, models.born, tally.armed_steps, settled=settled):
+            self.detector.restart(self._stacks)
+            tally.alarms, tally.sweeps, tally.armed_steps = tally.alarms + 1, 0, 0
         else:
-            bases = min(updates / 2**self.qubits if self.photonic else updates, shots / 10)
-            tally[SWEEPS] += bases / 3**self.qubits
-            tally[ARMED] += 1
+            bases = updates / self.design.shape[1] if self.photonic else updates
+            tally.sweeps += min(bases, shots / _SHOTS_A_BASIS) / self.design.sweep
+            tally.armed_steps += 1
 
     def limits(self) -> tuple[float, float]:
         """Return the shots and the time over which counts can be pooled at no real loss."""
-        if not self.tally[STEPS]:
+        if not self.tally.steps:
             return 0.0, 0.0
-        doubt, mean = self.mixture.doubt(), self.mixture.means[0]
-        speed = math.sqrt(self.velocity.dot(self.velocity) / max(doubt, 1e-30))
-        # No memory is of use that is much shorter than a sweep through the bases.
-        shots, time = models.pooling(self.table, self.tally, self._noise, 3**self.qubits / 10, speed)
-        # Nor is one of fewer shots than it takes to tell the state plainly from the mixed one.
-        signal = float(mean.dot(mean) + doubt) / max(float(mean[0]) ** 2, 1e-300) - 1
-        least = min(4 * 6**self.qubits / max(signal, 1e-30), self.tally[SHOTS]) / models.POOLS
-        return max(shots, least), max(time, least * self.tally[models.TEMPO])
+        error, mean = self.mixture.total_variance(), self.mixture.means[0]
+        speed = math.sqrt(self.velocity.dot(self.velocity) / max(error, 1e-30)) / _POOL_ROTATION
+        shots, time = self.models.pooling(self._noise, self.design.sweep, speed)
+        # No memory is of use that has fewer shots than it takes to tell the state plainly from the mixed one.
+        signal = float(mean.dot(mean) + error) / max(float(mean[0] * mean[0]), 1e-300) - 1
+        least = (
+            min(4 * 6**self.design.qubits / max(signal, 1e-30), self.tally.shots) * self.models.pool.of_memory
+        )
+        return max(shots, least), max(time, least * self.tally.tempo)
 
     @property
     def _noise(self) -> float:
-        """The rate of a walk times the time in which it undoes one count, which flicker makes worth less."""
+        """The amount of a walk that undoes one count, which flicker makes worth less.
+
+        A shot tells 3⁻ⁿ of most strings, and a walk of amount a adds 2a / (d + 1) to their variances.
+        """
+        shot: float = (2**self.design.qubits + 1) * 3**self.design.qubits / 4
         if not self.rate:
-            return self._shot
-        return float(self._shot * (1 + self.rate.level[0] * self.tally[SHOTS] / self.tally[CELLS]))
-
-    def held(self) -> float:
-        """Return the shots in the mixture's memory."""
-        return float(self.table[models.WEIGHT].dot(self.table[models.HELD]))
-
-    def moving(self) -> float:
-        """Return the weight of the models in which the state drifts."""
-        return float(self.table[models.WEIGHT].dot(self.table[models.RATE] > 0))
+            return shot
+        return float(shot * (1 + self.rate.level[0] * self.tally.shots / self.tally.cells))
 
     def _with_hamiltonian(self) -> Beliefs:
         """Return the mixture, with a Hamiltonian of zero."""
-        size, joint, mixture = 4**self.qubits, self._unturned, self.mixture
+        size, joint, mixture = len(self.design.prior), self._joint, self.mixture
         joint.means[:, :size], joint.covariances[:, :size, :size] = mixture.means, mixture.covariances
         return joint
 
-    def _move(self, elapsed: float, growth: float, leader: int, large: int, small: int) -> None:
+    def _predict(self, elapsed: float, growth: float) -> None:
         """Let each model take over from the mixture, and take it to the time of the next counts."""
-        table, tally, turning, d = self.table, self.tally, self.turning, 2.0**self.qubits
-        weights, held = table[models.WEIGHT, TURNING:], self.held()
-        known = sum(weights.tolist())  # once a rotation leads, the others take over from the rotations alone
-        if turning and known >= 0.5:
-            source = mixed([(turning, weights / known)])
-        elif turning:
-            source = self._with_hamiltonian()
-        jump = 0.0 if self.photonic else min(max(10 * self.mixture.doubt() / (d - 1), 0.03), 0.3)
-        models.climb(table, tally, elapsed, growth, self._noise, d)
-        models.plan(table, tally, elapsed, growth, self._noise, held, leader, large, small, jump, known < 0.5)
-
-        tangent = self.mixture.tangent()
-        self.plain.merge(table[models.SHARE, :TURNING], self.mixture)
-        self.plain.diffuse(table[models.AMOUNT, :TURNING], table[models.TURNS, :TURNING], tangent)
+        models, rotating, first = self.models, self.rotating, self.models.rotations.start
+        left = self.mixture.total_variance() / (2**self.design.qubits - 1)
+        jump = 0.0 if self.photonic else min(max(_SMALL_JUMP * left, _SMALLEST_JUMP), _LARGEST_JUMP)
+        weights = models.rotating()
+        shares, amounts, unitary = models.plan(elapsed, growth, self._noise, jump)
+        tangent = self._commutators.tangent(self.mixture.means[0]) if rotating else np.empty((0, 0))
+        self.plain.predict(
+            Motion(shares[:first], amounts[:first], unitary[:first]), self.mixture, tangent, self.design.prior
+        )
         if self.photonic:
-            self.plain.forget(large)
-            self.plain.step_intensity(small)
-        if turning:
-            turning.merge(table[models.SHARE, TURNING:], source)
-            if tally[ELAPSED]:
-                signs, changes = commutator_signs(len(tangent)), table[models.AMOUNT, TURNING:] * (4 / d**2)
-                amounts = kalman.turn(turning.means, turning.covariances, signs, elapsed, changes)
-                turning.diffuse(amounts, table[models.TURNS, TURNING:], tangent)
+            self.plain.forget(models.born[0])
+            self.plain.step_intensity(models.born[1])
+        if not rotating:
+            return
+        none, source = np.zeros(len(weights)), self._joint
+        if any(shares[first:].tolist()):
+            # Once a rotation leads, the others take over from the rotations alone.
+            learnt = sum(weights) >= 0.5
+            source = (
+                mixed([(rotating, np.array(weights) / sum(weights))]) if learnt else self._with_hamiltonian()
+            )
+            rotating.predict(Motion(shares[first:], none, none), source, tangent, self._joint_prior)
+        if self.tally.elapsed:
+            changes = amounts[first:] * (4 / len(self.design.generators))
+            rest = self._commutators.advance(rotating.means, rotating.covariances, elapsed, changes)
+            rotating.predict(Motion(none, rest, unitary[first:]), source, tangent, self._joint_prior)
 
-    def _mix(self) -> None:
+    def _mix(self, parts: Reals) -> None:
         """Sum the models up in one Gaussian and one velocity."""
-        size, parts = 4**self.qubits, self.table[models.PART]
-        self.mixture = mixed([(beliefs, parts[places]) for beliefs, places in self._groups])
-        if self.turning:
-            turns = kalman.commutators(self.mixture.means[0], commutator_signs(size))
-            self.velocity = turns.dot(parts[TURNING:].dot(self.turning.means)[size:])
+        self.mixture = mixed([(stack, parts[places]) for stack, places in self._stacks])
+        if self.rotating:
+            hamiltonian = parts[self.models.rotations.start :].dot(self.rotating.means)[len(self.velocity) :]
+            self.velocity = self._commutators.of_state(self.mixture.means[0]).dot(hamiltonian)

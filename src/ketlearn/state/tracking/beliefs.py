@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,16 +13,20 @@ from ketlearn.state.tracking import kalman
 from ketlearn.state.tracking.design import Observations
 from ketlearn.state.tracking.lapack import eigh, solve
 
+STEADY = np.zeros((1, 2))  # the noise of a source that has none, for one belief
+_LEAST_KNOWN = 0.1  # a coefficient that owes less than this share to the counts is taken as unmeasured
+# An exact update takes counts × D² operations. Past this many, as on 4 qubits, iterating is faster.
+_DIRECT_WORK = 4e6
+_ITERATIONS = 25  # as long as the exact update of a dozen bases takes
+_SOLVED = 0.5  # the squared error left, in standard deviations: 0.2% of what 255 coefficients have anyway
 
-@cache
-def commutator_signs(size: int) -> Reals:
-    """Return S, for which -i[P_b, P_c] / 2 = S[a, b] P_a with a = b xor c."""
-    d = round(size**0.5)
-    a, b = np.indices((size, size))
-    ys = np.bitwise_count(np.arange(size) // d & np.arange(size) % d).astype(int)
-    # P = i^(z·x) X^x Z^z, so P_b P_c = i^power P_a. An even power means that they commute.
-    power = ys[b] + ys[a ^ b] - ys[a] + 2 * np.bitwise_count(b // d & (a ^ b) % d)
-    return np.asarray(np.array([0.0, 1, 0, -1])[power % 4])
+
+class Motion(NamedTuple):
+    """How each belief of a stack moves in one step: the arguments of that name in `kalman.predict`."""
+
+    shares: Reals
+    amounts: Reals
+    unitary: Reals
 
 
 def normals(count: int, size: int) -> Reals:
@@ -33,20 +36,24 @@ def normals(count: int, size: int) -> Reals:
 
 @dataclass
 class Beliefs:
-    """Beliefs with full covariances."""
+    """Gaussians with full covariances. A method that names no model is about the first.
+
+    Attributes:
+        means: Of shape (models, D).
+        covariances: Of shape (models, D, D).
+    """
 
     means: Reals
     covariances: Reals
 
     @classmethod
-    def prior(cls, qubits: int) -> Self:
-        """Return one belief that the state is any state."""
-        mean = np.eye(1, 4**qubits)
-        return cls(mean, cls.independent((1 - mean) / (2**qubits + 1)))
+    def unknown(cls, prior: Reals) -> Self:
+        """Return one belief that the state is any state: maximally mixed, with the variances `prior`."""
+        return cls(np.eye(1, len(prior)), cls.independent(np.array(prior[None])))
 
     @staticmethod
     def independent(variances: Reals) -> Reals:
-        """Return the covariances of coefficients that have these variances and no more."""
+        """Return the covariances of independent coefficients, whose variances are of shape (models, D)."""
         return np.asarray(variances[:, None] * np.eye(variances.shape[1]))
 
     def repeat(self, times: int) -> Self:
@@ -54,91 +61,133 @@ class Beliefs:
         return type(self)(*[array.repeat(times, 0) for array in vars(self).values()])
 
     def variances(self) -> Reals:
-        """Return the first belief's variances."""
+        """Return the diagonal of the covariance."""
         return self.covariances[0].diagonal()  # type: ignore[no-any-return]
 
+    def total_variance(self) -> float:
+        """Return the trace of the covariance."""
+        return float(np.add.reduce(self.variances()))
+
     def possible(self) -> bool:
-        """Return whether every covariance is positive, with ample room for rounding."""
-        room = 1e-3 * np.abs(self.covariances).max() + 1e-9
+        """Return whether every covariance is positive, with an ample allowance for rounding."""
+        allowance = 1e-3 * np.abs(self.covariances).max() + 1e-9
         try:
-            np.linalg.cholesky(self.covariances + room * np.eye(self.means.shape[1]))
+            np.linalg.cholesky(self.covariances + allowance * np.eye(self.means.shape[1]))
         except np.linalg.LinAlgError:
             return False
         return True
 
-    def doubt(self) -> float:
-        """Return the trace of the first belief's covariance."""
-        return math.fsum(self.variances().tolist())
-
     def known(self) -> Reals:
-        """Return the share of each coefficient's mean that comes from the counts, and not from the prior."""
-        return np.asarray(1 - self.variances() * (self.means.shape[1] ** 0.5 + 1))
+        """Return the share of each coefficient's mean that comes from the counts: 1 - (d + 1) C_PP."""
+        return 1 - self.variances() * (self.means.shape[1] ** 0.5 + 1)  # type: ignore[no-any-return]
 
     def unmeasured(self) -> NDArray[np.bool_]:
         """Return whether the counts say next to nothing of each coefficient."""
-        return self.known() < 0.1
+        return self.known() < _LEAST_KNOWN
 
     def unbiased(self, observable: Reals, *, moving: float = 0.0) -> tuple[float, float]:
-        """Return the mean and variance of a sum of measured coefficients, with the prior taken out.
+        """Return the mean and variance of a sum o · c of measured coefficients, with the prior taken out.
 
-        The prior shrank the mean by the share of its own variance that is left. But a turn moves many
-        coefficients together, which adds variance along their sum and shrinks little. So as far as the state
-        is `moving`, from 0 to 1, the variance of each coefficient by itself is the guide.
+        The prior shrank the mean to the share k = 1 - (d + 1) oᵀ C o / |o|², so the result is o · m / k, with
+        variance oᵀ C o / k. But a rotation moves many coefficients together, which adds variance along their
+        sum and shrinks little. So as far as the state is `moving`, from 0 to 1, the mean is divided by the
+        average of `known` under the weights o², where that is larger.
         """
         variance, squares = max(float(self.times(observable).dot(observable)), 0), observable * observable
         size = max(float(squares.sum()), 1e-300)
-        known = max(1 - variance / size * (len(observable) ** 0.5 + 1), 0.1)
+        known = max(1 - variance / size * (len(observable) ** 0.5 + 1), _LEAST_KNOWN)
         kept = known + moving * max(float(squares.dot(self.known())) / size - known, 0)
         return float(observable.dot(self.means[0])) / kept, variance / known
 
     def axes(self) -> tuple[Reals, Reals]:
-        """Return the first belief's variances along its principal axes, and those as rows."""
+        """Return the variances along the principal axes, and those axes as rows."""
         values, vectors = eigh(self.covariances[0])
-        return np.asarray(values, float), np.ascontiguousarray(vectors.T)
+        return values, vectors.T
 
     def distance(self, apart: Reals, floor: float) -> float:
-        """Return an error's squared length in standard deviations, with `floor` added to each variance."""
+        """Return an error's squared Mahalanobis length, with `floor` added to each variance."""
         covariance = self.covariances[0].copy()
         covariance.ravel()[:: len(apart) + 1] += floor
         return abs(float(solve(covariance, apart).dot(apart)))
 
     def blocks(self, places: Integers, power: int) -> Reals:
-        """Return, for each row of places, that block of a power of the first belief's covariance."""
+        """Return, for each row of places, that block of a power of the covariance."""
         return np.linalg.matrix_power(self.covariances[0], power)[places[:, :, None], places[:, None]]
 
     def draw(self, count: int) -> Reals:
-        """Return errors that the first belief finds typical: the same ones on every call."""
+        """Return typical errors, of shape (count, D): the same ones on every call."""
         values, axes = self.axes()
         return np.asarray(normals(count, len(values)) @ axes.T * np.sqrt(values.clip(0)) @ axes)
 
     def times(self, vectors: Reals) -> Reals:
-        """Return rows of vectors times the first belief's covariance."""
-        return np.asarray(vectors.dot(self.covariances[0]))
+        """Return rows of vectors times the covariance."""
+        return vectors.dot(self.covariances[0])  # type: ignore[no-any-return]
 
-    def observe(self, data: Observations, noise: Reals) -> Reals:
-        """Learn from counts, and return the scores of `kalman.observe`."""
-        return kalman.observe(self.means, self.covariances, noise, data.effects, data.cells)
+    def observe(self, data: Observations, noise: Reals, models: Integers | None = None) -> Reals:
+        """Update all beliefs, or the listed ones, by `kalman.observe`, and return each one's score."""
+        count, size = self.means.shape
+        batch = kalman.BATCH if size > kalman.BATCH else kalman.BATCH // 2
+        if noise is not STEADY and noise[-1, 1]:  # the rate walks only between batches, a sixteenth of D
+            batch = min(max(data.places.shape[1] // 16, 2), batch)
+        scores, workspace = np.zeros(count), np.zeros((batch + kalman.UNROLLED + 2, max(size, 2 * batch)))
+        models = np.arange(count) if models is None else models
+        kalman.observe(self.means, self.covariances, models, noise, *data, batch, scores, workspace)
+        return scores
 
-    def diffuse(self, amounts: Reals, unitary: Reals, tangent: Reals) -> None:
-        """Let the states wander."""
-        kalman.diffuse(self.means, self.covariances, amounts, unitary, tangent)
+    def update(self, data: Observations, noise: Reals) -> None:
+        """Update a lone belief, whose score is not needed."""
+        self.observe(data, noise)
 
-    def tangent(self) -> Reals:
-        """Return the covariance, of unit trace, of a small random turn of the first belief's state."""
-        turns = kalman.commutators(self.means[0], commutator_signs(self.means.shape[1]))
-        return np.asarray(turns.dot(turns.T) / (np.vdot(turns, turns) + 1e-300))
+    def is_slow(self, data: Observations) -> bool:
+        """Return whether `update` would take longer than `update_roughly`."""
+        return len(data.cells) * self.covariances.size > _DIRECT_WORK
 
-    def merge(self, shares: Reals, other: Self) -> None:
-        """Mix a share of another's first belief into each."""
-        kalman.merge(self.means, self.covariances, shares, other.means[0], other.covariances[0])
+    def update_roughly(self, data: Observations) -> bool:
+        """Update a lone belief with shots, and return True; or leave it, if the iteration does not end.
 
-    def around(self, mean: Reals) -> Self:
-        """Return one belief with this mean and no doubt, for `add_moments` to fill."""
-        return type(self)(mean[None], np.zeros((1,) + mean.shape * (self.covariances.ndim - 1)))
+        With W the inverse shot noise of each count, as in `kalman.predictive`, the change in the mean solves
 
-    def add_moments(self, weights: Reals, mixture: Self) -> None:
-        """Add the weighted second moments of these beliefs to those of a mixture."""
-        kalman.collapse(self.means, self.covariances, weights, mixture.means[0], mixture.covariances[0])
+            (C⁻¹ + Hᵀ W H) δ = Hᵀ W (y - H m)
+
+        Conjugate gradients, preconditioned by C, find it without an inverse (Hestenes and Stiefel
+        1952). Each variance then shrinks as if its coefficient had been measured
+        alone, by 1 + C_PP (Hᵀ W H)_PP, and the correlations stay.
+        """
+        mean, size = self.means[0], self.means.shape[1]
+        counts, shots, _ = data.cells.T
+        squared, variances = data.squared(), self.variances().clip(0)
+        expected, spread = shots * data.forward(mean), shots * shots * squared.forward(variances) + 1e-9
+        rates = (expected + np.sqrt(expected * expected + 3 * spread)) / 2
+        rates += (spread / (spread + rates)) ** 2 * (counts - rates)
+        weights = shots * shots / (rates + 1e-3)
+        residual = data.adjoint(weights / shots * (counts - expected), size)
+        direction = self.times(residual)
+        change, dual, error = np.zeros(size), residual, residual.dot(direction)
+        for _ in range(_ITERATIONS):  # dual is C⁻¹ direction
+            if error < _SOLVED:
+                mean += change
+                self.rescale((1 + variances * squared.adjoint(weights, size)) ** -0.5)
+                return True
+            image = dual + data.adjoint(weights * data.forward(direction), size)
+            step = error / direction.dot(image)
+            change, residual, before = change + step * direction, residual - step * image, error
+            error = residual.dot(preconditioned := self.times(residual))
+            direction, dual = preconditioned + error / before * direction, residual + error / before * dual
+        return False
+
+    def predict(self, plan: Motion, source: Self, tangent: Reals, prior: Reals) -> None:
+        """Mix shares of `source` into the beliefs, and let them walk, by `kalman.predict`."""
+        other = source.means[0], source.covariances[0]
+        kalman.predict(self.means, self.covariances, plan.shares, *other, *plan[1:], tangent, prior)
+
+    def moments(self, weights: Reals, mean: Reals) -> Self:
+        """Return one belief with this mean, and the weighted second moments of these beliefs about it."""
+        size, apart = len(mean), self.means[:, : len(mean)] - mean
+        moments = np.dot(apart.T * weights, apart)
+        for model, weight in enumerate(weights.tolist()):
+            if weight:
+                moments += weight * self.covariances[model, :size, :size]
+        return type(self)(mean[None], moments[None])
 
     def assign(self, model: int, other: Self, source: int = 0) -> None:
         """Make one belief the same as one of another stack, or of this one."""
@@ -150,27 +199,27 @@ class Beliefs:
         self.covariances[model].ravel()[:: len(variances) + 1] += variances * self.means[model, 0] ** 2
 
     def narrow(self, most: Reals) -> None:
-        """Hold the first belief's variances to these at most, and keep its correlations."""
+        """Hold the variances to these at most, and keep the correlations."""
         self.rescale(np.sqrt(np.minimum(np.abs(most / (self.variances() + 1e-300)), 1)))
 
     def rescale(self, factors: Reals) -> None:
-        """Multiply the first belief's standard deviations by these factors."""
-        self.covariances[0] *= np.outer(factors, factors)
+        """Multiply the standard deviations by these factors."""
+        self.covariances[0] *= factors
+        self.covariances[0] *= factors[:, None]
 
     def step_intensity(self, model: int) -> None:
-        """Let one belief's intensity, which scales all coefficients, step by about half."""
+        """Let one belief's intensity, which scales all coefficients, step by about half: C ← C + m mᵀ / 4."""
         self.covariances[model] += self.means[model, :, None] / 4 * self.means[model]
 
     def forget(self, model: int) -> None:
-        """Make one belief know nothing of the state, and only the rough size of the intensity."""
-        intensity = max(self.means[model, 0], 1)
-        prior = self.prior(self.means.shape[1].bit_length() >> 1)
-        self.means[model] = intensity * prior.means[0]
-        self.covariances[model] = 2 * intensity**2 * prior.covariances[0]
+        """Make one belief know nothing of the state, and of the intensity I only that it is about I ± I."""
+        intensity, size = max(self.means[model, 0], 1), self.means.shape[1]
+        self.means[model] = intensity * np.eye(1, size)
+        self.covariances[model] = 2 * intensity**2 / (math.sqrt(size) + 1) * np.eye(size)
         self.covariances[model, 0, 0] = intensity**2
 
     def normalised(self) -> Self:
-        """Return the first belief with its intensity divided out."""
+        """Return the belief about c / c₀, to first order: the state, with the intensity divided out."""
         intensity = max(self.means[0, 0], abs(self.covariances[0, 0, 0]) ** 0.5, 1e-100)
         mean = (self.means / intensity).clip(-2, 2)
         mean[0, 0] = 1
@@ -181,13 +230,14 @@ class Beliefs:
 def mixed(parts: Sequence[tuple[Beliefs, Reals]]) -> Beliefs:
     """Return the one Gaussian that has the moments of a mixture of stacks, each with its beliefs' weights.
 
+        m = Σ w_j m_j,    C = Σ w_j (C_j + (m_j - m)(m_j - m)ᵀ)
+
     It is of the same size as the first stack: a Hamiltonian in another is left out.
     """
-    (first, weights), *others = parts
-    mean = weights.dot(first.means)
-    for stack, weights in others:
-        mean += weights.dot(stack.means)[: len(mean)]
-    mixture = first.around(mean)
-    for stack, weights in parts:
-        stack.add_moments(weights, mixture)
+    size, parts = parts[0][0].means.shape[1], [part for part in parts if any(part[1].tolist())]
+    mean = sum([weights.dot(stack.means)[:size] for stack, weights in parts])
+    mixture, *others = [stack.moments(weights, mean) for stack, weights in parts]
+    for other in others:
+        for name in list(vars(mixture))[1:]:
+            vars(mixture)[name] += vars(other)[name]
     return mixture

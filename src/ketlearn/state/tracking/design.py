@@ -1,4 +1,13 @@
-"""What was measured, as linear functions of Pauli coefficients."""
+"""What was measured, as linear functions of the Pauli coefficients.
+
+The tracker describes a state of n qubits, of dimension d = 2ⁿ, by its D = 4ⁿ coefficients c_P = tr(P ρ), in
+the flattened order of `core.pauli`. The probability of an effect E is then e · c, with e_P = tr(P E) / d.
+
+A gate is described by its Choi state, whose first qubits stand for the input (Choi 1975).
+If the input is σ, the probability of E at the output is d_in tr(ρ σᵀ ⊗ E). A Pauli eigenstate σᵀ
+is an outcome of a Pauli basis, so a setting of a gate is the part of a joint basis that has one outcome at
+the input. That the gate preserves the trace means c_(P ⊗ I) = 0 for every P but the identity.
+"""
 
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -8,36 +17,86 @@ import numpy as np
 from ketlearn.core import pauli
 from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.core.density import to_matrix
-from ketlearn.core.jit import kernel
 from ketlearn.state.labels import basis_masks
 from ketlearn.state.readout import Readout
 
-FULL_QUBITS = 4  # the most qubits for which full covariances, of 16^n entries, are kept
-DRAWS = 64  # of typical errors, for a band that has no formula
+FULL_QUBITS = 4  # the most qubits for which full covariances, of 16ⁿ entries, are kept
+DRAWS = 64  # of typical errors, for a band that has no formula. They give its width to 9%
 
 
 class Observations(NamedTuple):
-    """Counts for `kalman.observe`. With `places`, each basis has the same effects on its coefficients."""
+    """Counts, in groups that each depend on a few coefficients. A group of shots is one setting.
+
+    The mean of count k is exposure_k (e_k · c) + background_k. For shots, the exposure is their number.
+
+    Attributes:
+        effects: Each e_k on the coefficients of its group, of shape (groups, counts a group, width). If all
+            groups have the same, they are given once.
+        places: The coefficients of each group, of shape (groups, width).
+        cells: The count, exposure and background, of shape (counts, 3).
+    """
 
     effects: Reals
+    places: Integers
     cells: Reals
-    places: Integers | None = None
+
+    @classmethod
+    def of_projectors(cls, effects: Reals, cells: Reals) -> "Observations":
+        """Return one group of counts, whose effects are of shape (counts, D)."""
+        return cls(np.array(effects[None]), np.arange(effects.shape[1])[None], np.array(cells))
+
+    def forward(self, vector: Reals) -> Reals:
+        """Return e_k · vector for each count."""
+        if len(self.effects) == 1:
+            return np.dot(vector[self.places], self.effects[0].T).ravel()  # type: ignore[no-any-return]
+        return np.vecdot(self.effects, vector[self.places][:, None]).ravel()  # type: ignore[no-any-return]
+
+    def adjoint(self, weights: Reals, size: int) -> Reals:
+        """Return Σ weights_k e_k, as a vector of `size` coefficients."""
+        grouped = weights.reshape(len(self.places), -1)
+        sums = grouped.dot(self.effects[0]) if len(self.effects) == 1 else grouped[:, None] @ self.effects
+        return np.bincount(self.places.ravel(), sums.ravel(), size)  # type: ignore[return-value]
+
+    def squared(self) -> "Observations":
+        """Return these with each entry of the effects squared, which is how they map variances."""
+        return Observations(self.effects * self.effects, self.places, self.cells)
 
 
 class OutcomeMap:
-    """The outcomes of every Pauli basis, as a readout gives them."""
+    """The outcomes of every Pauli basis, as a readout gives them.
 
-    def __init__(self, qubits: int, readout: Readout | None) -> None:
-        d = 2**qubits
-        self.places = basis_masks(np.arange(3**qubits), qubits)[:, None] & np.arange(d) * (d + 1)
-        self.readout, self.walsh = readout, reduce(np.kron, pauli.hadamards(qubits) / 2)
-        self.outcomes = self.walsh if readout is None else readout.matrix @ self.walsh
-        self.inverse = np.linalg.inv(self.outcomes)  # [substring, outcome]: what one shot says of it
-        self.noise = np.square(self.inverse).mean(axis=1)  # the variance of that, in the mixed state
-        self._full = None
-        if qubits <= FULL_QUBITS:
-            self._full = np.zeros((3**qubits, d, d * d))
-            np.put_along_axis(self._full, self.places[:, None], self.outcomes, 2)
+    Args:
+        measured: The number of qubits that are measured.
+        readout: Their readout error, if any.
+        inputs: The number of qubits at the input of a gate, or 0 for a state.
+
+    Attributes:
+        qubits: n, which for a gate counts its input too.
+        shape: That of a table of shots: settings, and outcomes. A gate's setting is its joint basis times
+            d_in, plus the outcome at the input.
+        sweep: The fewest settings that determine the state.
+        places: The d strings that each basis measures, of shape (3ⁿ, d).
+        outcomes: The map from those strings' coefficients to the basis's probabilities, of shape (d, d).
+        walsh: The same map without readout error: the Walsh-Hadamard matrix over d.
+        inverse: The inverse of `outcomes`: what one shot of each outcome says of each string.
+        noise: The variance of that for each string, in the maximally mixed state.
+        prior: The variance of each coefficient before any counts: 1 / (d + 1), as for a Haar-random pure
+            state, or 0 for one that cannot vary.
+        generators: The strings that a Hamiltonian may hold. On a gate it acts at the output.
+    """
+
+    def __init__(self, measured: int, readout: Readout | None, inputs: int = 0) -> None:
+        self.qubits, self.inputs, self.readout = inputs + measured, inputs, readout
+        d, d_out = 2**self.qubits, 2**measured
+        self.shape, self.sweep = (3**self.qubits << inputs, d_out), 4**inputs * 3**measured
+        self.places = basis_masks(np.arange(3**self.qubits), self.qubits)[:, None] & np.arange(d) * (d + 1)
+        self.walsh = reduce(np.kron, pauli.hadamards(self.qubits) / 2)
+        self.outcomes = self.walsh if readout is None else self._joint(readout) @ self.walsh
+        self.inverse = np.linalg.inv(self.outcomes)
+        self.noise = np.square(self.inverse).mean(axis=1)
+        letters = np.bitwise_or(*np.divmod(np.arange(d * d), d))  # a bit for each that is not I
+        self.prior = (letters % d_out > 0) / (d + 1)
+        self.generators = np.flatnonzero(letters < d_out)
 
     @property
     def calibrated(self) -> bool:
@@ -46,49 +105,49 @@ class OutcomeMap:
 
     @cached_property
     def miscalibrations(self) -> Reals:
-        """For each of some other calibrations, the change in what a true outcome says of each substring."""
+        """For each of some other calibrations, the change in what a true outcome says of each string."""
         assert self.readout is not None
         rng = np.random.default_rng(0)
-        others = np.array([self.readout.recalibrated(rng).matrix for _ in range(DRAWS)])
-        return np.asarray(self.inverse @ (others - self.readout.matrix))
+        others = np.array([self._joint(self.readout.recalibrated(rng)) for _ in range(DRAWS)])
+        return np.asarray(self.inverse @ (others - self._joint(self.readout)))
 
     def probabilities(self, coefficients: Reals) -> Reals:
-        """Return table[basis, outcome]."""
-        return np.asarray(coefficients[self.places] @ self.outcomes.T)
+        """Return the table of probabilities, whose rows are the settings."""
+        return (coefficients[self.places].dot(self.outcomes.T) * 2**self.inputs).reshape(self.shape)
 
-    def effects(self, basis: Integers, outcome: Integers) -> Reals:
-        """Return the effect of each outcome."""
-        assert self._full is not None
-        return self._full[basis, outcome]
+    def effect(self, basis: int, outcome: int) -> Reals:
+        """Return the e of one outcome of a state."""
+        effect = np.zeros(len(self.prior))
+        effect[self.places[basis]] = self.outcomes[outcome]
+        return effect
 
     def shots(self, table: Reals) -> Observations:
-        """Return the data of table[basis, outcome]."""
-        cells, used = np.empty((table.size, 3)), np.empty(len(table), np.int64)
-        used = used[: _list_cells(table, cells, used)]
-        cells = cells[: len(used) * table.shape[1]]
-        if self._full is None:
-            return Observations(self.outcomes, cells, self.places[used])
-        return Observations(self._full.take(used, 0).reshape(len(cells), self._full.shape[2]), cells)
+        """Return the settings of a table that have shots."""
+        totals = table.sum(axis=1)
+        (used,) = totals.nonzero()
+        cells = np.zeros((len(used), table.shape[1], 3))
+        cells[:, :, 0], cells[:, :, 1] = table.take(used, 0), totals[used, None]
+        if not self.inputs:
+            return Observations(self.outcomes[None], self.places.take(used, 0), cells.reshape(-1, 3))
+        bases, prepared = np.divmod(used, 2**self.inputs)
+        effects = self.outcomes.reshape(2**self.inputs, table.shape[1], -1)[prepared] * 2**self.inputs
+        return Observations(effects, self.places[bases], cells.reshape(-1, 3))
 
-
-@kernel
-def _list_cells(table: Reals, cells: Reals, used: Integers) -> int:
-    """List the bases that have shots, and their cells, and return how many bases those are."""
-    d, found = table.shape[1], 0
-    for basis in range(len(table)):
-        total = 0.0
-        for outcome in range(d):
-            total += table[basis, outcome]
-        if total != 0:
-            for outcome in range(d):
-                k = found * d + outcome
-                cells[k, 0], cells[k, 1], cells[k, 2] = table[basis, outcome], total, 0.0
-            used[found] = basis
-            found += 1
-    return found
+    def _joint(self, readout: Readout) -> Reals:
+        return np.asarray(np.kron(np.eye(2**self.inputs), readout.matrix))
 
 
 def coefficients(operator: Complexes) -> Reals:
-    """Return e, for which e @ c is the mean of a Hermitian matrix, or of a ket's projector."""
-    matrix = np.ascontiguousarray(to_matrix(operator))
-    return pauli.to_coefficients(matrix).ravel() / len(matrix)
+    """Return e, for which e · c is the mean of a Hermitian matrix, or of a ket's projector."""
+    return flattened(np.ascontiguousarray(to_matrix(operator))) / len(operator)
+
+
+def flattened(rho: Complexes) -> Reals:
+    """Return the coefficients c of a Hermitian matrix."""
+    return pauli.decompose(rho).ravel()  # type: ignore[no-any-return]
+
+
+def matrix_of(flat: Reals) -> Complexes:
+    """Return Σ c_P P / d."""
+    d = 1 << (len(flat).bit_length() >> 1)
+    return pauli.compose(flat.reshape(d, d) / d)  # type: ignore[no-any-return]

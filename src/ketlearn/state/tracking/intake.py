@@ -21,7 +21,7 @@ from ketlearn.state.tracking.updates import Updates, refuse_disorder, refuse_pro
 
 
 @dataclass
-class Totals:
+class IntakeTotals:
     """What a tracker has taken so far."""
 
     rows: int = 0
@@ -37,7 +37,7 @@ class Intake:
     """A method's `engine`, the rows that it has had, and the `open` rows whose update may yet go on."""
 
     def __init__(self, qubits: int, engine: Engine) -> None:
-        self.qubits, self.engine, self.progress = qubits, engine, Totals()
+        self.qubits, self.engine, self.progress = qubits, engine, IntakeTotals()
         self.open: Records | None = None
         self.held_back = False  # whether the open rows may be half a basis, and so count for nothing yet
         self.corrections = Corrections()
@@ -127,7 +127,7 @@ class Intake:
     def restore(self, archive: Archive) -> None:
         """Take the state that `to_archive` gave."""
         arrays = {k.removeprefix("engine."): v for k, v in archive.arrays.items() if k.startswith("engine.")}
-        self.progress = Totals(**archive.settings["progress"])
+        self.progress = IntakeTotals(**archive.settings["progress"])
         if not min(self.progress.rows, self.progress.updates, self.progress.shots) >= 0:
             raise ValueError("the totals are not counts")
         if self.progress.photonic:

@@ -6,7 +6,12 @@ has more counts than a state has parameters. So the counts are cut into blocks o
 state is fitted afresh to each, by one Kalman filter for each level of noise. The likelihoods of the blocks
 give a posterior over the levels, which a state that moves between blocks does not raise.
 
-A level is a pair of relative variances: that of the flicker, and what the walk gains with each count.
+A level is a pair of relative variances: that of the flicker, and what the walk gains with each count. They
+enter a filter as f and q in `kalman.observe`. After each block,
+
+    log p(level) ← max(log p(level) - max log p, floor) + log L(block | level)
+
+and the bank assumes 1.1 times the posterior mean, plus 0.6 standard deviations.
 """
 
 from functools import cache
@@ -18,7 +23,7 @@ from ketlearn.core.arrays import Reals
 from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import Observations
 
-_WALKS = np.array([0.002, 0.05, 1.0])  # over the flicker
+_WALKS = np.array([0.002, 0.05, 1.0])  # the walk's variance over the flicker's: next to none, some, and much
 _RUNGS = np.arange(8.0)  # flickers of 0.25%, 0.5%, ... 32%, at which filters run
 _FINE = np.arange(0, 7.1, 0.125)  # those to which their log-likelihoods are interpolated
 
@@ -40,46 +45,71 @@ _LOUDER, _CALMER = 12.0, 60.0
 # The level to assume is above the posterior mean by this factor, and by this share of its standard deviation.
 # Too low a level raises false alarms, while too high a one only delays the true ones.
 _MARGIN, _DEVIATIONS = 1.1, 0.6
-_PLAUSIBLE = 0.005
+_PLAUSIBLE = 0.005  # the chance of a quiet source below which its noise is reported
+_MEASURED = 0.2  # the sum of the changes in the levels' chances at which the counts have had their say
+# A block that raises the level by the first factor shows a louder source. One that raises it by the second is
+# a surprise, after which every block is fitted again.
+_RAISED, _SURPRISING = 1.3, 2.0
 _SPARE = 100  # counts of a block beyond the state's parameters, which give the flicker to 7%
 _CLOSELY, _THEN_EVERY = 400, 4  # counts that are all fitted, after the start or a surprise; then one block of
-# The rows of the block in progress, the blocks since the last surprise, and whether the last was dropped.
-_ROWS, _BLOCKS, _DROPPED = range(3)
 
 
 class SourceNoise(NamedTuple):
-    """Relative standard deviations of a source's rate. Each is zero unless the counts call for it."""
+    """Relative standard deviations of a source's rate. Each is zero unless the counts call for it.
 
-    flicker: float  # from one setting to the next
-    wander: float  # of its slow part, over a sweep of 6^n settings
-    measured: bool  # or else assumed, since the counts are too few to tell
+    Attributes:
+        flicker: From one setting to the next.
+        wander: Of its slow part, over a sweep of 6ⁿ settings.
+        measured: Whether they were, or else are assumed, since the counts are too few to tell.
+    """
+
+    flicker: float
+    wander: float
+    measured: bool
 
 
 class RateNoise:
     """The log-posterior of each level of noise, and the block of counts that has yet to enter it.
 
-    `level` is the one to assume, and `length` the counts of a block.
+    Args:
+        prior: The variance of each of the state's coefficients, before any counts.
+
+    Attributes:
+        level: The one to assume.
+        length: The counts of a block.
     """
 
-    def __init__(self, qubits: int) -> None:
-        self._qubits, self._logs, self._totals = qubits, _PRIOR.copy(), np.zeros(3)
-        self.length = max(min(6**qubits, 4**qubits + _SPARE), 12)
-        self._block = np.zeros((3 * self.length, 3 + 4**qubits))  # laid out as a `ProjectorPool`
-        self._turned = np.zeros(4**qubits)  # what a rotation has added to the coefficients within the block
+    def __init__(self, prior: Reals) -> None:
+        self._prior, self._qubits, self._logs = prior, len(prior).bit_length() >> 1, _PRIOR.copy()
+        self.length = max(min(6**self._qubits, len(prior) + _SPARE), 12)
+        self._block = np.zeros((3 * self.length, 3 + len(prior)))  # laid out as a `ProjectorPool`
+        self._rotated = np.zeros(len(prior))  # what a rotation has added to the coefficients within the block
+        # The rows of the block in progress, the blocks since the last surprise, and whether one was dropped.
+        self._rows, self._blocks, self._dropped = 0, 0, False
         self.level = _assumed(self._logs)
 
     def parts(self) -> dict[str, Reals]:
-        """Return the arrays that are the whole state. They are not copies."""
-        parts = {"logs": self._logs, "level": self.level, "block": self._block, "totals": self._totals}
-        return {f"noise.{name}": array for name, array in (parts | {"turned": self._turned}).items()}
+        """Return the arrays that, with `totals`, are the whole state, by their saved names. Not copies."""
+        parts = {"logs": self._logs, "level": self.level, "block": self._block, "turned": self._rotated}
+        return {f"noise.{name}": array for name, array in parts.items()}
+
+    @property
+    def totals(self) -> Reals:
+        """The rows, the blocks, and whether one was dropped, as they are saved."""
+        return np.array([self._rows, self._blocks, self._dropped], float)
+
+    @totals.setter
+    def totals(self, saved: Reals) -> None:
+        rows, blocks, dropped = saved.tolist()
+        self._rows, self._blocks, self._dropped = int(rows), int(blocks), bool(dropped)
 
     def possible(self) -> bool:
         """Return whether a run could have led to these parts, as far as signs and sizes show."""
-        return bool(min(*self.level, *self._totals) >= 0 and self._totals[_ROWS] < 2 * self.length)
+        return bool(min(*self.level, self._rows, self._blocks) >= 0 and self._rows < 2 * self.length)
 
     def given(self, data: Observations) -> "RateNoise":
         """Return the noise after these counts, as a block by themselves."""
-        noise = RateNoise(self._qubits)
+        noise = RateNoise(self._prior)
         noise._logs[:] = self._logs
         noise.fit(data)
         return noise
@@ -87,7 +117,7 @@ class RateNoise:
     def summary(self) -> SourceNoise:
         """Return the posterior mean of each kind of noise, or the assumed flicker until the counts tell."""
         chances = _chances(self._logs)
-        measured = bool(np.abs(chances - _chances(_PRIOR)).sum() > 0.2)
+        measured = bool(np.abs(chances - _chances(_PRIOR)).sum() > _MEASURED)
         flicker, walk = np.sqrt(chances.dot(_LEVELS) * [1, 6**self._qubits])
         flicker = flicker * (chances[0] < _PLAUSIBLE) if measured else self.level[0] ** 0.5
         walk *= chances[: 1 + len(_FINE)].sum() < _PLAUSIBLE  # the slowest walk stands for none
@@ -98,39 +128,39 @@ class RateNoise:
 
         A minimal set of projectors shows no noise by itself, so it begins the first block instead.
         """
-        if len(data.cells) > 4**self._qubits:
+        if len(data.cells) > len(self._prior):
             self.fit(data)
-            self._totals[_ROWS] = -1  # so that `add` does not count them again
+            self._rows = -1  # so that `add` does not count them again
 
-    def turn(self, change: Reals) -> None:
-        """Allow for the state's rotation since the last counts, which would else pass for noise."""
-        self._turned[:] = self._turned + change if self._totals[_ROWS] > 0 else 0
+    def allow_for(self, rotation: Reals) -> None:
+        """Allow for what a rotation has added since the last counts, or it would pass for noise."""
+        self._rotated[:] = self._rotated + rotation if self._rows > 0 else 0
 
     def add(self, data: Observations, *, wait: bool) -> bool:
         """Take counts, and return whether they ended a block that showed the source to be louder.
 
         With `wait`, a block may grow to twice its length, in case it is about to be dropped.
         """
-        rows, blocks, _ = map(int, self._totals)
+        rows, blocks = self._rows, self._blocks
         if rows < 0:
-            self._totals[_ROWS] = 0
+            self._rows = 0
             return False
         block = self._block[: rows + len(data.cells)]
-        block[rows:, :3], block[rows:, 3:] = data.cells, data.effects
-        block[rows:, 2] += data.cells[:, 1] * data.effects.dot(self._turned)  # as if it were background
-        self._totals[_ROWS] = len(block)
+        block[rows:, :3], block[rows:, 3:] = data.cells, data.effects[0]
+        block[rows:, 2] += data.cells[:, 1] * data.forward(self._rotated)  # as if it were background
+        self._rows = len(block)
         if len(block) < self.length * (1 + wait):
             return False
-        self._totals[:], before = (0, blocks + 1, 0), self.level.copy()
+        self._rows, self._blocks, self._dropped, before = 0, blocks + 1, False, self.level.copy()
         if blocks * self.length < _CLOSELY or blocks % _THEN_EVERY == 0:
-            self.fit(Observations(block[:, 3:].copy(), block[:, :3].copy()))
-        if (self.level > 2 * before).any():
-            self._totals[_BLOCKS] = 0
-        return bool((self.level > 1.3 * before).any())
+            self.fit(Observations.of_projectors(block[:, 3:], block[:, :3]))
+        if (self.level > _SURPRISING * before).any():
+            self._blocks = 0
+        return bool((self.level > _RAISED * before).any())
 
     def fit(self, data: Observations) -> None:
         """Learn from a block of counts."""
-        filters = Beliefs.prior(self._qubits)
+        filters = Beliefs.unknown(self._prior)
         filters.forget(0)
         scores = filters.repeat(len(_FILTERED)).observe(data, _FILTERED)
         scores = np.append(scores[0], scores[1:].reshape(len(_WALKS), -1).dot(_interpolation()))
@@ -143,14 +173,14 @@ class RateNoise:
 
         Never twice in a row, or a loud source would hide its own noise.
         """
-        if not self._totals[_DROPPED]:
-            self._totals[:] = 0, 0, 1
+        if not self._dropped:
+            self._rows, self._blocks, self._dropped = 0, 0, True
 
     def assume(self, level: Reals) -> None:
         """Start again from the levels within a factor of about e of this one."""
         least = _LEVELS[1] / 2
         self._set(_PRIOR - np.square(np.log((_LEVELS + least) / (level + least))).sum(axis=1) / 2)
-        self._totals[_BLOCKS] = 0
+        self._blocks = 0
 
     def _set(self, logs: Reals) -> None:
         self._logs[:], self.level[:] = logs, _assumed(logs)

@@ -1,11 +1,18 @@
 """Counts that wait for the bank's next step.
 
-A step costs far more than a row. So updates are pooled for as long as that loses almost nothing: for a small
-part of the tracker's present memory, and only while they look as the tracker expects.
+A step costs far more than a row. So updates are pooled for as long as that loses almost nothing: for a part
+of the tracker's present memory (`Bank.limits`), and only while they look as the tracker expects. For shots,
+that is Pearson's test, of each update and now and then of the whole pool. With N the shots of a setting, and
+p ± σ the forecast of each probability, a step is due once
+
+    Σ (y - N p)² / (N p + N² σ² + 1/2)  >  k + 6 √k + 8
+
+for k degrees of freedom. For a projector it is due at a miss of four standard deviations.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,41 +23,63 @@ from ketlearn.state.tracking.design import Observations, OutcomeMap, coefficient
 from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.updates import Updates
 
-# A pool's totals. MOMENT is the sum of shots times the time since START, when the last pool ended.
-UPDATES, SHOTS, MOMENT, START, NOW, NEXT_CHECK = range(6)
-_MOST_UPDATES = 2**17
+_MOST_UPDATES = 2**17  # in one pool, so that the alarms look at least this often
+_TESTED_SHOTS = 8  # the fewest that Pearson's test is run on, and the fewest between two tests of a pool
+_TESTS = 32  # of a pool, while it grows e times larger
+_DEVIATIONS = 4.0  # by which a projector's count misses its forecast, for a step to be due
 _NO_TIMES = np.empty(0)
+
+
+class PoolTotals(NamedTuple):
+    """What a pool holds. Without timestamps, time is shots, or rows of projectors.
+
+    Attributes:
+        updates: Their number.
+        shots: The sum of their counts.
+        moment: The sum of the shots times their time since `start`.
+        start: When the last pool ended.
+        now: The time of the latest counts.
+        next_test: The shots at which the whole pool is next tested.
+    """
+
+    updates: float = 0.0
+    shots: float = 0.0
+    moment: float = 0.0
+    start: float = 0.0
+    now: float = 0.0
+    next_test: float = 0.0
 
 
 @dataclass
 class Pool:
-    """The totals that both kinds of pool keep. Without timestamps, time is shots, or rows of projectors."""
+    """What both kinds of pool keep."""
 
     design: OutcomeMap
     table: Reals
-    totals: Reals = field(default_factory=lambda: np.zeros(6))
+    totals: PoolTotals = PoolTotals()  # noqa: RUF009 (it is immutable)
 
     def middle(self) -> float:
         """Return the mean time of the counts."""
-        _, shots, moment, start, now, _ = self.totals.tolist()
-        return float(start + moment / shots if shots else now)
+        _, shots, moment, start, now, _ = self.totals
+        return start + moment / shots if shots else now
 
-    def empty(self) -> None:
-        """Start the next pool."""
-        now = self.totals[NOW]
+    def begin(self, now: float) -> None:
+        """Empty the pool, and start the next at this time."""
         self.table.fill(0)
-        self.totals.fill(0)
-        self.totals[START] = self.totals[NOW] = now
+        self.totals = PoolTotals(start=now, now=now)
 
 
 class ShotPool(Pool):
-    """Shots, in table[basis, outcome]."""
+    """Shots, in table[setting, outcome]."""
 
     def forecast(self, belief: Beliefs, intensity: float, rate: RateNoise | None) -> Reals:
-        """Return what `fill` expects: each basis's probabilities, and then the variance of one of them."""
-        expected = np.empty((len(self.table), self.table.shape[1] + 1))
-        _forecast(belief.means[0], belief.variances(), self.design.places, self.design.outcomes, expected)
-        return expected
+        """Return what `fill` expects: each setting's row of p and then σ², and a row of workspace."""
+        (settings, outcomes), design = self.table.shape, self.design
+        expected = np.zeros((settings + 1, outcomes + 1))
+        expected[:-1, :-1] = design.probabilities(belief.means[0])
+        variances = belief.variances()[design.places].sum(axis=1) / outcomes**2
+        expected[:-1, -1] = variances.repeat(2**design.inputs)
+        return np.maximum(expected, 0, out=expected)
 
     def fill(
         self, updates: Updates, start: int, stop: int, expected: Reals, limits: tuple[float, float]
@@ -59,7 +88,9 @@ class ShotPool(Pool):
         rows = updates.rows
         times = _NO_TIMES if rows.time is None else rows.time
         columns = rows.basis, rows.outcome, rows.count, times, updates.bounds
-        return _fill(*columns, start, stop, self.table, self.totals, expected, *limits)  # type: ignore[arg-type]
+        start, due, *totals = _fill(*columns, start, stop, self.table, expected, *limits, *self.totals)  # type: ignore[arg-type]
+        self.totals = PoolTotals._make(totals)
+        return start, due
 
     def data(self, intensity: float) -> Observations:
         """Return the counts."""
@@ -83,37 +114,35 @@ class ProjectorPool(Pool):
 
         With no limit on its shots, the pool is the first. That one ends where a second sweep begins.
         """
-        rows, totals, mean, first = updates.rows, self.totals, expected[0], limits[0] == math.inf
+        rows, mean, first = updates.rows, expected[0], limits[0] == math.inf
         assert rows.exposure is not None
         most = len(self.table) if first else max(len(mean), 6)
         for row in range(start, stop):
-            now, held = totals[NOW] + 1 if rows.time is None else rows.time[row], int(totals[UPDATES])
+            pooled, shots, moment, began, now, _ = self.totals
+            now, held = now + 1 if rows.time is None else float(rows.time[row]), int(pooled)
             if rows.effects is None:
-                effect = self.design.effects(rows.basis[row], rows.outcome[row])  # type: ignore[index]
+                effect = self.design.effect(rows.basis[row], rows.outcome[row])  # type: ignore[index]
             else:
                 effect = coefficients(rows.effects[row])
-            count, background = rows.count[row], 0 if rows.accidentals is None else rows.accidentals[row]
-            exposure = rows.exposure[row]
+            count, exposure = float(rows.count[row]), rows.exposure[row]
+            background = 0 if rows.accidentals is None else rows.accidentals[row]
             if first:
                 odd = held >= len(mean) and (self.table[:held, 3:] == effect).all(axis=1).any()
-            else:  # four standard deviations from the forecast
+            else:
                 rate = max(exposure * effect.dot(mean), 0) + background
-                beyond = (count - rate) ** 2 / 16 - rate - 1
+                beyond = ((count - rate) / _DEVIATIONS) ** 2 - rate - 1
                 odd = beyond > 0 and beyond > exposure**2 * effect.dot(expected[1:]).dot(effect)
-            if held and (odd or held >= most or now - totals[START] > limits[1]):
+            if held and (odd or held >= most or now - began > limits[1]):
                 return row, True
             self.table[held, :3], self.table[held, 3:] = (count, exposure, background), effect
-            totals[: MOMENT + 1] += 1, count, count * (now - totals[START])
-            totals[NOW] = now
-            if odd or held + 1 >= most or totals[SHOTS] >= limits[0] or now - totals[START] > limits[1]:
+            self.totals = PoolTotals(pooled + 1, shots + count, moment + count * (now - began), began, now)
+            if odd or held + 1 >= most or shots + count >= limits[0] or now - began > limits[1]:
                 return row + 1, True
         return stop, False
 
     def head(self, rows: int) -> "ProjectorPool":
         """Return a pool of the first rows, for its `intensity` and `data`."""
-        head = ProjectorPool(self.design, self.table[:rows])
-        head.totals[UPDATES] = rows
-        return head
+        return ProjectorPool(self.design, self.table[:rows], PoolTotals(updates=rows))
 
     def intensity(self) -> float:
         """Return the intensity that these counts would show in the maximally mixed state."""
@@ -123,29 +152,26 @@ class ProjectorPool(Pool):
 
     def data(self, intensity: float) -> Observations:
         """Return the counts, with exposures in units of an intensity."""
-        used = self.table[: int(self.totals[UPDATES])]
-        return Observations(used[:, 3:].copy(), used[:, :3] * [1, intensity, 1])
+        used = self.table[: int(self.totals.updates)]
+        return Observations.of_projectors(used[:, 3:], used[:, :3] * [1, intensity, 1])
 
 
 @kernel
-def _forecast(mean: Reals, variances: Reals, places: Integers, outcomes: Reals, expected: Reals) -> None:
-    d = len(outcomes)
-    seen = np.empty(d)
-    for basis in range(len(places)):
-        doubt = 0.0
-        for string in range(d):
-            seen[string] = mean[places[basis, string]]
-            doubt += variances[places[basis, string]]
-        expected[basis, d] = max(doubt, 0.0) / (d * d)
-        for outcome in range(d):
-            chance = 0.0
-            for string in range(d):
-                chance += outcomes[outcome, string] * seen[string]
-            expected[basis, outcome] = max(chance, 0.0)
-
-
-@kernel
-def _is_odd(pearson: float, freedom: float) -> bool:
+def _is_odd(counts: Reals, first: int, last: int, expected: Reals, setting: int, outcomes: int) -> bool:
+    """Run Pearson's test on the rows of counts from `first` to `last`, the first of which is of `setting`."""
+    pearson = freedom = 0.0
+    while first < last:
+        shots, outcome = 0.0, 0
+        while outcome < outcomes:
+            shots += counts[first, outcome]
+            outcome += 1
+        freedom += (outcomes - 1) * (shots > 0)
+        while outcome and shots > 0:
+            outcome -= 1
+            mean = shots * expected[setting, outcome]
+            miss = counts[first, outcome] - mean
+            pearson += miss * miss / (mean + shots * shots * expected[setting, outcomes] + 0.5)
+        first, setting = first + 1, setting + 1
     return pearson > freedom + 6 * math.sqrt(freedom) + 8
 
 
@@ -159,48 +185,40 @@ def _fill(
     start: int,
     stop: int,
     table: Reals,
-    totals: Reals,
     expected: Reals,
     most_shots: float,
     most_time: float,
-) -> tuple[int, bool]:
-    updates, shots, moment, began, now, next_check = totals
-    outcomes, due = table.shape[1], False
+    updates: float,
+    shots: float,
+    moment: float,
+    began: float,
+    now: float,
+    next_test: float,
+) -> tuple[int, bool, float, float, float, float, float, float]:
+    """As `ShotPool.fill`. It takes the fields of `PoolTotals`, and returns them last."""
+    settings, outcomes, due = len(table), table.shape[1], False
+    zero = np.int64(0)  # a literal would have `_is_odd` compiled once more
     while start < stop and not due:
-        first, last = np.uint64(bounds[start]), np.uint64(bounds[start + 1] - 1)
-        line, added = np.uint64(basis[first]), count[last]
-        for row in range(first, last):
+        first, end = np.uint64(bounds[start]), np.uint64(bounds[start + 1])
+        setting, added = basis[first], 0.0
+        for row in range(first, end):
             added += count[row]
-        then = times[last] if len(times) else now + added
-        if added >= 8:
-            pearson, slack = 0.0, 0.5 + added**2 * expected[line, outcomes]
-            for o in range(outcomes):  # as if no outcome had occurred, which the rows then correct
-                pearson += (added * expected[line, o]) ** 2 / (added * expected[line, o] + slack)
-            for row in range(first, last + np.uint64(1)):
-                mean = added * expected[line, np.uint64(outcome[row])]
-                pearson += ((count[row] - mean) ** 2 - mean**2) / (mean + slack)
-            due = _is_odd(pearson, outcomes - 1.0)
-        if updates and (due or then - began > most_time):
+        then = times[bounds[start + 1] - 1] if len(times) else now + added
+        if added >= _TESTED_SHOTS:
+            for column in range(outcomes):
+                expected[settings, column] = 0
+            for row in range(first, end):
+                expected[settings, np.uint64(outcome[row])] += count[row]
+            due = _is_odd(expected, settings, settings + 1, expected, setting, outcomes)
+        if updates and (due or then - began > most_time):  # this update belongs to the next pool
             due = True
             break
-        table[line, np.uint64(outcome[last])] += count[last]
-        for row in range(first, last):
-            table[line, np.uint64(outcome[row])] += count[row]
+        for row in range(first, end):
+            table[np.uint64(setting), np.uint64(outcome[row])] += count[row]
         start, now, updates, shots = start + 1, then, updates + 1, shots + added
         moment += added * (now - began)
         due = due or shots >= most_shots or now - began > most_time or updates >= _MOST_UPDATES
-        if shots >= next_check and not due:
-            next_check, pearson, freedom = shots + max(8, shots / 32), 0.0, 0.0
-            for b in range(len(table)):
-                total = 0.0
-                for o in range(outcomes):
-                    total += table[b, o]
-                if total:
-                    freedom, slack = freedom + outcomes - 1, 0.5 + total**2 * expected[b, outcomes]
-                    for o in range(outcomes):
-                        mean = total * expected[b, o]
-                        pearson += (table[b, o] - mean) ** 2 / (mean + slack)
-            due = _is_odd(pearson, freedom)
-    totals[UPDATES], totals[SHOTS], totals[MOMENT] = updates, shots, moment
-    totals[NOW], totals[NEXT_CHECK] = now, next_check
-    return start, due
+        if shots >= next_test and not due:
+            next_test = shots + (shots / _TESTS if shots > _TESTS * _TESTED_SHOTS else _TESTED_SHOTS)
+            due = _is_odd(table, zero, settings, expected, zero, outcomes)
+    return start, due, updates, shots, moment, began, now, next_test

@@ -1,21 +1,41 @@
-"""From a Gaussian belief to what a user asks for: a state, a fidelity with its band, the next basis."""
+"""From a Gaussian belief to what a user asks for: a state, a fidelity with its band, the next basis.
+
+The belief now is the bank's mixture, moved along its velocity and updated with the counts that are still
+pooled. Only a copy is, so that asking changes nothing.
+
+**The state.** The mean's eigenvalues are cleaned (`spectrum`). Errors are correlated, so that change Δ says
+something of the other directions too. With V the coefficients of the eigenvectors' projectors, the
+eigenvectors are taken from the regression
+
+    m + 0.7 C Vᵀ (V C Vᵀ)⁻¹ Δ
+
+and the result is then held to the counts where they are sharp (`reconcile`).
+
+**A band** on o · c is centred on the estimate x with the prior taken out, of variance v (`Beliefs.unbiased`):
+
+    x ± (1.96 (1 + 0.2 w) √v + Σ |o_P| over the unmeasured strings)
+
+w is the weight of the moving models during the first sweep, and rises to 1 over the second. The variance of
+a readout's calibration is added (`averages`), and the edges then move out by the `lag`.
+"""
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import from_spectrum, hermitian_part, nearest_spectrum, square_root
-from ketlearn.core.pauli import from_coefficients, to_coefficients
 from ketlearn.state.estimate import Z_95, Estimate
 from ketlearn.state.tracking.averages import Averages
 from ketlearn.state.tracking.bank import Bank
-from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import DRAWS, OutcomeMap, coefficients
+from ketlearn.state.tracking.beliefs import STEADY, Beliefs
+from ketlearn.state.tracking.design import DRAWS, Observations, coefficients, flattened, matrix_of
 from ketlearn.state.tracking.lag import Lag
 from ketlearn.state.tracking.lapack import eigh, solve
+from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.reconcile import explains, reconciled
 from ketlearn.state.tracking.spectrum import clean_spectrum, projector_coefficients
 from ketlearn.state.tracking.variances import Variances
@@ -23,55 +43,110 @@ from ketlearn.state.tracking.variances import Variances
 # No model of a drift is exact, and one that has not shown yet shifts an estimate all the same. Without this
 # share added, bands hold the truth 85% of the time in the worst drifts.
 _MARGIN = 0.2
+_REGRESSED = 0.7  # of the change in the eigenvalues. The rest of it is the cleaning's own error
+_RIDGE = 1e-3  # of the eigenvalues' total variance. Their sum is fixed, so their covariance is singular
+_TRUST = 0.5  # how much of the band the value may use, to be that of the state: about one standard deviation
+
+
+class Pooled(NamedTuple):
+    """The counts that the bank has yet to see.
+
+    Attributes:
+        data: Those counts, if there are any.
+        updates: Their number.
+        since: The time from the bank's last step to their mean time.
+        ahead: The time from then until now.
+    """
+
+    data: Observations | None
+    updates: float
+    since: float
+    ahead: float
 
 
 class Posterior:
-    """One belief about the state now, and the bank that it comes from.
+    """What is known of the state now. Each part is worked out when it is first asked for.
 
-    `wary` is the share of the bands' margin that applies even if the state seems still.
-    The guess at the state is made from the belief `sharp`, where that differs from the one behind the bands.
+    Args:
+        bank: The filters, which must not step while this is in use.
+        lag: Their misses.
+        pooled: The counts since their last step.
+        rate: The noise of the source, for projector counts.
     """
 
-    def __init__(
-        self,
-        belief: Beliefs,
-        design: OutcomeMap,
-        bank: Bank,
-        lag: Lag,
-        wary: float,
-        sharp: Beliefs | None = None,
-    ) -> None:
-        self.belief, self.mean, self._sharp = belief, belief.means[0], sharp or belief
-        self._design, self._bank, self._lag, self._wary = design, bank, lag, wary
-        self._d = round(len(self.mean) ** 0.5)
+    def __init__(self, bank: Bank, lag: Lag, pooled: Pooled, rate: RateNoise | None) -> None:
+        self._design, self._bank, self._lag, self._pooled, self._rate = bank.design, bank, lag, pooled, rate
+        self._d = 2**bank.design.qubits
+        self._rho: Complexes | None = None
+        self._belief: Beliefs | None = None
 
-    @cached_property
+    @property
+    def belief(self) -> Beliefs:
+        """The belief behind the bands."""
+        self._belief = self._belief or self._now(self._rate.level[None] if self._rate else STEADY)
+        return self._belief
+
+    @property
     def rho(self) -> Complexes:
         """The best guess at the state."""
-        return reconciled(self._cleaned(), self._counted)
+        if self._rho is None:
+            sharp = self._sharp()
+            # On many qubits, a guess may rightly put back much that the prior took.
+            self._counted = sharp.averages() if isinstance(sharp, Variances) else sharp
+            self._rho = reconciled(self._cleaned(sharp), self._counted)
+        return self._rho
 
-    @cached_property
-    def _counted(self) -> Beliefs:
-        """What a guess is held to. On many qubits it may rightly put back much that the prior took."""
-        return self._sharp.averages() if isinstance(self._sharp, Variances) else self._sharp
+    def _now(self, noise: Reals) -> Beliefs:
+        belief = self._ahead(self._bank.mixture.repeat(1), self._pooled.since)
+        if self._pooled.data:
+            belief.update(self._pooled.data, noise)
+        self._ahead(belief, self._pooled.ahead)
+        return belief.normalised() if self._rate else belief
 
-    def _cleaned(self) -> Complexes:
+    def _ahead(self, belief: Beliefs, time: float) -> Beliefs:
+        belief.means += self._bank.velocity * time
+        return belief
+
+    def _sharp(self) -> Beliefs:
+        """Return the belief that the guess is made from."""
+        data, _, since, ahead = self._pooled
+        if self._rate:
+            # Until the counts show the source's noise, the state is the one that a fit would give. The bands
+            # allow for the noise all the same.
+            return (
+                self.belief if self._bank.tally.steps or self._rate.summary().measured else self._now(STEADY)
+            )
+        if data and not self._design.inputs and self._bank.mixture.is_slow(data):
+            belief = self._ahead(self._bank.mixture.repeat(1), since)
+            if belief.update_roughly(data):
+                return self._ahead(belief, ahead)
+        return self.belief
+
+    def _cleaned(self, belief: Beliefs) -> Complexes:
         """Return the mean, less what noise and the prior did to its spectrum."""
-        d, belief, mean = self._d, self._sharp, self._sharp.means[0]
-        values, vectors = eigh(self._matrix(mean))
+        d, mean = self._d, belief.means[0]
+        values, vectors = eigh(matrix_of(mean))
         projectors = projector_coefficients(vectors)
         shared = belief.times(projectors)
         covariance = shared.dot(projectors.T)
-        cleaned = clean_spectrum(values, covariance, shared.dot(shared.T) * (d + 1), belief.doubt())
-        # Errors are correlated, so what corrects the eigenvalues says something of the eigenvectors too.
+        cleaned = clean_spectrum(values, covariance, shared.dot(shared.T) * (d + 1), belief.total_variance())
         diagonal = covariance.ravel()[:: d + 1]
-        diagonal += 1e-3 * abs(sum(diagonal.tolist())) + 1e-14
-        vectors = eigh(self._matrix(mean + solve(covariance, 0.7 * (cleaned - values)).dot(shared)))[1]
-        return np.asarray(hermitian_part((vectors * cleaned).dot(vectors.conj().T)))
+        diagonal += _RIDGE * abs(sum(diagonal.tolist())) + 1e-14
+        vectors = eigh(matrix_of(mean + solve(covariance, _REGRESSED * (cleaned - values)).dot(shared)))[1]
+        return hermitian_part((vectors * cleaned).dot(vectors.conj().T))  # type: ignore[no-any-return]
+
+    @property
+    def _wary(self) -> float:
+        """The share of the bands' margin that applies even if the state seems still.
+
+        One sweep of shots is as good as a fit. After it the state may have drifted. A source always may.
+        """
+        sweeps = (self._bank.tally.updates + self._pooled.updates) / self._design.sweep
+        return 1.0 if self._rate else min(max(sweeps - 1, 0), 1)
 
     @cached_property
     def _guess(self) -> Reals:
-        return to_coefficients(self.rho).ravel()
+        return flattened(self.rho)
 
     @cached_property
     def _averages(self) -> Averages:
@@ -83,20 +158,25 @@ class Posterior:
         return self.belief.unmeasured()
 
     def expect(self, observable: Reals, low: float, high: float) -> Estimate:
-        """Return the mean of an observable, given as `coefficients`, whose values lie from low to high."""
+        """Return the mean of an observable, given as `coefficients`, whose values lie from low to high.
+
+        The value is that of `rho` within half the band of the centre x. Past that limit L, it is
+        x + L² / (guess - x), which falls back to x as the two part.
+        """
         guess = min(max(float(observable.dot(self._guess)), low), high)
         # The band must hold for any state, so the prior is taken out of it. A coefficient that was never
         # measured may be anything from -1 to 1.
         measured = observable * ~self.unmeasured
         measured[0] = 0
-        centre, variance = self.belief.unbiased(measured, moving=self._bank.moving())
-        trust = 0.5  # how much of the band the guess may use. On many qubits its bias exceeds that
+        moving, trust = self._bank.models.moving(), _TRUST
+        centre, variance = self.belief.unbiased(measured, moving=moving)
         inflation, noise = self._averages.inflation(measured), variance
         if isinstance(self.belief, Variances):
             # The state may make shots less noisy than coins, but it does not make a drift any smaller.
-            variance, trust = variance * (inflation + self._bank.moving() * max(1 - inflation, 0)), 0
+            # And on many qubits, the bias of the guess exceeds its share of the band.
+            variance, trust = variance * (inflation + moving * max(1 - inflation, 0)), 0
             noise = inflation * self.belief.noise(measured)
-        reach = Z_95 * (1 + _MARGIN * max(self._wary, self._bank.moving())) * variance**0.5
+        reach = Z_95 * (1 + _MARGIN * max(self._wary, moving)) * variance**0.5
         # Within a first sweep, the misses are mostly noise. A calibration's error shows as a lag too.
         spare = (1 - self._wary) * reach
         if self._design.calibrated:
@@ -114,17 +194,20 @@ class Posterior:
         return behind.applied(band, low, high, spare)
 
     def mixed_fidelity(self, target: Complexes) -> Estimate:
-        """Return the fidelity to a density matrix, with a band from states drawn about the guess."""
+        """Return the fidelity to a density matrix, with a band from states drawn about the guess.
+
+        It is a parametric bootstrap: errors are drawn from the belief, and each sum is projected on states.
+        """
         root = square_root(target)
         noise = self.belief.draw(DRAWS) / np.sqrt(np.maximum(self.belief.known(), 0.1))
         if self._design.calibrated:
             noise += self._averages.calibration_errors()
-        states = [self.rho, *(from_spectrum(*nearest_spectrum(self.rho + self._matrix(e))) for e in noise)]
+        states = [self.rho, *(from_spectrum(*nearest_spectrum(self.rho + matrix_of(e))) for e in noise)]
         overlaps = root.conj().T @ np.array(states) @ root
         value, *drawn = np.minimum(np.sqrt(np.linalg.eigvalsh(overlaps).clip(0)).sum(axis=1) ** 2, 1).tolist()
         # Fidelity is concave, so noise lowers it: the guess lies below the truth as the draws lie below it.
         # Or it lies above, where cleaning spread out a tail that is in truth as uneven as theirs.
-        reach = Z_95 * (1 + _MARGIN * self._bank.moving()) * float(np.std(drawn))
+        reach = Z_95 * (1 + _MARGIN * self._bank.models.moving()) * float(np.std(drawn))
         bias = max(value - float(np.mean(drawn)), 0)
         band = Estimate(value, min(value - reach - bias, *drawn), value + reach + 2 * bias)
         # Its slope is taken at the mean of the draws, which has no eigenvalue of zero to make it infinite.
@@ -139,20 +222,25 @@ class Posterior:
         return behind.applied(band, 0.0, 1.0, reach / 4)
 
     def best_basis(self, shots: float, observable: Reals | None) -> int:
-        """Return the basis whose shots would most lower the variance of an observable, or the total."""
+        """Return the basis whose shots would most lower the variance of an observable, or the total.
+
+        With H the basis's outcomes and R their shot noise, the covariance would fall by
+        C Hᵀ (H C Hᵀ + R)⁻¹ H C. This is a Bayesian A-optimal design of one step (Chaloner and Verdinelli
+        1995).
+        """
         design = self._design
         places, outcomes = design.places, design.outcomes
         spread = outcomes @ self.belief.blocks(places, 1) @ outcomes.T
-        rates = design.probabilities(self.mean).clip(0) + np.sqrt(spread.diagonal(0, 1, 2).clip(1e-18)) / 2
+        rates = (
+            design.probabilities(self.belief.means[0]).clip(0)
+            + np.sqrt(spread.diagonal(0, 1, 2).clip(1e-18)) / 2
+        )
         spread += rates[:, None] * np.eye(self._d) / min(shots, 1e6) + 1e-12 * np.eye(self._d)
         if observable is None:
             shared = outcomes @ self.belief.blocks(places, 2) @ outcomes.T
             return int(np.linalg.solve(spread, shared).trace(0, 1, 2).argmax())
         shared = self.belief.times(observable)[places] @ outcomes.T
         return int(np.vecdot(shared, np.linalg.solve(spread, shared[..., None])[..., 0]).argmax())
-
-    def _matrix(self, flat: Reals) -> Complexes:
-        return from_coefficients(flat.reshape(self._d, self._d) / self._d)
 
 
 def _yielded(guess: float, centre: float, limit: float) -> float:

@@ -1,7 +1,14 @@
 """Make a guess at the state agree with the counts wherever they are sharp.
 
 Cleaning a spectrum treats all directions alike. With missing bases or unequal shots they are not, and it
-moves those that are well measured as far as the rest.
+moves those that are well measured as far as the rest. So the guess g is compared with the mean m along each
+Pauli string, and on 1 and 2 qubits along each principal axis of the covariance too. With v_i the variance
+along direction i, the guess is given the least variance that explains its worst miss:
+
+    s = max_i (g_i - m_i)² / (2 ln D) - v_i
+
+2 ln D is about the largest of D squared normal numbers. If s is positive, the result is the state that
+minimises Σ (c_i - m_i)² / v_i + |c - g|² / s.
 """
 
 import math
@@ -9,83 +16,63 @@ import math
 import numpy as np
 
 from ketlearn.core.arrays import Complexes, Reals
-from ketlearn.core.density import hermitian_part, simplex_shift
-from ketlearn.core.jit import kernel
-from ketlearn.core.pauli import from_coefficients, to_coefficients
+from ketlearn.core.density import hermitian_part, onto_simplex
 from ketlearn.state.tracking.beliefs import Beliefs
+from ketlearn.state.tracking.design import flattened, matrix_of
+from ketlearn.state.tracking.lapack import eigh
 
+_AXES_SIZE = 16  # the most coefficients whose principal axes take no longer to find than the rest of a guess
+_SLIGHT = 0.5  # a miss that needs less than this share of its own variance added would hardly move the guess
 _STEPS = 200
 _TOLERANCE = 0.3  # standard deviations
 # A penalty that stiffens at this rate meets the sharpest counts in tens of steps. A faster one stops short.
-_STIFFEN, _RELAX = 1.07, 1.7
+_STIFFEN = 1.07
+_RELAX = 1.7  # over-relaxation, within the 1.5 to 1.8 that Boyd et al. advise
 _FINEST = 1e-12  # a variance below this is rounding
 
 
 def reconciled(guess: Complexes, belief: Beliefs) -> Complexes:
     """Return the likeliest state under a belief, with the guess as one more measurement of each direction.
 
-    The guess is given the least variance that explains its worst distance from the mean. That is none,
-    and it is returned as it is, if chance explains them all.
+    The guess is returned as it is if chance explains all its misses.
     """
-    mean = belief.means[0]
-    apart = to_coefficients(guess).ravel() - mean
-    chance = 2 * math.log(len(mean))  # about the largest of this many squared normals
-    if belief.distance(apart, _FINEST) < chance:  # then no one direction can be too far
+    mean, variances, axes = belief.means[0], belief.variances(), None
+    apart, chance = flattened(guess) - mean, 2 * math.log(len(mean))
+    misses = apart * apart / chance
+    slack = (misses - variances).max()
+    if len(mean) > _AXES_SIZE:
+        if slack < _FINEST or (misses - (1 + _SLIGHT) * variances).max() < _FINEST:
+            return guess
+    elif belief.distance(apart, _FINEST) > chance:  # or else no one direction can be too far
+        variances, axes = belief.axes()
+        mean, apart = axes.dot(mean), axes.dot(apart)
+        slack = max(slack, (apart * apart / chance - variances).max())
+    if slack < 2 * _FINEST:
         return guess
-    variances, axes = belief.axes()
-    variances, turned = np.maximum(variances, _FINEST), axes.dot(apart) if len(axes) else apart
-    slack = np.maximum(
-        turned * turned / chance - variances, apart * apart / chance - belief.variances()
-    ).max()
-    if slack < _FINEST:
-        return guess
-    centre = (axes @ mean if len(axes) else mean) + turned * variances / (variances + slack)
-    return np.asarray(hermitian_part(nearest_state(centre, 1 / variances + 1 / slack, axes)))
+    variances = np.maximum(variances, _FINEST)
+    return nearest_state(mean + apart * variances / (variances + slack), 1 / variances + 1 / slack, axes)
 
 
 def explains(rho: Complexes, belief: Beliefs) -> bool:
     """Return whether a state is about as near to the mean as noise would leave the true one."""
-    apart = to_coefficients(rho).ravel() - belief.means[0]
+    apart = flattened(rho) - belief.means[0]
     return belief.distance(apart, _FINEST) < 2 * len(apart) + 6
 
 
-@kernel
-def nearest_state(centre: Reals, precisions: Reals, axes: Reals) -> Complexes:
-    """Return the state whose coefficients c minimise precisions @ (axes @ c - centre)², by ADMM.
+def nearest_state(centre: Reals, precisions: Reals, axes: Reals | None) -> Complexes:
+    """Return the state whose coefficients c minimise Σ precisions (axes @ c - centre)².
 
-    With no `axes`, they are the coefficients themselves.
+    It alternates between the quadratic and the projection onto states, by ADMM in its scaled form (Boyd et
+    al. 2011). With no `axes`, they are the coefficients themselves.
     """
-    size = len(centre)
-    d = int(math.sqrt(size) + 0.5)
-    stiffness = np.inf
-    for i in range(size):
-        stiffness = min(stiffness, 3 * precisions[i])
-    turned, dual, flat = centre.copy(), np.zeros(size), np.empty(size)
-    free, rho = np.empty(size), np.empty((d, d), np.complex128)
+    penalty, state, dual = 3 * precisions.min(), centre, np.zeros(len(centre))
     for _ in range(_STEPS):
-        for i in range(size):
-            free[i] = centre[i] + (turned[i] - dual[i] - centre[i]) / (1 + precisions[i] / stiffness)
-            dual[i] += turned[i] + _RELAX * (free[i] - turned[i])
-            flat[i] = 0 if len(axes) else dual[i] / d
-        for i in range(len(axes)):
-            for j in range(size):
-                flat[j] += axes[i, j] * dual[i] / d
-        values, vectors = np.linalg.eigh(from_coefficients(flat.reshape(d, d)))
-        shift = simplex_shift(values)
-        for i in range(d):
-            for j in range(d):
-                entry = 0j
-                for k in range(d):
-                    entry += max(values[k] - shift, 0.0) * vectors[i, k] * vectors[j, k].conjugate()
-                rho[i, j] = entry
-        state, worst = to_coefficients(rho).reshape(-1), 0.0
-        for i in range(size):
-            along = 0.0 if len(axes) else state[i]
-            for j in range(len(axes)):
-                along += axes[i, j] * state[j]
-            worst = max(worst, precisions[i] * ((along - free[i]) ** 2 + (along - turned[i]) ** 2))
-            turned[i], dual[i] = along, (dual[i] - along) / _STIFFEN
-        stiffness *= _STIFFEN
-        if worst < _TOLERANCE**2:
+        free = centre + (state - dual - centre) / (1 + precisions / penalty)
+        dual += state + _RELAX * (free - state)
+        values, vectors = eigh(matrix_of(dual if axes is None else dual.dot(axes)))
+        rho = (vectors * onto_simplex(values)).dot(vectors.conj().T)
+        before, state = state, flattened(rho) if axes is None else axes.dot(flattened(rho))
+        if (precisions * ((state - free) ** 2 + (state - before) ** 2)).max() < _TOLERANCE**2:
             break
-    return rho
+        dual, penalty = (dual - state) / _STIFFEN, penalty * _STIFFEN
+    return np.asarray(hermitian_part(rho))

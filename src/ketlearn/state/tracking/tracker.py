@@ -21,7 +21,7 @@ from ketlearn.state.records import Records
 from ketlearn.state.states import as_target
 from ketlearn.state.summary import Summary
 from ketlearn.state.tracking.auto import Auto
-from ketlearn.state.tracking.design import coefficients
+from ketlearn.state.tracking.design import OutcomeMap, coefficients
 from ketlearn.state.tracking.driven import Driven
 from ketlearn.state.tracking.engine import Engine
 from ketlearn.state.tracking.entries import plain_shots, projector_rows, shot_rows
@@ -77,7 +77,7 @@ class Tracker:
                 raise InputError(f"The learner is on {method.qubits} qubits, where {qubits} are needed.")
             engine = Driven(method)
         elif self.method == "auto":
-            engine = Auto(self.qubits, self.readout, self.false_alarm, photonic=False)
+            engine = Auto(OutcomeMap(self.qubits, self.readout), self.false_alarm)
         else:
             engine = Driven(
                 FTPL(qubits, seed=seed) if self.method == "ftpl" else LEARNERS[self.method](qubits)
@@ -300,9 +300,7 @@ class Tracker:
                 if shots.min() < 1:
                     raise InputError("The readout's calibration has no shots.")
             tracker.readout = Readout(factors, shots)
-            tracker._intake.engine = Auto(
-                tracker.qubits, tracker.readout, tracker.false_alarm, photonic=False
-            )
+            tracker._intake.engine = Auto(OutcomeMap(tracker.qubits, tracker.readout), tracker.false_alarm)
         tracker._intake.restore(archive)
         return tracker
 

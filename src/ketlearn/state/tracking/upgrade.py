@@ -1,18 +1,35 @@
-"""Bring a tracker that was saved in format 1 up to the present format."""
+"""Bring a saved `Auto` up to the present layout."""
 
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ketlearn.io.archive import VERSION, Archive
-from ketlearn.state.tracking.models import COLUMNS
+from ketlearn.state.tracking.models import COLUMNS, Slots
 
 
 def upgraded(old: Archive, fresh: Archive) -> Archive:
-    """Return the archive of an `Auto`, with what format 1 lacks taken from that of a `fresh` one.
+    """Return the archive of an `Auto` in the layout of a `fresh` one, which has what an old file lacks."""
+    old = _from_format_1(old, fresh) if old.version == 1 else old
+    if "slots" in old.settings:
+        return old
+    # A file that does not say has 7 rates of each walk, 3 of each jump and 4 rotations. The likeliest stay.
+    slots, weights = Slots(*fresh.settings["slots"]), old.arrays["weights"]
+    kinds = zip(Slots(1, 7, 7, 3, 3, 4).ranges(), slots, strict=True)
+    kept = [kind.start + np.argsort(-weights[kind.start : kind.stop])[:count] for kind, count in kinds]
+    places = {"plain": np.concatenate(kept[:-1]), "turning": kept[-1] - (len(weights) - 4)}
+    arrays = dict(old.arrays)
+    for name in fresh.arrays:
+        if name in (*COLUMNS, "watch.models"):
+            arrays[name] = arrays[name][np.concatenate(kept)]
+        elif (stack := name.partition(".")[0]) in places:
+            arrays[name] = arrays[name][places[stack]]
+    return replace(old, arrays=arrays)
 
-    In format 1, the reference of the alarms was the bank's first model, a pool of projectors was shorter, and
-    each belief had a `scatter` of its own.
-    """
+
+def _from_format_1(old: Archive, fresh: Archive) -> Archive:
+    """In format 1 the reference of the alarms was the bank's first model, and a pool was shorter."""
     arrays: dict[str, Any] = {
         k: v for k, v in fresh.arrays.items() if k.startswith(("watch.", "noise.", "lag."))
     }

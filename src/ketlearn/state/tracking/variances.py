@@ -1,6 +1,8 @@
-"""Beliefs for many qubits, where a covariance of 16^n entries is too much to keep."""
+"""Beliefs for 5 and 6 qubits, where a covariance of 16ⁿ entries is too much to keep."""
 
+import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -8,17 +10,22 @@ from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
-from ketlearn.state.tracking.beliefs import Beliefs, normals
+from ketlearn.state.tracking.beliefs import Beliefs, Motion, normals
 from ketlearn.state.tracking.design import Observations
-from ketlearn.state.tracking.kalman import judge
+from ketlearn.state.tracking.kalman import predictive
 
 
 @dataclass
 class Variances(Beliefs):
-    """Beliefs that keep only each coefficient's variance, for more qubits.
+    """Beliefs that keep only each coefficient's variance, so that `covariances` is of shape (models, D).
 
-    Weights that follow the counts would bias a mean whose covariances are dropped. So each is a plain
-    running average of its string's outcomes, and `gains` is what it would be if they had all been +1.
+    Weights that follow the counts would bias a mean whose covariances are dropped. So each mean is a plain
+    running average of its string's outcomes. If a basis gives the average z, with the variance r that it
+    would have in the maximally mixed state:
+
+        K = C / (C + r),    m ← m + K (z - m),    C ← K r,    g ← g + K (1 - g)
+
+    The gain g is what the mean would be if every outcome had been +1, so that m / g is unbiased.
     """
 
     gains: Reals = field(default_factory=lambda: np.empty(0))
@@ -60,14 +67,8 @@ class Variances(Beliefs):
         known = self.known().clip(1e-9)
         return Variances(self.means[:1] / known, self.covariances[:1] / known)
 
-    def axes(self) -> tuple[Reals, Reals]:
-        return self.variances(), np.empty((0, 0))
-
     def distance(self, apart: Reals, floor: float) -> float:
         return float(apart.dot(apart / (self.variances() + floor)))
-
-    def doubt(self) -> float:
-        return float(self.variances().sum())
 
     def blocks(self, places: Integers, power: int) -> Reals:
         return Beliefs.independent(self.covariances[0, places] ** power)
@@ -78,18 +79,35 @@ class Variances(Beliefs):
     def times(self, vectors: Reals) -> Reals:
         return np.asarray(vectors * self.covariances[0])
 
-    def observe(self, data: Observations, noise: Reals) -> Reals:
-        assert data.places is not None
-        memory = self.means, self.covariances, self.gains
-        inverse = np.asarray(np.linalg.inv(data.effects), float)
-        return _observe(*memory, data.effects, inverse, data.cells, data.places)
+    def observe(self, data: Observations, noise: Reals, models: Integers | None = None) -> Reals:
+        memory, scores = (self.means, self.covariances, self.gains), np.zeros(len(self.means))
+        models = np.arange(len(scores)) if models is None else models
+        _observe(*memory, models, data.effects[0], data.places, data.cells, *_averages(data), scores)
+        return scores
 
-    def diffuse(self, amounts: Reals, unitary: Reals, tangent: Reals) -> None:
-        lost = -np.expm1(-2 * amounts)[:, None]
+    def update(self, data: Observations, noise: Reals) -> None:
+        averages, variances = _averages(data)
+        places, size = data.places.ravel(), self.means.shape[1]
+        information = np.bincount(places, 1 / variances.ravel(), size)
+        self.covariances /= 1 + self.covariances * information
+        sums = np.bincount(places, (averages / variances).ravel(), size)
+        self.means += self.covariances * (sums - information * self.means)
+        self.gains += self.covariances * information * (1 - self.gains)
+
+    def is_slow(self, data: Observations) -> bool:
+        return False
+
+    def predict(self, plan: Motion, source: Self, tangent: Reals, prior: Reals) -> None:
+        """As `kalman.predict`, but a unitary walk spreads its noise evenly over the coefficients."""
+        apart, share = source.means[0] - self.means, plan.shares[:, None]
+        self.means += share * apart
+        self.gains += share * (source.gains[0] - self.gains)
+        self.covariances += share * (source.covariances[0] - self.covariances + (1 - share) * apart**2)
+        kept, lost = np.exp(-plan.amounts)[:, None], -np.expm1(-2 * plan.amounts)[:, None]
         moments = (self.means[:, 1:] ** 2 + self.covariances[:, 1:]).mean(1)
-        goal = np.where(unitary, moments, 1 / (self.means.shape[1] ** 0.5 + 1))[:, None]
-        self.means[:, 1:] *= np.exp(-amounts)[:, None]
-        self.gains *= np.exp(-amounts)[:, None]
+        self.means[:, 1:] *= kept
+        self.gains *= kept
+        goal = np.where(plan.unitary, moments, prior[-1])[:, None]
         self.covariances[:, 1:] += lost * (goal - self.covariances[:, 1:])
 
     def widen(self, model: int, variances: Reals) -> None:
@@ -98,18 +116,22 @@ class Variances(Beliefs):
     def rescale(self, factors: Reals) -> None:
         self.covariances[0] *= factors**2
 
-    def tangent(self) -> Reals:
-        return np.empty(0)
+    def moments(self, weights: Reals, mean: Reals) -> Self:
+        variances = weights @ (self.covariances + (self.means - mean) ** 2)
+        return type(self)(mean[None], variances[None], (weights @ self.gains)[None])
 
-    def merge(self, shares: Reals, other: Self) -> None:
-        apart, share = other.means[0] - self.means, shares[:, None]
-        self.means += share * apart
-        self.gains += share * (other.gains[0] - self.gains)
-        self.covariances += share * (other.covariances[0] - self.covariances + (1 - share) * apart**2)
 
-    def add_moments(self, weights: Reals, mixture: Self) -> None:
-        mixture.covariances += weights @ (self.covariances + (self.means - mixture.means) ** 2)
-        mixture.gains += weights @ self.gains
+def _averages(data: Observations) -> tuple[Reals, Reals]:
+    """Return z and r for each string of each basis, both of shape (bases, d)."""
+    inverse = _inverse(data.effects.tobytes())
+    counts, shots, _ = data.cells.T.reshape(3, -1, len(inverse))
+    return counts.dot(inverse.T) / shots, np.square(inverse).mean(axis=1) / shots
+
+
+@lru_cache(4)
+def _inverse(square: bytes) -> Reals:
+    entries = np.frombuffer(square)
+    return np.asarray(np.linalg.inv(entries.reshape(math.isqrt(len(entries)), -1)))
 
 
 @kernel
@@ -117,31 +139,28 @@ def _observe(
     means: Reals,
     variances: Reals,
     gains: Reals,
+    models: Integers,
     effects: Reals,
-    inverse: Reals,
-    cells: Reals,
     places: Integers,
-) -> Reals:
+    cells: Reals,
+    seen: Reals,
+    noise: Reals,
+    scores: Reals,
+) -> None:
     """Score each basis as `kalman.observe` would, and then add it to the averages of its strings."""
-    d, scores = len(effects), np.zeros(len(means))
-    expected, seen, noise = np.empty(d), np.empty(d), np.empty(d)
-    mean, spread, scaled, shared = np.empty(d), np.empty(d), np.empty((d, d)), np.empty((d, d))
+    d = len(effects)
+    expected, mean, spread = np.empty(d), np.empty(d), np.empty(d)
+    scaled, shared = np.empty((d, d)), np.empty((d, d))
     for basis in range(len(places)):
         shots = cells[basis * d, 1]
-        for string in range(d):
-            total = square = 0.0
-            for k in range(d):
-                total += inverse[string, k] * cells[basis * d + k, 0]
-                square += inverse[string, k] * inverse[string, k]
-            seen[string], noise[string] = total / shots, square / d / shots
-        for model in range(len(means)):
+        for model in models:
             for string in range(d):
                 place = places[basis, string]
                 mean[string], spread[string] = means[model, place], variances[model, place]
-                step = spread[string] / (spread[string] + noise[string])
-                means[model, place] += step * (seen[string] - mean[string])
+                step = spread[string] / (spread[string] + noise[basis, string])
+                means[model, place] += step * (seen[basis, string] - mean[string])
                 gains[model, place] += step * (1 - gains[model, place])
-                variances[model, place] = step * noise[string]
+                variances[model, place] = step * noise[basis, string]
             for k in range(d):
                 total = 0.0
                 for string in range(d):
@@ -157,10 +176,9 @@ def _observe(
                     for earlier in range(k):
                         total += shared[k, earlier] * shared[later, earlier]
                     shared[later, k] -= total
-                score, variance = judge(count, shots, expected[k], shared[k, k], 0.0)
+                score, variance = predictive(count, shots, expected[k], shared[k, k], 0.0)
                 scores[model] += score
                 step, root = (count - expected[k]) / variance, 1 / np.sqrt(variance)
                 for later in range(k + 1, d):
                     expected[later] += step * shared[later, k]
                     shared[later, k] *= root
-    return scores
