@@ -38,6 +38,12 @@ class Gate:
     `choi`. Under "mle" and "linear", it is the figure of `choi`. With loss, the figures are of the photons
     that come through: those of the Choi matrix at unit trace (Bongioanni et al. 2010).
 
+    Args:
+        state: The fit of the Choi state.
+        loss: Whether loss was declared.
+        prepared: Whether a calibration of the inputs was given.
+        names: Which qubit of a circuit each site is, if the counts came from one.
+
     Attributes:
         choi: J = Σ_ij |i><j| ⊗ Λ(|i><j|), input first, with trace d as Qiskit's. With loss, it is scaled so
             that the input which is lost least is never lost.
@@ -46,8 +52,6 @@ class Gate:
         method: The estimator.
         gap: A bound, in nats, on how far the fit stopped below the greatest log-likelihood. It is None for
             linear inversion.
-        loss: Whether loss was declared.
-        prepared: Whether a calibration of the inputs was given.
         input_dims: The dimension of each site that goes in.
         output_dims: That of each site that comes out.
     """
