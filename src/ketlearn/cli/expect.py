@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from ketlearn.state.estimate import Estimate
     from ketlearn.state.shadows import Expectation, Shadow
 
-_SAYS_NOTHING = 0.5  # the width of an interval for a fidelity, past which other ways are pointed out
 _ELSE = (
     "These bases say little of this fidelity. Try `ketlearn state fit --method mps` or, for a stabiliser "
     "state, measure in those of `ketlearn state bases --target`."
@@ -108,6 +107,8 @@ def _figures(
     shadow: "Shadow", goal: Any, name: str | None, purities: list[str], populations: str | None, readout: Any
 ) -> tuple[dict[str, Any], list[str]]:
     """Return the figures that were asked for, as JSON and as lines."""
+    from ketlearn.state.shadows.choice import INFORMATIVE
+
     facts: dict[str, Any] = {}
     rows: list[tuple[str, Estimate]] = []
     notes = []
@@ -115,7 +116,7 @@ def _figures(
         fidelity = shadow.fidelity(goal, readout=readout)
         facts["fidelity"], notes = (
             fidelity.to_json(),
-            [_ELSE] * (fidelity.high - fidelity.low > _SAYS_NOTHING),
+            [_ELSE] * (fidelity.high - fidelity.low > INFORMATIVE),
         )
         rows.append((f"fidelity to {name}", fidelity))
     for text in purities:
