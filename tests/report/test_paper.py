@@ -176,3 +176,19 @@ def test_labels_share_one_table(tmp_path):
         ("up", 1),
         ("down", 0),
     ]
+
+
+def test_a_shadow_gives_pauli_bars_and_a_table_with_its_own_intervals():
+    shadow = state.Shadow.from_dict({"ZZZZ": {"0000": 80, "0100": 20}, "XXXX": {"0000": 50, "1000": 50}})
+    (axes,) = report.plot_paulis(shadow, "0000", strings=["Z0Z1", "X0"]).axes
+    means, wanted, _ = axes.containers
+    assert (list(means.datavalues), list(wanted.datavalues)) == (pytest.approx([0.6, 0]), [1, 0])
+    (row,) = report.table(shadow, expect=["Z0Z1"]).rows()
+    assert (row["value"], row["low"]) == (pytest.approx(0.6), shadow.expect("Z0Z1").low)
+    for call, advice in (
+        (report.plot_paulis, "strings="),
+        (report.table, "expect="),
+        (report.plot, "state.fit"),
+    ):
+        with pytest.raises(InputError, match=advice):
+            call(shadow)

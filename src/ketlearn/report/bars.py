@@ -1,27 +1,37 @@
 """Figures for a paper, on a figure of their own or on the user's axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ketlearn.core import pauli
-from ketlearn.core.arrays import Reals
+from ketlearn.core import density, pauli
+from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.errors import InputError
+from ketlearn.core.wording import printable
 from ketlearn.report.draw_bars import draw_bars, draw_paulis
 from ketlearn.report.overview import Overview, Result, Target, states_of
 from ketlearn.report.sheet import drawing, shorten
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.estimators.result import Fit
 from ketlearn.state.labels import pauli_label
+from ketlearn.state.models.chain.result import Chain
+from ketlearn.state.shadows import Shadow
+from ketlearn.state.states import as_target
 from ketlearn.state.summary import Summary
-from ketlearn.state.summary.bare import bare_summary
-from ketlearn.state.summary.summary import listed
+from ketlearn.state.summary.summary import labelled
+from ketlearn.state.tracking import Tracker
+from ketlearn.state.vocabulary import as_observable
 
 MAX_BARS = 32  # along a side. A bar is then a millimetre wide in a journal's column
 _STRINGS = 63  # that are drawn unless others are asked for: all those of three qubits
-_PARTS = {"real": ("Re ρ", np.real), "imag": ("Im ρ", np.imag), "abs": ("|ρ|", np.abs)}
+_PARTS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "real": ("Re ρ", np.real),
+    "imag": ("Im ρ", np.imag),
+    "abs": ("|ρ|", np.abs),
+}
 
 
 def plot_bars(
@@ -83,7 +93,7 @@ def check_bars(dimension: int) -> None:
 
 
 def _draw_parts(panels: list[Any], parts: list[str], overview: Overview) -> None:
-    matrices = [overview.rho, *([] if overview.target is None else [overview.target_matrix])]
+    matrices = np.array([each for each in (overview.rho, overview.target_matrix) if each is not None])
     heights: list[list[Reals]] = [[_PARTS[part][1](matrix) for matrix in matrices] for part in parts]
     # The scale is that of the whole matrix, so that parts which are drawn one at a time share it too.
     whole = np.abs(matrices) if parts == ["abs"] else np.array([np.real(matrices), np.imag(matrices)])
@@ -94,7 +104,7 @@ def _draw_parts(panels: list[Any], parts: list[str], overview: Overview) -> None
 
 
 def plot_paulis(
-    result: Result,
+    result: Result | Shadow | Chain,
     target: Target = None,
     *,
     ax: Axes | None = None,
@@ -104,12 +114,13 @@ def plot_paulis(
     """Draw the means of Pauli strings as bars with their 95% intervals, and the target's in outline.
 
     Args:
-        result: A fit, a tracker, a learner, a ket or a density matrix, of qubits. The last three have no
-            intervals.
-        target: A name, a ket or a density matrix.
+        result: A fit, a tracker, a shadow, a chain, a learner, a ket or a density matrix, of qubits. The last
+            three have no intervals.
+        target: A name, a ket or a density matrix, of 12 qubits at most.
         ax: Your own axes. They get no legend, but its entries are there for `ax.legend()`.
         strings: The strings to draw, such as `["XX", "YY", "ZZ"]`. By default all of them up to 3 qubits, by
-            rising weight, and beyond that the 63 that are largest in the state or the target.
+            rising weight, and beyond that the 63 that are largest in the state or the target. A shadow
+            or a chain goes by the target alone.
         name: What the legend calls a target that is given as an array.
 
     Returns:
@@ -118,20 +129,29 @@ def plot_paulis(
     Raises:
         InputError: If the sites are not qubits, or a string does not fit them.
     """
-    overview = states_of(result, target, name)
-    check_paulis(overview.levels.dims)
-    labels = _largest_strings(overview) if strings is None else listed(strings)
-    if not labels:
-        raise InputError("strings is empty. Give Pauli strings such as ['XX', 'ZZ'], or leave it out.")
     source = result.result if isinstance(result, Summary) else result
+    if isinstance(result, Shadow | Chain):  # of which no matrix is made
+        rho, dims = None, (2,) * result.qubits
+    else:
+        overview = states_of(result, target, name)
+        rho, dims, name = overview.rho, overview.levels.dims, overview.name
+    check_paulis(dims)
+    ideal = None if target is None else density.to_matrix(as_target(target, dims))
+    if strings is None:
+        strings = _largest_strings([each for each in (rho, ideal) if each is not None], len(dims))
+    if not (observables := labelled(strings)):
+        raise InputError("strings is empty. Give Pauli strings such as ['XX', 'ZZ'], or leave it out.")
 
-    def exact(matrix: Any) -> dict[str, Estimate]:
-        return bare_summary(matrix, overview.levels, None, labels, None).expectations
+    def exact(matrix: Complexes) -> list[Estimate]:
+        return [Estimate(density.overlap(as_observable(o, dims)[0], matrix)) for o in observables.values()]
 
-    measured = getattr(source, "expect", None) if hasattr(source, "summary") else None
-    means = {label.upper(): measured(label) for label in labels} if measured else exact(overview.rho)
-    wanted = None if overview.target is None else [*exact(overview.target_matrix).values()]
-    legend = overview.name and f"target: {shorten(overview.name, 24)}"
+    if isinstance(source, Fit | Tracker | Shadow | Chain):
+        estimates = [source.expect(each) for each in observables.values()]
+    else:
+        estimates = exact(overview.rho)
+    means, wanted = dict(zip(observables, estimates, strict=True)), None if ideal is None else exact(ideal)
+    name = name or (target if isinstance(target, str) else "")
+    legend = name and f"target: {shorten(printable(name), 24)}"
     if ax is not None:
         if getattr(ax, "name", None) != "rectilinear":
             raise InputError("Pauli bars need one plain axes, as from figure.add_subplot().")
@@ -155,10 +175,10 @@ def check_paulis(dims: tuple[int, ...]) -> None:
         raise InputError(f"Pauli bars are of qubits, and these sites have dimensions {dims}. Draw 3D bars.")
 
 
-def _largest_strings(overview: Overview) -> list[str]:
-    sizes = np.abs(pauli.decompose(overview.rho)).ravel()
-    if (target := overview.target_matrix) is not None:
-        sizes += np.abs(pauli.decompose(target)).ravel()
+def _largest_strings(matrices: list[Complexes], qubits: int) -> list[str]:
+    if not matrices and 4**qubits - 1 > _STRINGS:
+        raise InputError(f"{qubits} qubits have too many Pauli strings. Choose some, as strings=['Z0Z1'].")
+    sizes = sum((np.abs(pauli.decompose(matrix)).ravel() for matrix in matrices), np.zeros(4**qubits))
     masks = 1 + np.argpartition(-sizes[1:], min(_STRINGS, len(sizes) - 2))[:_STRINGS]
-    labels = [pauli_label(mask, len(overview.levels.dims)) for mask in masks.tolist()]
+    labels = [pauli_label(mask, qubits) for mask in masks.tolist()]
     return sorted(labels, key=lambda label: (-label.count("I"), [letter == "I" for letter in label], label))

@@ -62,10 +62,12 @@ def draw_bars(
         bar = _Bar(faces, facecolors=colours, edgecolors=edges, linewidths=widths, joinstyle="round")
         bar.foot = (row, column)
         axes.add_collection(bar, autolim=False)
-    ticks = np.arange(size) if size <= _LABELS + 1 else np.linspace(0, size - 1, 4).round().astype(int)
-    small = {"fontsize": "small"} if size > 4 else {}
-    axes.set_xticks(ticks, [f"⟨{labels[k]}|" for k in ticks], ha="left", va="center", **small)
-    axes.set_yticks(ticks, [f"|{labels[k]}⟩" for k in ticks], ha="right", va="center", **small)
+    ticks = range(size) if size <= _LABELS + 1 else [round(k * (size - 1) / 3) for k in range(4)]
+    # Many labels are turned to run along their rows of bars, where they have room.
+    slant = 30 * (len(ticks) > 4)
+    look = {"va": "center", "rotation_mode": "anchor"} | ({"fontsize": "small"} if size > 4 else {})
+    axes.set_xticks(ticks, [f"⟨{labels[k]}|" for k in ticks], ha="left", rotation=-slant / 2, **look)
+    axes.set_yticks(ticks, [f"|{labels[k]}⟩" for k in ticks], ha="right", rotation=slant, **look)
     axes.set(xlim=(-0.5, size - 0.5), ylim=(-0.5, size - 0.5), zlim=limits, proj_type="ortho")
     axes.zaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.view_init(elev=27, azim=35)

@@ -37,6 +37,12 @@ def plot_loader(model: Model) -> Figure:
     """Return each column and its tails beside the raw data, the first two jointly, and the error's progress.
 
     A column with uneven points is drawn on the scale in which they are even.
+
+    Args:
+        model: The result of `loader.fit`.
+
+    Returns:
+        A Matplotlib figure.
     """
     with drawing() as sheet:
         _write(sheet, model)

@@ -64,6 +64,9 @@ def plot_matrix(
         levels: A letter for each level, such as "HV" or "ge". Photons have H and V, and all else digits.
         dims: The dimension of each site, for a ket or a matrix that is not of qubits.
 
+    Returns:
+        A Matplotlib figure.
+
     Raises:
         InputError: If the result is no state, or the target does not fit it.
 
@@ -97,6 +100,9 @@ def plot_spectrum(result: Result, target: Target = None) -> Figure:
         result: As for `plot`.
         target: As for `plot`.
 
+    Returns:
+        A Matplotlib figure.
+
     Raises:
         InputError: If the result is no state, or the target does not fit it.
     """
@@ -112,6 +118,9 @@ def plot_residuals(fit: Fit) -> Figure:
 
     Args:
         fit: The result of `state.fit`. See `Residuals` for what is drawn.
+
+    Returns:
+        A Matplotlib figure.
 
     Raises:
         InputError: If it is anything else, and so has no counts.
@@ -129,6 +138,9 @@ def plot_history(reports: Iterable[Report], *, name: str = "", below: float | No
         reports: A `History`, or the reports that `state.track` yields.
         name: What to call the target.
         below: A threshold of the fidelity, to draw as a line.
+
+    Returns:
+        A Matplotlib figure.
 
     Raises:
         InputError: If there are no reports.

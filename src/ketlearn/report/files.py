@@ -15,6 +15,10 @@ PLOTS, PAGES, TABLES = ("png", "svg", "pdf"), ("html", "htm"), ("csv", "tex")
 def save_figure(path: PathLike, figure: "Figure") -> None:
     """Write a figure to a .png, .svg or .pdf file, atomically. Its text stays editable in the last two.
 
+    Args:
+        path: The file, whose ending chooses the format.
+        figure: Any Matplotlib figure.
+
     Raises:
         InputError: If the name has another ending, or the file cannot be written.
     """

@@ -43,7 +43,11 @@ class History:
         return len(self._kept)
 
     def add(self, report: Report) -> None:
-        """Keep the next `report` of a run."""
+        """Keep the next report of a run.
+
+        Args:
+            report: As `state.track` yields it.
+        """
         if len(self._kept) == _MOST:
             self._thin()
         self._kept.append((self.added, report))

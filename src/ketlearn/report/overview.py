@@ -22,11 +22,12 @@ from ketlearn.report.summary import summarise
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.estimators.result import Fit
 from ketlearn.state.online import Learner
+from ketlearn.state.shadows import Shadow
 from ketlearn.state.states import as_target
 from ketlearn.state.summary import Levels, Statement, Summary
 from ketlearn.state.summary.outcomes import levels_of
 from ketlearn.state.summary.summary import heading
-from ketlearn.state.tracking import Report, Tracker
+from ketlearn.state.tracking import Report, Tracker, Watch
 from ketlearn.state.tracking.wording import tracked_levels
 from ketlearn.state.watch.alarms import with_alarms
 
@@ -91,17 +92,23 @@ def states_of(
     elif isinstance(result, Tracker):
         rho, known = result.rho, tracked_levels(result)
     else:
-        rho = (
-            result.rho
-            if isinstance(result, Learner)
-            else density.to_matrix(as_target(result, dims and tuple(dims)))
-        )
+        rho = result.rho if isinstance(result, Learner) else _bare(result, dims)
         known = Levels(dims_of(len(rho), dims=dims))
     overview = Overview(rho, known if levels is None else Levels(known.dims, levels))
     if target is not None:
         overview.target = as_target(target, known.dims)
         overview.name = printable(name or (target if isinstance(target, str) else ""))
     return overview
+
+
+def _bare(result: Any, dims: Sequence[int] | None) -> Complexes:
+    if isinstance(result, Shadow | Watch):
+        instead = "state.fit(shadow)" if isinstance(result, Shadow) else "watch.summary()"
+        raise InputError(f"A {type(result).__name__} has no density matrix to show. Give {instead}.")
+    try:
+        return density.to_matrix(as_target(result, tuple(dims) if dims else None))
+    except InputError as error:  # which was worded for a target
+        raise InputError(str(error).replace("The target", "The state to show")) from None
 
 
 def summary_of(

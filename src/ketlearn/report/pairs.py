@@ -26,6 +26,9 @@ def plot_pairs(watch: PairWatch | PairSummary, *, title: str = "") -> Figure:
         watch: A `PairWatch`, or its summary.
         title: The heading.
 
+    Returns:
+        A Matplotlib figure.
+
     Raises:
         InputError: If it has had no shots.
     """

@@ -18,21 +18,43 @@ _RISK = 0.05
 
 @dataclass(frozen=True)
 class Residual:
-    """One count beside the fit's."""
+    """One count beside the fit's.
+
+    Attributes:
+        name: Of its outcome, such as "XZ 01".
+        observed: The count.
+        expected: The count that the fit predicts.
+        score: The residual, in standard deviations.
+        place: Its index in the arrays of `Residuals`.
+    """
 
     name: str
     observed: float
     expected: float
     score: float
-    place: int  # in the arrays of `Residuals`
+    place: int
 
 
 class Residuals:
-    """The `observed` and `expected` count and the `scores` of each outcome that was watched, as flat arrays.
+    """The deviance residuals of a fit: how far each count n lies from the count m that it predicts.
 
-    A score is the signed root of the deviance: binomial for shots, and Poisson for projectors. At high counts
-    it is the misfit in standard deviations. Unlike (n - m)/√m, it keeps a normal tail at low counts. For
-    probabilities without shots, it is the plain difference.
+        r = sign(n − m) √(2 [n ln(n/m) − (n − m)])
+
+    That is for projectors, which are Poisson. For shots, the bracket is added again for the other outcomes of
+    the basis together, which makes it binomial. At high counts r is the misfit in standard deviations. Unlike
+    (n − m)/√m, it keeps a normal tail at low counts. For probabilities without shots, it is n − m.
+
+    Args:
+        fit: The result of `state.fit`.
+
+    Attributes:
+        counts: Those of the fit.
+        observed: n, for each of the K outcomes that were measured, of shape (K,).
+        expected: m, of shape (K,).
+        scores: r, of shape (K,).
+
+    Raises:
+        InputError: If it is no fit, and so has no counts.
     """
 
     def __init__(self, fit: Fit) -> None:
@@ -57,7 +79,14 @@ class Residuals:
         return math.sqrt(2 * math.log(2 * len(self.scores) / _RISK)) if self.counts.has_shots else None
 
     def worst(self, most: int = 8) -> list[Residual]:
-        """Return the outcomes with the largest scores, worst first."""
+        """Find the outcomes that the fit misses most.
+
+        Args:
+            most: How many to give.
+
+        Returns:
+            Those of largest |r|, worst first, each with its `name`, `observed`, `expected` and `score`.
+        """
         return [
             Residual(self.name(k), float(self.observed[k]), float(self.expected[k]), float(self.scores[k]), k)
             for k in _largest(self.scores, most).tolist()
@@ -72,17 +101,38 @@ class Residuals:
         return np.asarray(np.sqrt(np.vecdot(table, table) / len(table[0])))
 
     def worst_bases(self, most: int = 3) -> dict[str, float]:
-        """Return the largest of `by_basis` by name, worst first."""
+        """Find the bases that the fit misses most.
+
+        Args:
+            most: How many to give.
+
+        Returns:
+            The largest of `by_basis` by name, worst first. Projectors have no bases, and give none.
+        """
         if self.by_basis is None:
             return {}
         return {self.basis(row): float(self.by_basis[row]) for row in _largest(self.by_basis, most).tolist()}
 
     def basis(self, row: int) -> str:
-        """Return the label of one row of shots."""
+        """Name a basis.
+
+        Args:
+            row: Its index in `by_basis`.
+
+        Returns:
+            Its label, such as "XZ".
+        """
         return basis_name(self.counts, row)
 
     def name(self, place: int) -> str:
-        """Name an outcome as its file does: "XZ 01", "HD", or "#7 HD" for the seventh of some effects."""
+        """Name an outcome as its file does.
+
+        Args:
+            place: Its index in `scores`.
+
+        Returns:
+            "XZ 01", "HD", or "#7 HD" for the seventh of some effects.
+        """
         return outcome_name(self.counts, place if self._cells is None else int(self._cells[place]))
 
 

@@ -19,9 +19,10 @@ from ketlearn.report.overview import summary_of
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.models.chain.result import Chain
 from ketlearn.state.models.chain.summary import ChainSummary
+from ketlearn.state.shadows import Shadow
 from ketlearn.state.summary import Summary
 from ketlearn.state.summary.notebook import lines_html
-from ketlearn.state.summary.summary import heading
+from ketlearn.state.summary.summary import heading, labelled
 
 if TYPE_CHECKING:
     import polars
@@ -96,6 +97,9 @@ class FigureTable:
     def save(self, path: PathLike) -> None:
         """Write a .csv or .tex file, atomically.
 
+        Args:
+            path: The file, whose ending chooses `to_csv` or `to_latex`.
+
         Raises:
             InputError: If the name has another ending, or the file cannot be written.
         """
@@ -124,8 +128,9 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
     """Gather figures for a data frame, a CSV file or a LaTeX table.
 
     Args:
-        results: A fit, a gate, a tracker, a summary, a bare state or a table; or figures of your own, as
-            `{name: Estimate}`; or several of those, as `{label: result}` or as a list.
+        results: A fit, a chain, a gate, a tracker, a shadow, a summary, a bare state or a table; or figures
+            of your own, as `{name: Estimate}`; or several of those, as `{label: result}` or as a list. A
+            shadow gives only what `target` and `expect` ask for.
         target: A state to give the fidelity to.
         expect: Observables to give the means of, such as `["ZZ", "XX"]`.
 
@@ -142,17 +147,18 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
     if isinstance(results, list | tuple) and all(_is_result(each) for each in results):
         results = dict(enumerate(results, 1))
     several = isinstance(results, Mapping) and not _is_figures(results)
-    labelled = {str(label): each for label, each in results.items()} if several else {None: results}
-    if not labelled:
+    given = {str(label): each for label, each in results.items()} if several else {None: results}
+    if not given:
         raise InputError("There are no figures for the table. Give at least one result.")
     found = FigureTable({}, {})
-    for label, result in labelled.items():
+    for label, result in given.items():
         if isinstance(result, FigureTable):
             for own, figures in result.figures.items():
                 joined = ", ".join(filter(None, (label, own))) or None
                 found.figures[joined] = figures
                 found.warnings.update({joined: result.warnings[own]} if own in result.warnings else {})
             continue
+        result = _of_shadow(result, target, expect) if isinstance(result, Shadow) else result
         if _is_figures(result):
             found.figures[label] = {
                 str(name): value
@@ -180,8 +186,16 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
     return found
 
 
+def _of_shadow(shadow: Shadow, target: Any, expect: Sequence[str]) -> dict[str, Estimate]:
+    figures = {} if target is None else {"fidelity": shadow.fidelity(target)}
+    figures |= {f"<{label}>": shadow.expect(each) for label, each in labelled(expect).items()}
+    if not figures:
+        raise InputError("A shadow has no figures until some are asked for. Give a target, or expect=.")
+    return figures
+
+
 def _is_result(value: object) -> bool:
-    kinds = Summary | Gate | GateSummary | Chain | ChainSummary | Mapping | FigureTable
+    kinds = Summary | Gate | GateSummary | Chain | ChainSummary | Shadow | Mapping | FigureTable
     return isinstance(value, kinds) or hasattr(value, "rho")
 
 

@@ -4,15 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from typing import Any
 
+import matplotlib.dates
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import ScalarFormatter
 
 from ketlearn.core.arrays import Reals
 from ketlearn.core.wording import printable
 from ketlearn.io.numbers import readings
+
+dates: Any = matplotlib.dates  # which has no annotations
 
 _DAY = 86400.0
 _CLOCK = re.compile(r"(?i)(?<![\d:])(\d{1,3}):(\d\d)(?::[\d.,]+)?\s*([ap]m)?")
@@ -30,7 +33,7 @@ class TimeAxis:
 
     def places(self, seconds: Sequence[float | None]) -> Reals:
         """Return the place of each time."""
-        return (np.array(seconds, float) + self.shift) * self.scale
+        return np.asarray((np.array(seconds, float) + self.shift) * self.scale)
 
     def dress(self, axes: Axes, *, label: bool = True) -> None:
         """Give axes their ticks, and the `label`."""
@@ -61,7 +64,7 @@ def time_axis(moments: Sequence[tuple[float | None, str | None]]) -> TimeAxis | 
             hour = int(clock[1]) % 12 + 12 * (clock[3].lower() == "pm") if clock[3] else int(clock[1])
             ahead = 900 * round((3600 * hour + 60 * int(clock[2]) - start) / 900)
             zone = (ahead + 10.5 * 3600) % _DAY - 10.5 * 3600
-        shift = zone + _DAY * float(dates.date2num(np.datetime64(0, "s")))  # type: ignore[no-untyped-call]
+        shift = zone + _DAY * float(dates.date2num(np.datetime64(0, "s")))
         label = printable(f"Time, from {when}")
         return TimeAxis(shift, 1 / _DAY, label, "dates" if start > _UNDATED else "clock")
     scale = 1.0  # the file's unit, of which a second is so many

@@ -22,6 +22,9 @@ def page(result: Result, target: Target = None, **details: Any) -> str:
         target: As for `plot`.
         **details: As for `plot`.
 
+    Returns:
+        The whole document, with its plots inside it as PNG.
+
     Raises:
         InputError: If the result is no state, or the target does not fit it.
     """

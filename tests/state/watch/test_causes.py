@@ -129,3 +129,12 @@ def test_times_are_told_as_the_file_wrote_them(rng, pattern):
     assert [report.when for report in reports] == [pattern.format(report.updates - 1) for report in reports]
     alarm = next(message for report in reports for message in report.messages)
     assert str(alarm) == f"ALARM at {pattern.format(alarm.update - 1)}: the state has moved"
+
+
+def test_a_watch_takes_single_calls_and_prints_what_moved(rng):
+    rows = watching.run(rng, [GENERIC, watching.turned(GENERIC, 1, "Y", 0.8)], [27, 27], 1000)
+    watch, said = state.Watch(state.Tracker(2)), []
+    for k, counts in enumerate(rows.count.reshape(-1, 4)):
+        said += watch.update(dense.words("XYZ", 2)[k % 9], counts, time=100.5 + k)
+    assert said[0].time == 99.5 + said[0].update
+    assert f"At {said[0].time}, qubit 1 turned 0." in str(watch)

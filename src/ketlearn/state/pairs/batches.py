@@ -50,9 +50,8 @@ class Batches:
     def _add(self, rows: Records) -> list[Batch]:
         assert rows.basis is not None
         held = self._open
-        begins = np.append(
-            not np.array_equal(rows.basis[0], self._basis), (rows.basis[1:] != rows.basis[:-1]).any(1)
-        )
+        first = self._basis is None or not np.array_equal(rows.basis[0], self._basis)
+        begins = np.append(first, (rows.basis[1:] != rows.basis[:-1]).any(1))
         if rows.time is not None:
             begins |= np.diff(rows.time, prepend=np.nan if held.time is None else held.time) != 0
         # Totals before each row, and after the last.
@@ -87,12 +86,12 @@ def _tables(rows: Records, cuts: list[int]) -> Reals:
     batch = np.searchsorted(cuts, np.arange(len(rows)), side="right")
     places = (batch[:, None] * pairs + np.arange(pairs)) * (_CELLS + 1) + cells
     sums = np.bincount(places.ravel(), rows.count.repeat(pairs), (len(cuts) + 1) * pairs * (_CELLS + 1))
-    return sums.reshape(-1, pairs, _CELLS + 1)[..., :_CELLS].reshape(-1, pairs, 9, 4)
+    return np.asarray(sums, float).reshape(-1, pairs, _CELLS + 1)[..., :_CELLS].reshape(-1, pairs, 9, 4)
 
 
 def pair_rows(counts: Reals) -> tuple[Records, Integers]:
     """Return one pair's counts[batch, basis, outcome] as rows, and the batch of each update in them."""
-    batch, basis = counts.any(axis=2).nonzero()
+    batch, basis = np.nonzero(counts.any(axis=2))
     outcome = np.tile(np.arange(4), len(basis))
     count = counts[batch, basis].ravel()
     return Records(dims=(2, 2), basis=basis.repeat(4), outcome=outcome, count=count, has_shots=True), batch

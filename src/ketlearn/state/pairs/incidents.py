@@ -41,10 +41,8 @@ class Incidents:
     def __init__(self, readouts: Sequence[Readout | None]) -> None:
         self._readouts, pairs = readouts, len(readouts)
         self._recent: deque[Reals] = deque(maxlen=int(np.clip(_KEPT // (36 * pairs), 64, 1024)))
-        self._batches, self._since = (
-            0,
-            np.zeros(pairs, int),
-        )  # for each pair, the first batch of its state now
+        self._batches = 0
+        self._since = np.zeros(pairs, int)  # for each pair, the first batch of its state now
         self._named: set[int] = set()  # pairs
         self._open: list[Incident] = []
 

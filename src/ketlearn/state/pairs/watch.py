@@ -130,7 +130,11 @@ class PairWatch:
         return self._tell(self._take(batches))
 
     def finish(self) -> list[Alarm]:
-        """Take the last shots, and return the last messages: an open alarm gets the best cause there is."""
+        """Take the last shots, which may not fill a batch.
+
+        Returns:
+            The last messages. An alarm that still waits for its cause gets the best there is.
+        """
         return self._tell(self._take(self._batches.finish()) + self._incidents.finish())
 
     def track(self, blocks: Iterable[Records]) -> Iterator[Alarm]:
@@ -184,10 +188,9 @@ class PairWatch:
         alarmed: list[list[int]] = [[] for _ in batches]
         for pair, tracker in enumerate(self.pairs):
             (rows, batch_of), before = pair_rows(counts[:, pair]), tracker.rows
+            # It pauses at alarms alone.
             for _ in tracker.follow(rows, lambda updates: updates + counts.size) if len(rows) else ():
-                alarmed[batch_of[max(tracker.rows - before - 1, 0) // 4]].append(
-                    pair
-                )  # it pauses at alarms alone
+                alarmed[batch_of[max(tracker.rows - before - 1, 0) // 4]].append(pair)
         said = []
         for batch, pairs in zip(batches, alarmed, strict=True):
             said += self._incidents.take(batch, pairs)

@@ -19,7 +19,8 @@ def lines_html(title: str, lines: Mapping[str, str], grave: Collection[str] = ()
     """Return a title over a table of headings and text. The `grave` headings are marked in red."""
     rows = "".join(
         f'<tr style="background:rgba({_POSITIVE},{0.25 * (heading in grave)})">'
-        f'<th style="text-align:left;white-space:nowrap;vertical-align:top">{_text(heading)}</th>'
+        f'<th style="text-align:left;white-space:nowrap;vertical-align:top;padding-right:1em">'
+        f"{_text(heading)}</th>"
         f'<td style="text-align:left">{_text(text)}</td></tr>'
         for heading, text in lines.items()
     )

@@ -50,9 +50,19 @@ def _numbers(rows: Records) -> Reals:
 class Checkpoint:
     """A file that holds a tracker, and marks of the input behind it. It is also a saved tracker.
 
-    `tracker` is the one in the file, or `fresh` if there is no file yet. Their settings must agree. With
-    `new_rows`, all input counts as new, whatever it looks like. A save is refused if another run has saved to
-    the file in the meantime.
+    A save is refused if another run has saved to the file in the meantime.
+
+    Args:
+        path: The file, which need not exist.
+        fresh: The tracker to start with if it does not. The settings of the two must agree.
+        new_rows: Whether all input counts as new, whatever it looks like.
+
+    Attributes:
+        tracker: The one in the file, or else `fresh`.
+        skipped: How many rows at the start of the input had been counted before.
+
+    Raises:
+        InputError: If the file holds no tracker, or one with other settings.
     """
 
     def __init__(self, path: PathLike, fresh: Tracker, *, new_rows: bool = False) -> None:
@@ -89,6 +99,16 @@ class Checkpoint:
 
         Input that starts as the saved one did must repeat all of it, and those rows are dropped. Input that
         starts otherwise is new rows if it is `live`, and else the wrong file.
+
+        Args:
+            blocks: The input, from `read_rows`.
+            live: Whether it is a pipe or a log that is followed.
+
+        Yields:
+            The blocks of new rows.
+
+        Raises:
+            InputError: If it is the wrong file, or differs within the rows that were counted.
         """
         blocks = (rows for rows in blocks if len(rows))
         if self.tracker.rows and not self.new_rows:
@@ -141,14 +161,22 @@ class Checkpoint:
         )
 
     def add(self, rows: Records) -> None:
-        """Note that the tracker has taken these rows. More of their last basis may yet come."""
+        """Note that the tracker has taken some rows. More of their last basis may yet come.
+
+        Args:
+            rows: The next of the input.
+        """
         self.tracker.hold_back()
         for mark in self._marks:
             mark.add(rows)
         self._unsaved = True
 
     def hold(self, line: Records | None) -> None:
-        """Keep a last line that has no line end. It is counted if the next input follows on with new rows."""
+        """Keep a last line that has no line end. It is counted if the next input follows on with new rows.
+
+        Args:
+            line: Its rows, or None to keep none.
+        """
         self._unsaved = self._unsaved or line is not None
         self._held = line
 

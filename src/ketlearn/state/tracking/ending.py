@@ -17,7 +17,13 @@ from ketlearn.state.tracking.tracker import Tracker
 class Ending:
     """Keeps a last line with no line end from a tracker, and decides on it once the input is over.
 
-    After `finish`, `tracker` has all the rows that were taken, and `notes` says what was held back.
+    Args:
+        tracker: The one that takes the input.
+        checkpoint: Its checkpoint, if it has one.
+
+    Attributes:
+        tracker: After `finish`, it has all the rows that were taken.
+        notes: After `finish`, what was held back.
     """
 
     def __init__(self, tracker: Tracker, checkpoint: Checkpoint | None = None) -> None:
@@ -27,7 +33,15 @@ class Ending:
         self._result: Tracker | None = None
 
     def whole_lines(self, blocks: Iterable[Records], *, live: bool) -> Iterator[Records]:
-        """Yield the rows of whole lines that the checkpoint has not counted."""
+        """Pass an input on, but for a last line with no line end.
+
+        Args:
+            blocks: The input, from `read_rows`.
+            live: Whether it is a pipe or a log that is followed.
+
+        Yields:
+            The rows of whole lines that the checkpoint has not counted.
+        """
         blocks = self._readable(blocks)
         for rows in self._checkpoint.unseen(blocks, live=live) if self._checkpoint else blocks:
             if not rows.unfinished:

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -14,11 +14,12 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.atomic import FileInUse
 from ketlearn.state.estimate import Estimate, figures_json
 from ketlearn.state.records import Records
+from ketlearn.state.summary import Summary
 from ketlearn.state.tracking.checkpoint import Checkpoint
 from ketlearn.state.tracking.ending import Ending
 from ketlearn.state.tracking.entries import projector_rows, shot_rows
 from ketlearn.state.tracking.tracker import Tracker
-from ketlearn.state.watch.alarms import KEPT_ALARMS, Alarm
+from ketlearn.state.watch.alarms import KEPT_ALARMS, Alarm, with_alarms
 from ketlearn.state.watch.inquiry import Inquiry
 from ketlearn.state.watch.sentry import Sentry
 from ketlearn.state.watch.threshold import Threshold
@@ -162,7 +163,7 @@ class Watch:
         self.tracker, self.ending = tracker, ending or Ending(tracker, checkpoint)
         self.alarms: deque[Alarm] = deque(maxlen=KEPT_ALARMS)
         self._every, self._live, self._checkpoint, self._on_alarm = every, live, checkpoint, on_alarm
-        self._prompt = prompt or not every
+        self._target, self._prompt = target, prompt or not every
         self._gauge = gauge = None if target is None else tracker.gauge(target)
         self._sentry = Sentry(
             tracker.settled(whole=False).last_alarm,
@@ -177,6 +178,14 @@ class Watch:
     def when(self) -> str | None:
         """The time of the latest counts as the file wrote it, if it has times."""
         return self._sentry.when(self.ending.tracker.time)
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    def summary(self) -> Summary:
+        """Return the tracker's summary with the fidelity to the target, and when and what moved."""
+        summary = self.ending.tracker.summary(self._target)
+        return replace(summary, statements=with_alarms(summary.statements, self.alarms))
 
     def update(
         self, basis: str, counts: Mapping[Any, float] | ArrayLike, *, time: float | None = None

@@ -45,7 +45,7 @@ class QubitNames:
     def place(self, name: Hashable) -> int:
         """Return the place of a qubit, or refuse an unknown one."""
         if not isinstance(name, Hashable) or isinstance(name, bool) or name not in self._places:
-            raise InputError(f"There is no qubit {shown(name)}. The shots are of {shown(list(self.names))}.")
+            raise InputError(f"There is no qubit {shown(name)}. The qubits are {shown(list(self.names))}.")
         return self._places[name]
 
     def places(self, names: Names | Hashable) -> list[int]:

@@ -105,9 +105,8 @@ class GrowingLog:
         if not self._offset and new.startswith(_PACKED):
             raise InputError(f"{self.name} is packed, and cannot be read as it grows. Write it as plain CSV.")
         end = max(new.rfind(b"\n"), new.rfind(b"\r")) + 1
-        lines = (
-            new[: end + (new[end : end + 1] == b"\0")] if end else new * (len(new) == size)
-        )  # \0 in UTF-16
+        # In UTF-16 a zero completes the line end. A line that is longer than `size` comes in pieces.
+        lines = new[: end + (new[end : end + 1] == b"\0")] if end else new * (len(new) == size)
         self._offset += len(lines)
         self._head, self._tail = (self._head + lines[:_KEPT])[:_KEPT], (known + lines[-_KEPT:])[-_KEPT:]
         return lines

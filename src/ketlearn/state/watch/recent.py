@@ -1,6 +1,7 @@
 """The latest rows of a stream, and where among them the state changed."""
 
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,8 @@ def split_at_change(rows: Records, latest: int) -> int | None:
     index = np.searchsorted(places, np.arange(len(rows)), side="right") * width + cells
 
     def tables(amounts: Reals) -> Reals:
-        return np.bincount(index, amounts, (len(places) + 1) * width).reshape(len(places) + 1, -1, size)
+        sums = np.bincount(index, amounts, (len(places) + 1) * width)
+        return np.asarray(sums, float).reshape(len(places) + 1, -1, size)
 
     counts = tables(rows.count)
     exposures = counts.sum(axis=2, keepdims=True) if rows.exposure is None else tables(rows.exposure)
@@ -100,13 +102,13 @@ def change_point(counts: Reals, exposures: Reals) -> int:
 def pooled(rows: Records) -> Counts:
     """Return rows as counts, with those of each outcome added up."""
     _, first, index = np.unique(cells_of(rows), return_index=True, return_inverse=True)
-    sums = {
+    sums: dict[str, Any] = {
         name: np.bincount(index, column)
         for name in ("count", "exposure", "accidentals")
         if (column := getattr(rows, name)) is not None
     }
     one = rows[first]
-    named = (
+    named: dict[str, Any] = (
         {"effects": one.effects} if one.effects is not None else {"basis": one.basis, "outcome": one.outcome}
     )
     return Counts.from_rows([Records(dims=rows.dims, has_shots=True, **named, **sums)])

@@ -15,6 +15,9 @@ class Threshold:
         InputError: If the level is not between 0 and 1.
     """
 
+    level: float
+    under: bool
+
     def __init__(self, level: float) -> None:
         if not isinstance(level, Real) or not 0 < level < 1:
             raise InputError(f"below is {level!r}. Give a fidelity between 0 and 1, such as 0.9.")
