@@ -13,6 +13,7 @@ nav:
   - States:
       - fitting.md
       - questions.md
+      - vocabulary.md
       - qudits.md
       - noise.md
       - tracking.md
