@@ -17,6 +17,15 @@ else:
 class CircuitLayer(torch.nn.Module):
     """A circuit whose `angles` are a parameter. Its input, if it is given one, is added to them.
 
+    It returns p_k = |<k|U(angles + shifts)|0>|², with gradients by the adjoint method (Jones and Gacon 2020).
+
+    Args:
+        circuit: The gates U, such as those of a fitted loader.
+        angles: The starting value of each rotation, in radians, of shape (rotations,).
+
+    Raises:
+        InputError: If the angles do not fit the circuit.
+
     >>> layer = CircuitLayer(Circuit(1, [("ry", 0)]), [torch.pi / 2])
     >>> layer()[1].backward()
     >>> layer.angles.grad
@@ -29,9 +38,14 @@ class CircuitLayer(torch.nn.Module):
         self.angles = torch.nn.Parameter(torch.tensor(circuit.check_angles(angles)))
 
     def forward(self, shifts: torch.Tensor | None = None) -> torch.Tensor:
-        """Return 2^n probabilities, or a row of them for each of a batch of shifts.
+        """Simulate the circuit.
 
-        The result has the type of the shifts if they are floats, and else that of the angles.
+        Args:
+            shifts: What to add to the angles, of shape (rotations,) or (batch, rotations).
+
+        Returns:
+            The probabilities, of shape (2^n,) or (batch, 2^n). They have the type of the shifts if those are
+            floats, and else that of the angles.
         """
         if shifts is None:
             return probabilities(self.circuit, self.angles)

@@ -108,6 +108,12 @@ def test_bases_that_were_chosen_are_refused(name, bases):
         shadow.fidelity(name)
 
 
+def test_a_fit_gives_the_direct_estimate():
+    circuit, bases = prepared("cluster", 6), state.fidelity_bases("cluster", 6, 30)
+    counts = state.Shadow.from_arrays(*shots_of(np.random.default_rng(0), circuit, bases, 200, 0.05)).counts()
+    assert near(state.fit(counts).fidelity("cluster"), true_fidelity(circuit, 0.05, 20_000), 0.1)
+
+
 def test_every_job_takes_generators_and_graphs():
     assert abs(np.vdot(as_target(["-YI", "IZ"]), state.named_state("-i0"))) == pytest.approx(1)
     line = state.graph_state([(7, 3), (3, 9), (9, 3)])

@@ -238,3 +238,15 @@ def test_ten_ions_have_the_published_purities(real_data, time, values, errors):
         found = shadow.purity(range(qubits))
         assert abs(found.value - value) < error
         assert found.high - found.low <= 3.92 * error
+
+
+def test_the_fit_of_a_shadow_waits_for_its_matrix_only_when_it_must(tmp_path):
+    ket, steps = state.named_state("0+1-0+1"), []
+    shadow = shadow_of(ket, 120, 50, False, (0.01, 0.01))
+    fit = state.fit(shadow, progress=steps.append)
+    assert fit.fidelity(ket) == shadow.fidelity(ket)
+    assert not steps
+    assert state.fidelity(fit.rho, ket) == pytest.approx(0.99**7, abs=0.05)
+    assert steps
+    fit.save(tmp_path / "fit.npz")
+    assert state.load(tmp_path / "fit.npz").fidelity(ket) == fit.fidelity(ket)

@@ -18,7 +18,24 @@ def projection_circuit(matrix: object, vector: ArrayLike, *, threshold: float, p
     """Return the circuit that `recommend.quantum.project` simulates, without measurements.
 
     Its registers, from qubit 0 on, are item, user, phase and flag. Where the flag is 1, and user and phase
-    are 0, the amplitudes of item are the projection of the normalised vector.
+    are 0, the amplitudes of item are the projection of the normalised vector (Kerenidis and Prakash 2017):
+
+        Σ_i a_i <v_i|x> v_i
+
+    Here v_i are the right singular vectors, and a_i is the chance that phase estimation puts the singular
+    value at or above the threshold.
+
+    Args:
+        matrix: Dense or sparse, of shape (users, items).
+        vector: x, of shape (items,).
+        threshold: The least singular value to keep.
+        phase_bits: The qubits of phase estimation.
+
+    Returns:
+        The `QuantumCircuit`.
+
+    Raises:
+        InputError: If the vector is zero or does not fit, or the circuit would pass 2,000,000 gates.
     """
     qiskit = require("qiskit")
     from qiskit.circuit.library import QFTGate
@@ -71,7 +88,18 @@ def projection_circuit(matrix: object, vector: ArrayLike, *, threshold: float, p
 
 
 def projection_qasm(circuit: Any, version: int = 3) -> str:
-    """Return that circuit as OpenQASM 2 or 3, in one-qubit gates and CX, with every qubit measured."""
+    """Write a circuit in one-qubit gates and CX, with every qubit measured.
+
+    Args:
+        circuit: That of `projection_circuit`.
+        version: Of OpenQASM: 2 or 3.
+
+    Returns:
+        The program.
+
+    Raises:
+        InputError: If there is no such version.
+    """
     qiskit = require("qiskit")
     if version not in (2, 3):
         raise InputError(f"There is no OpenQASM {version}. Choose 2 or 3.")

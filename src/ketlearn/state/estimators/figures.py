@@ -27,8 +27,8 @@ from ketlearn.state.estimators.mle import Maximum
 from ketlearn.state.estimators.noise import Noise
 from ketlearn.state.estimators.span import Span
 from ketlearn.state.estimators.subsystems import Subsystem
-from ketlearn.state.shadows.dense import model_free
-from ketlearn.state.shadows.reduced import ReducedState
+from ketlearn.state.shadows.choice import tighter
+from ketlearn.state.shadows.dense import ModelFree
 
 _SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves half to the likelihood region
 _WHITE_COUNTS = 100  # counts of white noise that are mixed in before a tangent is taken
@@ -91,7 +91,7 @@ class FigureEstimator:
         Each string that was not measured adds between 0 and 1 / d. The lower end for such counts is also
         bounded by the tangent at the regularised state σ: tr ρ² ≥ 2 tr(σ ρ) - tr σ².
         """
-        found = self._tighter(self._purity(), lambda state: state.purity)
+        found = self._tighter(self._purity(), ModelFree.purity)
         return self._allowing_for_strain(found, lambda rho: density.overlap(rho, rho), lambda rho: 2 * rho)
 
     def purity_in(self, strings: NDArray[np.bool_], most: float) -> Estimate:
@@ -279,21 +279,18 @@ class FigureEstimator:
             known = witness.fidelity_range(scores, ket, self.intervals.linear(scores).interval(_SHARED_SCORE))
         return self._tighter(self._bounded(projector, (0, 1), known), lambda state: state.fidelity(ket))
 
-    def _tighter(self, found: Estimate, figure: Callable[[ReducedState], Estimate]) -> Estimate:
+    def _tighter(self, found: Estimate, figure: Callable[[ModelFree], Estimate | None]) -> Estimate:
         """Return a range over what was not measured or, if that is narrower, the classical shadow's estimate.
 
-        Bases that were drawn at random stand for those that were not. One interval is chosen, as the overlap
-        of two would miss more often.
+        Bases that were drawn at random stand for those that were not.
         """
-        if self._shadow is None:
+        if self.span.complete or self._likelihood.efficiency is not None:
             return found
-        return min(found, figure(self._shadow), key=lambda estimate: estimate.high - estimate.low)
+        return tighter(found, lambda: figure(self._model_free))
 
     @cached_property
-    def _shadow(self) -> ReducedState | None:
-        likelihood = self._likelihood
-        usable = likelihood.efficiency is None and not self.span.complete
-        return model_free(likelihood.counts, likelihood.readout) if usable else None
+    def _model_free(self) -> ModelFree:
+        return ModelFree(self._likelihood.counts, self._likelihood.readout)
 
     @cached_property
     def _likeliest(self) -> Complexes:

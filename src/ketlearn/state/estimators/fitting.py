@@ -18,6 +18,7 @@ from ketlearn.state.models.chain.result import Chain
 from ketlearn.state.read import read_counts
 from ketlearn.state.readout import ReadoutLike
 from ketlearn.state.shadows import Shadow
+from ketlearn.state.shadows.dense import are_few
 from ketlearn.state.shadows.reading import read_shadow
 
 Data = Counts | Shadow | Mapping[str, Any] | PathLike
@@ -82,7 +83,10 @@ def fit(  # type: ignore[misc]
         return fit_chain(data, readout, bond, seed)
     if bond is not None:
         raise InputError('bond is for a chain. Leave it out, or give the method "mps".')
-    return solver.solve(data.counts() if isinstance(data, Shadow) else data, readout, efficiency)
+    if not isinstance(data, Shadow):
+        return solver.solve(data, readout, efficiency)
+    # Its fidelity and purity may need no matrix.
+    return solver.solve(table := data.counts(), readout, efficiency, lazy=are_few(table))
 
 
 def _read(counts: object, method: str) -> Any:

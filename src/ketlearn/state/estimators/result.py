@@ -33,6 +33,8 @@ from ketlearn.state.estimators.rotations import Rotated, RotatedFidelity
 from ketlearn.state.estimators.subsystems import Subsystem
 from ketlearn.state.estimators.wording import fit_summary
 from ketlearn.state.labels import size_of
+from ketlearn.state.shadows.choice import INFORMATIVE
+from ketlearn.state.shadows.dense import ModelFree, are_few
 from ketlearn.state.states import as_target
 from ketlearn.state.summary import Summary
 from ketlearn.state.vocabulary import as_observable, listed
@@ -62,19 +64,33 @@ class Fit:
 
     def __init__(
         self,
-        rho: Complexes,
+        rho: Complexes | None,
         method: str,
         gap: float | None,
         inference: Inference,
         part: Subsystem | None = None,
     ) -> None:
-        self.rho, self.method, self.gap, self._inference = rho, method, gap, inference
+        self.method, self._inference = method, inference
+        if rho is not None:  # or else it is fitted when it is first needed
+            self.rho, self.gap = rho, gap
         self.counts = counts = inference.likelihood.counts
         self._part = part or Subsystem(counts.dims, tuple(range(counts.qubits)))  # the sites that `rho` is of
         self.dims, self.qubits, self._shots_only = self._part.dims, len(self._part.sites), False
         self._names = counts.site_names
         if self._names and not self._part.is_whole:
             self._names = self._names.of(self.qubits)
+
+    @cached_property
+    def rho(self) -> Complexes:
+        """The density matrix, of shape (d, d)."""
+        with blas_for(self.counts):
+            return self._inference.state(self.method)
+
+    @cached_property
+    def gap(self) -> float | None:
+        """The most nats by which the fit behind `rho` stopped below the maximum. None for "linear"."""
+        with blas_for(self.counts):
+            return self._inference.gap(self.method)
 
     def __repr__(self) -> str:
         purity = density.overlap(self.rho, self.rho)
@@ -150,6 +166,8 @@ class Fit:
         return RotatedFidelity(found.value, found.low, found.high, best.angles, best.target)
 
     def _fidelity(self, state: Complexes) -> Estimate:
+        if state.ndim == 1 and (found := self._without_fit(lambda free: free.fidelity(state))):
+            return found
         value = (
             density.overlap(state, self.rho @ state) if state.ndim == 1 else density.fidelity(self.rho, state)
         )
@@ -181,6 +199,8 @@ class Fit:
     @cached_property
     def purity(self) -> Estimate:
         """The purity tr ρ², less what noise adds to it."""
+        if found := self._without_fit(ModelFree.purity):
+            return found
         value = density.overlap(self.rho, self.rho)
         return self._estimate(value, (1 / len(self.rho), 1), lambda figures: figures.purity)
 
@@ -420,6 +440,17 @@ class Fit:
         if self.dims != (2, 2):
             advice = " Choose two with `reduced`, or --reduce." * (self.dims.count(2) > 1)
             raise InputError(f"{figure} needs two qubits, but this state has {size_of(self.dims)}.{advice}")
+
+    def _without_fit(self, figure: Callable[[ModelFree], Estimate | None]) -> Estimate | None:
+        """Return an informative classical shadow's estimate, where random bases are too few to fix ρ."""
+        likelihood = self._inference.likelihood
+        plain = self.method == "auto" and self._part.is_whole and likelihood.plain
+        if not (plain and are_few(self.counts)):
+            return None
+        with blas_for(self.counts):
+            free = ModelFree(self.counts, likelihood.readout)
+            found = figure(free) if free.random else None
+        return found if found and found.high - found.low < INFORMATIVE else None
 
     def _estimate(
         self, of_rho: float, limits: Interval, best: Callable[[FigureEstimator | MarginalFigures], Estimate]

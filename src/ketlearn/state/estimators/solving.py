@@ -43,8 +43,10 @@ class Solver:
         readout: ReadoutLike | None,
         efficiency: ArrayLike | None,
         model: DensityMatrix = UNCONSTRAINED,
+        *,
+        lazy: bool = False,
     ) -> Fit:
-        """Return the model's matrix behind some counts, with unit trace."""
+        """Return the model's matrix behind some counts, with unit trace. `lazy` fits it on demand."""
         bits = counts.measurement.bits
         if (readout is not None or efficiency is not None) and not bits:
             raise InputError(
@@ -56,4 +58,6 @@ class Solver:
         with blas_for(counts):
             likelihood = Likelihood(counts, confusion, detected, self._device, model)
             inference = Inference(likelihood, self._seed, self._gap, self._progress)
+            if lazy:
+                return Fit(None, self._method, None, inference)
             return Fit(inference.state(self._method), self._method, inference.gap(self._method), inference)

@@ -36,7 +36,17 @@ class ShotsByBasis:
 
     @classmethod
     def merged(cls, settings: NDArray[Any], basis: Integers, bits: NDArray[np.uint8], count: Reals) -> Self:
-        """Sort rows by basis, add up those of one outcome, and drop the bases that have no shots."""
+        """Sort rows by basis, add up those of one outcome, and drop the bases that have no shots.
+
+        Args:
+            settings: As the attribute.
+            basis: The number of each row's basis, in any order.
+            bits: Of shape (rows, qubits).
+            count: The shots of each row.
+
+        Returns:
+            The shots.
+        """
         if not count.all():
             basis, bits, count = basis[count > 0], bits[count > 0], count[count > 0]
         numbers = basis.astype(">u4").view(np.uint8).reshape(-1, 4)  # big-endian bytes sort as numbers do
@@ -73,11 +83,22 @@ class ShotsByBasis:
         return np.add.reduceat(self.count, self.starts[:-1])
 
     def on(self, places: list[int]) -> Self:
-        """Return the shots of some qubits, in that order. Bases stay apart, even if they agree on those."""
+        """Keep some of the qubits. Bases stay apart, even if they agree on those.
+
+        Args:
+            places: The qubits, from 0 at the left, in their new order.
+
+        Returns:
+            Their shots.
+        """
         return self.merged(self.settings[:, places], self.basis, self.bits[:, places], self.count)
 
     def pooled(self) -> Self:
-        """Return the same shots, with equal bases made one."""
+        """Make equal bases one.
+
+        Returns:
+            The same shots.
+        """
         first, which = distinct_rows(self.settings)
         return self.merged(self.settings[first], which[self.basis], self.bits, self.count)
 
