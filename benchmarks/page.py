@@ -28,6 +28,7 @@ SCRIPTS = [
     "qudits",
     "gates",
     "tracking",
+    "watching",
     "learners",
     "reading",
     "shadows",
