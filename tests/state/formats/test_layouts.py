@@ -216,7 +216,9 @@ def test_layout_gives_the_state(layout, counts_of, both_paths):
 
 
 @pytest.mark.parametrize("library", [pl, pd])
-@pytest.mark.parametrize("layout", ["two names", "plates", "expectation values", "by name", "ports"])
+@pytest.mark.parametrize(
+    "layout", ["two names", "plates", "expectation values", "by name", "ports", "a basis a column"]
+)
 def test_frames_are_tables(library, layout):
     content, options = LAYOUTS[layout] if isinstance(LAYOUTS[layout], tuple) else (LAYOUTS[layout], {})
     frame = library.read_csv(io.StringIO(content))

@@ -131,7 +131,8 @@ def transposed(schema: Schema, block: Block | None, notes: dict[str, None]) -> S
     if not (keys := named_by(schema, is_basis)) or "label" in schema.columns:
         return schema
     if "outcome" not in schema.columns:
-        index = next((place for place, name in schema.free.items() if not name.strip()), None)
+        unnamed = ("", "unnamed0")  # pandas reads its own index back as "Unnamed: 0"
+        index = next((place for place, name in schema.free.items() if column_key(name) in unnamed), None)
         if index is None or (block and not block([index])[0].strip()):
             return schema
         if block is None:
