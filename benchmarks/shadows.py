@@ -3,6 +3,7 @@
 import harness  # isort: skip
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +114,65 @@ def speed():
             )
 
 
+def hamming(table, qubits):
+    """Multiply rows of 2^n entries by the kernel 2^n (-2)^(-Hamming distance)."""
+    for _ in range(qubits):
+        table = (np.array([[2, -1], [-1, 2]]) @ table.reshape(len(table), 2, -1)).mT
+    return table.reshape(len(table), -1)
+
+
+def histograms(bits):
+    bases, _, qubits = bits.shape
+    cells = bits @ (1 << np.arange(qubits)[::-1]) + (np.arange(bases) << qubits)[:, None]
+    return np.bincount(cells.ravel(), minlength=bases << qubits).reshape(bases, -1)
+
+
+def plain_purity(bits):
+    """The Hamming estimator in NumPy, with its standard error over bases."""
+    (bases, shots, qubits), counts = bits.shape, histograms(bits)
+    each = ((counts * hamming(1.0 * counts, qubits)).sum(axis=1) - shots * 2**qubits) / (shots * (shots - 1))
+    return each.mean(), each.std(ddof=1) / bases**0.5
+
+
+def plain_fidelity(unitaries, bits, ket):
+    """The shadow estimate in NumPy, with its standard error over bases."""
+    (bases, shots, qubits), turned = bits.shape, np.broadcast_to(ket, (len(bits), len(ket)))
+    for qubit in range(qubits):
+        turned = (unitaries[:, qubit] @ turned.reshape(bases, 2, -1)).mT
+    each = (histograms(bits) * hamming(abs(turned) ** 2, qubits)).sum(axis=1) / shots
+    return each.mean(), each.std(ddof=1) / bases**0.5
+
+
+def ions():
+    """Race plain NumPy on ten trapped ions, and then set the intervals side by side."""
+    folder, neel, rows = harness.SHARED / "data/randomized/ions_10q", state.named_state("10" * 5), []
+    for time in 0, 2, 5:
+        unitaries, bits = map(np.load(folder / f"{time}ms.npz").get, ("unitaries", "outcomes"))
+        read = partial(state.Shadow.from_unitaries, unitaries, bits)
+        shadow, size = read(), "10 ions, 500 x 150"
+        rows += [
+            (f"purity of {k}, {time} ms", plain_purity(bits[..., :k]), shadow.purity(range(k)))
+            for k in (1, 5, 10)
+        ]
+        if time == 0:
+            rows.append(
+                ("fidelity to Néel, 0 ms", plain_fidelity(unitaries, bits, neel), shadow.fidelity(neel))
+            )
+            for name, ours, theirs in [
+                ("`purity`", lambda read=read: read().purity(), partial(plain_purity, bits)),
+                (
+                    "`fidelity`",
+                    lambda read=read: read().fidelity(neel),
+                    partial(plain_fidelity, unitaries, bits, neel),
+                ),
+            ]:
+                harness.race(name, size, ours, "NumPy", theirs)
+    harness.header("Ten ions, with 95% intervals", "Plain NumPy", "Ours", "Ratio of widths")
+    for name, (value, error), ours in rows:
+        plain = state.Estimate(value, value - 1.96 * error, value + 1.96 * error)
+        harness.row(name, str(plain), str(ours), float((ours.high - ours.low) / (3.92 * error)))
+
+
 def error(runs=100):
     harness.header("RMS error (GHZ, 50 qubits, 10% white noise)", "PennyLane", "Ours", "Ratio")
     cases = [
@@ -160,5 +220,6 @@ if __name__ == "__main__":
     speed()
     with tempfile.TemporaryDirectory() as folder:
         files(Path(folder, "shots.csv"))
+    ions()
     error()
     coverage()
