@@ -7,6 +7,7 @@ nav:
   - Home: index.md
   - Tutorials:
       - tutorial-state.md
+      - tutorial-gate.md
       - tutorial-loader.md
       - tutorial-recommend.md
       - switching.md

@@ -32,6 +32,7 @@ SCRIPTS = [
     "learners",
     "reading",
     "shadows",
+    "randomized",
     "reports",
     "loader",
     "qgan",

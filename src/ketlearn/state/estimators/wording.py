@@ -44,13 +44,15 @@ _CAUSES = {
 class Fitted(Protocol):
     """What the wording reads of a `Fit`, which is built on it."""
 
-    rho: Complexes
     counts: Counts
     method: str
-    gap: float | None
     qubits: int
     dims: tuple[int, ...]
 
+    @property
+    def rho(self) -> Complexes: ...
+    @property
+    def gap(self) -> float | None: ...
     @property
     def p_value(self) -> float | None: ...
     @property
