@@ -16,7 +16,7 @@ from ketlearn import state
 from ketlearn.state.records import Records
 from tests.oracles import dense, watching
 
-RUNS = int(os.environ.get("BENCH_RUNS", 60))
+RUNS = int(os.environ.get("BENCH_RUNS", 40))
 COLUMNS = "Had a cause", "Right, as likeliest", "Right, and alone", "Among those named", "RMS error"
 rng = np.random.default_rng(harness.SEED)
 
@@ -85,33 +85,43 @@ def jump(kind, qubits, *, shots=1000, jitter=0, flips=0, stretch=1, **options):
 
 
 def pairs():
-    runs = max(RUNS // 3, 1)
+    runs = max(RUNS // 2, 1)
     say(f"""### The pairs of a large device
 
     A random chain of 50 qubits with bond 2 and 1% readout error, in random bases. After 10,000 shots one
-    qubit turns as above, and 20,000 more follow. The delay is the median. Each row has {runs} runs.""")
-    header("Shots a basis", *COLUMNS, "Delay")
-    for shots in (1, 100):
+    qubit turns as above, and 20,000 more follow. Jitter is drawn anew every 1,000 shots. The delay is
+    the median. Each row has {runs} runs.""")
+    header("Shots a basis", "Jitter", *COLUMNS, "Delay")
+    for shots, jitter in ((1, 0), (100, 0), (100, 0.05)):
         results, delays = [], []
         for _ in range(runs):
             chain, fault, watch = watching.chain(rng, 50), planted(50), state.PairWatch(50)
-            parts = (chain, 10_000), (watching.chain_turned(chain, *fault), 20_000)
-            said = list(watch.track(watching.chain_shots(rng, each, n // shots, shots) for each, n in parts))
+            chains = [chain] * 10 + [watching.chain_turned(chain, *fault)] * 20
+            blocks = [
+                watching.chain_shots(rng, shaken(each, jitter), 1000 // shots, shots) for each in chains
+            ]
+            said = [each for each in watch.track([Records.join(blocks)]) if each.update * shots > 10_000]
             results.append(judge(said, fault))
             delays.append(said[0].update * shots - 10_000 if said else np.inf)
-        row(shots, *cells(results), f"{np.median(delays):,.0f} shots")
+        row(shots, f"{jitter} rad", *cells(results), f"{np.median(delays):,.0f} shots")
+
+
+def shaken(chain, jitter):
+    for axis in "XYZ" if jitter else "":
+        chain = [watching.turn(axis, jitter * rng.normal()) @ tensor for tensor in chain]
+    return chain
 
 
 def still():
-    say("""Still devices, with 10,000 single shots each. A budget of 1% would take thousands of runs to test,
-    so a loose one is tried too.""")
-    header("Qubits", "Budget", "Runs", "With any alarm")
-    for qubits, budget in ((50, 0.01), (50, 0.5), (100, 0.01)):
+    say("""Still devices, with 10,000 shots each. A budget of 1% would take thousands of runs to test, so a
+    loose one is tried too.""")
+    header("Qubits", "Shots a basis", "Budget", "Runs", "With any alarm")
+    for qubits, shots, budget in ((50, 1, 0.01), (50, 1, 0.5), (50, 100, 0.5), (100, 1, 0.01)):
         runs, alarmed = RUNS * 25 // qubits, 0
         for _ in range(runs):
-            rows = watching.chain_shots(rng, watching.chain(rng, qubits), 10_000)
+            rows = watching.chain_shots(rng, watching.chain(rng, qubits), 10_000 // shots, shots)
             alarmed += any(state.PairWatch(qubits, false_alarm=budget).track([rows]))
-        row(qubits, f"{budget:.0%}", runs, alarmed)
+        row(qubits, shots, f"{budget:.0%}", runs, alarmed)
 
 
 def write_sweeps(path, sweeps):

@@ -44,11 +44,12 @@ class Tracked(Protocol):
 def tracker_summary(tracker: Tracked, target: Any, expect: Sequence[str], name: str | None) -> Summary:
     """Work out what `Tracker.summary` returns, for a tracker with no open update."""
     rho, levels = tracker.rho, tracked_levels(tracker)
+    updates = f"{tracker.updates:,} update" + "s" * (tracker.updates != 1)
     return Summary(
         result=tracker,
         rho=rho,
         levels=levels,
-        source=f" after {tracker.updates:,} updates and {tracker.shots:,.0f} counts, by {tracker.method}",
+        source=f" after {updates} and {tracker.shots:,.0f} counts, by {tracker.method}",
         figures=({} if target is None else {"fidelity": tracker.fidelity(target)}) | invariants(rho, levels),
         expectations={label: tracker.expect(each) for label, each in labelled(expect).items()},
         target=target_name(target, name),
