@@ -6,8 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ketlearn import InputError, state
+from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.read import read_rows
+from ketlearn.state.readout import as_readout
 from ketlearn.state.watch.changes import moved
+from ketlearn.state.watch.diagnosis import likeliest
+from ketlearn.state.watch.recent import pooled
 from tests.oracles import dense, watching
 
 BELL = watching.noisy(state.named_state("bell"))
@@ -47,6 +51,15 @@ FAULTS = {
 def test_each_change_matches_its_dense_channel(fault, qubit, size):
     found = moved(GENERIC, [0, 1], state.Change(fault[0], qubit, fault[1], size))
     np.testing.assert_allclose(found, FAULTS[fault](GENERIC, qubit, size), atol=1e-12)
+
+
+@pytest.mark.parametrize("flicker", [None, 0.05])
+def test_the_likeliest_state_is_that_of_the_fit(rng, flicker):
+    counts, readout = pooled(watching.run(rng, [GENERIC], [9], 1000, flicker=flicker)), None
+    if flicker is None:
+        readout = as_readout([[0.97, 0.06], [0.03, 0.94]], 2)
+    expected = state.fit(counts, "mle", readout=readout).rho
+    np.testing.assert_allclose(likeliest(Likelihood(counts, readout)), expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -17,10 +17,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ketlearn.core import density, pauli, progress
+from ketlearn.core import density, pauli
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.state.counts import Counts
-from ketlearn.state.estimators.fitting import fit
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.labels import pauli_label
 from ketlearn.state.readout import Readout
@@ -36,6 +35,28 @@ _MOST_FAULTS = 3
 _ANGLES = 8  # tried round the circle, which is enough for a deviance with at most two minima
 
 
+def likeliest(likelihood: Likelihood) -> Complexes:
+    """Return the state of greatest likelihood, by SciPy's L-BFGS on a factor A of Z = AA†.
+
+    `state.fit` is quicker once it is compiled, but the first alarm would wait seconds for that.
+    """
+    from scipy.optimize import minimize
+
+    size, ratio = likelihood.size, likelihood.ratio()
+
+    def loss(entries: Reals) -> tuple[float, Reals]:
+        factor = entries.view(complex).reshape(size, size)
+        matrix = factor @ factor.conj().T
+        value = -likelihood.log_likelihood(likelihood.means(likelihood.unwhiten(matrix)))
+        slope = 2 * likelihood.total * (factor - ratio(matrix) @ factor)
+        return value, slope.view(float).ravel()
+
+    start = np.eye(size, dtype=complex).view(float).ravel() / math.sqrt(size)
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-7, "maxiter": 500})
+    factor = found.x.view(complex).reshape(size, size)
+    return likelihood.state(factor @ factor.conj().T)
+
+
 class BeforeAfter:
     """The counts of some qubits on both sides of a change, and the state that each side gives.
 
@@ -48,8 +69,7 @@ class BeforeAfter:
 
     def __init__(self, qubits: Sequence[int], before: Counts, after: Counts, readout: Readout | None) -> None:
         self.qubits, self._likelihood = qubits, Likelihood(after, readout)
-        with progress.listening(None):
-            rho, self.after = (fit(counts, "mle", readout=readout).rho for counts in (before, after))
+        rho, self.after = likeliest(Likelihood(before, readout)), likeliest(self._likelihood)
         # An outcome that was never seen is rare, and not impossible: it gets half a count.
         floor = min(before.observed.size / (2 * before.total), 0.05)
         self.before = moved(rho, qubits, Change("white noise", None, None, floor))
