@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ketlearn.core.arrays import Complexes, Integers
 from ketlearn.core.errors import InputError
@@ -127,7 +129,7 @@ def parse_words(words: Iterable[str], alphabet: str, what: str, limit: int = MAX
     return digits
 
 
-def from_digits(digits: Integers, base: int) -> Integers:
+def from_digits(digits: NDArray[Any], base: int) -> Integers:
     """Return the number that each row of digits spells, most significant first."""
     return np.asarray(digits @ base ** np.arange(digits.shape[-1] - 1, -1, -1))
 

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 from ketlearn import InputError, state
 from ketlearn.cli.main import app
 from ketlearn.state.readout import Readout
-from ketlearn.state.shadows import wide
+from ketlearn.state.shadows import unitary, wide
 from ketlearn.state.shadows.flips import Flips
-from ketlearn.state.shadows.parities import onto_bases, onto_strings
+from ketlearn.state.shadows.parities import onto_bases, onto_strings, string_means, string_weights
 from ketlearn.state.vocabulary import as_chain
 from tests.oracles.shadows import TURNS, depolarised, draw_unitaries, measure
 
@@ -113,6 +113,22 @@ def test_the_blocked_maps_are_products_of_directions():
         plain[z | x, :, 8 * z + x] = np.prod([directions[:, q, axis] for q, axis in letters], axis=0)
     assert_allclose(onto_bases(table, directions), plain @ table)
     assert_allclose(onto_strings(values, directions), np.tensordot(values, plain))
+
+
+@pytest.mark.parametrize("ket", [KET, [0, 1], np.random.default_rng(0).normal(size=(128, 2)) @ [1, 1j]])
+def test_a_chain_gives_the_parities_and_the_weights_of_its_strings(ket):
+    tensors = as_chain(ket, qubits := len(ket).bit_length() - 1)
+    unitaries, means = draw_unitaries(np.random.default_rng(0), 3, qubits, True), string_means(tensors)
+    plain = [abs(reduce(np.kron, each) @ ket / np.linalg.norm(ket)) ** 2 for each in unitaries]
+    assert_allclose(unitary._chances(tensors, unitaries).T, plain, atol=1e-14)
+    assert_allclose(unitary._masses(tensors), np.bincount(string_weights(qubits), means**2) / 2**qubits)
+
+
+def test_a_string_that_the_draw_missed_is_allowed_for():
+    held = [
+        shadow_of(np.eye(8)[2], 50, 200, False, (0.03, 0.03), seed).purity([0, 1, 2]) for seed in range(60)
+    ]
+    assert np.mean([each.high >= (0.97**2 + 0.03**2) ** 3 for each in held]) > 0.92
 
 
 def test_the_estimates_for_many_qubits_are_means_over_shots_and_pairs():

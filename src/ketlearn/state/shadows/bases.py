@@ -11,6 +11,7 @@ from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.state.labels import KETS
 
 UNMEASURED = 3  # the axis of a qubit that a basis left alone, after 0, 1, 2 for X, Y, Z
+_DENSE = 16  # entries of a table of all outcomes for each row, up to which that is quicker than sorting
 _PAULI_UNITARIES = np.concatenate([KETS.conj(), [np.eye(2)]])
 _PAULI_DIRECTIONS = np.eye(4, 3)
 
@@ -49,6 +50,12 @@ class ShotsByBasis:
         """
         if not count.all():
             basis, bits, count = basis[count > 0], bits[count > 0], count[count > 0]
+        if (qubits := bits.shape[1]) <= 16 and len(settings) << qubits <= _DENSE * len(basis):
+            outcome = (bits @ 2 ** np.arange(qubits, dtype=np.float32)[::-1]).astype(np.int64)
+            table = np.asarray(np.bincount(basis << qubits | outcome, count, len(settings) << qubits), float)
+            cells, used = np.flatnonzero(table > 0), table.reshape(len(settings), -1).any(axis=1)
+            bits = np.unpackbits(cells.astype(">u2").view(np.uint8)).reshape(-1, 16)[:, -qubits:]
+            return cls(settings[used], (used.cumsum() - 1)[cells >> qubits], bits.copy(), table[cells])
         numbers = basis.astype(">u4").view(np.uint8).reshape(-1, 4)  # big-endian bytes sort as numbers do
         first, row = distinct_rows(np.hstack([numbers, np.packbits(bits, axis=1)]))
         used, basis = np.unique(basis[first], return_inverse=True)

@@ -87,5 +87,5 @@ def _reduced_state(counts: Counts, readout: Readout | None) -> ReducedState | No
 
     if not have_room(grouped := by_visit(observed[None])):
         return None
-    visits = counts.repeats and partial(by_visit, counts.repeats.observed)
+    visits = partial(by_visit, counts.repeats.observed) if counts.repeats else None
     return ReducedState(grouped, Flips(readout, qubits), QubitNames(qubits), visits)

@@ -32,6 +32,7 @@ from ketlearn.core.checks import generator
 from ketlearn.core.errors import InputError
 from ketlearn.io.cells import shown
 from ketlearn.state.estimate import Estimate
+from ketlearn.state.labels import to_digits
 from ketlearn.state.shadows.bases import ShotsByBasis, distinct_rows
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.groups import Bits, Coset, StabiliserGroup, group_of, no_stabiliser_state
@@ -128,13 +129,13 @@ def fidelity(visits: ShotsByBasis, group: StabiliserGroup, flips: Flips) -> Esti
     for number, coset in progress.steps(list(draw.cosets.items())):
         own = rows[number]
         if flips.perfect:
-            wrong = (
-                visits.bits[own].astype(np.float32) @ coset.supports.T.astype(np.float32)
-            ) % 2 != coset.parities
+            ones = visits.bits[own].astype(np.float32) @ coset.supports.T
+            wrong = ones.astype(np.int32) & 1 != coset.parities
             values[own] = np.where(wrong[:, 0], -1, 1) * ~wrong[:, 1:].any(axis=1)
         else:
-            values[own], slope, variance = _corrected(coset, visits.bits[own], count[own], flips, rng)
-            slopes, sampling = slopes + weights[number] * slope, sampling + weights[number] ** 2 * variance
+            values[own], slope, spread = _corrected(coset, visits.bits[own], count[own], flips, rng)
+            slopes += weights[number] * slope
+            sampling += weights[number] ** 2 * spread
     means = np.bincount(basis, count * values) / shots
     value = float(weights @ means)
     by_draw = _luck(weights**2 * (1 - inclusion), means, value)
@@ -143,8 +144,8 @@ def fidelity(visits: ShotsByBasis, group: StabiliserGroup, flips: Flips) -> Esti
     scales = weights * np.sqrt(inclusion) / shots
     by_shot = errors * (scales * np.sqrt(shots / np.maximum(shots - 1, 1)))[basis]
     by_visit = _jitter(visits, basis_of, errors, scales)
-    noise = max(count @ by_shot**2, by_visit @ by_visit)
-    variance = by_draw @ by_draw + noise + sampling + flips.variance(*slopes)
+    noise = float(max(count @ by_shot**2, by_visit @ by_visit))
+    variance = float(by_draw @ by_draw) + noise + sampling + flips.variance(*slopes)
     influence = np.append(by_draw, by_visit * (by_visit @ by_visit >= noise))
     # A few wrong shots may have been missed, or a few right ones.
     rare, inside = PHANTOMS * (weights / (shots + PHANTOMS * weights)).max(), min(max(value, 0), 1)
@@ -216,10 +217,8 @@ def _corrected(
     checks, qubits = len(coset.parities) - 1, bits.shape[1]
     sampled = checks > _LOG2_SAMPLED
     size = int(np.clip(count.sum(), 2**_LOG2_SAMPLED, 2**12)) if sampled else 2**checks
-    chosen = (
-        rng.integers(2, size=(size, checks)) if sampled else np.arange(size)[:, None] >> np.arange(checks) & 1
-    )
-    chosen = np.insert(chosen, 0, 1, axis=1).astype(np.float32)
+    factors = rng.integers(2, size=(size, checks)) if sampled else to_digits(np.arange(size), 2, checks)
+    chosen = np.insert(factors, 0, 1, axis=1).astype(np.float32)
     supports, parities = chosen @ coset.supports % 2, chosen @ coset.parities
     values, means, rest = np.empty(len(bits)), np.zeros(size), np.zeros(qubits)
     shares, step = count / count.sum(), max(_ENTRIES_AT_ONCE // size, 1)

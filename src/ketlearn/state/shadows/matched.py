@@ -76,24 +76,30 @@ class _Total:
         shots = self.parities.shot_variance(self._slopes, self._centres)
         return float(self.influence @ self.influence), shots, self.parities.flips.variance(*self._readout)
 
-    def estimate(self, variance: float, limits: Interval, down: float = 0) -> Estimate:
+    def estimate(self, variance: float, limits: Interval, down: float = 0, up: float = 0) -> Estimate:
         """Return the sum in its interval."""
         unknown = self.unknown[0], self.unknown[1]
         return over_bases(
-            self.value, self.influence, limits, variance=variance, least=(down, 0), unknown=unknown
+            self.value, self.influence, limits, variance=variance, least=(down, up), unknown=unknown
         )
 
 
 def purity(parities: Parities, random: bool) -> Estimate:
-    """Return tr ρ². A string with n matches, of sum T and sum of squares W, has y = (T² − W) / n(n − 1)."""
+    """Return tr ρ². A string with n matches, of sum T and sum of squares W, has y = (T² − W) / n(n − 1).
+
+    A few strings may hold most of a weight, as in a product state. A draw that matches a share π misses m of
+    them with the chance (1 − π)^m. So the interval reaches up by at least the m that 5% allows, each as large
+    as any string so far.
+    """
     dimension = len(parities.sums)
     total, null, across = _Total(parities, 1 / dimension), 0.0, 0.0
+    largest = missed = 0.0
     for weight, subsets in parities.by_weight():
         _, which, measured = parities.strings(subsets)
         each = [
             measured * part for part in (parities.shots, parities.sums[subsets], parities.squares[subsets])
         ]
-        matches, sums, squares = pooled = [np.bincount(which.ravel(), part.ravel()) for part in each]
+        matches, sums, squares = pooled = [_by_string(which, part) for part in each]
         pairs, number = matches * (matches - 1), math.comb(parities.qubits, weight) * 3**weight
         matched = np.count_nonzero(pairs)
         known = number if random and matched else matched
@@ -101,8 +107,12 @@ def purity(parities: Parities, random: bool) -> Estimate:
         if not matched:
             continue
         damping = 2 * _HALF_TRUSTED if matched < known else _ROUNDING
-        x, y = _damped(*pooled, damping)
-        left = _damped(*(both[which] - own for both, own in zip(pooled, each, strict=True)), damping)
+        x, y = _damped(pooled, damping)
+        left = _damped([both[which] - own for both, own in zip(pooled, each, strict=True)], damping)
+        largest = min(max(largest, y.max()), 1)
+        if matched < known:
+            hidden = min(math.log(0.05) // math.log1p(-matched / known), known - matched)
+            missed = max(missed, hidden * largest / dimension)
         lost = _counted(matched / known, np.count_nonzero((x[which] > 0) & (left[0] == 0)) / known)
         total.add(known / dimension, x, y, left, which, lost)
         factor = known / dimension / x.sum() * (pairs > 0) / (pairs + damping)
@@ -110,10 +120,12 @@ def purity(parities: Parities, random: bool) -> Estimate:
         total.add_slopes(subsets, own * sums[which], matches[which], means[which], own)
         noise = 2 * (factor * squares / np.maximum(matches, 1)) ** 2  # of one pair, if ⟨P⟩ = 0
         null += noise @ pairs
-        across += noise @ (pairs - np.bincount(which.ravel(), (each[0] * (each[0] - 1)).ravel()))
+        across += noise @ (pairs - _by_string(which, each[0] * (each[0] - 1)))
     # A jackknife counts the noise of pairs twice (Efron and Stein 1981).
     bases, shots, calibration = total.variances()
-    return total.estimate(max(bases - across, shots - null, null) + calibration, (1 / dimension, 1))
+    return total.estimate(
+        max(bases - across, shots - null, null) + calibration, (1 / dimension, 1), up=missed
+    )
 
 
 def fidelity(parities: Parities, means: Reals, random: bool) -> Estimate:
@@ -127,7 +139,7 @@ def fidelity(parities: Parities, means: Reals, random: bool) -> Estimate:
             continue
         strings, which, measured = parities.strings(subsets)
         each = [measured * part for part in (parities.shots, parities.sums[subsets])]
-        matches, sums = (np.bincount(which.ravel(), part.ravel()) for part in each)
+        matches, sums = (_by_string(which, part) for part in each)
         target = means[strings] * (matches > 0) * (abs(means[strings]) > _ROUNDING**0.5)
         x, seen = target**2, sums / np.maximum(matches, 1)
         matched = x.sum() / dimension
@@ -162,7 +174,7 @@ def pauli_means(parities: Parities) -> Reals:
     for _, subsets in parities.by_weight():
         strings, which, measured = parities.strings(subsets)
         each = parities.shots, parities.sums[subsets]
-        matches, sums = (np.bincount(which.ravel(), (measured * part).ravel()) for part in each)
+        matches, sums = (_by_string(which, measured * part) for part in each)
         means[strings[matches > 0]] = sums[matches > 0] / matches[matches > 0]
     if missing := np.count_nonzero(np.isnan(means)):
         raise InputError(
@@ -172,8 +184,13 @@ def pauli_means(parities: Parities) -> Reals:
     return means
 
 
-def _damped(matches: Reals, sums: Reals, squares: Reals, damping: float) -> tuple[Reals, Reals]:
-    """Return ω = pairs / (pairs + damping), and ω y."""
+def _by_string(which: Integers, values: Reals) -> Reals:
+    return np.asarray(np.bincount(which.ravel(), values.ravel()), float)
+
+
+def _damped(pooled: list[Reals], damping: float) -> tuple[Reals, Reals]:
+    """Return ω = pairs / (pairs + damping), and ω y, given n, T and W."""
+    matches, sums, squares = pooled
     pairs = matches * (matches - 1)
     scale = (pairs > 0) / (pairs + damping)
     return pairs * scale, (sums**2 - squares) * scale

@@ -94,7 +94,7 @@ class PackedShots:
             first, basis = np.flatnonzero(changes), changes.cumsum() - 1
         else:
             first, basis = distinct_rows(axes)
-        count = measured.any(axis=1) * (1.0 if self._counts is None else self._counts)
+        count = np.where(measured.any(axis=1), 1.0 if self._counts is None else self._counts, 0.0)
         return ShotsByBasis.merged(axes[first], basis, bits & measured, count)
 
     def records(self, places: list[int]) -> Records:

@@ -14,12 +14,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ketlearn.core import pauli, progress
+from ketlearn.core import density, pauli, progress
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.limits import MAX_QUBITS
 from ketlearn.state.labels import from_digits, to_digits
 from ketlearn.state.shadows.bases import UNMEASURED, ShotsByBasis
 from ketlearn.state.shadows.flips import Flips
+from ketlearn.state.vocabulary.tensors import Tensors, to_dense
 
 MAX_PARITIES = 2**26  # subsets times bases: 512 MiB a table
 _BASES_AT_ONCE = 2**10
@@ -28,7 +29,7 @@ _BASES_AT_ONCE = 2**10
 def have_room(shots: ShotsByBasis) -> bool:
     """Say whether the table of every subset in every basis is within the limits."""
     qubits = shots.bits.shape[1]
-    return qubits <= MAX_QUBITS and len(shots) << qubits <= MAX_PARITIES
+    return bool(qubits <= MAX_QUBITS and len(shots) << qubits <= MAX_PARITIES)
 
 
 class Parities:
@@ -116,13 +117,18 @@ class Parities:
 def string_weights(qubits: int) -> Integers:
     """Return the number of letters other than I in each Pauli string, flattened."""
     masks = np.arange(2**qubits, dtype=np.uint16)
-    return np.bitwise_count(masks[:, None] | masks).ravel()  # type: ignore[no-any-return]
+    return np.bitwise_count(masks[:, None] | masks).ravel()
+
+
+def string_means(tensors: Tensors) -> Reals:
+    """Return ⟨ψ|P|ψ⟩ of a pure chain for each Pauli string, flattened."""
+    return np.asarray(pauli.decompose(density.to_matrix(to_dense(tensors))).ravel())
 
 
 def onto_strings(values: Reals, directions: Reals) -> Reals:
     """Return Σ_b D_bP values[S(P), b] for each string P, flattened. It is the adjoint of `onto_bases`."""
-    table = np.zeros(4 ** directions.shape[1])
-    for strings, subsets, bases, left, right, sizes in _blocks(directions):
+    table = np.zeros(4 ** directions.shape[1], values.dtype)
+    for strings, subsets, bases, left, right, sizes in _blocks(directions.astype(values.dtype)):
         table[strings] += left.T @ (right * values[subsets, bases].T.repeat(sizes, axis=1))
     return table
 
@@ -130,7 +136,7 @@ def onto_strings(values: Reals, directions: Reals) -> Reals:
 def onto_bases(table: Reals, directions: Reals) -> Reals:
     """Return Σ_P D_bP table[P] over the strings of each subset, of shape (2^k, bases)."""
     values = np.empty((2 ** directions.shape[1], len(directions)))
-    for strings, subsets, bases, left, right, sizes in _blocks(directions):
+    for strings, subsets, bases, left, right, sizes in _blocks(directions.astype(table.dtype)):
         values[subsets, bases] = np.add.reduceat(left @ table[strings] * right, sizes.cumsum() - sizes, 1).T
     return values
 
@@ -155,7 +161,7 @@ def _blocks(directions: Reals) -> Iterator[tuple[Integers, slice, slice, Reals, 
 def _products(directions: Reals, qubits: int) -> tuple[Reals, Integers, Integers]:
     """Return D[basis, string] of a few qubits sorted by subset, the strings, and how many each subset has."""
     bases, size, _ = directions.shape
-    table = np.ones((bases, 1))
+    table = np.ones((bases, 1), directions.dtype)
     for direction in directions.swapaxes(0, 1):
         table = (table[:, :, None] * np.insert(direction, 0, 1, axis=1)[:, None]).reshape(bases, -1)
     letters = to_digits(np.arange(4**size), 4, size)  # I, X, Y, Z

@@ -28,9 +28,8 @@ def estimate(grouped: ShotsByBasis, flips: Flips, random: bool) -> dict[str, Est
     shots = float(grouped.shots[along].sum())
     if shots and (not random or shots * 1.5**qubits >= len(grouped)):
         rows = along[grouped.basis]
-        found = _along_z(
-            np.bincount(from_digits(grouped.bits[rows], 2), grouped.count[rows], 2**qubits), flips
-        )
+        counts = np.bincount(from_digits(grouped.bits[rows], 2), grouped.count[rows], 2**qubits)
+        found = _along_z(np.asarray(counts, float), flips)
     elif random:
         found = _from_all(grouped, flips)
     elif grouped.axes is None:
@@ -45,7 +44,7 @@ def _along_z(counts: Reals, flips: Flips) -> list[Estimate]:
     ends = (1 + np.array([sign_interval(shots - count, shots) for count in counts])) / 2
     if flips.perfect:
         return [Estimate(*map(float, numbers)) for numbers in np.column_stack([counts / shots, ends])]
-    inverses = np.linalg.inv(flips.matrices)
+    inverses = np.asarray(np.linalg.inv(flips.matrices), float)
     values, squares = counts / shots, counts / shots
     pauli.transform(values, inverses)
     pauli.transform(squares, inverses**2)

@@ -93,7 +93,7 @@ def _numbered(shadow: Shadow, zero: str | None) -> Shadow:
 
 def _read_arrays(path: Path) -> Shadow:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+        with path.open("rb") as raw, np.lib.npyio.NpzFile(raw, allow_pickle=False) as file:
             assert file.zip
             if sum(member.file_size for member in file.zip.infolist()) > MAX_ARCHIVE_BYTES:
                 raise InputError(f"it unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 30} GiB.")

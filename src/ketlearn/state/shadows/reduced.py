@@ -16,10 +16,10 @@ from ketlearn.state.shadows import direct, matched, populations, unitary, wide
 from ketlearn.state.shadows.bases import ShotsByBasis
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.groups import group_of
-from ketlearn.state.shadows.parities import MAX_PARITIES, Parities, have_room
+from ketlearn.state.shadows.parities import MAX_PARITIES, Parities, have_room, string_means
 from ketlearn.state.shadows.randomness import look_random, not_random
 from ketlearn.state.vocabulary import QubitNames, Tensors, as_chain
-from ketlearn.state.vocabulary.tensors import purity_of, to_dense
+from ketlearn.state.vocabulary.tensors import purity_of
 
 _KEPT_APART = 2**20  # subsets times bases, past which Pauli bases that agree on these qubits are pooled
 _PURE = 1 - 1e-9
@@ -119,10 +119,9 @@ class ReducedState:
         tensors = _pure(as_chain(target, self.qubits, self._names))
         if not have_room(self._grouped):
             return wide.fidelity(self._drawn, tensors, self._flips)
-        means = pauli.decompose(density.to_matrix(to_dense(tensors))).ravel()
         if self._grouped.axes is None:
-            return unitary.fidelity(self._parities(), means)
-        return matched.fidelity(self._parities(), means, self.random)
+            return unitary.fidelity(self._parities(), tensors)
+        return matched.fidelity(self._parities(), string_means(tensors), self.random)
 
     @cached_property
     def populations(self) -> dict[str, Estimate]:
@@ -174,6 +173,6 @@ def _pure(tensors: Tensors) -> Tensors:
         branches = tensor @ carried
         kraus = int(np.linalg.norm(branches.swapaxes(0, 2).reshape(tensor.shape[2], -1), axis=1).argmax())
         pure.append(tensor[:, :, kraus, None])
-        carried = np.linalg.qr(branches[:, :, kraus].reshape(len(tensor), -1).T, "r").T
+        carried = np.linalg.qr(branches[:, :, kraus].reshape(len(tensor), -1).T).R.T
         carried /= np.linalg.norm(carried)
     return as_chain(pure[::-1], len(tensors))

@@ -250,7 +250,7 @@ class Shadow:
         """
         places, names = self.qubit_names.part(qubits)
         grouped = self.by_basis if places == list(range(self.qubits)) else self.by_basis.on(places)
-        visits = self._packed and (lambda: cast(PackedShots, self._packed).by_basis(visits=True).on(places))
+        visits = (lambda: packed.by_basis(visits=True).on(places)) if (packed := self._packed) else None
         return ReducedState(grouped, Flips(readout, self.qubits).on(places), names, visits)
 
     def purity(self, qubits: Subset = None, *, readout: ReadoutLike | None = None) -> Estimate:
@@ -372,8 +372,8 @@ class Shadow:
             found = Expectation(mean.value, mean.low, mean.high, self.shots)
         else:
             raise not_random()
-        ends = (constant + number for number in (found.value, found.low, found.high))
-        return Expectation(*ends, shots=found.shots, unmeasured=found.unmeasured)  # type: ignore[misc]
+        value, low, high = (constant + number for number in (found.value, found.low, found.high))
+        return Expectation(value, low, high, found.shots, found.unmeasured)
 
     def _population(self, bits: list[int], flips: Flips | None) -> Expectation:
         along_z = self._packed.population(bits) if self._packed else None

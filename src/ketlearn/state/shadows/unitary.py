@@ -8,17 +8,21 @@ import math
 
 import numpy as np
 
-from ketlearn.core.arrays import Reals
+from ketlearn.core import pauli
+from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.shadows.bases import ShotsByBasis
 from ketlearn.state.shadows.flips import Flips
 from ketlearn.state.shadows.intervals import over_bases, ratio_over_bases
-from ketlearn.state.shadows.parities import Parities, onto_bases, onto_strings, string_weights
-from ketlearn.state.vocabulary import Pauli
+from ketlearn.state.shadows.parities import Parities, onto_bases, onto_strings, string_means, string_weights
+from ketlearn.state.vocabulary import Pauli, Tensors
 
 _HALF_TRUSTED = 100  # bases, at which G gets half its share: from few, its own error is not in the jackknife
 _DISAGREE = 3  # standard deviations by which C may lie below H
 _ROUNDING = 1e-12
+_THIN = 4  # the bond up to which two copies of a chain are cheaper than all its strings
+_AMPLITUDES_AT_ONCE = 2**17
+_LETTERS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
 
 def purity(parities: Parities) -> Estimate:
@@ -42,7 +46,8 @@ def purity(parities: Parities) -> Estimate:
     bases, scale, paired = len(shots), 3.0 ** parities.weights[:, None], shots.min() > 1
     pairs, strings = shots * (shots - 1) if paired else np.inf, 3.0 ** np.arange(1, parities.qubits + 1)
     shadows = parities.sums * (scale / shots)
-    total = onto_strings(shadows, directions)
+    # These two maps are most of the work. Single precision is far within the noise of their results.
+    total = onto_strings(shadows.astype(np.float32), directions)
     predicted = (onto_bases(total, directions) - shadows) / (bases - 1)
     by_weight = np.eye(parities.qubits + 1)[1:, parities.weights] / dimension
     within = by_weight @ ((parities.sums**2 - parities.squares) * (scale / pairs))
@@ -79,8 +84,8 @@ def purity(parities: Parities) -> Estimate:
     return over_bases(value, influence, (1 / dimension, 1), variance=variance)
 
 
-def fidelity(parities: Parities, means: Reals) -> Estimate:
-    """Return tr(σ ρ), given t_P = tr(σ P) for every string P of a pure state σ, flattened.
+def fidelity(parities: Parities, tensors: Tensors) -> Estimate:
+    """Return tr(σ ρ), for the chain of a pure state σ, whose strings have the means t_P.
 
     With t_bS the parities that σ itself would give, and A_w = 2⁻ᵏ Σ t_P² over the strings of weight w,
 
@@ -90,26 +95,61 @@ def fidelity(parities: Parities, means: Reals) -> Estimate:
     its place. Dividing by what was drawn cancels the luck of the draw, as common randomized measurements do
     by subtraction (Vermersch et al. 2024). The bias falls as 1 / bases.
     """
-    dimension = len(parities.sums)
-    masses = np.bincount(string_weights(parities.qubits), means**2) / dimension
-    expected = onto_bases(means, parities.grouped.directions)
-    value, influence, readout = 1 / dimension, np.zeros(len(parities.shots)), np.zeros((2, parities.qubits))
-    for weight, subsets in parities.by_weight():
-        if masses[weight] > _ROUNDING:
-            slopes, sizes = expected[subsets] / parities.shots, (expected[subsets] ** 2).sum(axis=0)
-            ratio, change = ratio_over_bases((slopes * parities.sums[subsets]).sum(axis=0), sizes)
-            value, influence = value + masses[weight] * ratio, influence + masses[weight] * change
-            readout += parities.readout_slopes(subsets, slopes * (masses[weight] / sizes.sum()))
-    variance = influence @ influence + parities.flips.variance(*readout)
-    return over_bases(value, influence, (0, 1), variance=variance)
+    dimension, masses = len(parities.sums), _masses(tensors)
+    expected = _chances(tensors, parities.grouped.unitaries)
+    pauli.transform(expected.reshape(-1), pauli.hadamards(parities.qubits))
+    by_weight = np.eye(parities.qubits + 1)[:, parities.weights]
+    sizes, masses = by_weight @ expected**2, masses * (masses > _ROUNDING)
+    masses[0] = 0
+    ratios, changes = ratio_over_bases(by_weight @ (expected * parities.sums) / parities.shots, sizes)
+    influence = masses @ changes
+    variance = float(influence @ influence)
+    if parities.flips.calibrated:
+        slopes = (
+            expected / parities.shots * (masses / sizes.sum(axis=1).clip(_ROUNDING))[parities.weights, None]
+        )
+        variance += parities.flips.variance(*parities.readout_slopes(np.arange(dimension), slopes))
+    return over_bases(1 / dimension + float(masses @ ratios), influence, (0, 1), variance=variance)
+
+
+def _chances(tensors: Tensors, unitaries: Complexes) -> Reals:
+    """Return the chance of each outcome of a pure chain, as [outcome, basis]. Each half is expanded alone."""
+    middle, bases = len(tensors) // 2, len(unitaries)
+    table = np.empty((2 ** len(tensors), bases))
+    for start in range(0, bases, step := max(_AMPLITUDES_AT_ONCE >> len(tensors), 1)):
+        some = unitaries[start : start + step]
+        # The halves are [basis, outcome, bond] and [basis, bond, outcome].
+        left = right = np.ones((len(some), 1, 1), complex)
+        turned = [some[:, None, place] @ tensor[:, :, 0] for place, tensor in enumerate(tensors)]
+        for each in turned[:middle]:  # [basis, left, outcome, right]
+            left = (left @ each.reshape(*each.shape[:2], -1)).reshape(len(some), -1, each.shape[3])
+        for each in turned[middle:][::-1]:
+            right = (each.reshape(len(some), -1, each.shape[3]) @ right).reshape(*each.shape[:2], -1)
+        amplitudes = (left * right if left.shape[2] == 1 else left @ right).reshape(len(some), -1)
+        table[:, start : start + step] = (amplitudes.real**2 + amplitudes.imag**2).T
+    return table
+
+
+def _masses(tensors: Tensors) -> Reals:
+    """Return A_w for each weight from 0 on: from two copies of a thin chain, or else from every string."""
+    qubits = len(tensors)
+    if max(map(len, tensors)) > _THIN:
+        return np.asarray(np.bincount(string_weights(qubits), string_means(tensors) ** 2) / 2**qubits)
+    sums = np.eye(qubits + 1, 1, dtype=complex)[..., None]  # [weight, one copy's bonds, the other's]
+    for tensor in tensors:
+        transfers = np.einsum("asb,pst,ctd->pacbd", tensor[:, :, 0].conj(), _LETTERS, tensor[:, :, 0])
+        transfers = transfers.reshape(4, 1, len(tensor) ** 2, -1)
+        idle, *letters = transfers.mT @ sums @ transfers / 2
+        sums = idle + np.roll(np.sum(letters, axis=0), 1, axis=0)
+    return np.asarray(sums.real.ravel())
 
 
 def expectation(grouped: ShotsByBasis, terms: dict[Pauli, float], flips: Flips) -> Estimate:
     """Return the mean of a sum of Pauli strings other than the identity: ⟨P⟩ = Σ_b D_bP z_bS / Σ_b D_bP²."""
     directions, starts = grouped.directions, grouped.starts[:-1]
     value, influence, readout = 0.0, np.zeros(len(grouped)), np.zeros((2, len(flips.scores)))
-    for pauli, weight in terms.items():
-        places, axes = map(list, zip(*pauli, strict=True))
+    for string, weight in terms.items():
+        places, axes = map(list, zip(*string, strict=True))
         scores = np.array([flips.scores[place].take(grouped.bits[:, place]) for place in places])
         overlaps, parity = directions[:, places, axes].prod(axis=1), scores.prod(axis=0) * grouped.count
         ratio, change = ratio_over_bases(
@@ -120,9 +160,8 @@ def expectation(grouped: ShotsByBasis, terms: dict[Pauli, float], flips: Flips) 
             slopes = (weight * overlaps / grouped.shots / (overlaps @ overlaps))[grouped.basis]
             readout[:, places] += [np.full(len(places), weight * ratio), parity / scores @ slopes]
     span = sum(map(abs, terms.values()))
-    return over_bases(
-        value, influence, (-span, span), variance=influence @ influence + flips.variance(*readout)
-    )
+    variance = float(influence @ influence) + flips.variance(*readout)
+    return over_bases(value, influence, (-span, span), variance=variance)
 
 
 def pauli_means(parities: Parities) -> Reals:

@@ -41,7 +41,7 @@ def purity(grouped: ShotsByBasis, flips: Flips) -> Estimate:
         raise InputError(
             f"{work:,} pairs of outcomes are past the limit of {MAX_PAIRS:,}. Take fewer qubits."
         )
-    values = np.array([_paired(grouped, basis, kernels) for basis in progress.steps(used)]) / pairs[used]
+    values = np.array([_paired(grouped, int(basis), kernels) for basis in progress.steps(used)]) / pairs[used]
     return _mean(values, limits, grouped, flips, math.exp(log_null), order=2)
 
 
@@ -106,4 +106,4 @@ def _contracted(tensors: Tensors, vectors: Reals) -> Reals:
         up, down = bra.reshape(2, right, left, rows)
         columns = [up * (0.5 + z) + down * (x + 1j * y), up * (x - 1j * y) + down * (0.5 - z)]
         environment = tensor.reshape(-1, right).T @ np.stack(columns, axis=2).reshape(right, -1, rows)
-    return environment[0, 0].real
+    return np.asarray(environment[0, 0].real)

@@ -39,7 +39,7 @@ def graph_state(edges: Iterable[tuple[int, int]]) -> Any:
     """
     import stim
 
-    pairs = {}
+    pairs: dict[tuple[int, int], None] = {}
     for edge in edges if isinstance(edges, Iterable) else [edges]:
         ends = list(edge) if isinstance(edge, Iterable) else []
         numbers = all(isinstance(end, Integral) and 0 <= int(end) < MAX_STABILISER_QUBITS for end in ends)
