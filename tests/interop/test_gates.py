@@ -75,7 +75,10 @@ def test_every_form_of_result_gives_the_same_counts(sampled):
     circuits, result = sampled
     counts, plain = kq.read_process(result), [dict(each) for each in result.get_counts()]
     pairs = [(a + b, c + d) for a in "01+R" for b in "01+R" for c in "XYZ" for d in "XYZ"]
-    for arguments in (result.get_counts()[::-1],), (plain, circuits), (plain, pairs):
+    nested = {label: {} for label, _ in pairs}
+    for (label, letters), each in zip(pairs, plain, strict=True):
+        nested[label][letters] = each
+    for arguments in (result.get_counts()[::-1],), (plain, circuits), (plain, pairs), (nested,):
         other = kq.read_process(*arguments)
         assert (other.settings, other.observed.tolist()) == (counts.settings, counts.observed.tolist())
     assert len(kq.read_process([result, result]).joint.repeats.observed) == 2
@@ -169,8 +172,9 @@ def test_targets_of_three_libraries():
             gate.fidelity(target)
     with pytest.raises(InputError, match="has no unitary"):
         gate.fidelity(RXGate(Parameter("t")).control())
-    with pytest.raises(InputError, match="on the wires"):
-        gate.fidelity(qml.X(5))
+    for target, message in (qml.X(5), "on the wires"), (CXGate, "the class"), (lambda: np.eye(4), "no gate"):
+        with pytest.raises(InputError, match=message):
+            gate.fidelity(target)
 
 
 @pytest.mark.parametrize(

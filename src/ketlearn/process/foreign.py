@@ -29,6 +29,8 @@ def foreign_unitary(target: Any, names: QubitNames | None = None) -> Any:
     Raises:
         InputError: If the target is on other qubits, has free parameters, or has a step that is no gate.
     """
+    if isinstance(target, type):
+        raise InputError(f"The target is the class {target.__name__}. Call it, to make the gate.")
     if hasattr(target, "isbra"):
         return target.full()
     if hasattr(target, "num_qubits"):
@@ -77,6 +79,8 @@ def _pennylane_matrix(target: Any, names: QubitNames | None) -> Any:
             target = qml.tape.make_qscript(target)()
         except TypeError as error:
             raise InputError(f"The target cannot be called without arguments: {error}.") from None
+        if not target.operations:
+            raise InputError("The target is a function that applies no gate of PennyLane. Give the gate.")
     tape = qml.tape.QuantumScript([gate for gate in target.operations if gate.name != "Barrier"])
     wires = list(tape.wires)
     if names is not None and set(wires) <= set(names):

@@ -101,7 +101,8 @@ def process_circuits(
     The only gates added are RZ, SX and X. Barriers keep a transpiler from merging them with the gate.
 
     Args:
-        gate: A `QuantumCircuit`, whose final measurements are dropped, or a gate such as `CZGate()`.
+        gate: A `QuantumCircuit`, whose final measurements are dropped, a gate such as `CZGate()`, or an
+            `Operator`.
         qubits: Those to prepare and measure, by default all, as in `measurement_circuits`. Any others start
             in |0> and are traced out.
         inputs: 4 for 0, 1, + and R (which is |+i>) on each qubit; 6 for - and L too; or a list of labels
@@ -117,6 +118,8 @@ def process_circuits(
         InputError: As `measurement_circuits` does, or if there are more than five qubits.
     """
     qiskit = require("qiskit")
+    if isinstance(gate, qiskit.quantum_info.Operator):
+        gate = gate.to_instruction()
     if isinstance(gate, qiskit.circuit.Operation):
         gate, operation = qiskit.QuantumCircuit(gate.num_qubits, gate.num_clbits, name=gate.name), gate
         gate.append(operation, gate.qubits, gate.clbits)
@@ -191,7 +194,7 @@ def _checked(circuit: Any, what: str) -> Any:
 
 def _ends(circuit: Any) -> Sequence[int]:
     """Return where each qubit, as numbered before transpiling, lies at the end of the circuit."""
-    return circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)  # type: ignore[no-any-return]
+    return circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
 
 
 def _up_to_measurement(circuit: Any, numbers: list[int]) -> tuple[Any, list[Any]]:

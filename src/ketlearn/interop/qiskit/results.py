@@ -69,8 +69,8 @@ def read_process(
     """Read the results of `process_circuits`, for `process.fit`.
 
     Args:
-        result: As in `read_counts`, or the `ExperimentData` of `ProcessTomography` or
-            `MitigatedProcessTomography`.
+        result: As in `read_counts`; `{input: {basis: counts}}`; or the `ExperimentData` of
+            `ProcessTomography` or `MitigatedProcessTomography`.
         settings: The circuit, or a pair such as `("0+", "XZ")` of input and basis, for each result, if the
             results do not name their own.
         index: As in `read_counts`.
@@ -84,6 +84,8 @@ def read_process(
     """
     if experiments.is_experiment(result):
         return experiments.gate_counts(result, experiment)
+    if isinstance(result, Mapping) and all(isinstance(row, Mapping) for row in result.values()):
+        return process.Counts.from_dict(result)
     return runs.to_process(*_read(result, settings, index, "process"), first="right")
 
 

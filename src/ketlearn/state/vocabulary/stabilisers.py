@@ -49,6 +49,8 @@ def graph_state(edges: Iterable[tuple[int, int]]) -> Any:
                 f"{MAX_STABILISER_QUBITS - 1}. Give edges such as [(0, 1), (1, 2)]."
             )
         pairs[min(ends), max(ends)] = None
+    if not pairs:
+        raise InputError("The graph has no edge. Give edges such as [(0, 1), (1, 2)].")
     circuit, joined = stim.Circuit(), [int(end) for pair in pairs for end in pair]
     circuit.append("H", sorted(set(joined)))
     circuit.append("CZ", joined)
@@ -57,9 +59,11 @@ def graph_state(edges: Iterable[tuple[int, int]]) -> Any:
 
 def is_stabilisers(target: object) -> bool:
     """Say whether a value is a circuit or a tableau of Stim, or a list of generators such as "-XZI"."""
-    if isinstance(target, list | tuple) and target:
-        return all(_of_stim(g) or (isinstance(g, str) and _GENERATOR.fullmatch(g.upper())) for g in target)
-    return _of_stim(target)
+    if not (isinstance(target, list | tuple) and target):
+        return _of_stim(target, "Circuit", "Tableau")
+    return all(
+        _GENERATOR.fullmatch(g.upper()) if isinstance(g, str) else _of_stim(g, "PauliString") for g in target
+    )
 
 
 def stim_circuit(target: Any) -> Any:
@@ -133,5 +137,5 @@ def matrix_of(gate: str) -> Complexes:
     return np.asarray(there * phases / np.sqrt(there[0].sum()))
 
 
-def _of_stim(value: object) -> bool:
-    return type(value).__module__.partition(".")[0] == "stim"
+def _of_stim(value: object, *kinds: str) -> bool:
+    return type(value).__module__.partition(".")[0] == "stim" and type(value).__name__ in kinds
