@@ -7,10 +7,10 @@ from typing import Any
 from ketlearn.cli.inputs import any_target, parse_paulis
 from ketlearn.cli.questions import Questions
 from ketlearn.core.errors import InputError
-from ketlearn.state import Shadow, read_counts, read_groups, read_shadow, read_shadows
+from ketlearn.state import Shadow, read_counts, read_groups, read_shadow, read_shadows, simulate_shadow
+from ketlearn.state.models.chain.experiment import pure_target
 from ketlearn.state.models.chain.fitting import read_either, wants_chain
 from ketlearn.state.shadows.reading import holds_arrays
-from ketlearn.state.vocabulary import Tensors, as_chain
 
 
 def read_for_fit(source: str, method: str, reading: Mapping[str, Any], by: list[str] | None = None) -> Any:
@@ -24,12 +24,33 @@ def read_for_fit(source: str, method: str, reading: Mapping[str, Any], by: list[
 
 def chain_questions(
     shadow: Shadow, target: str | None, expect: list[str] | None, circular: str, asked: Questions, bars: bool
-) -> tuple[Tensors | None, list[str]]:
+) -> tuple[Any, list[str]]:
     """Return the target and the observables of a chain. Refuse, before its fit, what it cannot answer."""
     if asked or bars:
         raise InputError(
             "--reduce, --negativity, --tangle, --chsh, --free, --bars and --paulis need a density matrix, "
             "and this is a chain. Its --plot shows the entanglement, and `state expect` takes any few qubits."
         )
-    goal = None if target is None else as_chain(any_target(target, shadow.qubits, circular), shadow.qubits)
+    goal = None if target is None else any_target(target, shadow.qubits, circular)
+    if goal is not None:
+        pure_target(goal, shadow)
     return goal, parse_paulis(expect, shadow.qubits)
+
+
+def simulated(
+    name: str, qubits: int | None, circular: str, bases: str | None, weak_gates: list[str], **options: Any
+) -> Shadow:
+    """Return the shots that `state simulate` draws of a chain. `options` are those of `simulate_shadow`."""
+    target = any_target(name, qubits, circular)  # type: ignore[arg-type]
+    if qubits is None and not isinstance(target, list):
+        raise InputError(f"Give the size of {name} with --qubits.")
+    try:
+        weak = {int(place): float(angle) for place, angle in (gate.split(":") for gate in weak_gates)}
+    except ValueError:
+        raise InputError(
+            "Give --weak-gate as its left qubit and an angle in radians, such as 24:0.4."
+        ) from None
+    if bases is not None:
+        options["bases"] = int(bases) if bases.isdecimal() else bases.replace(",", " ").split()
+    given = {key: value for key, value in options.items() if value is not None}
+    return simulate_shadow(target, qubits=len(target) if qubits is None else qubits, weak_gates=weak, **given)

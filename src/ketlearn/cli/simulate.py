@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,16 +16,36 @@ def simulate(
         str,
         typer.Argument(
             metavar="STATE",
-            help="bell, phi-, psi+, psi-, ghz, w, a product such as 0+R, or a file with a ket or a matrix.",
+            help="bell, phi-, psi+, psi-, ghz, w, cluster, a product such as 0+R, or a file with a ket, a "
+            "matrix, a saved chain or an OpenQASM circuit.",
         ),
     ],
-    qubits: Annotated[int | None, typer.Option(help="The size of ghz and w.")] = None,
+    qubits: Annotated[int | None, typer.Option(help="The size of ghz, w and cluster.")] = None,
     dims: Annotated[
         str | None, typer.Option(help="For qudits, the levels of each site, such as 2,3.")
     ] = None,
-    shots: Annotated[int, typer.Option(help="The shots in each basis.")] = 1000,
+    shots: Annotated[
+        int | None, typer.Option(help="The shots in each basis. By default 1,000, and 100 for a chain.")
+    ] = None,
     noise: Annotated[float, typer.Option(help="The share of white noise in the state.")] = 0.0,
-    bases: Annotated[str | None, typer.Option(help="The bases, such as XX,ZZ. By default, all.")] = None,
+    bases: Annotated[
+        str | None,
+        typer.Option(
+            help="The bases, such as XX,ZZ, or how many to draw at random. By default all, or past 12 qubits "
+            "1,000 random ones."
+        ),
+    ] = None,
+    local_noise: Annotated[
+        float | None, typer.Option(help="For a chain, the chance that each qubit is depolarised.")
+    ] = None,
+    weak_gate: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="QUBIT:ANGLE",
+            help="For a chain, the radians by which the CZ from a qubit to the next falls short, such as "
+            "24:0.4. May be given repeatedly.",
+        ),
+    ] = None,
     readout: options.Readout = None,
     circular: options.Circular = "+i",
     seed: options.Seed = 0,
@@ -36,9 +56,10 @@ def simulate(
 ) -> None:
     """Simulate the counts of a known state in Pauli bases, or in the unbiased bases of qudits."""
     from ketlearn import state
+    from ketlearn.cli.chain import simulated
     from ketlearn.cli.inputs import resolve_target
     from ketlearn.cli.progress import Progress
-    from ketlearn.core.limits import check_dims
+    from ketlearn.core.limits import MAX_QUBITS, check_dims
     from ketlearn.io.atomic import replacing
     from ketlearn.state.read import read_readout
     from ketlearn.state.writing import csv_text, json_text
@@ -49,16 +70,25 @@ def simulate(
         raise typer.BadParameter(
             f"it lists {len(sites)} sites, and --qubits is {qubits}.", param_hint="--dims"
         )
+    shared: dict[str, Any] = {"noise": noise, "readout": readout and read_readout(readout), "seed": seed}
+    of_chain = local_noise is not None or weak_gate
+    if sites and of_chain:
+        raise typer.BadParameter("a chain is of qubits.", param_hint="--dims")
+    counts: state.Counts | state.Shadow
     with Progress("Simulating"):
-        counts = state.simulate(
-            resolve_target(name, sites or qubits, circular),
-            shots,
-            dims=sites,
-            noise=noise,
-            bases=None if bases is None else bases.replace(",", " ").split(),
-            readout=None if readout is None else read_readout(readout),
-            seed=seed,
-        )
+        if of_chain or (not sites and ((qubits or 0) > MAX_QUBITS or (bases or "").isdecimal())):
+            shared |= {"shots": shots, "local_noise": local_noise}
+            counts = simulated(name, qubits, circular, bases, weak_gate or [], **shared)
+            sizes: dict[str, float] = {"bases": len(counts.by_basis), "counts": counts.shots}
+        else:
+            counts = state.simulate(
+                resolve_target(name, sites or qubits, circular),
+                1000 if shots is None else shots,
+                dims=sites,
+                bases=None if bases is None else bases.replace(",", " ").split(),
+                **shared,
+            )
+            sizes = {"bases": len(counts.observed), "counts": counts.total}
         if output is not None:
             with replacing(output) as stream:
                 pieces = (json_text if output.suffix.lower() == ".json" else csv_text)(counts)
@@ -66,12 +96,9 @@ def simulate(
     if output is None:
         sys.stdout.writelines((json_text if as_json else csv_text)(counts))
         return
-    facts = {
-        "simulated": True,
-        "qubits": counts.qubits,
-        "bases": len(counts.observed),
-        "counts": counts.total,
-    }
+    facts = {"simulated": True, "qubits": counts.qubits, **sizes}
     sentence = "Simulated {counts:,.0f} shots of {qubits} qubits in {bases:,} bases, into {output}."
-    sentence = sentence if set(counts.dims) == {2} else sentence.replace(" qubits in", " qudits in")
+    sentence = (
+        sentence if set(getattr(counts, "dims", [2])) == {2} else sentence.replace(" qubits in", " qudits in")
+    )
     print(json.dumps(facts | {"output": str(output)}) if as_json else sentence.format(**facts, output=output))

@@ -35,7 +35,7 @@ def chain_figure(summary: ChainSummary, title: str | None = None) -> Figure:
     with drawing() as sheet:
         sheet.text(_MARGIN, 0.2, shorten(printable(title or "Chain"), 60), size=13, weight="bold")
         sheet.advance(0.46)
-        for line in printable_lines(summary):
+        for line in _lines(summary):
             sheet.text(_MARGIN, 0, line[0], color=RED if line[1] else GREY, family="monospace", size=8)
             sheet.advance(0.15)
         _draw_profiles(sheet, summary)
@@ -62,7 +62,7 @@ def chain_page(summary: ChainSummary, title: str | None = None) -> str:
     )
 
 
-def printable_lines(summary: ChainSummary) -> list[tuple[str, bool]]:
+def _lines(summary: ChainSummary) -> list[tuple[str, bool]]:
     """Return each line of the summary's text, and whether it is part of a warning."""
     lines, grave = [], False
     for line in str(summary).splitlines():
@@ -86,18 +86,26 @@ def _draw_profiles(sheet: Sheet, summary: ChainSummary) -> None:
         axes.set_title(heading + ": withheld, and only as fitted" * withheld)
         _draw_profile(axes, figures, offset)
         if figures is not summary.entanglement:
-            for place in summary.outliers(figures)[:_LABELLED]:
-                point, label = (
-                    (place + offset, figures[place].value),
-                    summary.bond_name(place) if offset else names[place],
-                )
-                axes.plot(*point, "o", color=RED, markersize=4.5)
-                axes.annotate(printable(label), point, (5, 3), textcoords="offset points", color=RED)
+            _mark(axes, summary, figures, offset)
         axes.set(xlim=(-0.7, len(names) - 0.3), xlabel="Qubit", ylabel=unit)
         axes.xaxis.set_major_locator(MaxNLocator(12, integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(lambda place, _: names[int(place)] if 0 <= place < len(names) else "")
         sheet.advance(_PANEL + _GAP)
     sheet.advance(0.1)
+
+
+def _mark(axes: Axes, summary: ChainSummary, errors: Sequence[Estimate], offset: float) -> None:
+    """Colour the errors that stand out, and name the largest of each group of neighbours."""
+    named: list[int] = []
+    for place in summary.outliers(errors):
+        point = (place + offset, errors[place].value)
+        axes.plot(*point, "o", color=RED, markersize=4.5)
+        if len(named) < _LABELLED and all(abs(place - other) > len(errors) / 10 for other in named):
+            named.append(place)
+            label = printable(summary.bond_name(place) if offset else str(summary.names[place]))
+            side = "left" if place < 0.85 * len(errors) else "right"
+            shift = (6 if side == "left" else -6, 3)
+            axes.annotate(label, point, shift, textcoords="offset points", color=RED, ha=side)
 
 
 def _draw_profile(axes: Axes, figures: Sequence[Estimate], offset: float) -> None:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ketlearn.core import progress
 from ketlearn.core.arrays import Reals
 from ketlearn.state.models.chain.likelihood import shot_logs
 from ketlearn.state.models.chain.sampling import draw
@@ -60,6 +61,7 @@ def misfits(
         blocks: The same, as dealt.
         rng: Drives the twins.
     """
+    progress.stage("Testing the chain")
     most = min(_MOST_SHOTS, _MOST_BITS // state.qubits)
     kept = rng.binomial(data.count.astype(np.int64), min(most / data.count.sum(), 1))
     rows = np.arange(len(kept)).repeat(kept)

@@ -10,13 +10,16 @@ import numpy as np
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import MAX_CHAIN_BITS, MAX_CHAIN_BOND, MAX_CHAIN_QUBITS, check_qubits
 from ketlearn.state.models.chain.shots import GROUPS, Blocks
+from ketlearn.state.models.chain.tensors import Purification
 from ketlearn.state.readout import Readout
 from ketlearn.state.records import Records
 from ketlearn.state.shadows import Shadow
 from ketlearn.state.shadows.bases import UNMEASURED, ShotsByBasis, distinct_rows
+from ketlearn.state.vocabulary import as_chain
 from ketlearn.state.vocabulary.qubits import Names
 
 _FEWEST_SHOTS = 20 * GROUPS  # so that no group is empty
+_NEGLIGIBLE = 1e-12  # a Schmidt weight of a target
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Experiment:
         readout: One matrix a qubit, if there is readout error.
         bond: The largest bond to allow.
         seed: Of everything random in the fit and its figures.
+        searched: The shots that there were at the last search from scratch, if more have come since.
 
     Raises:
         InputError: If the shots are too many or too few, or leave a qubit out, or the bond is past the limit.
@@ -37,6 +41,7 @@ class Experiment:
     readout: Readout | None
     bond: int
     seed: int
+    searched: int = 0
 
     def __post_init__(self) -> None:
         qubits = check_qubits(self.shadow.qubits, MAX_CHAIN_QUBITS, " for a chain. Fit stretches of it.")
@@ -94,7 +99,21 @@ class Experiment:
         data = ShotsByBasis.merged(
             settings[first], basis, np.vstack([old.bits, new.bits]), np.append(old.count, new.count)
         )
-        return replace(self, shadow=shadow_of(data, self.shadow.qubit_names))
+        return replace(
+            self, shadow=shadow_of(data, self.shadow.qubit_names), searched=self.searched or self.shadow.shots
+        )
+
+
+def pure_target(target: Any, shadow: Shadow) -> Purification:
+    """Return a target on a shadow's qubits, in canonical form.
+
+    Raises:
+        InputError: If it is mixed, or is not on those qubits.
+    """
+    goal = Purification.of(as_chain(target, shadow.qubits, shadow.qubit_names), least=_NEGLIGIBLE)
+    if goal.kraus > 1:
+        raise InputError("The target is a mixed state. A chain's fidelity needs a pure one.")
+    return goal
 
 
 def shadow_of(data: ShotsByBasis, names: Names = None) -> Shadow:

@@ -2,14 +2,15 @@
 
 1. Adam fits a pure state of a generous bond. Extra width keeps it out of local maxima, and it is cheap.
 2. Schmidt values are dropped up to the threshold that held-out bases prefer.
-3. If a little noise on the qubits would raise the likelihood, the state gets Kraus indices, and those are
-   fitted freely. A pure state followed by noise on each qubit is the wrong model for noise between gates.
+3. If a little noise would raise the likelihood, each qubit gets a channel of its own. If the shots then show
+   errors that span neighbours, the Kraus indices are fitted freely.
 4. While the shots show what the chain lacks, and held-out bases agree, the bond grows.
 """
 
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from ketlearn.core import progress
 from ketlearn.core.limits import MAX_CHAIN_BOND, MAX_MIXED_BOND
 from ketlearn.state.models.chain import starts
 from ketlearn.state.models.chain.checks import Misfit, misfits
-from ketlearn.state.models.chain.likelihood import Likelihood, log_likelihood, shot_logs
-from ketlearn.state.models.chain.optimise import adam, polish
+from ketlearn.state.models.chain.likelihood import ChainLikelihood, log_likelihood, shot_logs
+from ketlearn.state.models.chain.noise import NoisyQubits, dressed, spread
+from ketlearn.state.models.chain.optimise import adam, polish, polish_noise
 from ketlearn.state.models.chain.shots import GROUPS, Blocks
-from ketlearn.state.models.chain.tensors import Purification, depolarising
+from ketlearn.state.models.chain.tensors import Purification
 from ketlearn.state.shadows.bases import ShotsByBasis
 
 _HELD_OUT = 2  # of the groups
@@ -34,6 +36,11 @@ _WEAK_SPOT = 10.0  # nats that the noise on one qubit must promise, if that on a
 _FIRST_NOISE, _FIRST_WHITE = 0.01, 1e-3  # from which a mixed fit, and the share of garbage, start
 _SEED_WEIGHT = 30.0  # over the shots: the weight of new values of an index
 _KRAUS = 4  # enough for local noise of any kind, as an error can be held on any of several qubits
+_CHANCE_EVIDENCE = 6.0  # a chi-squared of `spread` that the lean model seldom passes when it is right
+_FREE_BIAS = (
+    60.0  # the evidence at which both models are as biased, over (Σ D²)² / (qubits shots), as measured
+)
+_LEAST_WEIGHT = 0.15  # below which a model is not worth its fits
 _WHITE_NATS = 5.0  # that white noise must gain to be kept
 _CHEAP_BOND = 4  # up to which a mixed pass costs about the same
 _MOST_WORK, _MOST_ENTRIES = 5e10, 2**23  # multiplications in a mixed pass, and entries of one Pauli's train
@@ -44,6 +51,14 @@ def parameters(state: Purification) -> int:
     return sum(2 * left * (2 * right - left) for left, right in pairwise(state.bonds))
 
 
+class Lean(NamedTuple):
+    """The fit with noise on single qubits, its weight in every figure, and the chi-squared against it."""
+
+    model: NoisyQubits
+    weight: float
+    evidence: float
+
+
 @dataclass(frozen=True)
 class Learnt:
     """A fitted state, with what its fitting showed.
@@ -52,14 +67,16 @@ class Learnt:
         state: The fit to all the shots.
         short: Whether held-out bases wanted a larger bond than was allowed, or than noise can be fitted at.
         failures: The tests that it fails, if they have been run.
+        lean: The fit with noise on single qubits, if it has a say. With a weight of 1, it is `state`.
     """
 
     state: Purification
     short: bool = False
     failures: list[Misfit] | None = None
+    lean: Lean | None = None
 
 
-class Search:
+class ChainSearch:
     """The fit of one set of shots.
 
     Args:
@@ -95,9 +112,9 @@ class Search:
                 best = replace(best, state=pure, short=True, failures=None)
                 continue
             rivals = [pure]
-            if best is None and (spread := starts.collective(self._data, self._all)) is not None:
-                spread = polish(replace(spread, white=_FIRST_WHITE), self._training.through(None), _FEW)
-                rivals = [spread] if self._better(spread, pure) else [pure, spread]
+            if best is None and (shared := starts.collective(self._data, self._all)) is not None:
+                shared = polish(replace(shared, white=_FIRST_WHITE), self._training.through(None), _FEW)
+                rivals = [shared] if self._better(shared, pure) else [pure, shared]
             found = [self._finish(rival) for rival in rivals]
             best = max(found, key=self._merit) if len(found) > 1 else found[0]
             if not best.failures and not crowded:
@@ -107,14 +124,9 @@ class Search:
 
     def resume(self, state: Purification) -> Learnt:
         """Return the fit that continues from a state, or a fresh one if that fails its tests."""
-        progress.stage("Fitting the chain")
-        state = replace(state, white=max(state.white, _FIRST_WHITE))
-        if state.kraus > 1:
-            state = self._mixed(state, self._all)
-        elif self._is_noisy(state := polish(state, self._all, _MANY, self._nats)):
-            state = self._mixed(state.depolarised(_FIRST_NOISE), self._all)
-        resumed = self._checked(self._tidied(state))
-        return self.learn() if resumed.failures else resumed
+        learnt = self._finish(replace(state.truncated(kraus=1), white=max(state.white, _FIRST_WHITE)))
+        learnt = replace(learnt, failures=self._failures(learnt.state)) if learnt.failures is None else learnt
+        return self.learn() if learnt.failures or learnt.short else learnt
 
     def _pruned(self, wide: Purification) -> Purification:
         """Return a wide pure state after a few steps, less the Schmidt values that held-out bases reject."""
@@ -150,21 +162,32 @@ class Search:
             state = narrow = polish(narrow, self._all, _MANY, self._nats)
         if not self._is_noisy(narrow):
             return Learnt(self._tidied(state), short)
+        learnt = self._with_noise(replace(narrow, white=max(narrow.white / 2, _FIRST_WHITE)))
+        return replace(learnt, short=short)
+
+    def _with_noise(self, pure: Purification) -> Learnt:
+        """Fit the noise on each qubit and then, as far as the shots call for it, noise of any kind."""
         progress.stage("Fitting the noise")
-        state = self._mixed(
-            replace(narrow, white=max(narrow.white / 2, _FIRST_WHITE)).depolarised(_FIRST_NOISE), self._all
-        )
-        learnt = self._grown(self._checked(self._tidied(state)))
-        return replace(learnt, short=learnt.short or short)
+        lean = polish_noise(NoisyQubits.depolarised(pure, _FIRST_NOISE), self._all, _MANY, self._nats)
+        state = self._tidied(lean.state)
+        lean = replace(lean, pure=replace(lean.pure, white=state.white))
+        evidence = math.inf if self._failures(state) else max(spread(lean, self._all) - _CHANCE_EVIDENCE, 0)
+        # Each model is weighed by the squared bias of the other. The lean one's grows with the evidence.
+        free = sum(bond**2 for bond in state.bonds) ** 2 / (self._qubits * self._shots)
+        weight = 1 / (1 + evidence / (_FREE_BIAS * free))
+        if weight > 1 - _LEAST_WEIGHT:
+            return Learnt(state, failures=[], lean=Lean(lean, 1.0, evidence))
+        progress.stage("Fitting noise that spans neighbours")
+        state = self._tidied(self._mixed(replace(state, white=max(state.white, _FIRST_WHITE)), self._all))
+        learnt = self._grown(Learnt(state, failures=self._failures(state)))
+        return replace(learnt, lean=Lean(lean, weight, evidence)) if weight > _LEAST_WEIGHT else learnt
 
     def _is_noisy(self, pure: Purification) -> bool:
         """Say whether the likelihood rises with depolarising noise, on all qubits or much on one."""
-        chance = min(_PROBE / self._shots, _FIRST_NOISE)
-        operators = depolarising(chance)
-        noisy = np.einsum("kst,jatb->jaskb", operators, pure.padded[:, :, :, 0], order="C")
-        gradient = Likelihood(self._all, pure.bonds, pure=False).slope(noisy, pure.white).tensors
-        rates = np.array([-3 * chance / (8 - 6 * chance), 0.5, 0.5, 0.5])  # d ln(operator) / d ln(chance)
-        gains = (gradient.conj() * noisy).real.sum(axis=(1, 2, 4)) @ rates
+        errors = NoisyQubits.depolarised(pure, min(_PROBE / self._shots, _FIRST_NOISE)).errors
+        noisy = dressed(pure.padded, errors)
+        gradient = ChainLikelihood(self._all, pure.bonds, pure=False).slope(noisy, pure.white).tensors
+        gains = (gradient.conj() * noisy).real[:, :, :, 1:].sum(axis=(1, 2, 3, 4)) / 2  # dL / d ln(chance)
         return bool(gains.sum() > 0 or gains.max() > _WEAK_SPOT)
 
     def _mixed(self, state: Purification, blocks: Blocks, bond: int = 1) -> Purification:
@@ -194,7 +217,10 @@ class Search:
             if wider.bond <= state.bond or not self._better(wider, state):
                 break
             state = wider
-        return learnt if state is first else self._checked(self._tidied(self._mixed(state, self._all)))
+        if state is first:
+            return learnt
+        state = self._tidied(self._mixed(state, self._all))
+        return Learnt(state, failures=self._failures(state))
 
     def _tidied(self, state: Purification) -> Purification:
         """Drop the Kraus values that no shot needs, and white noise that the shots do not call for."""
@@ -206,10 +232,8 @@ class Search:
         gain = log_likelihood(state, self._all) - log_likelihood(without, self._all)
         return state if gain > _WHITE_NATS else without
 
-    def _checked(self, state: Purification) -> Learnt:
-        progress.stage("Testing the chain")
-        failures = misfits(state, self._data, self._all, self._rng)
-        return Learnt(state, failures=failures)
+    def _failures(self, state: Purification) -> list[Misfit]:
+        return misfits(state, self._data, self._all, self._rng)
 
     def _better(self, one: Purification, other: Purification) -> bool:
         """Say whether held-out shots clearly prefer one state."""

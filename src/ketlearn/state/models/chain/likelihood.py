@@ -33,7 +33,7 @@ class Slope(NamedTuple):
     white: float
 
 
-class Likelihood:
+class ChainLikelihood:
     """L for tensors of one shape. It keeps its arrays from call to call, so each thread needs its own.
 
     Args:
@@ -148,7 +148,7 @@ def with_white(logs: Reals, white: float) -> Reals:
 
 def shot_logs(state: Purification, blocks: Blocks) -> Reals:
     """Return ln[2ⁿ p] of each row, shaped as `blocks.weights`."""
-    likelihood = Likelihood(blocks, state.bonds, state.kraus == 1 and blocks.readout is None)
+    likelihood = ChainLikelihood(blocks, state.bonds, state.kraus == 1 and blocks.readout is None)
     return with_white(likelihood.logs(state.padded), state.white)
 
 

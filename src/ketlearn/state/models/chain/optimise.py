@@ -1,13 +1,15 @@
 """Climbing a chain's likelihood: Adam on a few shots at a time from afar, and L-BFGS on all nearby."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ketlearn.core import progress
 from ketlearn.core.arrays import Complexes, Reals
-from ketlearn.state.models.chain.likelihood import Likelihood
+from ketlearn.state.models.chain.likelihood import ChainLikelihood, Slope
+from ketlearn.state.models.chain.noise import NoisyQubits, dressed
 from ketlearn.state.models.chain.shots import Blocks
 from ketlearn.state.models.chain.tensors import Purification, unpadded
 
@@ -34,7 +36,7 @@ def adam(tensors: Complexes, blocks: Blocks, steps: int, rng: np.random.Generato
         The state after the last step.
     """
     bonds = [1, *[tensors.shape[1]] * (len(tensors) - 1), 1]
-    likelihood, tensors = Likelihood(blocks, bonds, pure=True), tensors.copy()
+    likelihood, tensors = ChainLikelihood(blocks, bonds, pure=True), tensors.copy()
     epochs = -(-steps // len(blocks.chosen))
     order = np.concatenate([rng.permutation(blocks.chosen) for _ in range(epochs)])
     mean, square = np.zeros_like(tensors), np.zeros(tensors.shape)
@@ -56,7 +58,6 @@ def polish(state: Purification, blocks: Blocks, steps: int, nats: float = 0.0) -
 
     In canonical form, a change to entry A[a, s, k, b] moves the state in proportion to the Schmidt value of
     a, and is seen in proportion to the weight of k. Each entry is scaled by those, which saves most steps.
-    The white share is sin² of an angle, so that it stays in range, and a share of zero stays zero.
 
     Args:
         state: The start.
@@ -67,25 +68,65 @@ def polish(state: Purification, blocks: Blocks, steps: int, nats: float = 0.0) -
     Returns:
         The best state found.
     """
+    likelihood = ChainLikelihood(blocks, state.bonds, state.kraus == 1 and blocks.readout is None)
+    tensors, white = _climb(likelihood.slope, state.padded, state.white, _scales(state), blocks, steps, nats)
+    return Purification.of(unpadded(tensors, state.bonds), white)
+
+
+def polish_noise(model: NoisyQubits, blocks: Blocks, steps: int, nats: float = 0.0) -> NoisyQubits:
+    """Do as `polish` does, on a pure state together with the noise on its qubits."""
+    pure, qubits = model.pure, model.pure.qubits
+    likelihood = ChainLikelihood(blocks, pure.bonds, pure=False)
+    # Mixing a channel's Kraus operators changes nothing, and these are orthogonal.
+    _, sizes, directions = np.linalg.svd(model.errors.reshape(qubits, 3, 4), full_matrices=False)
+    errors, scales = sizes[..., None] * directions, (sizes**2 / 2 + _KRAUS_FLOOR).repeat(4) ** -0.5
+
+    def parted(point: Complexes) -> tuple[Complexes, Complexes]:
+        return point[errors.size :].reshape(pure.padded.shape), point[: errors.size].reshape(qubits, 3, 2, 2)
+
+    def slope(point: Complexes, white: float) -> Slope:
+        tensors, operators = parted(point)
+        found = likelihood.slope(dressed(tensors, operators), white)
+        of_errors = found.tensors[:, :, :, 1:]
+        in_operators = np.einsum("jaskb,jatb->jkst", of_errors, tensors[:, :, :, 0].conj(), optimize=True)
+        in_tensors = np.einsum("jaskb,jkst->jatb", of_errors, operators.conj(), optimize=True)
+        return found._replace(tensors=np.append(in_operators, found.tensors[:, :, :, 0] + in_tensors))
+
+    start, scales = np.append(errors, pure.padded), np.append(scales, _scales(pure))
+    point, white = _climb(slope, start, pure.white, scales, blocks, steps, nats)
+    tensors, operators = parted(point)
+    return NoisyQubits(Purification.of(unpadded(tensors, pure.bonds), white), operators)
+
+
+def _climb(
+    slope: Callable[[Complexes, float], Slope],
+    start: Complexes,
+    white: float,
+    scales: Reals,
+    blocks: Blocks,
+    steps: int,
+    nats: float,
+) -> tuple[Complexes, float]:
+    """Return the best point and white share that L-BFGS finds. Entries whose scale is zero stay as they are.
+
+    The white share is sin² of an angle, so that it stays in range, and a share of zero stays zero.
+    """
     from scipy.optimize import minimize
 
-    likelihood = Likelihood(blocks, state.bonds, state.kraus == 1 and blocks.readout is None)
-    scales = _scales(state) / math.sqrt(blocks.total)
-    free, tensors = np.flatnonzero(scales), state.padded.copy()
-    scale = np.append(scales.take(free).repeat(2), 1 / math.sqrt(blocks.total))
-    origin = np.append(tensors.take(free).view(float), math.asin(math.sqrt(state.white)))
+    free, point = np.flatnonzero(scales), start.copy()
+    scale = np.append(scales.take(free).repeat(2), 1) / math.sqrt(blocks.total)
+    origin = np.append(point.take(free).view(float), math.asin(math.sqrt(white)))
 
     def place(move: Reals) -> float:
-        point = origin + scale * move
-        tensors.put(free, point[:-1].view(complex))
-        return float(point[-1])
+        moved = origin + scale * move
+        point.put(free, moved[:-1].view(complex))
+        return float(moved[-1])
 
     def climb(move: Reals) -> tuple[float, Reals]:
         angle = place(move)
-        slope = likelihood.slope(tensors, min(math.sin(angle) ** 2, _SUREST))
-        return slope.value, scale * np.append(
-            slope.tensors.take(free).view(float), math.sin(2 * angle) * slope.white
-        )
+        found = slope(point, min(math.sin(angle) ** 2, _SUREST))
+        gradient = np.append(found.tensors.take(free).view(float), math.sin(2 * angle) * found.white)
+        return found.value, scale * gradient
 
     # SciPy's first step has length one, so the unit is the length that the step should have.
     first = climb(np.zeros(len(origin)))
@@ -96,15 +137,14 @@ def polish(state: Purification, blocks: Blocks, steps: int, nats: float = 0.0) -
         return -value, -unit * gradient
 
     def stop(intermediate_result: Any) -> None:
-        progress.advance(len(values), steps)
         values.append(intermediate_result.fun)
+        progress.converge(max(values[-2] - values[-1], 1e-9), nats or 1.0)
         if len(values) > 2 and values[-3] - values[-1] < 2 * nats:
             raise StopIteration
 
     options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 0, "gtol": 0, "maxls": 6}
     found = minimize(loss, np.zeros(len(origin)), jac=True, method="L-BFGS-B", callback=stop, options=options)
-    white = min(math.sin(place(unit * found.x)) ** 2, _SUREST)
-    return Purification.of(unpadded(tensors, state.bonds), white)
+    return point, min(math.sin(place(unit * found.x)) ** 2, _SUREST)
 
 
 def _scales(state: Purification) -> Reals:

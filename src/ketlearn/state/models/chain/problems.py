@@ -34,6 +34,9 @@ class Withheld(Estimate):
     """A figure that the data do not support. Its value is NaN, and its interval is all that is possible.
 
     Attributes:
+        value: NaN.
+        low: The least that the figure can be.
+        high: The most.
         fitted: The figure of the fitted tensors, which may be far from the truth.
         reason: What is wrong, and what to do.
     """
@@ -47,6 +50,14 @@ class Withheld(Estimate):
     def to_json(self) -> dict[str, Any]:
         """Return the fields by name."""
         return vars(self) | {"value": None}
+
+
+@dataclass(frozen=True)
+class ModelFree(Estimate):
+    """A figure that the shots give directly, in the place of one that the chain withholds."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} with no model"
 
 
 def of_misfits(failures: Sequence[Misfit], names: Sequence[Hashable], bond: int) -> str:

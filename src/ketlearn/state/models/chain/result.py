@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
-from ketlearn.core import progress, threads
+from ketlearn.core import threads
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import to_matrix
 from ketlearn.core.errors import InputError
@@ -18,12 +19,13 @@ from ketlearn.io.atomic import PathLike
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import AXES
 from ketlearn.state.models.chain import checks, coverage, figures, problems, replicas, storage
-from ketlearn.state.models.chain.experiment import Experiment
-from ketlearn.state.models.chain.learning import Learnt, Search, parameters
-from ketlearn.state.models.chain.problems import Withheld
+from ketlearn.state.models.chain.experiment import Experiment, pure_target
+from ketlearn.state.models.chain.learning import ChainSearch, Learnt, parameters
+from ketlearn.state.models.chain.problems import ModelFree, Withheld
 from ketlearn.state.models.chain.summary import ChainSummary
 from ketlearn.state.models.chain.tensors import Purification
 from ketlearn.state.shadows import Shadow
+from ketlearn.state.shadows.choice import tighter
 from ketlearn.state.summary.statements import Statement, corrected
 from ketlearn.state.summary.summary import target_name
 from ketlearn.state.vocabulary import Tensors, as_chain, listed, outcome_bits, pauli_terms
@@ -32,7 +34,6 @@ from ketlearn.state.vocabulary.tensors import to_dense
 _HIDDEN_NOISE = 0.5  # of a pure fit's own infidelity: noise below this is absorbed, and goes unseen
 _TOO_MIXED = 0.2  # -ln(purity) a qubit, as from 13% of depolarising noise
 _SHOTS_A_PARAMETER = 2  # below which the halves are too poor to correct the whole
-_NEGLIGIBLE = 1e-12  # a Schmidt weight of a target
 
 
 class Chain:
@@ -40,12 +41,13 @@ class Chain:
 
     `state.fit(shadow, method="mps")` makes one. Its figures are corrected for the fit's bias, and have 95%
     intervals, from eight fits to halves of the bases. Those are made for the first figure that is asked for.
-    A figure that the data do not support is `Withheld`, and `problems` says why.
+    A figure that the data do not support is `Withheld`, and `problems` says why. On few enough qubits, the
+    shadow's own estimate, which needs no model, takes its place.
 
     Args:
         experiment: The shots.
         learnt: Their fit.
-        halves: The fits to their halves, if they have been made.
+        models: The fits to their halves, if they have been made.
 
     Attributes:
         qubits: The length of the chain.
@@ -57,8 +59,10 @@ class Chain:
 
     method = "mps"
 
-    def __init__(self, experiment: Experiment, learnt: Learnt, halves: Sequence[Purification] = ()) -> None:
-        self._experiment, self._learnt, self._fitted = experiment, learnt, list(halves)
+    def __init__(
+        self, experiment: Experiment, learnt: Learnt, models: Sequence[replicas.Replicas] = ()
+    ) -> None:
+        self._experiment, self._learnt, self._fitted = experiment, learnt, list(models)
         state, self.shadow = learnt.state, experiment.shadow
         self.qubits, self.bond, self.kraus, self.garbage = state.qubits, state.bond, state.kraus, state.white
 
@@ -81,19 +85,14 @@ class Chain:
     @cached_property
     def problems(self) -> dict[str, str]:
         """Why figures are withheld, with what to do, under "bases", "shots", "bond" or "misfit"."""
-        learnt, experiment, found = self._learnt, self._experiment, {}
+        learnt, found = self._learnt, {}
         if self._gaps:
             found["bases"] = problems.of_gaps(self._gaps, self.names)
         if (needed := _SHOTS_A_PARAMETER * parameters(learnt.state)) > self.shadow.shots:
             found["shots"] = problems.FEW.format(shots=needed)
         if learnt.short:
             return found | {"bond": problems.SHORT.format(bond=self.bond)}
-        if (failures := learnt.failures) is None:
-            progress.stage("Testing the chain")
-            with threads.taken_from_blas():
-                failures = checks.misfits(
-                    learnt.state, experiment.data, experiment.blocks, experiment.random("twins")
-                )
+        failures = self._failures
         return found | ({"misfit": problems.of_misfits(failures, self.names, self.bond)} if failures else {})
 
     def fidelity(self, target: Any) -> Estimate:
@@ -101,6 +100,9 @@ class Chain:
 
         Args:
             target: A pure state: a name such as "cluster", tensors, a ket, or a shallow circuit.
+
+        Returns:
+            The fidelity, with its 95% interval.
 
         Raises:
             InputError: If the target is mixed, or is not on these qubits.
@@ -114,7 +116,7 @@ class Chain:
         # Had the truth been the target, the Schmidt values that the fit dropped would have cost this much.
         bonds = zip(goal.schmidt, self._learnt.state.bonds, strict=False)
         dropped = sum(weights[bond:].sum() for weights, bond in bonds if weights[bond:].sum() < self._faint)
-        return self._product(figure, reason, 1, dropped)
+        return self._or_model_free(self._product(figure, reason, 1, dropped), self.shadow.fidelity, target)
 
     @cached_property
     def purity(self) -> Estimate:
@@ -123,7 +125,8 @@ class Chain:
         blurred = figure(self._learnt.state) < -_TOO_MIXED * self.qubits and self.bond < 2 ** (
             self.qubits // 2
         )
-        return self._product(figure, self._reason or problems.MIXED * bool(blurred), 2, 0.0)
+        own = self._product(figure, self._reason or problems.MIXED * bool(blurred), 2, 0.0)
+        return self._or_model_free(own, self.shadow.purity, None)
 
     def expect(self, observable: Any) -> Any:
         """Estimate an observable, or each of a list. If the chain has `problems`, no model is used.
@@ -170,6 +173,9 @@ class Chain:
         Args:
             target: As for `fidelity`. By default the pure state nearest to the chain, which shows the noise.
 
+        Returns:
+            An estimate for each qubit, from the left.
+
         Raises:
             InputError: As for `fidelity`.
         """
@@ -180,6 +186,9 @@ class Chain:
 
         Args:
             target: As for `qubit_errors`.
+
+        Returns:
+            An estimate for each bond, from the left.
 
         Raises:
             InputError: As for `fidelity`.
@@ -193,6 +202,9 @@ class Chain:
 
         Args:
             count: How many.
+
+        Returns:
+            Labels such as "XYYX".
         """
         bases = coverage.suggested(
             self._gaps, self.qubits, count, self._experiment.random(str(self.shadow.shots))
@@ -202,18 +214,24 @@ class Chain:
     def update(self, shadow: Shadow) -> Self:
         """Return the chain of these shots and the earlier ones. The fit goes on from where it stands.
 
-        It starts afresh if the chain had `problems` or fails a test, or the shots have more than doubled.
+        It starts afresh if the chain had `problems` or fails a test. So it does each time that the shots
+        have doubled, since more shots can resolve a larger bond.
 
         Args:
             shadow: Further shots of the same state.
+
+        Returns:
+            A new chain. This one stays as it is.
 
         Raises:
             InputError: If they are not a `Shadow` of the same qubits.
         """
         if not isinstance(shadow, Shadow):
             raise InputError(f"Cannot add a {type(shadow).__name__}. Give a Shadow, as from read_shadow.")
-        afresh = shadow.shots > self.shadow.shots or self._gaps or self._learnt.short
-        return self.learn(self._experiment.extended(shadow), None if afresh else self._learnt.state)
+        experiment = self._experiment.extended(shadow)
+        if experiment.shadow.shots > 2 * experiment.searched or self.problems:
+            return self.learn(replace(experiment, searched=0))
+        return self.learn(experiment, self._learnt.state)
 
     def summary(self, target: Any = None, expect: Any = (), *, name: str | None = None) -> ChainSummary:
         """Return the figures together, to print or to save.
@@ -223,12 +241,15 @@ class Chain:
             expect: An observable, or a list of them.
             name: What to call the target.
 
+        Returns:
+            The summary.
+
         Raises:
             InputError: If the target or an observable does not fit the chain.
         """
         goal = self._target(target).tensors
         means = {str(each): self.expect(each) for each in ([expect] if listed(expect) is None else expect)}
-        found = ({} if target is None else {"fidelity": self.fidelity(goal)}) | {"purity": self.purity}
+        found = ({} if target is None else {"fidelity": self.fidelity(target)}) | {"purity": self.purity}
         facts = {name: getattr(self, name) for name in ("method", "bond", "kraus", "garbage", "problems")}
         facts |= {"counts": self.shadow.shots, "bases": len(self._experiment.data)}
         return ChainSummary(
@@ -263,7 +284,7 @@ class Chain:
         )
 
     def save(self, path: PathLike) -> None:
-        """Write the chain with its shots, for `state.load`.
+        """Write the chain with its shots and the fits to their halves, for `state.load`.
 
         Args:
             path: Of an NPZ file.
@@ -271,7 +292,8 @@ class Chain:
         Raises:
             InputError: If the file cannot be written.
         """
-        storage.pack(self._experiment, self._learnt, self._fitted).save(path)
+        models = self._replicas() if set(self.problems) <= {"bases"} else []
+        storage.pack(self._experiment, replace(self._learnt, failures=self._failures), models).save(path)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
@@ -279,6 +301,9 @@ class Chain:
 
         Args:
             archive: The contents of the file.
+
+        Returns:
+            The chain.
         """
         return cls(*storage.unpack(archive))
 
@@ -289,9 +314,14 @@ class Chain:
         Args:
             experiment: The shots.
             start: A state to go on from.
+
+        Returns:
+            The chain.
         """
         with threads.taken_from_blas():
-            search = Search(experiment.data, experiment.blocks, experiment.bond, experiment.random("search"))
+            search = ChainSearch(
+                experiment.data, experiment.blocks, experiment.bond, experiment.random("search")
+            )
             return cls(experiment, search.learn() if start is None else search.resume(start))
 
     def __repr__(self) -> str:
@@ -302,6 +332,16 @@ class Chain:
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    @cached_property
+    def _failures(self) -> list[checks.Misfit]:
+        learnt, experiment = self._learnt, self._experiment
+        if learnt.failures is not None or learnt.short:
+            return learnt.failures or []
+        with threads.taken_from_blas():
+            return checks.misfits(
+                learnt.state, experiment.data, experiment.blocks, experiment.random("twins")
+            )
 
     @cached_property
     def _gaps(self) -> list[coverage.Gap]:
@@ -329,16 +369,20 @@ class Chain:
     def _described(self, state: Purification) -> Purification:
         return state if self.qubits > MAX_QUBITS else state.whole()
 
-    def _corrected(self, figure: Callable[[Purification], Any]) -> tuple[Any, Any]:
-        """Return a figure without its bias, and the distance to each end of its interval."""
-        experiment, state = self._experiment, self._learnt.state
-        with threads.taken_from_blas():
-            if not self._fitted:
-                self._fitted = replicas.refit_halves(
-                    state, experiment.blocks, experiment.readout, experiment.random("halves")
+    def _replicas(self) -> list[replicas.Replicas]:
+        if not self._fitted:
+            experiment = self._experiment
+            with threads.taken_from_blas():
+                self._fitted = replicas.replicate(
+                    self._learnt, experiment.blocks, experiment.readout, experiment.random("halves")
                 )
-            whole, *halves = (figure(self._described(each)) for each in (state, *self._fitted))
-        return replicas.interval(whole, np.array(halves), state.kraus > 1)
+        return self._fitted
+
+    def _corrected(self, figure: Callable[[Purification], Any], whole: bool = False) -> tuple[Any, Any]:
+        """Return a figure without its bias, and the distance to each end of its interval."""
+        models = self._replicas()
+        with threads.taken_from_blas():
+            return replicas.corrected(models, lambda state: figure(self._described(state)), whole)
 
     def _product(
         self, figure: Callable[[Purification], float], reason: str, power: int, gain: float
@@ -346,12 +390,18 @@ class Chain:
         """Estimate a product over the qubits, of this power in ρ, from its logarithm."""
         if reason:
             return Withheld(math.nan, 0.0, 1.0, math.exp(figure(self._described(self._learnt.state))), reason)
-        log, reach = self._corrected(figure)
+        log, reach = self._corrected(figure, whole=True)
         kept = power * math.log1p(-self._apart)
         lost = power * (self._hidden + 2 * math.sqrt(self._apart / self.shadow.shots))
         low, high = min(log, 0) + kept - reach - lost, log + reach + gain
         value, low, high = np.exp(np.minimum([min(log, 0) + kept, low, high], 0)).tolist()
         return Estimate(value, low if reach < 1 else 0.0, high)
+
+    def _or_model_free(self, own: Estimate, figure: Callable[..., Estimate], of: Any) -> Estimate:
+        if not isinstance(own, Withheld):
+            return own
+        free = tighter(Estimate(math.nan), lambda: figure(of, readout=self._experiment.readout))
+        return own if math.isnan(free.value) else ModelFree(free.value, free.low, free.high)
 
     def _profile(self, figure: Callable[[Purification], Reals], reason: str, most: float) -> list[Estimate]:
         if reason:
@@ -365,10 +415,7 @@ class Chain:
     def _target(self, target: Any) -> Purification:
         if target is None:
             return self._learnt.state.truncated(kraus=1)
-        goal = Purification.of(as_chain(target, self.qubits, self.shadow.qubit_names), least=_NEGLIGIBLE)
-        if goal.kraus > 1:
-            raise InputError("The target is a mixed state. A chain's fidelity needs a pure one.")
-        return goal
+        return pure_target(target, self.shadow)
 
     def _statements(self, found: dict[str, Estimate]) -> dict[str, Statement]:
         kind = "pure state" if self.kraus == 1 else f"mixed state of Kraus dimension {self.kraus} and"

@@ -2,10 +2,9 @@
 
     ρ = Σ_k |ψ_k⟩⟨ψ_k|,    ⟨s|ψ_k⟩ = A₁[s₁, k₁] A₂[s₂, k₂] ⋯ Aₙ[sₙ, kₙ]
 
-It is positive whatever the tensors hold, and pure when every Kraus index has one value (Verstraete,
-García-Ripoll and Cirac, Phys. Rev. Lett. 93, 207204, 2004). The canonical form has trace one, and
-Σ A A† = I on every left bond. Its bonds are in their Schmidt bases, and all indices run from the largest
-weight down.
+It is positive whatever the tensors hold, and pure when every Kraus index has one value (Verstraete et al.
+2004). The canonical form has trace one, and Σ A A† = I on every left bond. Its bonds are in their Schmidt
+bases, and all indices run from the largest weight down.
 """
 
 from dataclasses import dataclass
@@ -130,10 +129,6 @@ class Purification:
             both[:left, :, :kraus, :right], both[left, :, kraus:, right] = tensor, np.eye(2) / 2**0.5
             tensors.append(both if j else np.tensordot(np.sqrt([[1 - self.white, self.white]]), both, 1))
         return self.of([*tensors[:-1], tensors[-1].sum(axis=3, keepdims=True)])
-
-    def depolarised(self, chance: float) -> Self:
-        """Return the state after ρ → (1 - chance) ρ + chance I / 2 on every qubit."""
-        return self.of([apply(tensor, depolarising(chance)) for tensor in self.tensors], self.white)
 
 
 def gaussian(rng: np.random.Generator, shape: tuple[int, ...]) -> Complexes:
