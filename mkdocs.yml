@@ -21,6 +21,7 @@ nav:
       - reports.md
       - interop.md
       - shadows.md
+      - chains.md
       - learners.md
       - methods.md
   - Gates:
