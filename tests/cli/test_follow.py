@@ -112,6 +112,8 @@ def test_an_open_browser_keeps_up_and_warns_after_a_kill(tmp_path, lines):
                 )
             )
             assert "after 90 updates" in text
+            on_top = "scrollTo(0, 500), document.elementFromPoint(innerWidth / 2, 20).closest('p').id"
+            assert call("Runtime.evaluate", expression=on_top)["result"]["value"] == "stale"
 
 
 def test_a_bad_line_ends_the_watch_and_the_page_says_why(tmp_path, lines):

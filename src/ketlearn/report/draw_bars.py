@@ -63,8 +63,8 @@ def draw_bars(
         bar.foot = (row, column)
         axes.add_collection(bar, autolim=False)
     ticks = range(size) if size <= _LABELS + 1 else [round(k * (size - 1) / 3) for k in range(4)]
-    # Many labels are turned to run along their rows of bars, where they have room.
-    slant = 30 * (len(ticks) > 4)
+    # Long labels are turned to run along their rows of bars, where they have room.
+    slant = 30 * (size > 4)
     look = {"va": "center", "rotation_mode": "anchor"} | ({"fontsize": "small"} if size > 4 else {})
     axes.set_xticks(ticks, [f"⟨{labels[k]}|" for k in ticks], ha="left", rotation=-slant / 2, **look)
     axes.set_yticks(ticks, [f"|{labels[k]}⟩" for k in ticks], ha="right", rotation=slant, **look)
