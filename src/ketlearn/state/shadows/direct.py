@@ -171,7 +171,9 @@ def _jitter(visits: ShotsByBasis, basis_of: Integers, errors: Reals, scales: Rea
     scale, shares = scales[basis_of], visits.shots / np.bincount(basis_of, visits.shots)[basis_of]
     again, own = shares < 1, np.bincount(visits.basis, visits.count * errors**2)
     squares = np.bincount(visits.basis, visits.count * errors) ** 2 / np.where(again, 1 - shares, 1)
-    excess = max((squares - own)[again].sum(), 0) / max((visits.shots[again] ** 2).sum(), 1)
+    # Each basis has an equal say: the one that is visited most, all along Z, sees no jitter of a phase.
+    excesses = ((squares - own) / visits.shots**2 / np.bincount(basis_of)[basis_of])[again]
+    excess = max(excesses.sum(), 0) / max(len(np.unique(basis_of[again])), 1)
     signs = np.where(again, np.sign(np.bincount(visits.basis, visits.count * errors)), (-1) ** basis_of)
     return np.asarray(signs * scale * np.sqrt(np.where(again, squares, own + excess * visits.shots**2)))
 
