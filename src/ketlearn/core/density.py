@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Complexes, Reals, as_complexes
-from ketlearn.core.devices import Array, beside, fetch, namespace
+from ketlearn.core.devices import Array, beside, fetch, identity, namespace, on_host
 from ketlearn.core.eigen import Eigen
 from ketlearn.core.errors import InputError
 from ketlearn.core.jit import kernel
@@ -145,8 +145,11 @@ def as_state(state: ArrayLike, what: str = "The state") -> Complexes:
     return np.asarray(from_spectrum(values.clip(0) / values.clip(0).sum(), vectors))
 
 
-def is_positive(hermitian: Complexes, slack: Reals | float) -> bool:
+def is_positive(hermitian: Array, slack: Reals | float) -> bool:
     """Return whether no eigenvalue of a matrix, or of any in a stack, is below minus its slack."""
+    if not on_host(hermitian):
+        shifted = hermitian + slack * identity(len(hermitian), hermitian)
+        return not namespace(shifted).linalg.cholesky_ex(shifted)[1]
     shifted = hermitian.copy()
     np.einsum("...ii->...i", shifted)[:] += slack
     try:

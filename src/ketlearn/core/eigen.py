@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.devices import Array, beside, fetch, namespace, on_host
 
-_STAGED = 256  # the size from which the stages repay the import of SciPy
+_STAGED, _ROUGH = 256, 64  # the sizes from which the stages repay the import of SciPy, in each precision
 
 
 def eigenvalues(hermitian: Array) -> Reals:
@@ -18,22 +18,26 @@ class Eigen:
     """The ascending `values` of a Hermitian matrix, on the host. Its vectors stay on its device.
 
     A large NumPy matrix goes through LAPACK's stages one by one. The last turns the vectors of a real
-    tridiagonal matrix into the matrix's own, and then costs in proportion to how many are wanted.
+    tridiagonal matrix into the matrix's own, and then costs in proportion to how many are wanted. If a
+    `rough` result will do, they work in single precision.
     """
 
     values: Reals
 
-    def __init__(self, hermitian: Array) -> None:
+    def __init__(self, hermitian: Array, *, rough: bool = False) -> None:
         self._reflections: tuple[Complexes, Complexes] | None = None
-        if len(hermitian) < _STAGED or not on_host(hermitian):
+        if len(hermitian) < (_ROUGH if rough else _STAGED) or not on_host(hermitian):
             values, self._vectors = namespace(hermitian).linalg.eigh(hermitian)
             self.values = fetch(values)
             return
-        from scipy.linalg import eigh_tridiagonal, lapack
+        from scipy.linalg import lapack
 
-        packed, diagonal, off, scales, _ = lapack.zhetrd(hermitian, lower=1, lwork=32 * len(hermitian))
-        self.values, self._vectors = eigh_tridiagonal(diagonal, off, check_finite=False)
-        self._reflections = packed[1:, :-1], scales
+        reduce, solve = (lapack.chetrd, lapack.sstevd) if rough else (lapack.zhetrd, lapack.dstevd)
+        packed, diagonal, off, scales, _ = reduce(hermitian, lower=1, lwork=32 * len(hermitian))
+        values, self._vectors, failed = solve(diagonal, off)
+        if failed:
+            raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+        self.values, self._reflections = values.astype(float), (packed[1:, :-1], scales)
 
     def vectors(self, used: NDArray[np.bool_] | None = None) -> Array:
         """Return the eigenvectors as columns: all, or those that `used` marks."""
@@ -42,8 +46,8 @@ class Eigen:
             return vectors
         from scipy.linalg import lapack
 
-        vectors = vectors.astype(complex)
-        vectors[1:] = lapack.zunmqr("L", "N", *self._reflections, vectors[1:], 64 * (len(vectors) + 65))[0]
+        turn, vectors = lapack.get_lapack_funcs("unmqr", self._reflections), vectors.astype(complex)
+        vectors[1:] = turn("L", "N", *self._reflections, vectors[1:], 64 * (len(vectors) + 65))[0]
         return vectors
 
     def root(self, weights: Reals) -> Array:

@@ -1,14 +1,18 @@
 """How many threads work may use, and running it on them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+
+from ketlearn.core.devices import Array
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _SHARE = 2**21  # the fewest multiplications that repay a thread
 _taken: ContextVar[int] = ContextVar("taken", default=0)  # the threads that BLAS has given up
@@ -43,6 +47,21 @@ def mapping(threads: int) -> Iterator[Callable[..., Iterable[Any]]]:
             yield pool.map
 
 
+def shares(length: int, count: int) -> list[slice]:
+    """Return `count` slices of about equal size, which make up a range."""
+    return [slice(length * share // count, length * (share + 1) // count) for share in range(count)]
+
+
+def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return a function of each item, each on its own thread. This thread takes the first."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    with mapping(len(items)) as spread:
+        others = spread(function, items[1:])
+        with settled(1):
+            return [function(items[0]), *others]
+
+
 @contextmanager
 def taken_from_blas() -> Iterator[None]:
     """Hold BLAS to one thread, and leave `available` as it was.
@@ -70,11 +89,12 @@ def settled(count: int) -> Iterator[None]:
         _taken.reset(before)
 
 
-def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
-    """Return the product of two matrices of one type, on the threads that were taken from BLAS."""
+def product(left: Array, right: Array) -> Array:
+    """Return the product of two matrices of one type. The host's uses the threads taken from BLAS."""
+    if not isinstance(left, np.ndarray):
+        return left @ right
     if (worth := len(left) * right.size // _SHARE) < 2 or (count := min(worth, _taken.get())) < 2:
-        return left.dot(right)  # type: ignore[no-any-return]
+        return left.dot(right)
     out = np.empty((len(left), right.shape[1]), left.dtype)
-    with mapping(count) as each:
-        list(each(np.matmul, np.array_split(left, count), [right] * count, np.array_split(out, count)))
+    each(lambda rows: np.matmul(left[rows], right, out[rows]), shares(len(left), count))
     return out

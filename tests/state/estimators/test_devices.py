@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from ketlearn import InputError, state
 from ketlearn.state import Counts
+from ketlearn.state.measurements import PauliBases
 from tests.oracles import dense, gpu, kinds, likelihood
 
 DEVICES = ["torch:cpu", *["cuda"] * torch.cuda.is_available()]
@@ -82,6 +83,8 @@ def test_a_device_gives_the_state_that_the_host_does(case, method, device, rng):
 @pytest.mark.parametrize(("case", "method"), [("readout", "linear"), ("few bases", "mle"), ("kets", "auto")])
 def test_figures_and_files_of_a_fit_on_a_device(case, method, device, rng, tmp_path, monkeypatch):
     monkeypatch.setattr("ketlearn.state.estimators.goodness._WORK", 0)  # the fewest refits
+    # The host then takes the same steps, and so draws the same simulated counts.
+    monkeypatch.setattr(PauliBases, "gradient", lambda *_: None)
     counts, options = CASES[case](rng)
 
     def figures(fit):

@@ -12,6 +12,7 @@ from ketlearn.state.estimators import few_bases
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.labels import KETS
 from ketlearn.state.measurements.gradients import Rotations, SmallEffects
+from ketlearn.state.measurements.walked import Walked
 from ketlearn.state.readout import as_readout
 from tests.oracles import gpu, kinds
 
@@ -58,12 +59,15 @@ def test_a_few_bases_give_the_state_of_the_general_solver_on_any_device(rng, mon
     assert state.trace_distance(state.fit(counts, gap=0.1).rho, found) < 0.02
 
 
-@pytest.mark.parametrize(("kind", "qubits"), [(SmallEffects, 1), (SmallEffects, 3), (Rotations, 5)])
+@pytest.mark.parametrize(
+    ("kind", "qubits"), [(SmallEffects, 1), (SmallEffects, 3), (Rotations, 5), (Walked, 4)]
+)
 @pytest.mark.parametrize("variant", [1, 2])
 def test_each_gradient_is_that_of_the_ratio(kind, qubits, variant, rng):
     size, readout = 2**qubits, None
-    if kind is Rotations:
-        counts = state.simulate("w", qubits=qubits, bases=random_bases(5, qubits, rng), seed=rng)
+    if kind is not SmallEffects:
+        bases = random_bases(5 if kind is Rotations else 40, qubits, rng)
+        counts = state.simulate("w", qubits=qubits, bases=bases, seed=rng)
         readout = as_readout([FLIP] * qubits, qubits) if variant == 2 else None
     else:
         roots = rng.normal(size=(200, size, variant, 2)) @ [1, 1j]
@@ -76,6 +80,16 @@ def test_each_gradient_is_that_of_the_ratio(kind, qubits, variant, rng):
     gradient = likelihood.gradient()
     assert isinstance(gradient, kind)
     assert_allclose(gradient(factor)[0], expected, atol=1e-10)
+
+
+def test_single_precision_gives_way_to_double_before_its_rounding_matters(rng):
+    counts = state.simulate(kinds.KINDS["noisy GHZ"](6, rng), seed=rng)
+    likelihood = Likelihood(counts)
+    factor = rng.normal(size=(9, 64, 2)) @ [1, 1j] / 34
+    expected = factor - factor @ likelihood.ratio()(factor.T @ factor.conj()).T
+    assert_allclose(likelihood.gradient()(factor)[0], expected, atol=1e-6)
+    fit = state.fit(counts, "mle", gap=1e-4)  # a thousandth of that rounding
+    assert certificate(fit, np.eye(64)) - 1e-6 <= fit.gap <= 1e-4
 
 
 @pytest.mark.parametrize("repeats", [1, 4])

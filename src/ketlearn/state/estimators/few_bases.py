@@ -10,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 
 from ketlearn.core.arrays import Complexes
-from ketlearn.core.density import is_positive, overlap, trace
 from ketlearn.state.estimators.ascent import Ascent
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.measurements.gradients import Rotations
@@ -63,7 +62,7 @@ def ascend(
         if full and (done >= _TRIAL or residual <= due):
             return None, False
         if residual <= due:
-            if _within(ascent, goal):
+            if ascent.is_within(goal):
                 return ascent, True
             due, tests = 0.3 * residual, tests + 1
             if tests == _TESTS:
@@ -75,7 +74,7 @@ def ascend(
 
 def _start(likelihood: Likelihood, rotations: Rotations, rank: int) -> Complexes:
     """Return equal parts of about the directions that the counts favour most, so as to prefer none."""
-    if rotations.repays(rank):
+    if rotations.at_rank(rank) is rotations:
         favour = rotations.favour
     else:
         favour = likelihood.measurement.combine(likelihood.observed / likelihood.total).dot
@@ -83,10 +82,3 @@ def _start(likelihood: Likelihood, rotations: Rotations, rank: int) -> Complexes
     for _ in range(2):
         columns = np.linalg.qr(favour(favour(columns)) + 1e-14 * columns)[0]
     return np.asarray(columns.T * rank**-0.5)
-
-
-def _within(ascent: Ascent, goal: float) -> bool:
-    """Return whether the certificate is at most `goal`: a test of positivity, which needs no eigenvalue."""
-    weight = trace(ascent.state)
-    margin = goal - weight + overlap(ascent.ratio, ascent.state)
-    return margin > 0 and is_positive(-ascent.ratio, 1 + margin / max(weight, 1))

@@ -16,15 +16,24 @@ _REAL_BRAS = KETS[[0, 0, 2]].real  # Y is X after a phase
 
 
 class Gradient(ABC):
-    """The gradient of the loss on each row of a factor."""
+    """The gradient of the loss on each row of a factor.
+
+    Attributes:
+        dtype: That of the result. Single precision holds even the smallest gradient to enough digits.
+    """
+
+    dtype: type = np.complex128
 
     @abstractmethod
     def __call__(self, factor: Complexes) -> tuple[Complexes, Reals]:
         """Return (I - R) a for each row a, and numbers with about the norm of I - R."""
 
-    def repays(self, rank: int) -> bool:
-        """Return whether a step at this rank is quicker than one through X and R."""
-        return True
+    def at_rank(self, rank: int) -> "Gradient | None":
+        """Return the quickest way for so many rows, or None if that is through X and R."""
+        return self
+
+    def follow(self, residual: float, factor: Complexes) -> None:  # noqa: B027
+        """Hear how far the ascent has come."""
 
 
 class SmallEffects(Gradient):
@@ -74,7 +83,10 @@ class Rotations(Gradient):
     A rotation is a phase on each amplitude, and then a real matrix on each third of the qubits.
     """
 
-    def __init__(self, bases: Integers, counts: Reals, readout: Readout | None) -> None:
+    def __init__(
+        self, bases: Integers, counts: Reals, readout: Readout | None, otherwise: Gradient | None
+    ) -> None:
+        self._otherwise = otherwise
         qubits = counts.shape[1].bit_length() - 1
         axes = to_digits(bases, 3, qubits)
         self._phases = (-1j) ** ((axes == 1) @ to_digits(np.arange(1 << qubits), 2, qubits).T % 4)[..., None]
@@ -84,9 +96,9 @@ class Rotations(Gradient):
         self._frequencies = counts / counts.sum()
         self._readout = None if readout is None else readout.matrix
 
-    def repays(self, rank: int) -> bool:
+    def at_rank(self, rank: int) -> Gradient | None:
         bases, dimension = self._frequencies.shape
-        return bool(bases * (rank + 4) < dimension * (2 + rank / 100))
+        return self if bases * (rank + 4) < dimension * (2 + rank / 100) else self._otherwise
 
     def __call__(self, factor: Complexes) -> tuple[Complexes, Reals]:
         slack, readout = np.empty_like(self._frequencies), self._readout

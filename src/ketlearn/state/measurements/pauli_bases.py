@@ -15,6 +15,7 @@ from ketlearn.state.measurements.effects import Effects
 from ketlearn.state.measurements.gradients import Gradient, Rotations
 from ketlearn.state.measurements.products import Products
 from ketlearn.state.measurements.walk import Walk
+from ketlearn.state.measurements.walked import Walked
 from ketlearn.state.readout import Readout
 
 _MEASURES = np.array([[1.0, 1, 1], [1, 0, 0], [0, 0, 1], [0, 1, 0]])  # [IXZY, axis]
@@ -84,9 +85,14 @@ class PauliBases(Measurement):
     def gradient(
         self, counts: Reals, background: Reals | None, whitening: Complexes | None
     ) -> Gradient | None:
-        if self._dense or background is not None or whitening is not None or 4 * len(counts) > self.dimension:
+        if self._dense or background is not None or whitening is not None:
             return super().gradient(counts, background, whitening)
-        return Rotations(self.bases, counts, self.readout)
+        walked = Walked(self._maps, counts) if isinstance(self._maps, Walk) and self._matrix is None else None
+        return (
+            walked
+            if 4 * len(counts) > self.dimension
+            else Rotations(self.bases, counts, self.readout, walked)
+        )
 
     def preconditioner(self, rates: Array) -> Preconditioner:
         even = rates.shape[1] == 1 or bool((rates == rates[:, :1]).all())

@@ -52,5 +52,11 @@ class DensityMatrix:
         weight, top = density.trace(matrix), eigenvalues(ratio)[-1]
         return float(max(max(top - 1, 0) * max(weight, 1) + weight - density.overlap(ratio, matrix), 0))
 
+    def is_within(self, matrix: Array, ratio: Array, goal: float) -> bool:
+        """Return whether `certificate` is at most `goal`: a test of positivity, which needs no eigenvalue."""
+        weight = density.trace(matrix)
+        margin = goal - weight + density.overlap(ratio, matrix)
+        return margin > 0 and density.is_positive(-ratio, 1 + margin / max(weight, 1))
+
 
 UNCONSTRAINED = DensityMatrix()
