@@ -100,3 +100,11 @@ def test_a_run_does_not_differ_from_itself(counts):
 def test_what_cannot_be_compared_is_refused(other, message):
     with pytest.raises(InputError, match=message):
         state.compare(state.fit({"ZZ": {"00": 5}}), other and state.fit(other))
+
+
+def test_the_distance_allows_for_a_change_that_jitter_cancelled(rng):
+    phases = np.array([-0.4, -0.2, 0, 0.2, 0.4])  # their mean is uncertain by 0.14 rad in each run
+    runs = [restless.swept([restless.phased(WERNER, phase) for phase in phases], 2000, rng) for _ in range(2)]
+    found = state.compare(*map(state.fit, runs))
+    assert not found.differ
+    assert found.distance.high > state.trace_distance(WERNER, restless.phased(WERNER, 0.3))

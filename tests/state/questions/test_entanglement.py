@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ketlearn import InputError, state
+from ketlearn.state.estimators.spectral import _freedom
 from tests.oracles import kinds, questions, restless
 from tests.oracles.rates import at_least, at_most, covers
 
@@ -181,3 +182,10 @@ def test_probabilities_give_values_with_no_interval():
 def test_bad_questions_are_refused(ask, message):
     with pytest.raises(InputError, match=message):
         ask(state.fit(state.simulate("ghz", 50, qubits=3, seed=0)))
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_freedom_of_a_spread_is_that_of_its_covariance(exact, rng):
+    mixes = rng.normal(size=(64, 48))
+    draws = np.linalg.qr(mixes)[0] * 8 if exact else mixes
+    assert _freedom(draws, exact) == pytest.approx(48, rel=0.15)

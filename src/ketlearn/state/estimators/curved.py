@@ -40,21 +40,23 @@ class Unbiased:
 
     Attributes:
         matrix: The estimate x, of shape (d, d). It need not be positive.
-        draws: Independent draws of its error E, of shape (draws, d, d).
+        draws: Draws of its error E, of shape (draws, d, d).
         linear: Returns the estimate of tr(O x) with all its noise, given O.
         pilot: A regularised estimate, which is positive, if the matrix is one that must be.
+        exact: Whether the draws were made to have exactly the covariance of E, and so are not independent.
     """
 
     matrix: Complexes
     draws: Complexes
     linear: Callable[[Complexes], Sum]
     pilot: Complexes | None = None
+    exact: bool = False
 
     def reduced(self, part: Subsystem) -> "Unbiased":
         """Return the estimate of the partial trace."""
         matrix, draws = part.trace(self.matrix), part.trace(self.draws)
         pilot = None if self.pilot is None else part.trace(self.pilot)
-        return Unbiased(matrix, draws, lambda observable: self.linear(part.embed(observable)), pilot)
+        return Unbiased(matrix, draws, lambda kept: self.linear(part.embed(kept)), pilot, self.exact)
 
     def around(self, matrix: Complexes, scale: float = 1.0) -> Complexes:
         """Return a matrix plus each draw, and then minus each, as a stack. The pairs cancel the odd terms."""

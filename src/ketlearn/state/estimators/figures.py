@@ -160,7 +160,8 @@ class FigureEstimator:
             if self.span.complete
             else own.rho + own.response(own.likelihood.observed - own.means)
         )
-        return Unbiased(matrix, own.draws(np.random.default_rng(0)), own.linear, own.rho)
+        draws = own.draws(np.random.default_rng(0))
+        return Unbiased(matrix, draws, own.linear, own.rho, exact=matrix.size <= len(draws))
 
     def curved(self, figure: Curved) -> Estimate:
         """Return a figure that is not linear in the state.

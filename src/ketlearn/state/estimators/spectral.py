@@ -80,7 +80,8 @@ class Spectral(Curved):
     def estimate(self, found: Unbiased) -> Estimate:
         frame = self.frame(found.matrix)
         levels, weights = frame.levels, self.weights(frame.levels)
-        group, real = _unresolved(levels, frame.blocks(found.draws), int(np.count_nonzero(weights)))
+        kink = int(np.count_nonzero(weights))
+        group, real = _unresolved(levels, frame.blocks(found.draws), kink, found.exact)
         merged, witness = levels.copy(), weights
         if group is not None:
             merged[group] = levels[group].mean()
@@ -168,7 +169,9 @@ class NegativePart(Spectral):
         return weights
 
 
-def _unresolved(levels: Reals, blocks: Complexes | Reals, kink: int) -> tuple[slice | None, float]:
+def _unresolved(
+    levels: Reals, blocks: Complexes | Reals, kink: int, exact: bool
+) -> tuple[slice | None, float]:
     """Return the widest group around the kink that may be equal, and the real share of its spread."""
     from scipy.special import chdtrc
 
@@ -189,14 +192,16 @@ def _unresolved(levels: Reals, blocks: Complexes | Reals, kink: int) -> tuple[sl
             # The spread is a weighted sum of chi-squared numbers, and is given the law with its two moments.
             own = blocks[:, group, group]
             own = own - own.trace(0, 1, 2)[:, None, None] * np.eye(sizes[index]) / sizes[index]
-            freedom = _freedom(own.reshape(len(own), -1))
+            freedom = _freedom(own.reshape(len(own), -1), exact)
             if chdtrc(freedom, freedom * spread / noise) > _APART:
                 return group, max(1 - noise / max(spread, 1e-300), 0)
     return None, 1.0
 
 
-def _freedom(draws: Complexes | Reals) -> float:
+def _freedom(draws: Complexes | Reals, exact: bool) -> float:
     """Return (tr C)² / tr C², for the covariance C of some draws (Satterthwaite 1946)."""
     overlaps = (draws.conj() @ draws.T).real
-    across = np.square(overlaps).sum() - np.square(overlaps.diagonal()).sum()
-    return max(float(overlaps.trace() ** 2 / (across * (1 + 1 / len(draws)) + 1e-300)), 1.0)
+    squares = np.square(overlaps).sum()
+    if not exact:  # the overlap of an independent draw with itself tells of tr C, and not of tr C²
+        squares = (squares - np.square(overlaps.diagonal()).sum()) * (1 + 1 / len(draws))
+    return max(float(overlaps.trace() ** 2 / (squares + 1e-300)), 1.0)

@@ -254,6 +254,7 @@ class Comparison:
         draws = np.array(
             [later - earlier for earlier, later in zip(a.found.draws, b.draws(rng), strict=False)]
         )
+        hidden = 0.0
         for noise in self._noises if self._jitter else ():
             # The sweeps show the shot noise too, so only their largest axes are added.
             _, sizes, axes = np.linalg.svd(noise.sweeps, full_matrices=False)
@@ -261,8 +262,12 @@ class Comparison:
             for axis in (axes * np.sqrt(extra.clip(0))[:, None])[: len(self._jitter)]:
                 matrix = composed(self._operators, self._shared, axis / size)
                 draws = draws + np.multiply.outer(rng.normal(size=len(draws)), matrix)
-        difference = Unbiased(b.found.matrix - a.found.matrix, draws, self._linear)
-        return NegativePart(lambda matrix: matrix, 1.0).estimate(difference)
+                # A change that the jitter happened to cancel is not among the eigenvectors of the difference.
+                if span := float(np.ptp(np.linalg.eigvalsh(matrix))):
+                    hidden = max(hidden, *np.abs(self._linear(matrix / span).interval()))
+        difference = Unbiased(b.found.matrix - a.found.matrix, draws, self._linear, exact=a.found.exact)
+        found = NegativePart(lambda matrix: matrix, 1.0).estimate(difference)
+        return Estimate(found.value, found.low, max(found.high, min(float(hidden), 1.0)))
 
     def _least_distance(self) -> Estimate:
         """Bound the distance by the clearest term: |tr(P Δ)| is at most the distance times P's range."""
