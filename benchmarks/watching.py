@@ -79,9 +79,8 @@ def jump(kind, qubits, *, shots=1000, jitter=0, flips=0, stretch=1, **options):
     lengths = [sweep] * 10 + [early, sweep - early] + [sweep] * 9
     states = [rho] * 11 + [watching.turned(rho, *fault)] * 10
     states = [watching.misread(watching.shaken(rng, each, jitter), flips) for each in states]
-    watch = state.Watch(state.Tracker(qubits))
-    [*watch.take([watching.run(rng, states, lengths, shots, **options)]), *watch.finish()]
-    return judge([each for each in watch.alarms if each.update > 10 * sweep + early], fault)
+    reports = state.track(state.Tracker(qubits), [watching.run(rng, states, lengths, shots, **options)])
+    return judge([each for r in reports if r.updates > 10 * sweep + early for each in r.messages], fault)
 
 
 def pairs():

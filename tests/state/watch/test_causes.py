@@ -9,6 +9,7 @@ from ketlearn import InputError, state
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.read import read_rows
 from ketlearn.state.readout import as_readout
+from ketlearn.state.records import Records
 from ketlearn.state.watch.changes import moved
 from ketlearn.state.watch.diagnosis import likeliest
 from ketlearn.state.watch.recent import pooled
@@ -151,3 +152,12 @@ def test_a_watch_takes_single_calls_and_prints_what_moved(rng):
         said += watch.update(dense.words("XYZ", 2)[k % 9], counts, time=100.5 + k)
     assert said[0].time == 99.5 + said[0].update
     assert f"At {said[0].time}, qubit 1 turned 0." in str(watch)
+
+
+def test_the_real_sweep_of_two_polarisations_is_told_as_turns_about_y(real_data):
+    """Fits of its first and last tomograms are products, whose qubits turned by 1.2 and 0.7 rad about Y."""
+    found = causes(Records.join(list(read_rows(real_data / "photon_sweep_json/sweep.csv"))))
+    leading = [cause.changes[0][0] for cause in found if cause.changes]
+    turns = [change.size for change in leading if (change.kind, change.axis) == ("rotation", "Y")]
+    assert len(turns) > 0.6 * len(found)
+    assert 0.5 < sum(turns) < 1.2
