@@ -1,6 +1,7 @@
 """`ketlearn state fit`."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -74,7 +75,7 @@ def fit(
         find_device(device)
     reading, circular = reading | {"shots": shots}, reading["circular"]
     asked = questions.Questions(reduce, negativity, tangle, chsh, free)
-    fitter = partial(
+    fitter: Callable[..., Any] = partial(
         state.fit,
         method=method,
         bond=bond,

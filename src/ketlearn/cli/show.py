@@ -62,8 +62,8 @@ def show(
     if hasattr(saved, "choi"):
         if expect or asked or bars or paulis:
             raise InputError(f"{path} is a gate, which takes --target, --json, --plot, --report and --table.")
-        goal = None if target is None else resolve_gate(target, saved.input_dims, saved.output_dims)
-        described = describe(saved, goal, target, pictures, as_json=as_json)
+        unitary = None if target is None else resolve_gate(target, saved.input_dims, saved.output_dims)
+        described = describe(saved, unitary, target, pictures, as_json=as_json)
         if table:
             write_table(table, described)
         return

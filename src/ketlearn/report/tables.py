@@ -158,7 +158,9 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
                 found.figures[joined] = figures
                 found.warnings.update({joined: result.warnings[own]} if own in result.warnings else {})
             continue
-        result = _of_shadow(result, target, expect) if isinstance(result, Shadow) else result
+        if isinstance(result, Shadow):
+            found.figures[label] = _of_shadow(result, target, expect)
+            continue
         if _is_figures(result):
             found.figures[label] = {
                 str(name): value
@@ -195,8 +197,8 @@ def _of_shadow(shadow: Shadow, target: Any, expect: Sequence[str]) -> dict[str, 
 
 
 def _is_result(value: object) -> bool:
-    kinds = Summary | Gate | GateSummary | Chain | ChainSummary | Shadow | Mapping | FigureTable
-    return isinstance(value, kinds) or hasattr(value, "rho")
+    kinds = Summary | Gate | GateSummary | Chain | ChainSummary | Shadow | FigureTable
+    return isinstance(value, (kinds, Mapping)) or hasattr(value, "rho")
 
 
 def _is_figures(value: object) -> bool:

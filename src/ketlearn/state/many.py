@@ -52,7 +52,8 @@ def fit_many(
     if isinstance(sources, str | os.PathLike | Mapping | Counts) or is_frame(sources):
         raise InputError("fit_many takes a list of files or of counts. For one, use fit.")
     listed = list(sources)
-    found = dict(each(partial(fit, method=method, **options), _read, listed, workers, scheduler))
+    work: Callable[[Any], Any] = partial(fit, method=method, **options)
+    found = dict(each(work, _read, listed, workers, scheduler))
     return [found[place] for place in range(len(listed))]
 
 

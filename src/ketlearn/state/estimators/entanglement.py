@@ -82,7 +82,7 @@ class Chsh(Spectral):
 
         def blocks(changes: Complexes) -> Reals:
             rotated = left.T @ _correlations(changes) @ right.T
-            return np.asarray(rotated + rotated.mT) / 2
+            return np.asarray((rotated + rotated.mT) / 2)
 
         return Eigenframe(values, lambda weights: np.tensordot(left * weights @ right, _PAIRS, 2), blocks, 4)
 

@@ -25,7 +25,7 @@ Data = Counts | Shadow | Mapping[str, Any] | PathLike
 
 
 @overload
-def fit(counts: Data, method: Literal["mps"], **options: Any) -> Chain: ...  # type: ignore[overload-overlap]
+def fit(counts: Data, method: Literal["mps"], **options: Any) -> Chain: ...
 
 
 @overload

@@ -70,12 +70,13 @@ class QuditLabels(Labels):
         self._learned, self._decimal = True, are_decimal(texts, self.dims)
 
     def _outcome(self, text: object) -> int:
-        levels: Sequence[Any] | None
+        levels: Sequence[int] | None
         if (self._decimal or isinstance(text, Integral)) and re.fullmatch(
             r"0|[1-9]\d{0,8}", str(text).strip()
         ):
             number = int(str(text))
-            levels = np.unravel_index(number, self.dims) if number < math.prod(self.dims) else None
+            known = number < math.prod(self.dims)
+            levels = list(map(int, np.unravel_index(number, self.dims))) if known else None
         else:
             levels = None if self._decimal else levels_of(text, len(self.dims))
         if levels is None or any(level >= d > 2 for level, d in zip(levels, self.dims, strict=True)):

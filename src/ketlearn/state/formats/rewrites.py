@@ -89,7 +89,7 @@ def stacked(
     def stack(block: Block) -> tuple[list[Cells], Integers]:
         values = block(places)
         filled = values.map(lambda text: bool(text.strip()), bool).reshape(-1, len(places))
-        refuse(~filled.any(axis=1), lambda _: "this row has no values. Give them, or remove it.")
+        refuse(filled.sum(axis=1) == 0, lambda _: "this row has no values. Give them, or remove it.")
         if not filled.all():
             notes["Empty cells are left out"] = None
         rows, columns = filled.nonzero()
