@@ -28,7 +28,7 @@ from ketlearn.state.estimators.noise import Noise
 from ketlearn.state.estimators.span import Span
 from ketlearn.state.estimators.subsystems import Subsystem
 from ketlearn.state.shadows.choice import tighter
-from ketlearn.state.shadows.dense import ModelFree
+from ketlearn.state.shadows.dense import ShadowFigures
 
 _SHARED_SCORE = 2.2414  # of an interval that takes half of the 5%, and leaves half to the likelihood region
 _WHITE_COUNTS = 100  # counts of white noise that are mixed in before a tangent is taken
@@ -91,7 +91,7 @@ class FigureEstimator:
         Each string that was not measured adds between 0 and 1 / d. The lower end for such counts is also
         bounded by the tangent at the regularised state σ: tr ρ² ≥ 2 tr(σ ρ) - tr σ².
         """
-        found = self._tighter(self._purity(), ModelFree.purity)
+        found = self._tighter(self._purity(), ShadowFigures.purity)
         return self._allowing_for_strain(found, lambda rho: density.overlap(rho, rho), lambda rho: 2 * rho)
 
     def purity_in(self, strings: NDArray[np.bool_], most: float) -> Estimate:
@@ -280,7 +280,7 @@ class FigureEstimator:
             known = witness.fidelity_range(scores, ket, self.intervals.linear(scores).interval(_SHARED_SCORE))
         return self._tighter(self._bounded(projector, (0, 1), known), lambda state: state.fidelity(ket))
 
-    def _tighter(self, found: Estimate, figure: Callable[[ModelFree], Estimate | None]) -> Estimate:
+    def _tighter(self, found: Estimate, figure: Callable[[ShadowFigures], Estimate | None]) -> Estimate:
         """Return a range over what was not measured or, if that is narrower, the classical shadow's estimate.
 
         Bases that were drawn at random stand for those that were not.
@@ -290,8 +290,8 @@ class FigureEstimator:
         return tighter(found, lambda: figure(self._model_free))
 
     @cached_property
-    def _model_free(self) -> ModelFree:
-        return ModelFree(self._likelihood.counts, self._likelihood.readout)
+    def _model_free(self) -> ShadowFigures:
+        return ShadowFigures(self._likelihood.counts, self._likelihood.readout)
 
     @cached_property
     def _likeliest(self) -> Complexes:

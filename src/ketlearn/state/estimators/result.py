@@ -34,7 +34,7 @@ from ketlearn.state.estimators.subsystems import Subsystem
 from ketlearn.state.estimators.wording import fit_summary
 from ketlearn.state.labels import size_of
 from ketlearn.state.shadows.choice import INFORMATIVE
-from ketlearn.state.shadows.dense import ModelFree, are_few
+from ketlearn.state.shadows.dense import ShadowFigures, are_few
 from ketlearn.state.states import as_target
 from ketlearn.state.summary import Summary
 from ketlearn.state.vocabulary import as_observable, listed
@@ -199,7 +199,7 @@ class Fit:
     @cached_property
     def purity(self) -> Estimate:
         """The purity tr ρ², less what noise adds to it."""
-        if found := self._without_fit(ModelFree.purity):
+        if found := self._without_fit(ShadowFigures.purity):
             return found
         value = density.overlap(self.rho, self.rho)
         return self._estimate(value, (1 / len(self.rho), 1), lambda figures: figures.purity)
@@ -441,14 +441,14 @@ class Fit:
             advice = " Choose two with `reduced`, or --reduce." * (self.dims.count(2) > 1)
             raise InputError(f"{figure} needs two qubits, but this state has {size_of(self.dims)}.{advice}")
 
-    def _without_fit(self, figure: Callable[[ModelFree], Estimate | None]) -> Estimate | None:
+    def _without_fit(self, figure: Callable[[ShadowFigures], Estimate | None]) -> Estimate | None:
         """Return an informative classical shadow's estimate, where random bases are too few to fix ρ."""
         likelihood = self._inference.likelihood
         plain = self.method == "auto" and self._part.is_whole and likelihood.plain
         if not (plain and are_few(self.counts)):
             return None
         with blas_for(self.counts):
-            free = ModelFree(self.counts, likelihood.readout)
+            free = ShadowFigures(self.counts, likelihood.readout)
             found = figure(free) if free.random else None
         return found if found and found.high - found.low < INFORMATIVE else None
 

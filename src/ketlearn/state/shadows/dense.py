@@ -37,7 +37,7 @@ def are_few(counts: Counts) -> bool:
     return counts.qubits >= _MANY_QUBITS and len(counts.observed) <= counts.measurement.dimension
 
 
-class ModelFree:
+class ShadowFigures:
     """The figures that counts give with no fit. Each is None unless the bases were drawn as it needs.
 
     Args:
