@@ -14,6 +14,7 @@ from ketlearn.core.devices import Array, Device, on_host, put
 from ketlearn.core.jit import kernel
 
 DENSE_DIMENSION = 8  # up to which a matrix of the whole map is as quick as a kernel
+_CACHED = 2**13  # entries that are worked on at a time, so that they stay in the cache
 _HADAMARD = np.array([[1.0, 1.0], [1.0, -1.0]])
 
 
@@ -91,8 +92,7 @@ def decompose(hermitian: Array) -> Array:
     """Return tr(P M) for every Pauli string P."""
     dimension = len(hermitian)
     if not on_host(hermitian):
-        rows, flips, walsh, signs = _tables(dimension, hermitian.device)
-        return walsh @ (hermitian.real + hermitian.imag)[rows, flips] * signs
+        return decompose_by_products(hermitian)
     if dimension > DENSE_DIMENSION:
         return to_coefficients(hermitian)
     return (strings(dimension).view(float) @ hermitian.ravel().view(float)).reshape(dimension, dimension)
@@ -102,12 +102,41 @@ def compose(coefficients: Array) -> Array:
     """Return the sum of each Pauli string times its coefficient."""
     dimension = len(coefficients)
     if not on_host(coefficients):
-        rows, flips, walsh, signs = _tables(dimension, coefficients.device)
-        half = (walsh @ (coefficients * signs))[rows, flips] * (0.5 + 0.5j)
-        return half + half.conj().T
+        return compose_by_products(coefficients)
     if dimension > DENSE_DIMENSION:
         return from_coefficients(coefficients)
     return (coefficients.ravel() @ strings(dimension).view(float)).view(complex).reshape(dimension, dimension)
+
+
+def decompose_by_products(hermitian: Array) -> Array:
+    """As `decompose`, by a product with the Walsh matrix. It compiles nothing, but takes d³ steps."""
+    rows, flips, walsh, signs = _tables(len(hermitian), _device_of(hermitian))
+    return walsh @ (hermitian.real + hermitian.imag)[rows, flips] * signs
+
+
+def compose_by_products(coefficients: Array) -> Array:
+    """As `compose`, in the same way."""
+    rows, flips, walsh, signs = _tables(len(coefficients), _device_of(coefficients))
+    half = (walsh @ (coefficients * signs))[rows, flips] * (0.5 + 0.5j)
+    return half + half.conj().T
+
+
+def decompose_kets(kets: Complexes) -> Reals:
+    """Return <k|P|k> for each row k and every string P, of shape (kets, d, d), in the same way."""
+    count, dimension = kets.shape
+    _, flips, walsh, signs = _tables(dimension, None)
+    out, block = np.empty((count, dimension, dimension)), max(_CACHED // dimension**2, 1)
+    for first in range(0, count, block):
+        some = kets[first : first + block]
+        # The real part of entry [row, x] is the real plus the imaginary part of k[row] k*[row xor x].
+        products = some.conj().take(flips, 1)
+        products *= (some * (1 - 1j))[:, :, None]
+        np.multiply(walsh @ products.real.copy(), signs, out=out[first : first + block])
+    return out
+
+
+def _device_of(array: Array) -> Device:
+    return None if on_host(array) else array.device
 
 
 @cache
@@ -117,7 +146,7 @@ def strings(dimension: int) -> Complexes:
     return np.asarray(reduce(np.kron, [letters] * (dimension.bit_length() - 1))).reshape(dimension**2, -1)
 
 
-@lru_cache(2)
+@lru_cache(4)
 def _tables(dimension: int, device: Device) -> tuple[Array, Array, Array, Array]:
     """Return each row's number, each entry's flips, the Walsh matrix, and the sign of each string's phase."""
     numbers = np.arange(dimension)
