@@ -75,23 +75,21 @@ def test_projectors_of_two_bases_leave_those_right():
     assert_allclose(dense.probabilities(tracker.rho, ["ZZ", "XX"]), [[0.5, 0, 0, 0.5]] * 2, atol=0.005)
 
 
-@pytest.mark.parametrize("turned", [False, True])
-def test_the_nearest_state_is_the_one_that_a_general_minimiser_finds(rng, turned):
-    axes = np.linalg.qr(rng.normal(size=(16, 16)))[0].copy() if turned else np.eye(16)
+def test_the_nearest_state_is_the_one_that_a_general_minimiser_finds(rng):
     precisions = np.geomspace(10, 1e4, 16)
-    centre = axes @ (4 * coefficients(named("random", 2))) + 2 * rng.normal(size=16) / precisions**0.5
+    centre = 4 * coefficients(named("random", 2)) + 2 * rng.normal(size=16) / precisions**0.5
 
     def cost(rho):
-        return precisions @ (axes @ (4 * coefficients(rho)) - centre) ** 2
+        return precisions @ (4 * coefficients(rho) - centre) ** 2
 
     def from_root(parts):
         root = parts.reshape(4, 4, 2) @ [1, 1j]
         return root @ root.conj().T / (parts @ parts)
 
     least = minimize(lambda parts: cost(from_root(parts)), rng.normal(size=32), tol=1e-3).fun
-    found = nearest_state(centre, precisions, axes if turned else None)
+    found = nearest_state(centre, precisions)
     assert cost(found) == pytest.approx(least, abs=0.5)
-    assert cost(state.project(pauli.from_coefficients((centre @ axes).reshape(4, 4) / 4))) > least + 5
+    assert cost(state.project(pauli.from_coefficients(centre.reshape(4, 4) / 4))) > least + 5
 
 
 def test_counts_that_no_state_explains_give_the_values_of_the_state():

@@ -4,12 +4,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg import expm
+from scipy.optimize import isotonic_regression
 
 from ketlearn import state
 from ketlearn.core import pauli
+from ketlearn.core.density import onto_simplex
 from ketlearn.state.records import Records
 from ketlearn.state.tracking.beliefs import STEADY, Beliefs, Motion, mixed
-from ketlearn.state.tracking.design import Observations, OutcomeMap, coefficients
+from ketlearn.state.tracking.design import (
+    Observations,
+    OutcomeMap,
+    coefficients,
+    flattened,
+    matrix_of,
+    projector_coefficients,
+)
 from ketlearn.state.tracking.rotation import Commutators
 from ketlearn.state.tracking.spectrum import clean_spectrum
 from ketlearn.state.tracking.updates import split
@@ -123,12 +132,35 @@ def test_variances_score_a_basis_as_full_covariances_would(rng):
     assert belief.observe(data, np.zeros((1, 2)))[0] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("qubits", range(1, 7))
+def test_the_transforms_match_the_kernels(rng, qubits):
+    rho = state.random_state(qubits, seed=rng)
+    assert_allclose(flattened(rho), flat(rho), atol=1e-12)
+    assert_allclose(matrix_of(flat(rho)), rho, atol=1e-12)
+    vectors = np.linalg.eigh(rho)[1]
+    expected = [flat(np.outer(ket, ket.conj())) / len(rho) for ket in vectors.T]
+    assert_allclose(projector_coefficients(vectors), expected, atol=1e-12)
+
+
+def cleaned(values, covariance, total_variance):
+    out = np.zeros((2, len(values)))
+    clean_spectrum(values, covariance, 0 * covariance, total_variance, out)
+    return out[0]
+
+
+@given(st.lists(st.floats(-1, 1), min_size=5, max_size=8))
+def test_with_no_noise_a_spectrum_is_only_ordered_and_projected(values):
+    values = np.array(values)
+    expected = onto_simplex(isotonic_regression(values).x)
+    assert_allclose(cleaned(values, np.zeros((len(values),) * 2), 0.0), expected, atol=1e-9)
+
+
 def test_a_tail_that_noise_explains_comes_out_flat_and_a_clear_one_stays():
     values, centring = np.array([0.01, 0.03, 0.05, 0.91]), np.eye(4) - 1 / 4
-    noisy = clean_spectrum(values, 4e-4 * centring, 0 * centring, 0.02)
+    noisy, clear = (cleaned(values, scale * centring, 50 * scale) for scale in (4e-4, 1e-9))
     assert np.ptp(noisy[:3]) < 1e-12
     assert noisy[3] == pytest.approx(0.91, abs=0.01)
-    assert_allclose(clean_spectrum(values, 1e-9 * centring, 0 * centring, 1e-7), values, atol=1e-6)
+    assert_allclose(clear, values, atol=1e-6)
 
 
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 3), st.sampled_from([1, 1, 5])), min_size=1))

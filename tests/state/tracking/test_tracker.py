@@ -116,6 +116,17 @@ def test_cutting_asking_and_saving_change_nothing(rng, tmp_path, method, kind):
         assert getattr(cut, name) == getattr(whole, name)
 
 
+@pytest.mark.parametrize(("qubits", "updates"), [(3, 150), (4, 70)])
+def test_asking_after_every_update_changes_nothing(rng, tmp_path, qubits, updates):
+    data = tracking.measure(rng, tracking.path(rng, qubits, "noisy", "rotating", updates, 1), 100)
+    time = rng.exponential(size=updates).cumsum()
+    always, seldom = (tracking.follow(Tracker(qubits), *data, every, time) for every in (1, 23))
+    assert_array_equal(always[::23], seldom)
+    tracker = Tracker(qubits)
+    tracker.feed(tracking.as_rows(*data, time))
+    assert_array_equal(reopened(tracker, tmp_path / "run.npz").rho, always[-1])
+
+
 def test_updates_and_rows_agree(rng):
     bases, table = shots_of(rng, RHO, 40)
     fed, updated = Tracker(2), Tracker(2)

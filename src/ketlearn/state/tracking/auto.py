@@ -11,6 +11,7 @@ Its equations are in these modules, in the order that counts pass through them:
 | `bank` | One step of all the filters |
 | `alarms` | The evidence that the state has moved |
 | `noise` | The flicker and wander of a source of photons |
+| `nowcast` | The belief now, between two steps |
 | `posterior`, with `spectrum`, `reconcile`, `averages` and `lag` | The state, the bands and the next basis |
 """
 
@@ -24,12 +25,14 @@ from ketlearn.core.errors import InputError
 from ketlearn.io.archive import Archive
 from ketlearn.state.records import Records
 from ketlearn.state.tracking.bank import Bank
+from ketlearn.state.tracking.beliefs import STEADY, Beliefs
 from ketlearn.state.tracking.design import FULL_QUBITS, OutcomeMap
 from ketlearn.state.tracking.lag import Lag
 from ketlearn.state.tracking.models import COLUMNS
 from ketlearn.state.tracking.noise import RateNoise, SourceNoise
+from ketlearn.state.tracking.nowcast import Nowcast
 from ketlearn.state.tracking.pools import PoolTotals, ProjectorPool, ShotPool
-from ketlearn.state.tracking.posterior import Pooled, Posterior
+from ketlearn.state.tracking.posterior import Posterior
 from ketlearn.state.tracking.updates import Updates
 from ketlearn.state.tracking.upgrade import upgraded
 
@@ -56,7 +59,7 @@ class Auto:
         if rate := self.bank.rate:
             self.pool = ProjectorPool(design, np.zeros((rate.length, 3 + len(design.prior))))
         else:
-            self.pool = ShotPool(design, np.zeros(design.shape))
+            self.pool = ShotPool(design)
         self.lag, self.time, self.intensity = Lag(design, photonic=photonic), 0.0, 0.0
         self._posterior: Posterior | None = None
         self._early: dict[int, RateNoise] = {}  # what so many counts of the first pool show
@@ -86,11 +89,12 @@ class Auto:
 
     def posterior(self) -> Posterior:
         if not self._posterior:
-            pool, data, time = self.pool, None, self.time
-            if self._has_counts(intensity := self._intensity()):
-                data, time = pool.data(intensity), pool.middle()
-            pooled = Pooled(data, pool.totals.updates, time - self.time, pool.totals.now - time)
-            self._posterior = Posterior(self.bank, self.lag, pooled, self._rate())
+            bank, pool, rate = self.bank, self.pool, self._rate()
+            sharp = belief = self._now(self._nowcast, rate.level[None] if rate else STEADY)
+            if rate and not (bank.tally.steps or rate.summary().measured):
+                # Until the counts show the source's noise, the state is the one that a fit would give.
+                sharp = self._now(Nowcast(bank.mixture, bank.velocity, self.time), STEADY)
+            self._posterior = Posterior(bank, self.lag, belief, sharp, pool.totals.updates)
         return self._posterior
 
     def rho(self) -> Complexes:
@@ -139,15 +143,19 @@ class Auto:
         if bank.rate:
             bank.rate.totals = arrays["noise.totals"]
         counts = self.pool.table[:, :3] if bank.photonic else self.pool.table
-        finite = all(np.isfinite(each).all() for each in (*arrays.values(), totals, self.time))
+        finite = all(np.isfinite(each).all() for each in (*arrays.values(), np.array([*totals, self.time])))
         if not (
             finite and min(*totals, counts.min()) > -1e-9 and arrays["weights"].any() and bank.possible()
         ):
             raise ValueError("no run leads to these numbers")
         self._plan()
 
+    def _now(self, nowcast: Nowcast, noise: Reals) -> Beliefs:
+        belief = nowcast.belief(self.pool, self._intensity(), noise)
+        return belief.normalised() if self.bank.photonic else belief
+
     def _parts(self) -> dict[str, Reals]:
-        return self.bank.parts() | {"pool.table": self.pool.table} | self.lag.parts()
+        return self.bank.parts() | self.pool.parts() | self.lag.parts()
 
     def _flicker(self) -> float:
         """Return the flicker that all the counts so far call for, as a standard deviation, or 0 for shots."""
@@ -169,16 +177,10 @@ class Auto:
     def _intensity(self) -> float:
         return self.intensity or (self.pool.intensity() if isinstance(self.pool, ProjectorPool) else 1.0)
 
-    def _has_counts(self, intensity: float) -> bool:
-        """Return whether the pool tells anything. A projector with no counts does, once there is light."""
-        return bool(
-            intensity and (self.pool.totals.updates if self.bank.photonic else self.pool.totals.shots)
-        )
-
     def _step(self) -> None:
         pool, bank, (updates, shots, *_) = self.pool, self.bank, self.pool.totals
         self.intensity = self._intensity()
-        if self._has_counts(self.intensity):
+        if self.intensity and (updates if bank.photonic else shots):  # given light, no counts are news too
             time = pool.middle()
             elapsed = max(time - self.time, 0.0) if bank.tally.steps else 0.0
             data, before, drift = pool.data(self.intensity), bank.mixture, bank.velocity * elapsed
@@ -188,7 +190,7 @@ class Auto:
             bank.step(data, elapsed, int(updates), shots)
             self.lag.add(data, before, drift, bank.mixture, elapsed, shots, bank.models.held(), flicker)
             self.time = time
-            self._plan()
+        self._plan()
         pool.begin(pool.totals.now)
         self._early = {}
 
@@ -196,6 +198,7 @@ class Auto:
         """Work out what the next pool should look like, and how long it may grow."""
         bank = self.bank
         self.alarms = int(bank.tally.alarms)
+        self._nowcast = Nowcast(bank.mixture, bank.velocity, self.time)
         self._expected = self.pool.forecast(bank.mixture, self.intensity, bank.rate)
         # The first pool of projectors holds a whole sweep, for a fair guess of the intensity and its noise.
         self._limits = (math.inf, math.inf) if bank.photonic and not bank.tally.steps else bank.limits()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,10 @@ from numpy.typing import NDArray
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.state.tracking import kalman
 from ketlearn.state.tracking.design import Observations
-from ketlearn.state.tracking.lapack import eigh, solve
+from ketlearn.state.tracking.lapack import eigh, fortran_arguments, solve
 
 STEADY = np.zeros((1, 2))  # the noise of a source that has none, for one belief
 _LEAST_KNOWN = 0.1  # a coefficient that owes less than this share to the counts is taken as unmeasured
-# An exact update takes counts × D² operations. Past this many, as on 4 qubits, iterating is faster.
-_DIRECT_WORK = 4e6
-_ITERATIONS = 25  # as long as the exact update of a dozen bases takes
-_SOLVED = 0.5  # the squared error left, in standard deviations: 0.2% of what 255 coefficients have anyway
 
 
 class Motion(NamedTuple):
@@ -60,6 +56,11 @@ class Beliefs:
         """Return a copy, with each belief several times."""
         return type(self)(*[array.repeat(times, 0) for array in vars(self).values()])
 
+    def moved(self, change: Reals) -> Self:
+        """Return these beliefs with a change added to their means. The other arrays are shared."""
+        means, *others = vars(self).values()
+        return type(self)(means + change, *others)
+
     def variances(self) -> Reals:
         """Return the diagonal of the covariance."""
         return self.covariances[0].diagonal()  # type: ignore[no-any-return]
@@ -99,11 +100,6 @@ class Beliefs:
         kept = known + moving * max(float(squares.dot(self.known())) / size - known, 0)
         return float(observable.dot(self.means[0])) / kept, variance / known
 
-    def axes(self) -> tuple[Reals, Reals]:
-        """Return the variances along the principal axes, and those axes as rows."""
-        values, vectors = eigh(self.covariances[0])
-        return values, vectors.T
-
     def distance(self, apart: Reals, floor: float) -> float:
         """Return an error's squared Mahalanobis length, with `floor` added to each variance."""
         covariance = self.covariances[0].copy()
@@ -116,8 +112,8 @@ class Beliefs:
 
     def draw(self, count: int) -> Reals:
         """Return typical errors, of shape (count, D): the same ones on every call."""
-        values, axes = self.axes()
-        return np.asarray(normals(count, len(values)) @ axes.T * np.sqrt(values.clip(0)) @ axes)
+        values, axes = eigh(self.covariances[0])
+        return np.asarray(normals(count, len(values)) @ axes * np.sqrt(values.clip(0)) @ axes.T)
 
     def times(self, vectors: Reals) -> Reals:
         """Return rows of vectors times the covariance."""
@@ -126,54 +122,15 @@ class Beliefs:
     def observe(self, data: Observations, noise: Reals, models: Integers | None = None) -> Reals:
         """Update all beliefs, or the listed ones, by `kalman.observe`, and return each one's score."""
         count, size = self.means.shape
-        batch = kalman.BATCH if size > kalman.BATCH else kalman.BATCH // 2
-        if noise is not STEADY and noise[-1, 1]:  # the rate walks only between batches, a sixteenth of D
-            batch = min(max(data.places.shape[1] // 16, 2), batch)
-        scores, workspace = np.zeros(count), np.zeros((batch + kalman.UNROLLED + 2, max(size, 2 * batch)))
-        models = np.arange(count) if models is None else models
-        kalman.observe(self.means, self.covariances, models, noise, *data, batch, scores, workspace)
+        stride = max(data.places.shape[1] // 16, 2)  # between steps of the rate's walk: a sixteenth of D
+        scores, workspace = np.zeros(count), np.zeros((2 * kalman.BATCH + 2, size))
+        models, call = np.arange(count) if models is None else models, fortran_arguments(size)
+        kalman.observe(self.means, self.covariances, models, noise, *data, stride, scores, workspace, call)
         return scores
 
     def update(self, data: Observations, noise: Reals) -> None:
         """Update a lone belief, whose score is not needed."""
         self.observe(data, noise)
-
-    def is_slow(self, data: Observations) -> bool:
-        """Return whether `update` would take longer than `update_roughly`."""
-        return len(data.cells) * self.covariances.size > _DIRECT_WORK
-
-    def update_roughly(self, data: Observations) -> bool:
-        """Update a lone belief with shots, and return True; or leave it, if the iteration does not end.
-
-        With W the inverse shot noise of each count, as in `kalman.predictive`, the change in the mean solves
-
-            (C⁻¹ + Hᵀ W H) δ = Hᵀ W (y - H m)
-
-        Conjugate gradients, preconditioned by C, find it without an inverse (Hestenes and Stiefel
-        1952). Each variance then shrinks as if its coefficient had been measured
-        alone, by 1 + C_PP (Hᵀ W H)_PP, and the correlations stay.
-        """
-        mean, size = self.means[0], self.means.shape[1]
-        counts, shots, _ = data.cells.T
-        squared, variances = data.squared(), self.variances().clip(0)
-        expected, spread = shots * data.forward(mean), shots * shots * squared.forward(variances) + 1e-9
-        rates = (expected + np.sqrt(expected * expected + 3 * spread)) / 2
-        rates += (spread / (spread + rates)) ** 2 * (counts - rates)
-        weights = shots * shots / (rates + 1e-3)
-        residual = data.adjoint(weights / shots * (counts - expected), size)
-        direction = self.times(residual)
-        change, dual, error = np.zeros(size), residual, residual.dot(direction)
-        for _ in range(_ITERATIONS):  # dual is C⁻¹ direction
-            if error < _SOLVED:
-                mean += change
-                self.rescale((1 + variances * squared.adjoint(weights, size)) ** -0.5)
-                return True
-            image = dual + data.adjoint(weights * data.forward(direction), size)
-            step = error / direction.dot(image)
-            change, residual, before = change + step * direction, residual - step * image, error
-            error = residual.dot(preconditioned := self.times(residual))
-            direction, dual = preconditioned + error / before * direction, residual + error / before * dual
-        return False
 
     def predict(self, plan: Motion, source: Self, tangent: Reals, prior: Reals) -> None:
         """Mix shares of `source` into the beliefs, and let them walk, by `kalman.predict`."""
@@ -235,7 +192,7 @@ def mixed(parts: Sequence[tuple[Beliefs, Reals]]) -> Beliefs:
     It is of the same size as the first stack: a Hamiltonian in another is left out.
     """
     size, parts = parts[0][0].means.shape[1], [part for part in parts if any(part[1].tolist())]
-    mean = sum([weights.dot(stack.means)[:size] for stack, weights in parts])
+    mean: Any = sum([weights.dot(stack.means)[:size] for stack, weights in parts])
     mixture, *others = [stack.moments(weights, mean) for stack, weights in parts]
     for other in others:
         for name in list(vars(mixture))[1:]:

@@ -9,7 +9,8 @@ is an outcome of a Pauli basis, so a setting of a gate is the part of a joint ba
 the input. That the gate preserves the trace means c_(P ⊗ I) = 0 for every P but the identity.
 """
 
-from functools import cached_property, reduce
+import math
+from functools import cache, cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -123,14 +124,17 @@ class OutcomeMap:
 
     def shots(self, table: Reals) -> Observations:
         """Return the settings of a table that have shots."""
-        totals = table.sum(axis=1)
-        (used,) = totals.nonzero()
-        cells = np.zeros((len(used), table.shape[1], 3))
-        cells[:, :, 0], cells[:, :, 1] = table.take(used, 0), totals[used, None]
+        (used,) = table.any(axis=1).nonzero()
+        return self.of_settings(used, table.take(used, 0))
+
+    def of_settings(self, settings: Integers, counts: Reals) -> Observations:
+        """Return the counts of some settings, given as counts[setting, outcome]."""
+        cells = np.zeros((*counts.shape, 3))
+        cells[:, :, 0], cells[:, :, 1] = counts, np.add.reduce(counts, 1, keepdims=True)
         if not self.inputs:
-            return Observations(self.outcomes[None], self.places.take(used, 0), cells.reshape(-1, 3))
-        bases, prepared = np.divmod(used, 2**self.inputs)
-        effects = self.outcomes.reshape(2**self.inputs, table.shape[1], -1)[prepared] * 2**self.inputs
+            return Observations(self.outcomes[None], self.places.take(settings, 0), cells.reshape(-1, 3))
+        bases, prepared = np.divmod(settings, 2**self.inputs)
+        effects = self.outcomes.reshape(2**self.inputs, counts.shape[1], -1)[prepared] * 2**self.inputs
         return Observations(effects, self.places[bases], cells.reshape(-1, 3))
 
     def _joint(self, readout: Readout) -> Reals:
@@ -144,10 +148,30 @@ def coefficients(operator: Complexes) -> Reals:
 
 def flattened(rho: Complexes) -> Reals:
     """Return the coefficients c of a Hermitian matrix."""
-    return pauli.decompose(rho).ravel()  # type: ignore[no-any-return]
+    if len(rho) > pauli.DENSE_DIMENSION:
+        return pauli.decompose_by_products(rho).ravel()  # type: ignore[no-any-return]
+    return rho.ravel().view(float).dot(_whole_map(len(rho))[0])  # type: ignore[no-any-return]
 
 
 def matrix_of(flat: Reals) -> Complexes:
     """Return Σ c_P P / d."""
-    d = 1 << (len(flat).bit_length() >> 1)
-    return pauli.compose(flat.reshape(d, d) / d)  # type: ignore[no-any-return]
+    d = math.isqrt(len(flat))
+    if d > pauli.DENSE_DIMENSION:
+        return pauli.compose_by_products(flat.reshape(d, d) / d)  # type: ignore[no-any-return]
+    return _whole_map(d)[1].dot(flat).view(complex).reshape(d, d)  # type: ignore[no-any-return]
+
+
+def projector_coefficients(vectors: Complexes) -> Reals:
+    """Return the `coefficients` of each column's projector, of shape (d, D)."""
+    d, kets = len(vectors), vectors.T
+    if d > pauli.DENSE_DIMENSION:
+        return pauli.decompose_kets(kets * d**-0.5).reshape(d, -1)
+    projectors = np.multiply(kets[:, :, None], kets.conj()[:, None], order="C")
+    return projectors.reshape(d, -1).view(float).dot(_whole_map(d)[1])  # type: ignore[no-any-return]
+
+
+@cache
+def _whole_map(d: int) -> tuple[Reals, Reals]:
+    """Return the real and imaginary parts of every string as columns, and the same over d."""
+    columns = np.ascontiguousarray(pauli.strings(d).view(float).T)
+    return columns, columns / d

@@ -7,7 +7,7 @@ a filter that follows a `rotation`.
 `observe` is the measurement update (Kalman 1960). The mixing in `predict` is that of the interacting multiple
 model filter (Blom and Bar-Shalom 1988).
 
-Neither kernel allocates or calls a library, since either would take longer to compile than the kernel does.
+Neither kernel allocates or calls NumPy, since either would take longer to compile than the kernel does.
 """
 
 import math
@@ -15,10 +15,11 @@ import math
 import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.devices import Array
 from ketlearn.core.jit import kernel
+from ketlearn.state.tracking.lapack import add_squares
 
 BATCH = 16  # counts between two updates of a covariance. On 4 qubits their gains just fit the fastest cache
-UNROLLED = 4  # of those that are added in one pass over a row
 _LINE = 8  # numbers in a line of the cache
 _LEAST_RATE = 1e-9  # keeps the logarithm of a count that was thought impossible finite
 _ROUNDING = 1e-13  # relative: the least variance that a covariance in double precision can keep
@@ -66,9 +67,10 @@ def observe(
     effects: Reals,
     places: Integers,
     cells: Reals,
-    batch: int,
+    stride: int,
     scores: Reals,
     workspace: Reals,
+    call: Array,
 ) -> None:
     """Update the listed `models` with `Observations`, one count at a time, and add up their `scores`.
 
@@ -79,16 +81,16 @@ def observe(
 
     Shots fit too: with the trace fixed, the Poisson likelihood of all outcomes of a basis is the multinomial
     one. `noise[model]` holds two relative variances of a source's rate: that of its flicker, and the q that
-    its walk gains with each count, so that C ← C + q m mᵀ.
+    its walk gains with each count. After each `stride` of counts, C ← C + stride q m mᵀ.
 
-    C is updated once for each `batch` of counts, and then only on and above its diagonal. `workspace` holds
-    zeros, in `batch` + `UNROLLED` + 2 rows as long as m or longer: the batch's g, their weights in C, and
-    for each row of C the batch in which it was last completed.
+    The changes to C wait for a batch of counts, as rows of `workspace`, which holds zeros in 2 batch + 2 rows
+    as long as m. The g / √S go down from its middle, and the walk's steps go up. BLAS then adds them to the
+    upper triangle, through `call`. Row 0 notes in which batch each row of C was last completed from that.
     """
     size, rows, width = np.uint64(means.shape[1]), effects.shape[1], effects.shape[2]
-    weights, completed, stamp = len(workspace) - 1, len(workspace) - 2, 1
+    middle, batch = len(workspace) // 2, 1
     for model in models:
-        held = 0
+        top = held = middle
         for k in range(len(cells)):
             group, row = k // rows, k % rows
             block = group % len(effects)
@@ -97,51 +99,39 @@ def observe(
                 workspace[held, i] = 0
             for entry in range(width):
                 weight, j = exposure * effects[block, row, entry], np.uint64(places[group, entry])
+                if workspace[0, j] != batch:
+                    workspace[0, j] = batch
+                    for i in range(j):
+                        covariances[model, j, i] = covariances[model, i, j]
                 if weight != 0:
-                    if workspace[completed, j] != stamp:
-                        workspace[completed, j] = stamp
-                        for i in range(j):
-                            covariances[model, j, i] = covariances[model, i, j]
                     expected += weight * means[model, j]
                     for i in range(size):
                         workspace[held, i] += weight * covariances[model, j, i]
-            for earlier in range(held + 1):
+            for earlier in range(top, held + 1):  # the last leaves v
                 variance = 0.0
                 for entry in range(width):
-                    variance += (
-                        effects[block, row, entry] * workspace[earlier, np.uint64(places[group, entry])]
-                    )
-                variance *= exposure
-                if earlier < held:
-                    weight = variance * workspace[weights, earlier]
-                    for i in range(size):
-                        workspace[held, i] += weight * workspace[earlier, i]
+                    j = np.uint64(places[group, entry])
+                    variance += exposure * effects[block, row, entry] * workspace[earlier, j]
+                weight = variance if earlier < middle else -variance
+                for i in range(size if earlier < held else np.uint64(0)):
+                    workspace[held, i] += weight * workspace[earlier, i]
             score, total = predictive(count, exposure, expected, variance, noise[model, 0])
             scores[model] += score
-            weight = (count - expected) / total
+            weight, scale = (count - expected) / total, 1 / math.sqrt(total)
             for i in range(size):
                 means[model, i] += weight * workspace[held, i]
-            workspace[weights, held] = -1 / total
-            held += 1
-            if held < batch and k < len(cells) - 1:
-                continue
-            if noise[model, 1] > 0:
+                workspace[held, i] *= scale
+            held, last = held + 1, k == len(cells) - 1
+            if noise[model, 1] > 0 and (last or (k + 1) % stride == 0):
+                top, scale = top - 1, math.sqrt((k % stride + 1) * noise[model, 1])
                 for i in range(size):
-                    workspace[held, i] = means[model, i] * (i < width)
-                workspace[weights, held] = held * noise[model, 1]
-                held += 1
-            for j in range(size):
-                for first in range(0, held, UNROLLED):
-                    a = workspace[weights, first] * workspace[first, j]
-                    b = workspace[weights, first + 1] * workspace[first + 1, j] * (first + 1 < held)
-                    c = workspace[weights, first + 2] * workspace[first + 2, j] * (first + 2 < held)
-                    e = workspace[weights, first + 3] * workspace[first + 3, j] * (first + 3 < held)
-                    for i in range(j - j % np.uint64(2 * _LINE), size):
-                        covariances[model, j, i] += (
-                            a * workspace[first, i] + b * workspace[first + 1, i]
-                        ) + (c * workspace[first + 2, i] + e * workspace[first + 3, i])
-            held, stamp = 0, stamp + 1
-        for first in range(0, len(means[model]), _LINE):
+                    workspace[top, i] = scale * means[model, i] * (i < width)
+            if last or held == len(workspace) - 1:
+                address = covariances.ctypes.data + model * covariances.strides[0]
+                add_squares(address, workspace, top, middle, 1.0, call)
+                add_squares(address, workspace, middle, held, -1.0, call)
+                top, held, batch = middle, middle, batch + 1
+        for first in range(0, len(workspace[0]), _LINE):
             for j in range(np.uint64(first + _LINE)):
                 for i in range(np.uint64(first), np.uint64(first + _LINE)):
                     if j < i < size:

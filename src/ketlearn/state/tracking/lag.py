@@ -123,7 +123,7 @@ class Lag:
         intensity = max(float(forecast[0]), 1e-9)
         misses = counts - backgrounds - exposures * data.forward(forecast)
         if self._partial:
-            usable = squared.forward(1.0 * ~trusted) == 0
+            usable = squared.forward((~trusted).astype(float)) == 0
             rates = exposures * data.effects[:, :, 0].ravel() * intensity + backgrounds
             noise = rates + flicker * rates * rates + exposures * exposures * squared.forward(variances)
             misses, seen = misses * usable, squared.adjoint(exposures * usable, size) * (d * intensity)

@@ -58,7 +58,7 @@ class Slots(NamedTuple):
 # By the number of qubits. The more coefficients there are, the dearer a filter is, and the sooner the counts
 # rule a wrong rate out. Without covariances, a rotation cannot be followed.
 _FEW, _DIAGONAL = Slots(1, 4, 3, 2, 2, 3), Slots(1, 4, 3, 2, 2, 0)
-SLOTS = {1: _FEW, 2: _FEW, 3: Slots(1, 3, 2, 2, 2, 2), 4: Slots(1, 3, 2, 2, 2, 2), 5: _DIAGONAL, 6: _DIAGONAL}
+SLOTS = {1: _FEW, 2: _FEW, 3: Slots(1, 3, 2, 2, 2, 1), 4: Slots(1, 2, 1, 2, 2, 1), 5: _DIAGONAL, 6: _DIAGONAL}
 
 
 class PoolLength(NamedTuple):
@@ -298,7 +298,7 @@ class MotionModels:
             model.weight *= model.weight > _DROPPED
         self.tally.jumps += max(max(map(_weight, self._jumps)) - before, 0) ** 2
         parts = [weight * (weight > _LEAST_PART * total) for weight in weights]
-        return np.array(parts) / sum(parts)
+        return np.array(parts) / float(sum(parts))
 
     def pooling(self, noise: float, sweep: int, speed: float) -> tuple[float, float]:
         """Return the shots and the time to pool: parts of the mixture's memory, or of a `sweep` of updates.

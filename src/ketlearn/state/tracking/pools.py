@@ -11,15 +11,16 @@ for k degrees of freedom. For a projector it is due at a miss of four standard d
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.jit import kernel
 from ketlearn.state.tracking.beliefs import Beliefs
-from ketlearn.state.tracking.design import Observations, OutcomeMap, coefficients
+from ketlearn.state.tracking.design import FULL_QUBITS, Observations, OutcomeMap, coefficients
 from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.updates import Updates
 
@@ -27,6 +28,7 @@ _MOST_UPDATES = 2**17  # in one pool, so that the alarms look at least this ofte
 _TESTED_SHOTS = 8  # the fewest that Pearson's test is run on, and the fewest between two tests of a pool
 _TESTS = 32  # of a pool, while it grows e times larger
 _DEVIATIONS = 4.0  # by which a projector's count misses its forecast, for a step to be due
+_FEW_QUBITS = 2
 _NO_TIMES = np.empty(0)
 
 
@@ -50,6 +52,13 @@ class PoolTotals(NamedTuple):
     next_test: float = 0.0
 
 
+class Piece(NamedTuple):
+    """Some of a pool's counts, and their mean time."""
+
+    data: Observations
+    time: float
+
+
 @dataclass
 class Pool:
     """What both kinds of pool keep."""
@@ -63,6 +72,14 @@ class Pool:
         _, shots, moment, start, now, _ = self.totals
         return start + moment / shots if shots else now
 
+    def merged(self) -> int:
+        """Return the number of the first updates, which are not kept apart."""
+        return int(self.totals.updates)
+
+    def parts(self) -> dict[str, Reals]:
+        """Return the arrays that, with `totals`, are the whole state, by their saved names. Not copies."""
+        return {"pool.table": self.table}
+
     def begin(self, now: float) -> None:
         """Empty the pool, and start the next at this time."""
         self.table.fill(0)
@@ -70,15 +87,47 @@ class Pool:
 
 
 class ShotPool(Pool):
-    """Shots, in table[setting, outcome]."""
+    """Shots, in table[setting, outcome].
+
+    Attributes:
+        recent: The latest updates again, in a ring. A row holds one's counts, its setting and time, and then
+            the pool's shots and moment after it. Each time round, those are `merged` with the rest.
+    """
+
+    def __init__(self, design: OutcomeMap) -> None:
+        super().__init__(design, np.zeros(design.shape))
+        # With few coefficients, or no covariances, a whole pool is taken about as quickly as one update.
+        rows = design.sweep // 3 if _FEW_QUBITS < design.qubits <= FULL_QUBITS else 1
+        self.recent = np.zeros((rows, design.shape[1] + 4))
+
+    def merged(self) -> int:
+        return int(self.totals.updates) // len(self.recent) * len(self.recent)
+
+    def parts(self) -> dict[str, Reals]:
+        return super().parts() | {"pool.recent": self.recent}
+
+    def pieces(self, start: int, intensity: float) -> Iterator[Piece]:
+        """Yield the updates from `start` on: any merged ones at once, and then each recent one."""
+        merged, outcomes = self.merged(), self.table.shape[1]
+        recent = self.recent[: int(self.totals.updates) - merged]
+        shots, moment = self.recent[-1, -2:].tolist()
+        if start < merged and shots:
+            table = self.table.copy() if len(recent) else self.table
+            for row in recent:
+                table[int(row[outcomes])] -= row[:outcomes]
+            yield Piece(self.design.shots(table), self.totals.start + moment / shots)
+        for row in recent[max(start - merged, 0) :]:
+            *counts, setting, time, _, _ = row.tolist()
+            if any(counts):
+                yield Piece(self.design.of_settings(np.array([int(setting)]), row[None, :outcomes]), time)
 
     def forecast(self, belief: Beliefs, intensity: float, rate: RateNoise | None) -> Reals:
-        """Return what `fill` expects: each setting's row of p and then σ², and a row of workspace."""
+        """Return what `fill` expects: each setting's row of p and then σ²."""
         (settings, outcomes), design = self.table.shape, self.design
-        expected = np.zeros((settings + 1, outcomes + 1))
-        expected[:-1, :-1] = design.probabilities(belief.means[0])
+        expected = np.zeros((settings, outcomes + 1))
+        expected[:, :-1] = design.probabilities(belief.means[0])
         variances = belief.variances()[design.places].sum(axis=1) / outcomes**2
-        expected[:-1, -1] = variances.repeat(2**design.inputs)
+        expected[:, -1] = variances.repeat(2**design.inputs)
         return np.maximum(expected, 0, out=expected)
 
     def fill(
@@ -88,7 +137,8 @@ class ShotPool(Pool):
         rows = updates.rows
         times = _NO_TIMES if rows.time is None else rows.time
         columns = rows.basis, rows.outcome, rows.count, times, updates.bounds
-        start, due, *totals = _fill(*columns, start, stop, self.table, expected, *limits, *self.totals)  # type: ignore[arg-type]
+        tables = self.table, self.recent, expected
+        start, due, *totals = _fill(*columns, start, stop, *tables, *limits, *self.totals)  # type: ignore[arg-type]
         self.totals = PoolTotals._make(totals)
         return start, due
 
@@ -140,6 +190,10 @@ class ProjectorPool(Pool):
                 return row + 1, True
         return stop, False
 
+    def pieces(self, start: int, intensity: float) -> Iterator[Piece]:
+        """Yield all the counts at once."""
+        yield Piece(self.data(intensity), self.middle())
+
     def head(self, rows: int) -> "ProjectorPool":
         """Return a pool of the first rows, for its `intensity` and `data`."""
         return ProjectorPool(self.design, self.table[:rows], PoolTotals(updates=rows))
@@ -185,6 +239,7 @@ def _fill(
     start: int,
     stop: int,
     table: Reals,
+    recent: Reals,
     expected: Reals,
     most_shots: float,
     most_time: float,
@@ -197,19 +252,18 @@ def _fill(
 ) -> tuple[int, bool, float, float, float, float, float, float]:
     """As `ShotPool.fill`. It takes the fields of `PoolTotals`, and returns them last."""
     settings, outcomes, due = len(table), table.shape[1], False
-    zero = np.int64(0)  # a literal would have `_is_odd` compiled once more
+    zero: Any = np.int64(0)  # a literal would have `_is_odd` compiled once more
+    slot: Any = np.int64(updates) % len(recent)
     while start < stop and not due:
         first, end = np.uint64(bounds[start]), np.uint64(bounds[start + 1])
         setting, added = basis[first], 0.0
+        for column in range(outcomes):
+            recent[slot, column] = 0
         for row in range(first, end):
+            recent[slot, np.uint64(outcome[row])] += count[row]
             added += count[row]
         then = times[bounds[start + 1] - 1] if len(times) else now + added
-        if added >= _TESTED_SHOTS:
-            for column in range(outcomes):
-                expected[settings, column] = 0
-            for row in range(first, end):
-                expected[settings, np.uint64(outcome[row])] += count[row]
-            due = _is_odd(expected, settings, settings + 1, expected, setting, outcomes)
+        due = added >= _TESTED_SHOTS and _is_odd(recent, slot, slot + 1, expected, setting, outcomes)
         if updates and (due or then - began > most_time):  # this update belongs to the next pool
             due = True
             break
@@ -217,6 +271,9 @@ def _fill(
             table[np.uint64(setting), np.uint64(outcome[row])] += count[row]
         start, now, updates, shots = start + 1, then, updates + 1, shots + added
         moment += added * (now - began)
+        recent[slot, outcomes], recent[slot, outcomes + 1] = setting, now
+        recent[slot, outcomes + 2], recent[slot, outcomes + 3] = shots, moment
+        slot = slot + 1 if slot + 1 < len(recent) else zero
         due = due or shots >= most_shots or now - began > most_time or updates >= _MOST_UPDATES
         if shots >= next_test and not due:
             next_test = shots + (shots / _TESTS if shots > _TESTS * _TESTED_SHOTS else _TESTED_SHOTS)

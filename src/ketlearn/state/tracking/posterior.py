@@ -1,7 +1,6 @@
 """From a Gaussian belief to what a user asks for: a state, a fidelity with its band, the next basis.
 
-The belief now is the bank's mixture, moved along its velocity and updated with the counts that are still
-pooled. Only a copy is, so that asking changes nothing.
+The belief is that of `nowcast`, of mean m and covariance C.
 
 **The state.** The mean's eigenvalues are cleaned (`spectrum`). Errors are correlated, so that change Δ says
 something of the other directions too. With V the coefficients of the eigenvectors' projectors, the
@@ -21,7 +20,6 @@ a readout's calibration is added (`averages`), and the edges then move out by th
 
 import math
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,13 +29,12 @@ from ketlearn.core.density import from_spectrum, hermitian_part, nearest_spectru
 from ketlearn.state.estimate import Z_95, Estimate
 from ketlearn.state.tracking.averages import Averages
 from ketlearn.state.tracking.bank import Bank
-from ketlearn.state.tracking.beliefs import STEADY, Beliefs
-from ketlearn.state.tracking.design import DRAWS, Observations, coefficients, flattened, matrix_of
+from ketlearn.state.tracking.beliefs import Beliefs
+from ketlearn.state.tracking.design import DRAWS, coefficients, flattened, matrix_of, projector_coefficients
 from ketlearn.state.tracking.lag import Lag
 from ketlearn.state.tracking.lapack import eigh, solve
-from ketlearn.state.tracking.noise import RateNoise
 from ketlearn.state.tracking.reconcile import explains, reconciled
-from ketlearn.state.tracking.spectrum import clean_spectrum, projector_coefficients
+from ketlearn.state.tracking.spectrum import clean_spectrum
 from ketlearn.state.tracking.variances import Variances
 
 # No model of a drift is exact, and one that has not shown yet shifts an estimate all the same. Without this
@@ -48,79 +45,31 @@ _RIDGE = 1e-3  # of the eigenvalues' total variance. Their sum is fixed, so thei
 _TRUST = 0.5  # how much of the band the value may use, to be that of the state: about one standard deviation
 
 
-class Pooled(NamedTuple):
-    """The counts that the bank has yet to see.
-
-    Attributes:
-        data: Those counts, if there are any.
-        updates: Their number.
-        since: The time from the bank's last step to their mean time.
-        ahead: The time from then until now.
-    """
-
-    data: Observations | None
-    updates: float
-    since: float
-    ahead: float
-
-
 class Posterior:
     """What is known of the state now. Each part is worked out when it is first asked for.
 
     Args:
         bank: The filters, which must not step while this is in use.
         lag: Their misses.
-        pooled: The counts since their last step.
-        rate: The noise of the source, for projector counts.
+        belief: The `nowcast`, which is behind the bands.
+        sharp: The belief that the state is guessed from. It differs only while a source's noise is assumed.
+        pooled: The updates since the bank's last step.
     """
 
-    def __init__(self, bank: Bank, lag: Lag, pooled: Pooled, rate: RateNoise | None) -> None:
-        self._design, self._bank, self._lag, self._pooled, self._rate = bank.design, bank, lag, pooled, rate
-        self._d = 2**bank.design.qubits
+    def __init__(self, bank: Bank, lag: Lag, belief: Beliefs, sharp: Beliefs, pooled: float) -> None:
+        self._design, self._bank, self._lag, self._pooled = bank.design, bank, lag, pooled
+        self.belief, self._sharp, self._d = belief, sharp, 2**bank.design.qubits
         self._rho: Complexes | None = None
-        self._belief: Beliefs | None = None
-
-    @property
-    def belief(self) -> Beliefs:
-        """The belief behind the bands."""
-        self._belief = self._belief or self._now(self._rate.level[None] if self._rate else STEADY)
-        return self._belief
 
     @property
     def rho(self) -> Complexes:
         """The best guess at the state."""
         if self._rho is None:
-            sharp = self._sharp()
+            sharp = self._sharp
             # On many qubits, a guess may rightly put back much that the prior took.
             self._counted = sharp.averages() if isinstance(sharp, Variances) else sharp
             self._rho = reconciled(self._cleaned(sharp), self._counted)
         return self._rho
-
-    def _now(self, noise: Reals) -> Beliefs:
-        belief = self._ahead(self._bank.mixture.repeat(1), self._pooled.since)
-        if self._pooled.data:
-            belief.update(self._pooled.data, noise)
-        self._ahead(belief, self._pooled.ahead)
-        return belief.normalised() if self._rate else belief
-
-    def _ahead(self, belief: Beliefs, time: float) -> Beliefs:
-        belief.means += self._bank.velocity * time
-        return belief
-
-    def _sharp(self) -> Beliefs:
-        """Return the belief that the guess is made from."""
-        data, _, since, ahead = self._pooled
-        if self._rate:
-            # Until the counts show the source's noise, the state is the one that a fit would give. The bands
-            # allow for the noise all the same.
-            return (
-                self.belief if self._bank.tally.steps or self._rate.summary().measured else self._now(STEADY)
-            )
-        if data and not self._design.inputs and self._bank.mixture.is_slow(data):
-            belief = self._ahead(self._bank.mixture.repeat(1), since)
-            if belief.update_roughly(data):
-                return self._ahead(belief, ahead)
-        return self.belief
 
     def _cleaned(self, belief: Beliefs) -> Complexes:
         """Return the mean, less what noise and the prior did to its spectrum."""
@@ -129,7 +78,8 @@ class Posterior:
         projectors = projector_coefficients(vectors)
         shared = belief.times(projectors)
         covariance = shared.dot(projectors.T)
-        cleaned = clean_spectrum(values, covariance, shared.dot(shared.T) * (d + 1), belief.total_variance())
+        cleaned, _ = out = np.zeros((2, d))
+        clean_spectrum(values, covariance, shared.dot(shared.T), belief.total_variance(), out)
         diagonal = covariance.ravel()[:: d + 1]
         diagonal += _RIDGE * abs(sum(diagonal.tolist())) + 1e-14
         vectors = eigh(matrix_of(mean + solve(covariance, _REGRESSED * (cleaned - values)).dot(shared)))[1]
@@ -141,8 +91,8 @@ class Posterior:
 
         One sweep of shots is as good as a fit. After it the state may have drifted. A source always may.
         """
-        sweeps = (self._bank.tally.updates + self._pooled.updates) / self._design.sweep
-        return 1.0 if self._rate else min(max(sweeps - 1, 0), 1)
+        sweeps = (self._bank.tally.updates + self._pooled) / self._design.sweep
+        return 1.0 if self._bank.photonic else min(max(sweeps - 1, 0), 1)
 
     @cached_property
     def _guess(self) -> Reals:

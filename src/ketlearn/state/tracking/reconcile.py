@@ -2,13 +2,13 @@
 
 Cleaning a spectrum treats all directions alike. With missing bases or unequal shots they are not, and it
 moves those that are well measured as far as the rest. So the guess g is compared with the mean m along each
-Pauli string, and on 1 and 2 qubits along each principal axis of the covariance too. With v_i the variance
-along direction i, the guess is given the least variance that explains its worst miss:
+Pauli string P, whose variance is v_P. If a miss is well beyond chance, the guess is given six times the least
+variance that explains its worst one:
 
-    s = max_i (g_i - m_i)² / (2 ln D) - v_i
+    s = 6 max_P [(g_P - m_P)² / (2 ln D) - v_P]
 
-2 ln D is about the largest of D squared normal numbers. If s is positive, the result is the state that
-minimises Σ (c_i - m_i)² / v_i + |c - g|² / s.
+2 ln D is about the largest of D squared normal numbers. The result is the state that minimises
+Σ (c_P - m_P)² / v_P + |c - g|² / s.
 """
 
 import math
@@ -21,12 +21,12 @@ from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import flattened, matrix_of
 from ketlearn.state.tracking.lapack import eigh
 
-_AXES_SIZE = 16  # the most coefficients whose principal axes take no longer to find than the rest of a guess
 _SLIGHT = 0.5  # a miss that needs less than this share of its own variance added would hardly move the guess
+_DISTRUST = 6  # of a guess that has missed. With 1, the error in a first sweep is 2% larger
 _STEPS = 200
-_TOLERANCE = 0.3  # standard deviations
+_TOLERANCE = 0.5  # standard deviations, in the worst of all the coefficients
 # A penalty that stiffens at this rate meets the sharpest counts in tens of steps. A faster one stops short.
-_STIFFEN = 1.07
+_STIFFEN = 1.25
 _RELAX = 1.7  # over-relaxation, within the 1.5 to 1.8 that Boyd et al. advise
 _FINEST = 1e-12  # a variance below this is rounding
 
@@ -36,21 +36,13 @@ def reconciled(guess: Complexes, belief: Beliefs) -> Complexes:
 
     The guess is returned as it is if chance explains all its misses.
     """
-    mean, variances, axes = belief.means[0], belief.variances(), None
-    apart, chance = flattened(guess) - mean, 2 * math.log(len(mean))
-    misses = apart * apart / chance
-    slack = (misses - variances).max()
-    if len(mean) > _AXES_SIZE:
-        if slack < _FINEST or (misses - (1 + _SLIGHT) * variances).max() < _FINEST:
-            return guess
-    elif belief.distance(apart, _FINEST) > chance:  # or else no one direction can be too far
-        variances, axes = belief.axes()
-        mean, apart = axes.dot(mean), axes.dot(apart)
-        slack = max(slack, (apart * apart / chance - variances).max())
-    if slack < 2 * _FINEST:
+    mean, variances = belief.means[0], belief.variances()
+    apart = flattened(guess) - mean
+    misses = apart * apart / (2 * math.log(len(mean)))
+    if np.maximum.reduce(misses - (1 + _SLIGHT) * variances) < _FINEST:
         return guess
-    variances = np.maximum(variances, _FINEST)
-    return nearest_state(mean + apart * variances / (variances + slack), 1 / variances + 1 / slack, axes)
+    slack, variances = _DISTRUST * (misses - variances).max(), np.maximum(variances, _FINEST)
+    return nearest_state(mean + apart * variances / (variances + slack), 1 / variances + 1 / slack)
 
 
 def explains(rho: Complexes, belief: Beliefs) -> bool:
@@ -59,19 +51,19 @@ def explains(rho: Complexes, belief: Beliefs) -> bool:
     return belief.distance(apart, _FINEST) < 2 * len(apart) + 6
 
 
-def nearest_state(centre: Reals, precisions: Reals, axes: Reals | None) -> Complexes:
-    """Return the state whose coefficients c minimise Σ precisions (axes @ c - centre)².
+def nearest_state(centre: Reals, precisions: Reals) -> Complexes:
+    """Return the state whose coefficients c minimise Σ precisions (c - centre)².
 
     It alternates between the quadratic and the projection onto states, by ADMM in its scaled form (Boyd et
-    al. 2011). With no `axes`, they are the coefficients themselves.
+    al. 2011).
     """
     penalty, state, dual = 3 * precisions.min(), centre, np.zeros(len(centre))
     for _ in range(_STEPS):
         free = centre + (state - dual - centre) / (1 + precisions / penalty)
         dual += state + _RELAX * (free - state)
-        values, vectors = eigh(matrix_of(dual if axes is None else dual.dot(axes)))
+        values, vectors = eigh(matrix_of(dual))
         rho = (vectors * onto_simplex(values)).dot(vectors.conj().T)
-        before, state = state, flattened(rho) if axes is None else axes.dot(flattened(rho))
+        before, state = state, flattened(rho)
         if (precisions * ((state - free) ** 2 + (state - before) ** 2)).max() < _TOLERANCE**2:
             break
         dual, penalty = (dual - state) / _STIFFEN, penalty * _STIFFEN

@@ -7,6 +7,7 @@ import numpy as np
 
 from ketlearn.io.archive import VERSION, Archive
 from ketlearn.state.tracking.models import COLUMNS, Slots
+from ketlearn.state.tracking.pools import PoolTotals
 
 
 def upgraded(old: Archive, fresh: Archive) -> Archive:
@@ -20,6 +21,10 @@ def upgraded(old: Archive, fresh: Archive) -> Archive:
     kept = [kind.start + np.argsort(-weights[kind.start : kind.stop])[:count] for kind, count in kinds]
     places = {"plain": np.concatenate(kept[:-1]), "turning": kept[-1] - (len(weights) - 4)}
     arrays = dict(old.arrays)
+    if "pool.recent" in fresh.arrays:  # no update is kept apart
+        totals = PoolTotals._make(arrays["pool.totals"])
+        arrays["pool.recent"] = fresh.arrays["pool.recent"]
+        arrays["pool.recent"][:, -2:] = totals.shots, totals.moment
     for name in fresh.arrays:
         if name in (*COLUMNS, "watch.models"):
             arrays[name] = arrays[name][np.concatenate(kept)]

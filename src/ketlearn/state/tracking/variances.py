@@ -94,9 +94,6 @@ class Variances(Beliefs):
         self.means += self.covariances * (sums - information * self.means)
         self.gains += self.covariances * information * (1 - self.gains)
 
-    def is_slow(self, data: Observations) -> bool:
-        return False
-
     def predict(self, plan: Motion, source: Self, tangent: Reals, prior: Reals) -> None:
         """As `kalman.predict`, but a unitary walk spreads its noise evenly over the coefficients."""
         apart, share = source.means[0] - self.means, plan.shares[:, None]
