@@ -36,11 +36,10 @@ _WEAK_SPOT = 10.0  # nats that the noise on one qubit must promise, if that on a
 _FIRST_NOISE, _FIRST_WHITE = 0.01, 1e-3  # from which a mixed fit, and the share of garbage, start
 _SEED_WEIGHT = 30.0  # over the shots: the weight of new values of an index
 _KRAUS = 4  # enough for local noise of any kind, as an error can be held on any of several qubits
-_CHANCE_EVIDENCE = 6.0  # a chi-squared of `spread` that the lean model seldom passes when it is right
-_FREE_BIAS = (
-    60.0  # the evidence at which both models are as biased, over (Σ D²)² / (qubits shots), as measured
-)
-_LEAST_WEIGHT = 0.15  # below which a model is not worth its fits
+_CHANCE_EVIDENCE = 3.0  # a chi-squared of `spread` that chance gives
+_ALL_WIDE = 0.5  # its root, over the errors and √(shots / qubits), when all span neighbours, as measured
+_RESOLVED = 3.0  # times Σ D²: nats that free Kraus indices gain once the shots resolve them. Chance gives 1
+_LEAST_WEIGHT = 0.1  # below which a model is not worth its fits
 _WHITE_NATS = 5.0  # that white noise must gain to be kept
 _CHEAP_BOND = 4  # up to which a mixed pass costs about the same
 _MOST_WORK, _MOST_ENTRIES = 5e10, 2**23  # multiplications in a mixed pass, and entries of one Pauli's train
@@ -52,11 +51,10 @@ def parameters(state: Purification) -> int:
 
 
 class Lean(NamedTuple):
-    """The fit with noise on single qubits, its weight in every figure, and the chi-squared against it."""
+    """The fit with noise on single qubits, and its weight in the figures."""
 
     model: NoisyQubits
     weight: float
-    evidence: float
 
 
 @dataclass(frozen=True)
@@ -166,21 +164,28 @@ class ChainSearch:
         return replace(learnt, short=short)
 
     def _with_noise(self, pure: Purification) -> Learnt:
-        """Fit the noise on each qubit and then, as far as the shots call for it, noise of any kind."""
+        """Fit the noise on each qubit and then, as far as the shots call for it, noise of any kind.
+
+        The shots show errors at the rate that they occur, times how visible each is. An error that spans
+        neighbours is more visible than one on a single qubit, so the lean model counts too many. Free Kraus
+        indices blur every error into a wide one, and count too few. Each is weighed by its share of the errors.
+        """
         progress.stage("Fitting the noise")
         lean = polish_noise(NoisyQubits.depolarised(pure, _FIRST_NOISE), self._all, _MANY, self._nats)
-        state = self._tidied(lean.state)
-        lean = replace(lean, pure=replace(lean.pure, white=state.white))
-        evidence = math.inf if self._failures(state) else max(spread(lean, self._all) - _CHANCE_EVIDENCE, 0)
-        # Each model is weighed by the squared bias of the other. The lean one's grows with the evidence.
-        free = sum(bond**2 for bond in state.bonds) ** 2 / (self._qubits * self._shots)
-        weight = 1 / (1 + evidence / (_FREE_BIAS * free))
-        if weight > 1 - _LEAST_WEIGHT:
-            return Learnt(state, failures=[], lean=Lean(lean, 1.0, evidence))
+        narrow = self._tidied(lean.state)
+        lean = replace(lean, pure=replace(lean.pure, white=narrow.white))
+        errors = sum(1 - weights[0] for weights in narrow.kraus_weights) + 1 / self._shots
+        evidence = max(spread(lean, self._all) - _CHANCE_EVIDENCE, 0)
+        wide = math.sqrt(evidence * self._qubits / self._shots) / (_ALL_WIDE * errors)
+        if wide < _LEAST_WEIGHT and not self._failures(narrow):
+            return Learnt(narrow, failures=[], lean=Lean(lean, 1.0))
         progress.stage("Fitting noise that spans neighbours")
-        state = self._tidied(self._mixed(replace(state, white=max(state.white, _FIRST_WHITE)), self._all))
+        state = self._tidied(self._mixed(replace(narrow, white=max(narrow.white, _FIRST_WHITE)), self._all))
         learnt = self._grown(Learnt(state, failures=self._failures(state)))
-        return replace(learnt, lean=Lean(lean, weight, evidence)) if weight > _LEAST_WEIGHT else learnt
+        gain = log_likelihood(learnt.state, self._all) - log_likelihood(narrow, self._all)
+        blurred = np.clip(2 - gain / (_RESOLVED * sum(bond**2 for bond in narrow.bonds)), 0, 1)
+        weight = min(float(blurred * (1 - wide)), 1 - _LEAST_WEIGHT)
+        return replace(learnt, lean=Lean(lean, weight)) if weight > _LEAST_WEIGHT else learnt
 
     def _is_noisy(self, pure: Purification) -> bool:
         """Say whether the likelihood rises with depolarising noise, on all qubits or much on one."""

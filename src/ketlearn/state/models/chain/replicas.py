@@ -18,8 +18,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ketlearn.core import progress, threads
-from ketlearn.core.arrays import Reals
-from ketlearn.state.models.chain.figures import purity_logs
 from ketlearn.state.models.chain.learning import Learnt
 from ketlearn.state.models.chain.noise import NoisyQubits
 from ketlearn.state.models.chain.optimise import polish, polish_noise
@@ -31,13 +29,9 @@ HALVES = GROUPS // 2 + 1
 _STUDENT = 2.365  # standard errors to each end of a 95% interval, with seven degrees of freedom
 _STEPS, _NATS = 40, 0.02  # of L-BFGS for a half, and the gain a qubit and a step at which it stops
 _SEED_WEIGHT = 30.0  # over the shots: the weight of the errors that a half may add
-# These values of c were measured on brickwork, Ising and cluster states: see benchmarks/chains.py.
-_LEAN = 2.0  # of noise on single qubits
-_RESOLVED, _FAINT = 0.8, 2.4  # of free Kraus indices
-_MIDWAY = 3.0  # the weight of lesser errors, over the growth of the bias, at which c lies between those two
-_BIAS_ERROR = 0.5  # of b, by which an interval allows c to be wrong
-_SPREAD_BIAS = 0.75  # standard errors of bias in the lean model, for each standard deviation against it
-_UNSEEN = 1.0  # evidence against it that the shots may have missed
+_MIXED = 1.9  # c, as measured on noisy brickwork, Ising and cluster states
+_BIAS_ERROR = 0.25  # of b, by which an interval allows c to be wrong
+_WEIGHT_ERROR = 0.2  # by which it allows the weights of two models to be wrong
 
 
 class Replicas(NamedTuple):
@@ -46,14 +40,18 @@ class Replicas(NamedTuple):
     Attributes:
         states: The fit to the whole, and then those to the `HALVES`.
         weight: Of the model in every figure.
-        growth: c.
-        misfit: The bias that the model is likely to have in ln F, in standard errors.
     """
 
     states: list[Purification]
     weight: float
-    growth: float
-    misfit: float
+
+
+class Corrected(NamedTuple):
+    """A figure without its bias, the distance to each end of its 95% interval, and its standard error."""
+
+    value: Any
+    reach: Any
+    error: Any
 
 
 def replicate(
@@ -68,7 +66,7 @@ def replicate(
         rng: Drives the starts.
 
     Returns:
-        The fits of one model, or of two.
+        The fits of one model, or of the lean one and then the free one.
     """
     state, lean, pairs = learnt.state, learnt.lean, np.arange(1, HALVES)
     readouts: Any = [None] * HALVES
@@ -82,42 +80,26 @@ def replicate(
     seed, found = min(_SEED_WEIGHT / blocks.total, 0.01), []
     refit = partial(_refit, halves=halves, nats=_NATS * max(state.qubits, 10))
     if lean:
-        states = [lean.model.state, *refit([lean.model.seeded(seed, rng) for _ in halves])]
-        found.append(Replicas(states, lean.weight, _LEAN, _SPREAD_BIAS * (lean.evidence + _UNSEEN) ** 0.5))
-    if state.kraus == 1 and not lean:
-        found.append(Replicas([state, *refit([state] * HALVES)], 1.0, 1.0, 0.0))
-    elif not lean or lean.weight < 1:
-        states = [state, *refit([state.widened(1, state.kraus + 1, seed, rng) for _ in halves])]
-        found.append(Replicas(states, 1 - lean.weight if lean else 1.0, _growth(states), 0.0))
+        starts = [lean.model.seeded(seed, rng) for _ in halves]
+        found.append(Replicas([lean.model.state, *refit(starts)], lean.weight))
+    if weight := 1 - lean.weight if lean else 1.0:
+        wider = [state.widened(1, state.kraus + 1, seed, rng) if state.kraus > 1 else state for _ in halves]
+        found.append(Replicas([state, *refit(wider)], weight))
     return found
 
 
-def _growth(states: list[Purification]) -> float:
-    """Return c for free Kraus indices, by how much of each qubit's lesser errors is only fitted noise."""
-    whole, *halves = (-purity_logs(each)[0][-1] / 2 for each in states)
-    lesser = sum(weights[2:].sum() for weights in states[0].kraus_weights)
-    fitted = (_MIDWAY * max(np.mean(halves) - whole, 0)) ** 4
-    return float(_RESOLVED + (_FAINT - _RESOLVED) * fitted / (fitted + lesser**4 + 1e-300))
-
-
-def corrected(
-    models: Sequence[Replicas], figure: Callable[[Purification], Any], whole: bool
-) -> tuple[Reals, Reals]:
-    """Return a figure without its bias, and the distance to each end of its 95% interval.
-
-    Args:
-        models: The fits.
-        figure: Gives a number, or an array of them.
-        whole: Whether the figure sums over the chain, so that a small misfit on each qubit adds up.
-    """
-    value = bias = scatter = misfit = np.zeros(())
-    for states, weight, growth, wrong in models:
-        fitted, *halves = (weight * np.asarray(figure(state)) for state in states)
-        value, scatter = value + fitted, scatter + np.array(halves)
-        bias = bias + growth * (np.mean(halves, axis=0) - fitted)
-        misfit = misfit + whole * wrong * np.std(halves, axis=0)
-    reach = np.sqrt((_STUDENT * scatter.std(axis=0)) ** 2 + (_BIAS_ERROR * bias) ** 2)
-    return value - bias, reach + misfit
+def corrected(models: Sequence[Replicas], figure: Callable[[Purification], Any]) -> Corrected:
+    """Return a figure, or an array of them, without its bias."""
+    values, bias, scatter = [], np.zeros(()), np.zeros(())
+    for states, weight in models:
+        fitted, *halves = (np.asarray(figure(state)) for state in states)
+        own = (np.mean(halves, axis=0) - fitted) * (_MIXED if states[0].kraus > 1 else 1)
+        values.append(fitted - own)
+        bias, scatter = bias + weight * own, scatter + weight * np.array(halves)
+    error = scatter.std(axis=0)
+    unsure = np.hypot(_BIAS_ERROR * bias, _WEIGHT_ERROR * (values[0] - values[-1]))
+    value = np.average(values, axis=0, weights=[model.weight for model in models])
+    return Corrected(value, np.hypot(_STUDENT * error, unsure), error)
 
 
 def _refit(

@@ -32,6 +32,7 @@ from ketlearn.state.vocabulary import Tensors, as_chain, listed, outcome_bits, p
 from ketlearn.state.vocabulary.tensors import to_dense
 
 _HIDDEN_NOISE = 0.5  # of a pure fit's own infidelity: noise below this is absorbed, and goes unseen
+_UNSEEN, _OVERCOUNT = 2.0, 0.2  # standard errors, and a share of the noise: the most that a fit overcounts
 _TOO_MIXED = 0.2  # -ln(purity) a qubit, as from 13% of depolarising noise
 _SHOTS_A_PARAMETER = 2  # below which the halves are too poor to correct the whole
 
@@ -148,8 +149,8 @@ class Chain:
         if self.problems:
             return self.shadow.expect(observable, readout=self._experiment.readout)
         constant, span = terms.pop((), 0.0), sum(map(abs, terms.values()))
-        value, reach = self._corrected(
-            lambda state: sum(w * figures.expectation(state, p) for p, w in terms.items())
+        value, reach, _ = self._corrected(
+            lambda state: sum(w * figures.expectation(state, p) for p, w in terms.items()), local=True
         )
         reach += (
             2 * self._hidden / self.qubits * sum(abs(weight) * len(pauli) for pauli, weight in terms.items())
@@ -378,11 +379,11 @@ class Chain:
                 )
         return self._fitted
 
-    def _corrected(self, figure: Callable[[Purification], Any], whole: bool = False) -> tuple[Any, Any]:
-        """Return a figure without its bias, and the distance to each end of its interval."""
-        models = self._replicas()
+    def _corrected(self, figure: Callable[[Purification], Any], local: bool = False) -> replicas.Corrected:
+        """Return a figure without its bias. A `local` one is sharp enough to need only the freer model."""
+        models = [self._replicas()[-1]._replace(weight=1.0)] if local else self._replicas()
         with threads.taken_from_blas():
-            return replicas.corrected(models, lambda state: figure(self._described(state)), whole)
+            return replicas.corrected(models, lambda state: figure(self._described(state)))
 
     def _product(
         self, figure: Callable[[Purification], float], reason: str, power: int, gain: float
@@ -390,7 +391,9 @@ class Chain:
         """Estimate a product over the qubits, of this power in ρ, from its logarithm."""
         if reason:
             return Withheld(math.nan, 0.0, 1.0, math.exp(figure(self._described(self._learnt.state))), reason)
-        log, reach = self._corrected(figure, whole=True)
+        log, reach, error = self._corrected(figure)
+        if self.kraus > 1:  # too few errors may span neighbours for the test to see
+            gain += min(_UNSEEN * error, _OVERCOUNT * abs(log))
         kept = power * math.log1p(-self._apart)
         lost = power * (self._hidden + 2 * math.sqrt(self._apart / self.shadow.shots))
         low, high = min(log, 0) + kept - reach - lost, log + reach + gain
@@ -407,7 +410,7 @@ class Chain:
         if reason:
             fitted = figure(self._described(self._learnt.state))
             return [Withheld(math.nan, 0.0, float(most), value, reason) for value in fitted.tolist()]
-        values, reach = self._corrected(figure)
+        values, reach, _ = self._corrected(figure)
         reach = reach + 4 * self._hidden / self.qubits
         ends = np.clip([values, values - reach, values + reach], 0, most)
         return [Estimate(*row) for row in ends.T.tolist()]
