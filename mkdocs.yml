@@ -8,6 +8,7 @@ nav:
   - Tutorials:
       - tutorial-state.md
       - tutorial-gate.md
+      - tutorial-chain.md
       - tutorial-loader.md
       - tutorial-recommend.md
       - switching.md

@@ -14,14 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketlearn.core import progress
-from ketlearn.core.arrays import Reals
 from ketlearn.state.models.chain.likelihood import shot_logs
 from ketlearn.state.models.chain.sampling import draw
 from ketlearn.state.models.chain.shots import Blocks
 from ketlearn.state.models.chain.tensors import Purification
 from ketlearn.state.shadows.bases import ShotsByBasis
 
-_ALARM = 4.5  # standard deviations, for one test. The largest of many is held to the same chance
+ALARM = 4.5  # standard deviations, for one test. The largest of many is held to the same chance
 _MOST_BITS, _MOST_SHOTS = 10**8, 200_000  # that are checked. The rest would add time, and little power
 _WIDTHS = (2, 4)  # of the windows of neighbouring qubits
 _SPREAD = (
@@ -104,8 +103,8 @@ def nearest_axes(data: ShotsByBasis) -> tuple[NDArray[np.uint8], NDArray[np.uint
 
 
 def _alarm(tests: int) -> float:
-    """Return the score that the largest of many tests passes as seldom as one passes `_ALARM`."""
-    return math.sqrt(_ALARM**2 + 2 * math.log(tests))
+    """Return the score that the largest of many tests passes as seldom as one passes `ALARM`."""
+    return math.sqrt(ALARM**2 + 2 * math.log(tests))
 
 
 def _windows(real: NDArray[np.uint8], twin: NDArray[np.uint8], width: int) -> list[Misfit]:
@@ -127,12 +126,12 @@ def _windows(real: NDArray[np.uint8], twin: NDArray[np.uint8], width: int) -> li
     together = float(np.mean(scores)) * math.sqrt(max(len(scores) / width, 1))  # neighbouring windows overlap
     if scores[worst] > _alarm(len(scores)):
         return [Misfit("window", places, scores[worst])]
-    return [Misfit("windows", places, together)] if together > _ALARM else []
+    return [Misfit("windows", places, together)] if together > ALARM else []
 
 
 def _pairs(real: NDArray[np.uint8], twin: NDArray[np.uint8]) -> list[Misfit]:
     """Compare the correlators of distant qubits, which a narrow chain cannot carry."""
-    signs = np.kron(np.eye(3, dtype=np.float32), np.float32([[1], [-1]]))  # [code, axis]
+    signs = np.kron(np.eye(3, dtype=np.float32), np.array([[1], [-1]], np.float32))  # [code, axis]
     worst, tests = Misfit("pair", (), 0.0), 1
     for first in range(0, len(real), _STRETCH):
         difference: Any = 0
@@ -150,7 +149,7 @@ def _pairs(real: NDArray[np.uint8], twin: NDArray[np.uint8]) -> list[Misfit]:
     return [worst] if worst.score > _alarm(tests) else []
 
 
-def _together(signs: Reals) -> Reals:
+def _together(signs: NDArray[Any]) -> NDArray[Any]:
     """Return how many shots measured each two Pauli operators."""
     measured = abs(signs)
     return measured.T @ measured
@@ -164,4 +163,4 @@ def _tail(state: Purification, real: Blocks, twins: Blocks) -> list[Misfit]:
     score = (
         2 * (math.sqrt(seen) - math.sqrt(max(expected, _TAIL))) / math.sqrt(1 / real.total + 1 / len(logs))
     )
-    return [Misfit("tail", (), score)] if score > _ALARM else []
+    return [Misfit("tail", (), score)] if score > ALARM else []

@@ -30,8 +30,7 @@ def overlap_logs(tensors: Tensors, target: Tensors) -> Reals:
             .swapaxes(1, 2)
             .reshape(-1, goal.shape[3], tensor.shape[3])
         )
-        if len(factor) > factor[0].size:
-            factor = np.linalg.qr(factor.reshape(len(factor), -1), "r").reshape(-1, *factor.shape[1:])
+        factor = _shortened(factor)
         weight = np.vdot(factor, factor).real + _TINY
         factor /= math.sqrt(weight)
         logs.append(logs[-1] + math.log(weight))
@@ -49,7 +48,7 @@ def error_shares(state: Purification, target: Purification) -> Reals:
     for one, other, way in ((state, _mirrored(target), 1), (_mirrored(state), target, -1)):
         goal = [tensor.swapaxes(0, 3) for tensor in other.tensors[::-1]]  # left-canonical, as `one` runs
         undone = np.arange(state.qubits + 1) - np.log2(other.bonds[::-1])
-        undone += 1e-9 * np.arange(state.qubits + 1)  # rising, for the interpolation
+        undone = undone + 1e-9 * np.arange(state.qubits + 1)  # rising, for the interpolation
         lost = np.interp(np.arange(state.qubits + 1) + 1e-5, undone, -overlap_logs(one.tensors, goal))
         shares.append(np.diff(lost[1:], prepend=0)[::way])
     return np.asarray(np.mean(shares, axis=0))
@@ -58,7 +57,7 @@ def error_shares(state: Purification, target: Purification) -> Reals:
 def purity_logs(state: Purification) -> tuple[Reals, Reals]:
     """Return ln tr ρ² of the qubits left of each of the n + 1 cuts, and of those right of it."""
     if state.kraus == 1:
-        logs = np.log([*(weights @ weights for weights in state.schmidt), 1])
+        logs = np.log([*(float(weights @ weights) for weights in state.schmidt), 1.0])
         return logs, logs
     train, bond = pauli_train(state.padded), state.bond
     lefts, rights, left, right = [0.0], [0.0], *np.zeros((2, bond**2, bond**2))
@@ -84,13 +83,13 @@ def purity_logs(state: Purification) -> tuple[Reals, Reals]:
 def entanglement(state: Purification) -> Reals:
     """Return half the Rényi-2 mutual information across each bond, in bits."""
     left, right = purity_logs(state)
-    return np.asarray(left[-1] - left - right)[1:-1] / math.log(4)
+    return np.asarray((left[-1] - left - right)[1:-1] / math.log(4))
 
 
 def expectation(state: Purification, pauli: Pauli) -> float:
     """Return tr(ρ P) of a Pauli string other than the identity."""
     axes = dict(pauli)
-    left = np.diag(state.schmidt[pauli[0][0]] + 0j)
+    left = np.diag(state.schmidt[pauli[0][0]]).astype(complex)
     for j in range(pauli[0][0], pauli[-1][0] + 1):
         left = carry(left, state.tensors[j], PAULIS[axes.get(j, -1) + 1])
     return float(np.trace(left).real)
@@ -108,9 +107,7 @@ def reduced(state: Purification, start: int, stop: int) -> Complexes:
     factor = np.diag(np.sqrt(state.schmidt[start]))[:, None].astype(complex)  # [traced out, spins, bond]
     for tensor in state.tensors[start:stop]:
         factor = np.tensordot(factor, tensor, 1).transpose(0, 3, 1, 2, 4)
-        factor = factor.reshape(-1, 2 * factor.shape[2], tensor.shape[3])
-        if len(factor) > factor[0].size:
-            factor = np.linalg.qr(factor.reshape(len(factor), -1), "r").reshape(-1, *factor.shape[1:])
+        factor = _shortened(factor.reshape(-1, 2 * factor.shape[2], tensor.shape[3]))
     return np.asarray(np.tensordot(factor, factor.conj(), ((0, 2), (0, 2))))
 
 
@@ -121,6 +118,13 @@ def bond_errors(state: Purification, target: Purification) -> Reals:
         one, other = (square_root(reduced(each, max(bond - 1, 0), bond + 3)) for each in (state, target))
         errors.append(1 - np.linalg.svd(one.conj().T @ other, compute_uv=False).sum() ** 2)
     return np.array(errors)
+
+
+def _shortened(factor: Complexes) -> Complexes:
+    """Return a factor with the same Σ_k f_k f_k†, whose first index is no longer than it need be."""
+    if len(factor) <= factor[0].size:
+        return factor
+    return np.reshape(np.linalg.qr(factor.reshape(len(factor), -1), "r"), (-1, *factor.shape[1:]))
 
 
 def _mirrored(state: Purification) -> Purification:

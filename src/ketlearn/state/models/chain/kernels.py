@@ -135,7 +135,7 @@ def contract(
         for j in range(qubits):
             for r in range(pointers[block * qubits + j], pointers[block * qubits + j + 1]):
                 run = (np.int64(starts[r]), np.int64(starts[r + 1]))
-                _combine(train, j, table, np.int64(codes[r]), widths[j], matrix)
+                _combine(train, j, table, int(codes[r]), widths[j], matrix)
                 _multiply(vectors, j, j + 1, matrix, (widths[j], widths[j + 1]), run, order)
             if j % _RESCALE == _RESCALE - 1:
                 for shot in range(BLOCK):
@@ -162,7 +162,7 @@ def contract(
             if j % _RESCALE == _RESCALE - 1:
                 _scale(vectors, here, widths[j + 1], factors, j)
             for r in range(pointers[block * qubits + j], pointers[block * qubits + j + 1]):
-                run, code = (np.int64(starts[r]), np.int64(starts[r + 1])), np.int64(codes[r])
+                run, code = (np.int64(starts[r]), np.int64(starts[r + 1])), int(codes[r])
                 _outer(vectors, j, here, matrix, (widths[j], widths[j + 1]), run, order)
                 for at in range(0, widths[j] * pitch, LANES):
                     row = load(matrix, at)

@@ -18,8 +18,8 @@ from ketlearn.core import progress
 from ketlearn.core.limits import MAX_CHAIN_BOND, MAX_MIXED_BOND
 from ketlearn.state.models.chain import starts
 from ketlearn.state.models.chain.checks import Misfit, misfits
-from ketlearn.state.models.chain.likelihood import ChainLikelihood, log_likelihood, shot_logs
-from ketlearn.state.models.chain.noise import NoisyQubits, dressed, spread
+from ketlearn.state.models.chain.likelihood import log_likelihood, shot_logs
+from ketlearn.state.models.chain.noise import NoisyQubits, spread, trace_of_noise
 from ketlearn.state.models.chain.optimise import adam, polish, polish_noise
 from ketlearn.state.models.chain.shots import GROUPS, Blocks
 from ketlearn.state.models.chain.tensors import Purification
@@ -31,8 +31,6 @@ _FEW, _MANY = 4, 60  # L-BFGS steps. A few bring out the true Schmidt values bef
 _NATS = 0.01  # a qubit and a step, at which L-BFGS stops. The likelihood's own noise is several nats a qubit
 _THRESHOLDS = 5 * 1.7 ** np.arange(12)  # over the shots: Schmidt weights to drop. Noise has 5 to 20
 _SURE = 3.0  # standard errors, by which held-out bases must prefer a larger model
-_PROBE = 5.0  # over the shots: the depolarising noise at which its slope is taken
-_WEAK_SPOT = 10.0  # nats that the noise on one qubit must promise, if that on all promises none
 _FIRST_NOISE, _FIRST_WHITE = 0.01, 1e-3  # from which a mixed fit, and the share of garbage, start
 _SEED_WEIGHT = 30.0  # over the shots: the weight of new values of an index
 _KRAUS = 4  # enough for local noise of any kind, as an error can be held on any of several qubits
@@ -132,9 +130,10 @@ class ChainSearch:
         wide = polish(
             replace(wide, white=_FIRST_WHITE).truncated(least=_THRESHOLDS[0] / self._shots), training, _FEW
         )
-        best, top, seen = wide, -math.inf, []
+        seen: list[int] = []
+        best, top = wide, -math.inf
         for least in _THRESHOLDS / self._shots:
-            bonds = [np.count_nonzero(weights > least) for weights in wide.schmidt]
+            bonds = [int((weights > least).sum()) for weights in wide.schmidt]
             if bonds != seen:
                 state, seen = wide.truncated(least=least), bonds
                 # A hundredth of a nat for each parameter settles ties for the smaller, quicker model.
@@ -158,7 +157,7 @@ class ChainSearch:
             return Learnt(self._tidied(state), True, [])
         if self._all.readout is not None:
             state = narrow = polish(narrow, self._all, _MANY, self._nats)
-        if not self._is_noisy(narrow):
+        if not trace_of_noise(narrow, self._all).noisy:
             return Learnt(self._tidied(state), short)
         learnt = self._with_noise(replace(narrow, white=max(narrow.white / 2, _FIRST_WHITE)))
         return replace(learnt, short=short)
@@ -168,7 +167,7 @@ class ChainSearch:
 
         The shots show errors at the rate that they occur, times how visible each is. An error that spans
         neighbours is more visible than one on a single qubit, so the lean model counts too many. Free Kraus
-        indices blur every error into a wide one, and count too few. Each is weighed by its share of the errors.
+        indices blur every error into a wide one, and count too few. Each is weighed by its share of errors.
         """
         progress.stage("Fitting the noise")
         lean = polish_noise(NoisyQubits.depolarised(pure, _FIRST_NOISE), self._all, _MANY, self._nats)
@@ -186,14 +185,6 @@ class ChainSearch:
         blurred = np.clip(2 - gain / (_RESOLVED * sum(bond**2 for bond in narrow.bonds)), 0, 1)
         weight = min(float(blurred * (1 - wide)), 1 - _LEAST_WEIGHT)
         return replace(learnt, lean=Lean(lean, weight)) if weight > _LEAST_WEIGHT else learnt
-
-    def _is_noisy(self, pure: Purification) -> bool:
-        """Say whether the likelihood rises with depolarising noise, on all qubits or much on one."""
-        errors = NoisyQubits.depolarised(pure, min(_PROBE / self._shots, _FIRST_NOISE)).errors
-        noisy = dressed(pure.padded, errors)
-        gradient = ChainLikelihood(self._all, pure.bonds, pure=False).slope(noisy, pure.white).tensors
-        gains = (gradient.conj() * noisy).real[:, :, :, 1:].sum(axis=(1, 2, 3, 4)) / 2  # dL / d ln(chance)
-        return bool(gains.sum() > 0 or gains.max() > _WEAK_SPOT)
 
     def _mixed(self, state: Purification, blocks: Blocks, bond: int = 1) -> Purification:
         """Fit a mixed state, and double its Kraus dimension for as long as that pays."""

@@ -8,10 +8,11 @@ then counts such an error about 1.15 times, though it has the better held-out li
 `spread` tests for that.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +22,10 @@ from ketlearn.state.models.chain.shots import Blocks
 from ketlearn.state.models.chain.tensors import PAULIS, Purification, depolarising, gaussian, unpadded
 
 _PROBE = 1e-4  # the chance of an error with which a score is taken: linear, yet well above rounding
+_FAINT = 5.0  # over the shots: the depolarising noise at which slopes are taken
+_WEAK_SPOT = 10.0  # nats that the noise on one qubit must promise, if that on all promises none
+_SHARES = np.geomspace(1e-4, 0.3, 45)  # of struck states, at which the likelihood is tried
+_CLEAR, _END = 5.0, 2.0  # nats that noise must gain to be fitted, and that it may lose at its upper limit
 _SMALLEST = 1e-9  # Schmidt weight that is divided by
 
 
@@ -80,8 +85,57 @@ def spread(model: NoisyQubits, blocks: Blocks) -> float:
         after = likelihood.logs(np.concatenate([tensors, _PROBE**0.5 * extra], axis=3))
         scores.append(root * np.expm1(with_white(after, model.white) - before).ravel())
     # In the factor of [scores, 1], the first row belongs to the single errors, and the last to what is left.
-    factor = np.linalg.qr(np.array([*scores, root]).T, "r")[1:-1]
+    factor = np.asarray(np.linalg.qr(np.array([*scores, root]).T, "r"))[1:-1]
     return float(factor[:, -1] @ factor[:, -1] - nnls(factor[:, :-1], factor[:, -1])[1] ** 2)
+
+
+class Trace(NamedTuple):
+    """What the shots say of noise on a pure fit.
+
+    Attributes:
+        noisy: Whether some kind of noise would clearly raise the likelihood.
+        most: If not, the most -ln F that the likeliest kind can cost, at 97.5%.
+    """
+
+    noisy: bool
+    most: float = math.inf
+
+
+def trace_of_noise(pure: Purification, blocks: Blocks, bound: bool = False) -> Trace:
+    """Try depolarising noise, any noise on one qubit, and then the likeliest one jump operator on all.
+
+    The slope of the likelihood in the rate of a jump operator Σ c σ is a Hermitian form in c, which one
+    gradient gives. Depolarising noise alone would miss the decay of a W state, whose shots show no flips.
+
+    Args:
+        pure: The fit.
+        blocks: Its shots.
+        bound: Whether `most` is needed even where no noise has a rising slope.
+    """
+    likelihood, tensors = ChainLikelihood(blocks, pure.bonds, pure=False), pure.padded
+    errors = NoisyQubits.depolarised(pure, min(_FAINT / blocks.total, 0.01)).errors
+    gradient = likelihood.slope(dressed(tensors, errors), pure.white).tensors[:, :, :, 1:]
+    in_errors = np.einsum("jaskb,jatb->jkst", gradient, tensors[:, :, :, 0].conj(), optimize=True)
+    forms = np.einsum("jlst,jkst->jlk", errors.conj(), in_errors) / 2  # dL / d ln(chance)
+    slopes, jumps = np.linalg.eigh(forms.sum(axis=0))
+    if not bound and (slopes.sum() > 0 or np.trace(forms, axis1=1, axis2=2).real.max() > _WEAK_SPOT):
+        return Trace(True)
+    if slopes[-1] < 0 and not bound:
+        return Trace(False)
+    jump = np.tile(np.tensordot(_PROBE**0.5 * jumps[:, -1], PAULIS[1:], 1), (pure.qubits, 1, 1, 1))
+    struck = dressed(tensors, jump)
+    before, after = (with_white(likelihood.logs(each), pure.white) for each in (tensors, struck))
+    scores = np.expm1(np.minimum(after - before, 50)).ravel()
+    cost = sum(1 - weights[0] for weights in Purification.of(unpadded(struck, pure.bonds)).kraus_weights)
+    # To first order, noise mixes a share of struck states into the pure one.
+    gains = np.array(
+        [
+            np.log1p(np.maximum(share / (cost + 1e-12) * scores, -0.99)) @ blocks.weights.ravel()
+            for share in _SHARES
+        ]
+    )
+    best = max(gains.max(), 0)
+    return Trace(bool(best > _CLEAR), float(_SHARES[gains > best - _END].max(initial=0)))
 
 
 def _pair_errors(pure: Purification) -> list[Complexes]:

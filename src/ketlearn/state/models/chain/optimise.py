@@ -8,6 +8,7 @@ import numpy as np
 
 from ketlearn.core import progress
 from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.state.models.chain.figures import reduced
 from ketlearn.state.models.chain.likelihood import ChainLikelihood, Slope
 from ketlearn.state.models.chain.noise import NoisyQubits, dressed
 from ketlearn.state.models.chain.shots import Blocks
@@ -18,6 +19,7 @@ _SLOWEST = 0.05  # of that rate, to which it falls over the second half of the s
 _MOMENTUM, _MEMORY = 0.9, 0.99  # Adam's β₁ and β₂
 _CURVATURE = 6.0  # of the likelihood in the scaled entries, as measured near the maximum
 _SCHMIDT_FLOOR, _KRAUS_FLOOR = 5e-4, 5e-3  # added to the weights, below which the curvature falls no further
+_POPULATION_FLOOR = 0.01  # the same, for the eigenvalues of one qubit's 2ρ
 _SUREST = 1 - 1e-9  # the largest share of white noise
 
 
@@ -74,15 +76,24 @@ def polish(state: Purification, blocks: Blocks, steps: int, nats: float = 0.0) -
 
 
 def polish_noise(model: NoisyQubits, blocks: Blocks, steps: int, nats: float = 0.0) -> NoisyQubits:
-    """Do as `polish` does, on a pure state together with the noise on its qubits."""
+    """Do as `polish` does, on a pure state together with the noise on its qubits.
+
+    An error K moves the state by K √ρ, with ρ the state of its qubit. So that is what is varied. Otherwise
+    the decay or dephasing of a qubit that is seldom excited, as in a W state, would hardly be fitted.
+    """
     pure, qubits = model.pure, model.pure.qubits
     likelihood = ChainLikelihood(blocks, pure.bonds, pure=False)
+    alone = np.array([reduced(pure, j, j + 1) for j in range(qubits)])
+    weights, kets = np.linalg.eigh(2 * alone + _POPULATION_FLOOR * np.eye(2))
+    root = (kets * np.sqrt(weights)[:, None])[:, None]
+    inverse = np.linalg.inv(root)
     # Mixing a channel's Kraus operators changes nothing, and these are orthogonal.
-    _, sizes, directions = np.linalg.svd(model.errors.reshape(qubits, 3, 4), full_matrices=False)
+    _, sizes, directions = np.linalg.svd((model.errors @ root).reshape(qubits, 3, 4), full_matrices=False)
     errors, scales = sizes[..., None] * directions, (sizes**2 / 2 + _KRAUS_FLOOR).repeat(4) ** -0.5
 
     def parted(point: Complexes) -> tuple[Complexes, Complexes]:
-        return point[errors.size :].reshape(pure.padded.shape), point[: errors.size].reshape(qubits, 3, 2, 2)
+        operators = point[: errors.size].reshape(qubits, 3, 2, 2) @ inverse
+        return point[errors.size :].reshape(pure.padded.shape), operators
 
     def slope(point: Complexes, white: float) -> Slope:
         tensors, operators = parted(point)
@@ -90,6 +101,7 @@ def polish_noise(model: NoisyQubits, blocks: Blocks, steps: int, nats: float = 0
         of_errors = found.tensors[:, :, :, 1:]
         in_operators = np.einsum("jaskb,jatb->jkst", of_errors, tensors[:, :, :, 0].conj(), optimize=True)
         in_tensors = np.einsum("jaskb,jkst->jatb", of_errors, operators.conj(), optimize=True)
+        in_operators = in_operators @ inverse.conj().mT
         return found._replace(tensors=np.append(in_operators, found.tensors[:, :, :, 0] + in_tensors))
 
     start, scales = np.append(errors, pure.padded), np.append(scales, _scales(pure))

@@ -17,6 +17,15 @@ SHORT = f"The state needs a larger bond than {{bond}}, and what is missing would
 UNLIKE_TARGET = (
     f"The target explains shots that the chain does not, so the chain lacks some of it. {_NO_MODEL}"
 )
+HIDDEN = (
+    "Shots in one basis agree more than the chain's do, on many neighbours at once. So the state has "
+    f"entanglement that these shots do not resolve, and the chain reads it as noise. {_NO_MODEL}"
+)
+RESTLESS = (
+    "Shots in one basis agree more than one state allows: the rotations miss their mark, or the state "
+    "changes from basis to basis. The chain reads that as noise."
+)
+WIDENED = "So its purity is withheld, and its fidelity's interval reaches up to what true rotations may give."
 GARBAGE = (
     "About {share:.2%} of the shots look like random bits. The figures count them as white noise, and their "
     "intervals reach to those of the other shots."

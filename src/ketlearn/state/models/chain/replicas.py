@@ -29,8 +29,8 @@ HALVES = GROUPS // 2 + 1
 _STUDENT = 2.365  # standard errors to each end of a 95% interval, with seven degrees of freedom
 _STEPS, _NATS = 40, 0.02  # of L-BFGS for a half, and the gain a qubit and a step at which it stops
 _SEED_WEIGHT = 30.0  # over the shots: the weight of the errors that a half may add
-_MIXED = 1.9  # c, as measured on noisy brickwork, Ising and cluster states
-_BIAS_ERROR = 0.25  # of b, by which an interval allows c to be wrong
+_LEAN, _FREE = 1.4, 1.9  # c of the two models of noise, as measured on brickwork, Ising, cluster and W states
+_BIAS_ERROR = 0.35  # of b, by which an interval allows c to be wrong
 _WEIGHT_ERROR = 0.2  # by which it allows the weights of two models to be wrong
 
 
@@ -40,13 +40,15 @@ class Replicas(NamedTuple):
     Attributes:
         states: The fit to the whole, and then those to the `HALVES`.
         weight: Of the model in every figure.
+        factor: Its c.
     """
 
     states: list[Purification]
     weight: float
+    factor: float
 
 
-class Corrected(NamedTuple):
+class Debiased(NamedTuple):
     """A figure without its bias, the distance to each end of its 95% interval, and its standard error."""
 
     value: Any
@@ -81,25 +83,25 @@ def replicate(
     refit = partial(_refit, halves=halves, nats=_NATS * max(state.qubits, 10))
     if lean:
         starts = [lean.model.seeded(seed, rng) for _ in halves]
-        found.append(Replicas([lean.model.state, *refit(starts)], lean.weight))
+        found.append(Replicas([lean.model.state, *refit(starts)], lean.weight, _LEAN))
     if weight := 1 - lean.weight if lean else 1.0:
         wider = [state.widened(1, state.kraus + 1, seed, rng) if state.kraus > 1 else state for _ in halves]
-        found.append(Replicas([state, *refit(wider)], weight))
+        found.append(Replicas([state, *refit(wider)], weight, _FREE if state.kraus > 1 else 1.0))
     return found
 
 
-def corrected(models: Sequence[Replicas], figure: Callable[[Purification], Any]) -> Corrected:
+def corrected(models: Sequence[Replicas], figure: Callable[[Purification], Any]) -> Debiased:
     """Return a figure, or an array of them, without its bias."""
     values, bias, scatter = [], np.zeros(()), np.zeros(())
-    for states, weight in models:
+    for states, weight, factor in models:
         fitted, *halves = (np.asarray(figure(state)) for state in states)
-        own = (np.mean(halves, axis=0) - fitted) * (_MIXED if states[0].kraus > 1 else 1)
+        own = (np.mean(halves, axis=0) - fitted) * factor
         values.append(fitted - own)
         bias, scatter = bias + weight * own, scatter + weight * np.array(halves)
     error = scatter.std(axis=0)
     unsure = np.hypot(_BIAS_ERROR * bias, _WEIGHT_ERROR * (values[0] - values[-1]))
     value = np.average(values, axis=0, weights=[model.weight for model in models])
-    return Corrected(value, np.hypot(_STUDENT * error, unsure), error)
+    return Debiased(value, np.hypot(_STUDENT * error, unsure), error)
 
 
 def _refit(

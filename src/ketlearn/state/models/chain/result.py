@@ -13,14 +13,15 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import to_matrix
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
-from ketlearn.core.limits import MAX_QUBITS, check_qubits
+from ketlearn.core.limits import MAX_MIXED_BOND, MAX_QUBITS, check_qubits
 from ketlearn.io.archive import Archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.labels import AXES
-from ketlearn.state.models.chain import checks, coverage, figures, problems, replicas, storage
+from ketlearn.state.models.chain import checks, coverage, figures, problems, repeats, replicas, storage
 from ketlearn.state.models.chain.experiment import Experiment, pure_target
 from ketlearn.state.models.chain.learning import ChainSearch, Learnt, parameters
+from ketlearn.state.models.chain.noise import trace_of_noise
 from ketlearn.state.models.chain.problems import ModelFree, Withheld
 from ketlearn.state.models.chain.summary import ChainSummary
 from ketlearn.state.models.chain.tensors import Purification
@@ -93,8 +94,10 @@ class Chain:
             found["shots"] = problems.FEW.format(shots=needed)
         if learnt.short:
             return found | {"bond": problems.SHORT.format(bond=self.bond)}
-        failures = self._failures
-        return found | ({"misfit": problems.of_misfits(failures, self.names, self.bond)} if failures else {})
+        if failures := self._failures:
+            cause = f"{problems.RESTLESS} " * bool(self._excess.restless)
+            return found | {"misfit": cause + problems.of_misfits(failures, self.names, self.bond)}
+        return found | ({"bond": problems.HIDDEN} if self._excess.hidden else {})
 
     def fidelity(self, target: Any) -> Estimate:
         """Return F = ⟨ψ|ρ|ψ⟩.
@@ -117,16 +120,19 @@ class Chain:
         # Had the truth been the target, the Schmidt values that the fit dropped would have cost this much.
         bonds = zip(goal.schmidt, self._learnt.state.bonds, strict=False)
         dropped = sum(weights[bond:].sum() for weights, bond in bonds if weights[bond:].sum() < self._faint)
-        return self._or_model_free(self._product(figure, reason, 1, dropped), self.shadow.fidelity, target)
+        own = self._product(figure, reason, 1, dropped + self._excess.restless)
+        return self._or_model_free(own, self.shadow.fidelity, target)
 
     @cached_property
     def purity(self) -> Estimate:
         """The purity, tr ρ²."""
-        figure = lambda state: figures.purity_logs(state)[0][-1]  # noqa: E731
-        blurred = figure(self._learnt.state) < -_TOO_MIXED * self.qubits and self.bond < 2 ** (
-            self.qubits // 2
-        )
-        own = self._product(figure, self._reason or problems.MIXED * bool(blurred), 2, 0.0)
+
+        def figure(state: Purification) -> float:
+            return float(figures.purity_logs(state)[0][-1])
+
+        narrow = self.bond < 2 ** (self.qubits // 2)
+        blurred = narrow and figure(self._learnt.state) < -_TOO_MIXED * self.qubits
+        own = self._product(figure, self._reason or self._restless or problems.MIXED * blurred, 2, 0.0)
         return self._or_model_free(own, self.shadow.purity, None)
 
     def expect(self, observable: Any) -> Any:
@@ -348,6 +354,16 @@ class Chain:
     def _gaps(self) -> list[coverage.Gap]:
         return coverage.gaps(self._learnt.state, self._experiment.data)
 
+    @cached_property
+    def _excess(self) -> repeats.MissingPurity:
+        experiment, rng = self._experiment, self._experiment.random("repeats")
+        with threads.taken_from_blas():
+            return repeats.excess(self._learnt.state, experiment.data, experiment.blocks.readout, rng)
+
+    @property
+    def _restless(self) -> str:
+        return f"{problems.RESTLESS} {problems.WIDENED}" * bool(self._excess.restless)
+
     @property
     def _reason(self) -> str:
         return " ".join(self.problems.values())
@@ -361,6 +377,14 @@ class Chain:
     def _hidden(self) -> float:
         """The most -ln F that noise can cost without showing in a pure fit."""
         return (self.kraus == 1) * _HIDDEN_NOISE * parameters(self._learnt.state) / (2 * self.shadow.shots)
+
+    @cached_property
+    def _unseen(self) -> float:
+        """The same for the likeliest one kind of noise on all qubits, which a state like W hardly shows."""
+        if self.kraus > 1 or self.bond > MAX_MIXED_BOND // 2:
+            return 0.0
+        with threads.taken_from_blas():
+            return trace_of_noise(self._learnt.state, self._experiment.blocks, bound=True).most
 
     @property
     def _faint(self) -> float:
@@ -379,7 +403,7 @@ class Chain:
                 )
         return self._fitted
 
-    def _corrected(self, figure: Callable[[Purification], Any], local: bool = False) -> replicas.Corrected:
+    def _corrected(self, figure: Callable[[Purification], Any], local: bool = False) -> replicas.Debiased:
         """Return a figure without its bias. A `local` one is sharp enough to need only the freer model."""
         models = [self._replicas()[-1]._replace(weight=1.0)] if local else self._replicas()
         with threads.taken_from_blas():
@@ -395,7 +419,7 @@ class Chain:
         if self.kraus > 1:  # too few errors may span neighbours for the test to see
             gain += min(_UNSEEN * error, _OVERCOUNT * abs(log))
         kept = power * math.log1p(-self._apart)
-        lost = power * (self._hidden + 2 * math.sqrt(self._apart / self.shadow.shots))
+        lost = power * (max(self._hidden, self._unseen) + 2 * math.sqrt(self._apart / self.shadow.shots))
         low, high = min(log, 0) + kept - reach - lost, log + reach + gain
         value, low, high = np.exp(np.minimum([min(log, 0) + kept, low, high], 0)).tolist()
         return Estimate(value, low if reach < 1 else 0.0, high)
@@ -422,9 +446,8 @@ class Chain:
 
     def _statements(self, found: dict[str, Estimate]) -> dict[str, Statement]:
         kind = "pure state" if self.kraus == 1 else f"mixed state of Kraus dimension {self.kraus} and"
-        reasons = [*self.problems.values()] or [
-            *dict.fromkeys(e.reason for e in found.values() if isinstance(e, Withheld))
-        ]
+        withheld = (each.reason for each in found.values() if isinstance(each, Withheld))
+        reasons = [*self.problems.values()] or [*dict.fromkeys(filter(None, [self._restless, *withheld]))]
         passed = " It passes its tests against the shots." * (not reasons)
         said = {"Model": Statement(f"A {kind}{' of' * (self.kraus == 1)} bond {self.bond}.{passed}")}
         if reasons:

@@ -1,5 +1,7 @@
 """Where a chain's fit begins. Neither start knows the target."""
 
+from typing import Any
+
 import numpy as np
 
 from ketlearn.core.arrays import Complexes
@@ -18,7 +20,7 @@ def near_product(qubits: int, bond: int, rng: np.random.Generator) -> Complexes:
     """Return padded tensors of a pure state near |+...+⟩, with every value of the bond in use."""
     tensors = _SPREAD / bond**0.5 * gaussian(rng, (qubits, bond, 2, 1, bond))
     tensors[:, :, :, 0] += np.eye(bond)[:, None] / 2**0.5
-    return tensors
+    return np.asarray(tensors)
 
 
 def collective(data: ShotsByBasis, blocks: Blocks) -> Purification | None:
@@ -38,7 +40,7 @@ def collective(data: ShotsByBasis, blocks: Blocks) -> Purification | None:
     qubits, settings = data.bits.shape[1], local_settings(data)[1]
     places, vectors = np.arange(qubits), 3 * blocks.ideal[..., 1:].reshape(qubits, -1, 3)
 
-    def codes(rows: slice) -> tuple[object, ...]:
+    def codes(rows: slice) -> Any:
         return places, 2 * settings[data.basis[rows]] + data.bits[rows]
 
     glance = slice(None, None, -(-len(data.count) // _GLANCE))

@@ -67,7 +67,8 @@ def unpack(archive: Archive) -> tuple[Experiment, Learnt, list[Replicas]]:
     experiment = Experiment(shadow, readout, settings["bond"], int(settings["seed"]))
     failures = [Misfit(test, tuple(places), float(score)) for test, places, score in settings["failures"]]
     models = [
-        Replicas(list(map(state, model["states"])), float(model["weight"])) for model in settings["models"]
+        Replicas(list(map(state, model["states"])), float(model["weight"]), float(model["factor"]))
+        for model in settings["models"]
     ]
     learnt = Learnt(state(settings["state"]), bool(settings["short"]), failures)
     return replace(experiment, searched=int(settings["searched"])), learnt, models

@@ -60,11 +60,11 @@ def simulate_shadow(
             raise InputError(f"{name} is {share!r}. Give a share from 0 to 1.")
     axes = (
         None
-        if isinstance(bases, Real)
+        if not isinstance(bases, Iterable)
         else parse_words(bases, AXES, "basis", MAX_CHAIN_QUBITS).astype(np.uint8)
     )
     count: Any = bases if axes is None else len(axes)
-    if not all(isinstance(size, Integral) and size > 0 for size in (count, shots)):
+    if not all(isinstance(size, Integral) and int(size) > 0 for size in (count, shots)):
         raise InputError(f"There are {count!r} bases of {shots!r} shots. Give whole numbers of at least 1.")
     if int(count) * int(shots) * max(qubits, 32) > MAX_CHAIN_BITS:
         raise InputError(

@@ -60,7 +60,7 @@ class Purification:
             centre = _heaviest_kraus(tensors[j], kraus, least_kraus)
             u, values, v = np.linalg.svd(centre.reshape(len(centre), -1), full_matrices=False)
             weights = values**2 / (values @ values)
-            kept = max(np.count_nonzero(weights[:bond] > least), 1)
+            kept = max(int(np.count_nonzero(weights[:bond] > least)), 1)
             tensors[j], schmidt[j] = v[:kept].reshape(kept, *centre.shape[1:]), weights[:kept]
             if j:
                 tensors[j - 1] = tensors[j - 1] @ (u[:, :kept] * np.sqrt(weights[:kept]))
@@ -157,5 +157,5 @@ def _heaviest_kraus(centre: Complexes, most: int | None, least: float) -> Comple
     if centre.shape[2] == 1:
         return centre
     _, values, v = np.linalg.svd(np.moveaxis(centre, 2, 0).reshape(centre.shape[2], -1), full_matrices=False)
-    kept = max(np.count_nonzero(values[:most] ** 2 > least * (values @ values)), 1)
-    return np.moveaxis((values[:kept, None] * v[:kept]).reshape(kept, len(centre), 2, -1), 0, 2)
+    kept = max(int(np.count_nonzero(values[:most] ** 2 > least * (values @ values))), 1)
+    return np.asarray(np.moveaxis((values[:kept, None] * v[:kept]).reshape(kept, len(centre), 2, -1), 0, 2))
