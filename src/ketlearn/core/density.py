@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ketlearn.core import threads
 from ketlearn.core.arrays import Complexes, Reals, as_complexes
 from ketlearn.core.devices import Array, beside, fetch, identity, namespace, on_host
 from ketlearn.core.eigen import Eigen
@@ -26,11 +27,12 @@ def simplex_shift(ascending: Reals) -> float:
     return shift
 
 
-def from_spectrum(values: Reals, vectors: Array) -> Array:
-    """Return the exactly Hermitian matrix with these eigenvalues on the columns of `vectors`."""
+def from_spectrum(values: Reals, vectors: Array, floor: float = 0.0) -> Array:
+    """Return the exactly Hermitian matrix with these eigenvalues on the columns of `vectors`, plus floor I."""
     used = values != 0
     columns = vectors[:, beside(used, vectors)]
-    return hermitian_part(columns * beside(values[used], vectors) @ columns.conj().T)
+    matrix = hermitian_part(threads.product(columns * beside(values[used], vectors), columns.conj().T))
+    return matrix + floor * identity(len(matrix), matrix) if floor else matrix
 
 
 def hermitian_part(matrix: Array) -> Array:
@@ -66,7 +68,7 @@ def trace(hermitian: Array) -> float:
 
 def diagonal_in(vectors: Array, hermitian: Array) -> Reals:
     """Return <v|M|v> for each column v."""
-    return fetch((vectors.conj() * (hermitian @ vectors)).real.sum(axis=0))
+    return fetch((vectors.conj() * threads.product(hermitian, vectors)).real.sum(axis=0))
 
 
 def nearest_spectrum(hermitian: Complexes) -> tuple[Reals, Complexes]:

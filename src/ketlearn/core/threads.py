@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ketlearn.core import progress
 from ketlearn.core.devices import Array
 
 Item = TypeVar("Item")
@@ -62,6 +63,23 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
             return [function(items[0]), *others]
 
 
+def side_by_side(function: Callable[[Item], Result], items: Sequence[Item], worth: bool) -> list[Result]:
+    """Return a function of each item, and report the progress.
+
+    If each is `worth` a thread, and they are enough to use all that were taken from BLAS, they share those.
+    Otherwise they run in turn, and each may use them all.
+    """
+    count = _taken.get()
+
+    def run(item: Item) -> Result:
+        with progress.listening(None):
+            return function(item)
+
+    with mapping(count if worth and len(items) >= count else 1) as spread:
+        results = iter(spread(run, items))
+        return [next(results) for _ in progress.steps(items)]
+
+
 @contextmanager
 def taken_from_blas() -> Iterator[None]:
     """Hold BLAS to one thread, and leave `available` as it was.
@@ -90,11 +108,11 @@ def settled(count: int) -> Iterator[None]:
 
 
 def product(left: Array, right: Array) -> Array:
-    """Return the product of two matrices of one type. The host's uses the threads taken from BLAS."""
+    """Return the product of two matrices. The host's uses the threads taken from BLAS."""
     if not isinstance(left, np.ndarray):
         return left @ right
     if (worth := len(left) * right.size // _SHARE) < 2 or (count := min(worth, _taken.get())) < 2:
         return left.dot(right)
-    out = np.empty((len(left), right.shape[1]), left.dtype)
+    out = np.empty((len(left), right.shape[1]), np.result_type(left, right))
     each(lambda rows: np.matmul(left[rows], right, out[rows]), shares(len(left), count))
     return out

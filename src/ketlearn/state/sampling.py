@@ -1,8 +1,12 @@
 """Draw the shots of many bases."""
 
+import math
+
 import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.devices import Array, beside, fetch, on_host
+from ketlearn.core.extras import require
 from ketlearn.core.jit import kernel
 
 _LEAST_OUTCOMES = 2**16  # that repay a kernel
@@ -10,10 +14,13 @@ _MOST_SHOTS = 8  # for each outcome. With more, one binomial an outcome is quick
 _CHUNK = 2**16  # shots
 
 
-def draw_shots(shots: Integers, weights: Reals, rng: np.random.Generator) -> Reals:
-    """Return counts[basis, outcome] for the `shots` of each basis, in proportion to the weights."""
-    if weights.size < _LEAST_OUTCOMES or shots.max() > _MOST_SHOTS * weights.shape[1]:
-        return rng.multinomial(shots, weights / weights.sum(axis=1, keepdims=True)).astype(float)
+def draw_shots(shots: Integers, weights: Array, rng: np.random.Generator) -> Array:
+    """Return counts[basis, outcome] for the `shots` of each basis, in proportion to weights on any device."""
+    if math.prod(weights.shape) < _LEAST_OUTCOMES or shots.max() > _MOST_SHOTS * weights.shape[1]:
+        host = fetch(weights)
+        return beside(rng.multinomial(shots, host / host.sum(axis=1, keepdims=True)).astype(float), weights)
+    if not on_host(weights):
+        return _draw_on_device(shots, weights, rng)
     counts = np.zeros(weights.shape)
     ends, guide = np.empty(weights.shape[1]), np.zeros(2 * weights.shape[1] + 1, np.int64)
     length = _CHUNK // max(int(shots.max()), weights.shape[1]) + 1
@@ -21,6 +28,15 @@ def draw_shots(shots: Integers, weights: Reals, rng: np.random.Generator) -> Rea
         part = slice(first, first + length)
         _invert(weights[part], shots[part], rng.random(shots[part].sum()), ends, guide, counts[part])
     return counts
+
+
+def _draw_on_device(shots: Integers, weights: Array, rng: np.random.Generator) -> Array:
+    """Draw the most shots for every basis, and count those that it was given."""
+    torch, most = require("torch"), int(shots.max())
+    generator = torch.Generator(weights.device).manual_seed(int(rng.integers(2**63)))
+    outcomes = torch.multinomial(weights + 1e-300, most, replacement=True, generator=generator)
+    counted = beside(np.arange(most), weights) < beside(shots, weights)[:, None]
+    return torch.zeros_like(weights).scatter_add_(1, outcomes, counted.to(weights.dtype))
 
 
 @kernel

@@ -43,10 +43,11 @@ import numpy as np
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.core.density import diagonal_in, from_spectrum, trace
-from ketlearn.core.devices import Array, beside, identity, namespace
+from ketlearn.core.devices import Array, beside, fetch, namespace
 from ketlearn.core.eigen import Eigen
 from ketlearn.state.estimators import few_bases
 from ketlearn.state.estimators.ascent import Ascent
+from ketlearn.state.estimators.levels import split, tabulate
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.mixture import best_mixture
 from ketlearn.state.estimators.mle import Maximum
@@ -91,10 +92,11 @@ def _refit_spectrum(likelihood: Likelihood, found: Maximum) -> Array:
 
     knots = _knots(dimension, int(rank), int(kept))
     hats = _hats(unclipped, knots)
-    table, sums, observed, background = _tabulate(likelihood, hats, vectors)
+    counted = tabulate(likelihood, hats, vectors, matrix, slack)
+    table, sums, observed, background = counted.table, counted.sums, counted.observed, counted.background
     xp, means = namespace(table), beside(values[knots], table) @ table + background
-    weights = observed / xp.maximum(means, 1e-3 / total * observed) ** 2
-    information, common = np.array([float(row * row @ weights) for row in table]), sums**2 / total
+    weights = observed / xp.maximum(means, 1e-3 / total * observed * counted.chances) ** 2
+    information, common = fetch((table * table) @ weights), sums**2 / total
     sizes = hats.sum(axis=1)
     variances = sizes / np.maximum(information - common, np.maximum(information, common) / 2 / sizes) @ hats
 
@@ -103,7 +105,7 @@ def _refit_spectrum(likelihood: Likelihood, found: Maximum) -> Array:
     inverses = _measured_share(likelihood) * gaps / (gaps**2 + _SMOOTHING * noise)
     if likelihood.model.fixed is not None:
         inverses *= _trust_under_constraint(likelihood, float((total * pulls * np.sqrt(variances)).max()))
-    costs = _REPULSION * hats @ inverses.sum(axis=1)
+    costs = _REPULSION * hats @ inverses.sum(axis=1) + counted.offsets
     levels = best_mixture(table, observed, background, sums + costs, values[knots] + 1e-3 / dimension)
 
     cleared = np.where(np.arange(dimension) < rank, _CLEARED_INSIDE, _CLEARED_OUTSIDE)
@@ -111,7 +113,8 @@ def _refit_spectrum(likelihood: Likelihood, found: Maximum) -> Array:
     # With few eigenvalues the correction is itself noisy, so a share of the old ones stays.
     refitted = (roots + (np.sqrt(values) - roots) / dimension) ** 2
     refitted *= sums @ values[knots] / (sums @ refitted[knots])
-    matrix, lead = _composed(refitted, vectors), float(refitted[0] - refitted[1])
+    weights, rest = split(refitted, vectors)
+    matrix, lead = from_spectrum(weights, vectors, float(rest)), float(refitted[0] - refitted[1])
     if lead < _LEADING * refitted[0] or few_bases.apply_to(likelihood):
         return matrix
     return _realigned(likelihood, matrix, lead * vectors[:, -1:] @ vectors[:, -1:].conj().T, found.scale)
@@ -146,16 +149,6 @@ def _realigned(likelihood: Likelihood, matrix: Array, leading: Array, scale: flo
     return matrix
 
 
-def _composed(descending: Reals, vectors: Array) -> Array:
-    """Return the matrix with these eigenvalues. Those past the ascending `vectors` take their mean."""
-    dimension, kept = vectors.shape
-    if kept == dimension:
-        return from_spectrum(descending[::-1], vectors)
-    rest = float(descending[kept:].mean())
-    matrix = from_spectrum(descending[kept - 1 :: -1] - rest, vectors)
-    return matrix + rest * identity(dimension, matrix) if rest else matrix
-
-
 def _knots(dimension: int, rank: int, kept: int) -> Integers:
     """Return the eigenvalues that are free: all of a small matrix, or else most densely at the ends."""
     if dimension <= 8:
@@ -171,20 +164,6 @@ def _hats(descending: Reals, knots: Integers) -> Reals:
     """Return hats[knot, eigenvalue], which interpolate between the knots linearly in the old eigenvalues."""
     position = 1e-12 * np.arange(len(descending)) - descending / descending[0]
     return np.array([np.interp(position, position[knots], unit) for unit in np.eye(len(knots))])
-
-
-def _tabulate(likelihood: Likelihood, hats: Reals, vectors: Array) -> tuple[Array, Reals, Array, Array]:
-    """Return each hat's means on the outcomes seen, its total, and those outcomes' counts and background."""
-    xp, counts = namespace(vectors), likelihood.observed.ravel()
-    seen = xp.nonzero(counts)[0]
-    table = xp.empty((len(hats), len(seen)), dtype=counts.dtype, device=counts.device)
-    sums = np.empty(len(hats))
-    for index, hat in enumerate(hats):
-        means = likelihood.signal(_composed(hat, vectors))
-        table[index], sums[index] = means.take(seen), float(means.sum())
-    observed = counts.take(seen)
-    background = 0 * observed if likelihood.accidentals is None else likelihood.accidentals.take(seen)
-    return table, sums, observed, background
 
 
 def _expected_roots(means: Reals, mixing: Reals) -> Reals:

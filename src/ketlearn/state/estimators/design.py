@@ -7,7 +7,7 @@ import numpy as np
 
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import from_spectrum, overlap
-from ketlearn.core.devices import Array, put
+from ketlearn.core.devices import Array, fetch, put
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.measurements.base import inverse_root
 
@@ -15,6 +15,14 @@ _Map = Callable[[Array], Array]
 
 _MOST_DENSE = 2**22  # entries of a map that is built and inverted outright
 _ROUGH_STEPS, _MOST_STEPS = 5, 3000
+
+
+def is_small(likelihood: Likelihood) -> bool:
+    """Return whether the map is small enough to be built and inverted outright."""
+    dimension, most = likelihood.dimension, 16 if likelihood.coverage is None else 8
+    return dimension <= 4 or (
+        dimension <= most and dimension**2 * likelihood.counts.observed.size <= _MOST_DENSE
+    )
 
 
 class Design:
@@ -35,14 +43,14 @@ class Design:
     def __init__(
         self,
         likelihood: Likelihood,
-        variances: Reals | None = None,
+        variances: Array | None = None,
         covariances: Reals | None = None,
         *,
         diagonal: bool = False,
     ) -> None:
         self._rates, self._covariances = likelihood.rates, covariances
         self._measurement, dimension = likelihood.measurement, likelihood.dimension
-        self._shape = likelihood.observed.shape
+        self._shape, self._device = likelihood.observed.shape, likelihood.device
         self._operators, scaling = likelihood.operators, self._measurement.preconditioner(likelihood.rates)
         self._columns, self._whole = scaling.diagonal, None if diagonal else scaling.whole
         self._free = (
@@ -52,14 +60,14 @@ class Design:
             self._columns = self._columns * self._free
         exact = scaling.exact and (self._whole is not None or scaling.whole is None)
         self._orthogonal = exact and variances is None and likelihood.readout is None
+        # The weights of the counts are then all alike, and no table need be scaled.
+        self._even = self._orthogonal and bool((likelihood.rates > 0).all())
         variances = likelihood.rates / dimension if variances is None else variances
         self._precision = inverse_root(variances)
         self._rows = likelihood.rates * self._precision * dimension
         # Whole bases are well conditioned, so that a few steps of conjugate gradients are enough.
-        self._tolerance, whole = 1e-3 if exact else 1e-7, likelihood.coverage is not None
-        entries = dimension**2 * likelihood.counts.observed.size
-        small = dimension <= 4 or (dimension <= (8 if whole else 16) and entries <= _MOST_DENSE)
-        self._dense = small and likelihood.device is None
+        self._tolerance = 1e-3 if exact else 1e-7
+        self._dense = likelihood.device is None and is_small(likelihood)
 
     @cached_property
     def gain(self) -> Reals | None:
@@ -92,7 +100,8 @@ class Design:
             return np.asarray(tables.reshape(len(tables), -1) @ self.gain.T @ self._signals).reshape(
                 tables.shape
             )
-        return np.array([self._measurement.probabilities(self.estimate(t)) * self._rates for t in tables])
+        matrices = (self.estimate(put(table, self._device)) for table in tables)
+        return np.array([fetch(self._measurement.probabilities(each) * self._rates) for each in matrices])
 
     def sketch(self, counts: Array) -> Array:
         """Return a rough `estimate`, at the cost of a few passes."""
@@ -103,14 +112,18 @@ class Design:
         """Return the X that best explains `counts`, with zero in the directions that were not measured."""
         if self.gain is not None:
             return self._operators.compose((self.gain @ counts.ravel()).reshape(self._columns.shape))
+        if self._even:
+            return self._operators.compose(self._scaled(self._scaled(self._measurement.sums(counts))))
         scaled = self._solve(self._forward, self._adjoint, counts * self._precision, exact)
         return self._operators.compose(self._scaled(scaled))
 
     def weights(self, observable: Complexes, exact: bool = False) -> Array:
         """Return the w of least variance for which w · counts estimates tr(O X), as far as O was measured."""
-        coefficients = self._operators.decompose(observable)
+        coefficients = self._operators.decompose(put(observable, self._device))
         if self.gain is not None:
             return (coefficients.ravel() @ self.gain).reshape(self._shape)
+        if self._even:
+            return self._measurement.expand(self._scaled(self._scaled(coefficients)))
         scaled = self._solve(self._adjoint, self._forward, self._scaled(coefficients), exact)
         return scaled * self._precision
 

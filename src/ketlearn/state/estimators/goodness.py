@@ -1,16 +1,20 @@
 """Whether any state explains the counts, by a parametric bootstrap."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import chdtrc
 
+from ketlearn.core import blocks, threads
 from ketlearn.core.arrays import Reals
 from ketlearn.core.devices import Array, fetch
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.mle import Maximum, maximise
 from ketlearn.state.sampling import draw_shots
+
+Result = TypeVar("Result")
 
 REJECTION = 0.01  # the p-value below which the counts are said to fit no state
 _FLOOR = 0.5  # counts
@@ -28,9 +32,11 @@ def p_value(likelihood: Likelihood, found: Maximum, pilot: Array, seed: int) -> 
     """
     rng, expected = np.random.default_rng(seed), likelihood.means(pilot)
     fewest = 3 if _cost(likelihood) < _COSTLY else 2
-    refits = simulate_fits(likelihood, pilot, min(max(_WORK // _cost(likelihood), fewest), 50), rng)
-    rows, simulated = misfits_of(likelihood, found), np.array([misfits_of(*refit) for refit in refits])
-    shot_noise = 2 * fetch(((expected / (expected + _FLOOR)) ** 2).sum(axis=-1))
+    runs, rows = min(max(_WORK // _cost(likelihood), fewest), 50), misfits_of(likelihood, found)
+    simulated = np.array(simulate_fits(likelihood, expected, runs, rng, misfits_of))
+    shot_noise = (
+        2 * blocks.reduced(lambda means: [((means / (means + _FLOOR)) ** 2).sum(axis=-1)], expected)[0]
+    )
     whole = _whole_tail(likelihood, float(rows.sum()), simulated.sum(axis=1), float(shot_noise.sum()))
     if len(rows) < 3**4:  # among so few bases, one that is wrong stands out in the sum
         return whole
@@ -68,17 +74,30 @@ def _whole_tail(likelihood: Likelihood, misfit: float, misfits: Reals, shot_nois
 
 
 def simulate_fits(
-    likelihood: Likelihood, matrix: Array, runs: int, rng: np.random.Generator
-) -> Iterator[tuple[Likelihood, Maximum]]:
-    """Repeat the experiment on X, with its calibration, and yield each likelihood with its maximum."""
-    expected = fetch(likelihood.means(matrix))
-    for _ in range(runs):
-        observed = _draw(likelihood, expected, rng)
-        counts = replace(likelihood.counts, observed=observed) if observed.any() else likelihood.counts
-        readout = likelihood.readout and likelihood.readout.recalibrated(rng)
-        simulated = likelihood.of(counts, readout)
+    likelihood: Likelihood,
+    expected: Array,
+    runs: int,
+    rng: np.random.Generator,
+    figure: Callable[[Likelihood, Maximum], Result],
+) -> list[Result]:
+    """Repeat the experiment, with its calibration, and return a figure of each likelihood and its maximum.
+
+    Args:
+        likelihood: That of the real counts.
+        expected: The means of the simulated ones.
+        runs: How many repeats. Costly ones run side by side.
+        rng: Draws them.
+        figure: What to keep of each.
+    """
+
+    def refit(rng: np.random.Generator) -> Result:
+        simulated = _repeated(likelihood, expected, rng)
         # The certificate is loose by far more than a factor of d, so this leaves well under a nat.
-        yield simulated, maximise(simulated, likelihood.dimension**2 / 16)
+        return figure(simulated, maximise(simulated, likelihood.dimension**2 / 16))
+
+    costly = _cost(likelihood) >= _WORK
+    worth = costly and likelihood.device is None
+    return threads.side_by_side(refit, rng.spawn(runs) if costly else [rng] * runs, worth)
 
 
 def _cost(likelihood: Likelihood) -> int:
@@ -87,14 +106,26 @@ def _cost(likelihood: Likelihood) -> int:
     )
 
 
-def _draw(likelihood: Likelihood, expected: Reals, rng: np.random.Generator) -> Reals:
+def _repeated(likelihood: Likelihood, expected: Array, rng: np.random.Generator) -> Likelihood:
+    counts, readout = likelihood.counts, likelihood.readout
     if not likelihood.fixed_totals:
-        return rng.poisson(expected).astype(float)
-    shots = np.ceil(likelihood.counts.observed.sum(axis=1) - 1e-6).astype(np.int64)
-    return draw_shots(shots, expected, rng)
+        observed = rng.poisson(fetch(expected)).astype(float)
+    else:
+        totals = fetch(likelihood.rates[:, 0]) / likelihood.measurement.inputs
+        totals = totals if likelihood.plain else counts.observed.sum(axis=1)
+        observed = draw_shots(shots := np.ceil(totals - 1e-6).astype(np.int64), expected, rng)
+        if likelihood.plain and (shots == totals).all() and (readout is None or readout.shots is None):
+            return likelihood.redrawn(observed)
+    counts = replace(counts, observed=fetch(observed)) if observed.any() else counts
+    return likelihood.of(counts, readout and readout.recalibrated(rng))
 
 
 def misfits_of(likelihood: Likelihood, found: Maximum) -> Reals:
     """Return the misfit of each basis, or one of all general effects."""
-    observed, means = likelihood.observed, likelihood.means(likelihood.unwhiten(found.whitened))
-    return fetch((((observed - means) ** 2 - observed) / (means + _FLOOR)).sum(axis=-1)).reshape(-1)
+
+    def misfits(means: Array, observed: Array) -> list[Array]:
+        return [(((observed - means) ** 2 - observed) / (means + _FLOOR)).sum(axis=-1)]
+
+    return blocks.reduced(
+        misfits, likelihood.means(likelihood.unwhiten(found.whitened)), likelihood.observed
+    )[0]

@@ -18,11 +18,13 @@ from ketlearn.state.estimators.mle import Maximum, Progress, default_gap, maximi
 from ketlearn.state.estimators.noise import Noise
 from ketlearn.state.estimators.span import Span, span_of
 
+_LEAST_ON_DEVICE = 2**15  # outcomes. With fewer, a whole refit on the host takes as long as a few steps there
+
 
 class Inference:
     """Each part is computed when first asked for. None depends on which estimate the user chose.
 
-    The fits, and the refits of the test, run on the device of `solver`. The intervals are the host's.
+    The fits run on the device of `solver`, and so do the refits and the intervals unless the table is small.
     """
 
     def __init__(
@@ -30,6 +32,7 @@ class Inference:
     ) -> None:
         self._solver, self.seed, self._gap, self._progress = solver, seed, gap, progress
         self.likelihood = solver.on_host()
+        self._tables = solver if solver.counts.observed.size >= _LEAST_ON_DEVICE else self.likelihood
 
     @cached_property
     def found(self) -> Maximum:
@@ -85,8 +88,9 @@ class Inference:
         """The chance of a misfit this large, if some state gave the pooled counts."""
         # How far a fit lowers the misfit depends on the true spectrum. That of the maximum is too wide, and
         # the regularised one, being the best for imperfect eigenvectors, too narrow.
-        between = (self.regularised + self._solver.unwhiten(self.found.whitened)) / 2
-        return goodness.p_value(self._solver, self.found, between, self.seed)
+        found = self.found if self._tables is self._solver else self.maximum
+        between = (self._pilot + self._tables.unwhiten(found.whitened)) / 2
+        return goodness.p_value(self._tables, found, between, self.seed)
 
     @property
     def p_value(self) -> float:
@@ -105,9 +109,13 @@ class Inference:
             return []
         return find_causes(self.likelihood, self.maximum, self.noise)
 
+    @property
+    def _pilot(self) -> Array:
+        return self.regularised if self._tables is self._solver else fetch(self.regularised)
+
     @cached_property
     def _intervals(self) -> Intervals:
-        return Intervals(self.likelihood, fetch(self.regularised), self.span.hidden, self.seed)
+        return Intervals(self.likelihood, fetch(self.regularised), self.span.hidden, self.seed, self._tables)
 
     def _most_infidelity(self) -> float:
         return self._infidelity
@@ -115,10 +123,10 @@ class Inference:
     @cached_property
     def _infidelity(self) -> float:
         """About the most infidelity between the estimate and the truth, from refits of simulated counts."""
-        rng, likelihood = np.random.default_rng(self.seed), self._solver
-        refits = goodness.simulate_fits(
-            likelihood, self.regularised, 8 if likelihood.dimension < 64 else 2, rng
-        )
-        return max(
-            1 - density.fidelity(other.state(best.whitened), self._intervals.rho) for other, best in refits
-        )
+        rng, likelihood, rho = np.random.default_rng(self.seed), self._tables, self._intervals.rho
+
+        def infidelity(other: Likelihood, best: Maximum) -> float:
+            return 1 - density.fidelity(other.state(best.whitened), rho)
+
+        runs = 8 if likelihood.dimension < 64 else 2
+        return max(goodness.simulate_fits(likelihood, likelihood.means(self._pilot), runs, rng, infidelity))

@@ -5,7 +5,8 @@ not, and its variance is known. The fitted state only chooses the weights, which
 """
 
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,10 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaincinv, ndtr
 
+from ketlearn.core import blocks, threads
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import overlap
+from ketlearn.core.devices import Array, fetch, namespace, put
 from ketlearn.state.estimate import Z_95
-from ketlearn.state.estimators.design import Design
+from ketlearn.state.estimators.design import Design, is_small
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.posterior import Reach
 
@@ -88,26 +91,48 @@ class Intervals:
         pilot: A regularised estimate of X, which chooses the weights.
         hidden: Marks the Pauli strings that were not measured, as [z, x].
         seed: For the probes of the noise in a large matrix.
+        tables: The same likelihood on the device that is to work on the tables. By default, the host does.
+
+    Attributes:
+        tables: That likelihood.
+        expected: The counts that the pilot expects, on its device.
+        weighting: The variance by which least squares weighs each count, on its device.
     """
 
     def __init__(
-        self, likelihood: Likelihood, pilot: Complexes, hidden: NDArray[np.bool_], seed: int
+        self,
+        likelihood: Likelihood,
+        pilot: Complexes,
+        hidden: NDArray[np.bool_],
+        seed: int,
+        tables: Likelihood | None = None,
     ) -> None:
         self.likelihood, self.pilot, self._hidden, self._seed = likelihood, pilot, hidden, seed
         self._intensity = float(pilot.trace().real)
         self.rho: Complexes = pilot / self._intensity
-        self.means: Reals = likelihood.means(pilot)
+        self.tables = tables = likelihood if tables is None or is_small(likelihood) else tables
+        self.expected: Array = tables.means(put(pilot, tables.device))
         self._weighted = (
-            self.means.size <= _MOST_WEIGHTED and likelihood.dimension <= _MOST_WEIGHTED_DIMENSION
+            likelihood.observed.size <= _MOST_WEIGHTED and likelihood.dimension <= _MOST_WEIGHTED_DIMENSION
         )
         self._noise: ExtraNoise | None = None
         self._twin: Intervals | None = None  # with the same weights, which does the costly work for both
-        self._extra: Reals | float = 0.0
-        self._shot_variances: Reals = likelihood.observed
-        self.variances: Reals = likelihood.rates / likelihood.dimension + 1e-300
+        self._extra: Array | float = 0.0
+        self._shot_variances: Array = tables.observed
+        self.weighting: Array = tables.rates / likelihood.dimension + 1e-300
         if self._weighted:
-            self.variances = self.means + _MIXED * self.variances + _FLOOR
-        self.design = Design(likelihood, self.variances if self._weighted else None)
+            self.weighting = self.expected + _MIXED * self.weighting + _FLOOR
+        self.design = Design(tables, self.weighting if self._weighted else None)
+
+    @cached_property
+    def means(self) -> Reals:
+        """The counts that the pilot expects, on the host."""
+        return fetch(self.expected)
+
+    @cached_property
+    def variances(self) -> Reals:
+        """The `weighting`, on the host."""
+        return fetch(self.weighting)
 
     def under(self, noise: ExtraNoise) -> "Intervals":
         """Return the estimates under more noise, with weights that allow for it."""
@@ -116,47 +141,54 @@ class Intervals:
         if not self._weighted or noise.variances is None:
             other._twin = self
             return other
-        for name in ("correction", "unbiased", "_errors"):
+        for name in ("variances", "correction", "unbiased", "_errors"):
             vars(other).pop(name, None)
-        other._extra, other.variances = noise.variances, self.variances + noise.variances
-        other.design = Design(self.likelihood, other.variances, noise.covariances)
+        other._extra = put(noise.variances, self.tables.device)
+        other.weighting = self.weighting + other._extra
+        other.design = Design(self.tables, other.weighting, noise.covariances)
         return other
 
     def supposing(self, rho: Complexes) -> "Intervals":
         """Return the estimates with the weights that suit another state."""
-        other = Intervals(self.likelihood, rho * self._intensity, self._hidden, self._seed)
+        other = Intervals(self.likelihood, rho * self._intensity, self._hidden, self._seed, self.tables)
         return other if self._noise is None else other.under(self._noise)
 
     def as_expected(self) -> "Intervals":
         """Return the estimates with `errors` from the counts that the pilot expects, and not those seen."""
         other = copy(self)
         vars(other).pop("_errors", None)
-        other._shot_variances, other._twin = self.means, None
+        other._shot_variances, other._twin = self.expected, None
         return other
 
     def linear(self, observable: Complexes) -> Sum:
         """Return the unbiased estimate of tr(O rho)."""
-        likelihood, observed = self.likelihood, self.likelihood.observed
-        value = overlap(observable, self.rho)
+        value, xp = overlap(observable, self.rho), namespace(self.expected)
         weights = self.design.weights((observable - value * np.eye(len(observable))) / self._intensity)
-        if likelihood.fixed_totals:  # the total of each basis is fixed, and adds no noise
-            weights -= np.vecdot(weights, self.means)[:, None] / self.means.sum(axis=1, keepdims=True)
-        squares = weights**2 * observed
-        found = Sum(
-            centre=value + float(np.vdot(weights, observed - self.means)),
-            variance=float(squares.sum()) + self._calibration_variance(weights),
-            third=float(np.vdot(squares, weights)),
-            extremes=(float(weights.min()), float(weights.max())),
-        )
+
+        def moments(weights: Array, observed: Array, means: Array) -> list[Array]:
+            if self.likelihood.fixed_totals:  # the total of each basis is fixed, and adds no noise
+                weights -= (xp.vecdot(weights, means) / means.sum(axis=1))[:, None]
+            squares = weights**2 * observed
+            sums = [
+                xp.vecdot(weights, observed - means).sum(),
+                squares.sum(),
+                xp.vecdot(squares, weights).sum(),
+            ]
+            return [number[None] for number in (*sums, weights.min(), weights.max())]
+
+        *sums, least, most = blocks.reduced(moments, weights, self.tables.observed, self.expected)
+        shift, variance, third = (float(each.sum()) for each in sums)
+        variance += self._calibration_variance(weights)
+        found = Sum(value + shift, variance, third, (float(least.min()), float(most.max())))
         if self._noise is None:
             return found
         low, high = found.interval()
-        return replace(found, reach=self._noise.reach(weights, ((high - low) / 2 / Z_95) ** 2))
+        return replace(found, reach=self._noise.reach(fetch(weights), ((high - low) / 2 / Z_95) ** 2))
 
     @cached_property
     def correction(self) -> Complexes:
         """What least squares adds to the pilot."""
-        return np.asarray(self.design.estimate(self.likelihood.observed - self.means))
+        return fetch(self.design.estimate(blocks.mapped(operator.sub, self.tables.observed, self.expected)))
 
     @cached_property
     def unbiased(self) -> Complexes:
@@ -210,12 +242,9 @@ class Intervals:
 
         Where the matrix is small, they are made to have exactly the right covariance.
         """
-        shape = self.means.shape
         if self.design.gain is None:
-            spreads = np.sqrt(self._shot_variances + self._extra)
-            count = int(np.clip(_DRAWN_OUTCOMES // spreads.size, _FEWEST_DRAWS, _MOST_DRAWS))
-            signs = (2 * rng.integers(2, size=shape, dtype=np.int8) - 1 for _ in range(count))
-            return np.array([self.response(spreads * each) for each in signs])
+            count = int(np.clip(_DRAWN_OUTCOMES // self.likelihood.observed.size, _FEWEST_DRAWS, _MOST_DRAWS))
+            return np.array([self._of_unit_trace(moved) for moved in self._probes(count, rng, fetch)])
         axes = np.array(list(self.errors()))
         mixes = rng.normal(size=(_MOST_DRAWS, len(axes)))
         if len(axes) <= len(mixes):
@@ -224,23 +253,45 @@ class Intervals:
 
     def response(self, change: Reals) -> Complexes:
         """Return how a small change of the counts moves the least-squares matrix of unit trace."""
-        moved = self.design.estimate(self.centred(change))
-        return np.asarray((moved - moved.trace().real * self.rho) / self._intensity)
+        return self._of_unit_trace(fetch(self.design.estimate(put(self.centred(change), self.tables.device))))
 
     def centred(self, changes: Reals) -> Reals:
         """Return changes to the counts, less what they add to each basis's shots, which are fixed."""
+        return np.asarray(self._centred(changes, self.means, self.likelihood.rates))
+
+    def _centred(self, changes: Array, means: Array, rates: Array) -> Array:
         if not self.likelihood.fixed_totals:
             return changes
-        rates = self.likelihood.rates  # which differ within a basis if its detectors do
-        added = (changes / rates).sum(axis=-1) / (self.means / rates).sum(axis=-1)
-        return np.asarray(changes - added[..., None] * self.means)
+        even = rates.shape[1] == 1  # or else the detectors of a basis differ
+        added, shots = ((table if even else table / rates).sum(axis=-1) for table in (changes, means))
+        return changes - (added / shots)[..., None] * means
 
-    def _calibration_variance(self, weights: Reals) -> float:
+    def _of_unit_trace(self, moved: Complexes) -> Complexes:
+        return np.asarray((moved - moved.trace().real * self.rho) / self._intensity)
+
+    def _probes(self, count: int, rng: np.random.Generator, keep: Callable[[Array], Array]) -> list[Array]:
+        """Return what to `keep` of the moves of the least-squares matrix, as each count moves by its spread."""
+        tables, large = self.tables, self.likelihood.observed.size >= _DRAWN_OUTCOMES
+
+        def noise(means: Array, signs: Array, variances: Array, extra: Array, rates: Array) -> Array:
+            return self._centred((variances + extra) ** 0.5 * signs, means, rates)
+
+        def probe(rng: np.random.Generator) -> Array:
+            signs = blocks.random_signs(self.expected, rng)
+            moves = blocks.mapped(
+                noise, self.expected, signs, self._shot_variances, self._extra, tables.rates
+            )
+            return keep(self.design.estimate(moves))
+
+        rngs = rng.spawn(count) if large else [rng] * count
+        return threads.side_by_side(probe, rngs, large and tables.device is None)
+
+    def _calibration_variance(self, weights: Array) -> float:
         likelihood, readout = self.likelihood, self.likelihood.readout
         if readout is None or readout.shots is None:
             return 0.0
         true = likelihood.counts.measurement.probabilities(self.pilot)
-        return readout.calibration_variance((weights * likelihood.rates).T @ true)
+        return readout.calibration_variance((fetch(weights) * likelihood.rates).T @ true)
 
     @cached_property
     def _errors(self) -> Reals:
@@ -248,8 +299,8 @@ class Intervals:
         if self._twin is not None:
             return self._twin._errors
         observed, fixed = self.likelihood.observed, self.likelihood.fixed_totals
-        spreads = np.sqrt(self._shot_variances + self._extra)
         if self.design.gain is not None:
+            spreads = np.sqrt(self._shot_variances + self._extra)
             responses = self.design.gain.reshape(-1, *observed.shape) * len(self.rho)
             if fixed:
                 responses -= (np.vecdot(responses, self.means) / self.means.sum(axis=1))[..., None]
@@ -260,10 +311,11 @@ class Intervals:
                 covariance += slopes.T @ off @ slopes
             values, vectors = np.linalg.eigh(covariance)
             return np.asarray((vectors * np.sqrt(values.clip(0))).T[1:].copy())
-        rng, probes = np.random.default_rng(self._seed), []
-        for _ in range(16 if observed.size < 2**16 else 6):
-            noise = self.centred(spreads * (2 * rng.integers(2, size=observed.shape, dtype=np.int8) - 1))
-            probes.append(self.likelihood.operators.decompose(self.design.estimate(noise)).ravel())
+        probes = self._probes(
+            16 if observed.size < 2**16 else 6,
+            np.random.default_rng(self._seed),
+            lambda moved: fetch(self.likelihood.operators.decompose(moved)).ravel(),
+        )
         return self._normalised(np.array(probes)) / math.sqrt(len(probes))
 
     def _normalised(self, errors: Reals) -> Reals:

@@ -6,17 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
+from ketlearn.core import blocks
 from ketlearn.core.arrays import Complexes, Reals
-from ketlearn.core.density import hermitian_part, trace
+from ketlearn.core.density import from_spectrum, hermitian_part, trace
 from ketlearn.core.devices import Array, Device, fetch, identity, namespace, put
 from ketlearn.core.eigen import Eigen
 from ketlearn.state.corrections import Corrections
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats.kwiat.effects import CROSSTALK
 from ketlearn.state.measurements import Measurement, Ratio
-from ketlearn.state.measurements.gradients import Gradient
+from ketlearn.state.measurements.gradients import Gradient, OfBases
 from ketlearn.state.models.density import UNCONSTRAINED, DensityMatrix
 from ketlearn.state.readout import Readout
+
+_LARGE_TABLE, _LARGE_DIMENSION = 2**17, 2**8  # from which `signals` forms no matrix in double precision
 
 
 class Likelihood:
@@ -67,6 +70,13 @@ class Likelihood:
     def of(self, counts: Counts, readout: Readout | None) -> "Likelihood":
         """Return the likelihood of other counts, or of another readout, with all else the same."""
         return Likelihood(counts, readout, self.efficiency, self.device, self.model)
+
+    def redrawn(self, observed: Array) -> "Likelihood":
+        """Return the likelihood of other `plain` counts with the same totals. `counts` stay the old ones."""
+        other = copy(self)
+        vars(other).pop("averages", None)
+        other.observed = observed
+        return other
 
     @cached_property
     def whitening(self) -> Array | None:
@@ -137,7 +147,7 @@ class Likelihood:
         """The real numbers that fix X: d², less the constraints."""
         return self.dimension**2 - (0 if self.model.fixed is None else int(self.model.fixed.sum()))
 
-    @property
+    @cached_property
     def directions(self) -> int:
         """A bound on how many of those were measured."""
         if self.coverage is not None:
@@ -217,10 +227,37 @@ class Likelihood:
 
     def signal(self, matrix: Array) -> Array:
         """Return the counts that a positive X is expected to give, without accidentals."""
-        signal = self.measurement.probabilities(matrix)
-        signal[signal < 0] = 0
-        signal *= self.rates
+
+        def scale(chances: Array, rates: Array) -> None:
+            chances[chances < 0] = 0
+            chances *= rates
+
+        blocks.by_rows(scale, signal := self.measurement.probabilities(matrix), self.rates)
         return signal
+
+    def signals(self, vectors: Array, weights: Reals, floors: Reals, places: Array) -> tuple[Array, Reals]:
+        """Return the `signal` at some flat places of each matrix Σ_i w_i |v_i><v_i| + floor I, and its sum.
+
+        Args:
+            vectors: The v_i, as unit columns.
+            weights: w, as [matrix, i].
+            floors: One for each matrix.
+            places: In the flattened table.
+        """
+        large = self.counts.observed.size >= _LARGE_TABLE or self.dimension >= _LARGE_DIMENSION
+        quick = self.gradient() if large and self.plain and self.coverage is not None else None
+        if isinstance(quick, OfBases):
+            rates = self.rates[places // self.dimension, 0]
+            white = 1 if self.readout is None else self.readout.matrix.sum(axis=1)[places % self.dimension]
+            chances = quick.chances(vectors, weights, places) + floors[:, None] * white
+            return chances.clip(0) * rates, self.total * (weights.sum(axis=1) + floors * self.dimension)
+        rows, sums = [], []
+        for own, floor in zip(weights, floors.tolist(), strict=True):
+            signal = self.signal(from_spectrum(own, vectors, floor))
+            rows.append(signal.take(places))
+            sums.append(signal.sum())
+        xp = namespace(vectors)
+        return xp.stack(rows), fetch(xp.stack(sums))
 
     def means(self, matrix: Array) -> Array:
         """Return the expected counts, given X."""

@@ -58,10 +58,9 @@ class Noise:
 
     def __init__(self, intervals: Intervals, found: Maximum, rejected: Callable[[], bool]) -> None:
         likelihood = intervals.likelihood
-        self._variances, self._fixed_totals = intervals.variances, likelihood.fixed_totals
+        self._intervals, self._fixed_totals = intervals, likelihood.fixed_totals
         self._design, self.complete = intervals.design, likelihood.directions >= likelihood.parameters
         self.redundancy, self.sweeps = Redundancy(intervals), sweeps_of(likelihood)
-        self.apparatus = Faults(likelihood, intervals.pilot, intervals.means)
         strain = find_strain(intervals, self.redundancy, found)
         self.strain = strain if strain is not None and rejected() else None
         self.scatter, readout = Scatter(), likelihood.readout
@@ -75,6 +74,11 @@ class Noise:
             self.scatter = Scatter.measured(self.redundancy, self.apparatus)
         elif self.redundancy.freedom < 1 and self.sweeps is not None and not likelihood.fixed_totals:
             self.scatter = self._ramp(self.sweeps)
+
+    @cached_property
+    def apparatus(self) -> Faults:
+        """The disturbances that could have acted."""
+        return Faults(self._intervals.likelihood, self._intervals.pilot, self._intervals.means)
 
     def _ramp(self, sweeps: Sweeps) -> Scatter:
         """Take a rate that moves from sweep to sweep as moving within them, where no setting can show it."""
@@ -150,7 +154,7 @@ class Noise:
         if self.sweeps is None or not self.apparatus.small:
             return []
         slopes = [*self.apparatus.turns, self.apparatus.blurs.sum(axis=0)]
-        return [self.sweeps.along(slope / self._variances) for slope in slopes]
+        return [self.sweeps.along(slope / self._intervals.variances) for slope in slopes]
 
     @cached_property
     def repeats_p_value(self) -> float:
@@ -172,7 +176,7 @@ class Noise:
         sweeps = self.sweeps
         if sweeps is None or self._fixed_totals:
             return None
-        moves, variances = sweeps.deviations[:_PROJECTED], sweeps.gathered(self._variances[None])
+        moves, variances = sweeps.deviations[:_PROJECTED], sweeps.gathered(self._intervals.variances[None])
         scrambled = moves * np.random.default_rng(0).choice([-1, 1], moves.shape)
         left, if_flicker = (
             (np.square(tables - sweeps.gathered(self._design.fitted(tables))) / (variances + 1e-300)).sum()

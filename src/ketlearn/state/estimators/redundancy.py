@@ -10,7 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
+from ketlearn.core import blocks
 from ketlearn.core.arrays import Integers, Reals
+from ketlearn.core.devices import Array, fetch, put
 from ketlearn.state.estimators.disturbances import Disturbance
 from ketlearn.state.estimators.intervals import Intervals
 
@@ -27,7 +29,6 @@ class Redundancy:
     """The residuals of weighted least squares, in units of shot noise.
 
     Attributes:
-        scores: The residual of each count.
         exact: Whether they are few enough for their whole covariance to be handled.
         freedom: Their degrees of freedom.
         squares: The sum of their squares.
@@ -36,20 +37,42 @@ class Redundancy:
 
     def __init__(self, intervals: Intervals) -> None:
         likelihood = self._likelihood = intervals.likelihood
-        self._design, self._means, self._variances = intervals.design, intervals.means, intervals.variances
-        self._centred = intervals.centred
-        self.exact = self._design.gain is not None and self._means.size <= _MOST_EXACT
-        self._watched = np.count_nonzero(np.broadcast_to(likelihood.rates, self._means.shape))
+        self._intervals, self._design, self._centred = intervals, intervals.design, intervals.centred
+        self._size = likelihood.observed.size
+        self.exact = self._design.gain is not None and self._size <= _MOST_EXACT
+        self._watched = np.count_nonzero(likelihood.rates) * (self._size // likelihood.rates.size)
         self.freedom, self.squares, self.ratio = self._count_freedom(), 0.0, 1.0
         self._share = self.freedom / self._watched
         if self.freedom < 0.5:
             return
-        self.scores = likelihood.observed - self._means
-        self.scores -= likelihood.measurement.probabilities(intervals.correction) * likelihood.rates
-        self.scores /= np.sqrt(self._variances)
-        expected = self._share * float((likelihood.observed / self._variances).sum())
-        self.squares = float(np.vdot(self.scores, self.scores))
-        self.ratio = self.squares / expected
+        tables = intervals.tables
+
+        def sums(scores: Array, observed: Array, means: Array, variances: Array, rates: Array) -> list[Array]:
+            scores[:] = (observed - means - scores * rates) * variances**-0.5
+            squares, shares = scores**2, observed / variances
+            # A count where few were expected is its own variance.
+            parts = [squares, shares, squares / shares.clip(1.0)]
+            return [part.sum(axis=1) if likelihood.fixed_totals else part.ravel() for part in parts]
+
+        self._scores = tables.measurement.probabilities(put(intervals.correction, tables.device))
+        squares, shares, self._misfits = blocks.reduced(
+            sums, self._scores, tables.observed, intervals.expected, intervals.weighting, tables.rates
+        )
+        self.squares = float(squares.sum())
+        self.ratio = self.squares / (self._share * float(shares.sum()))
+
+    @cached_property
+    def scores(self) -> Reals:
+        """The residual of each count."""
+        return fetch(self._scores)
+
+    @property
+    def _means(self) -> Reals:
+        return self._intervals.means
+
+    @property
+    def _variances(self) -> Reals:
+        return self._intervals.variances
 
     @property
     def suspect(self) -> bool:
@@ -59,7 +82,7 @@ class Redundancy:
         if self.ratio > 1 + min(max(math.sqrt(2 / self.freedom), _TOLERANCE), _ROUGHNESS):
             return True
         misfits = self._misfits
-        return bool(chdtrc(self._means.size / len(misfits), misfits.max()) * len(misfits) < 0.01)
+        return bool(chdtrc(self._size / len(misfits), misfits.max()) * len(misfits) < 0.01)
 
     @property
     def certain(self) -> bool:
@@ -121,13 +144,6 @@ class Redundancy:
         return effect[seen] / freedom[seen], freedom[seen], squares[seen]
 
     @cached_property
-    def _misfits(self) -> Reals:
-        """The squared scores of each setting. A count where few were expected is its own variance."""
-        observed = self._likelihood.observed
-        squares = self.scores**2 / np.maximum(observed / self._variances, 1)
-        return np.asarray(squares.sum(axis=1) if self._likelihood.fixed_totals else squares.ravel())
-
-    @cached_property
     def _contrasts(self) -> Reals:
         """The sums of counts that no matrix changes, as [contrast, count], with unit covariance."""
         size = self._means.size
@@ -145,7 +161,7 @@ class Redundancy:
     def _count_freedom(self) -> float:
         """Return the counts, less the directions of X that they measure and the totals that are fixed."""
         likelihood = self._likelihood
-        free = self._watched - (len(self._means) - 1 if likelihood.fixed_totals else 0)
+        free = self._watched - (len(likelihood.observed) - 1 if likelihood.fixed_totals else 0)
         if likelihood.coverage is not None:
             return float(free - likelihood.directions)
         if (rank := self._design.rank) is not None:

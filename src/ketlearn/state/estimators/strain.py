@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
+from ketlearn.core import blocks
 from ketlearn.core.arrays import Reals
 from ketlearn.core.density import from_spectrum
+from ketlearn.core.devices import put
 from ketlearn.core.eigen import eigenvalues
 from ketlearn.state.estimate import Z_95
 from ketlearn.state.estimators.disturbances import Disturbance
@@ -48,13 +50,18 @@ class Strain:
 
 def find_strain(intervals: Intervals, redundancy: Redundancy, found: Maximum) -> Strain | None:
     """Return the strain, if it seems more than the scatter of the settings accounts for."""
-    likelihood = intervals.likelihood
-    misses = likelihood.observed - likelihood.means(likelihood.unwhiten(found.whitened))
-    excess = float((misses**2 / intervals.variances).sum()) - redundancy.squares
+    likelihood, whitened = intervals.tables, put(found.whitened, intervals.tables.device)
+    misfits = blocks.reduced(
+        lambda means, observed, variances: [((observed - means) ** 2 / variances).sum(axis=-1)],
+        likelihood.means(likelihood.unwhiten(whitened)),
+        likelihood.observed,
+        intervals.weighting,
+    )
+    excess = float(misfits.sum()) - redundancy.squares
     scaled = max(excess, 0) / _CURVATURE / max(redundancy.ratio, 1)
     if chdtrc(1, scaled) > _LEVEL:
         return None
-    rank = np.count_nonzero(eigenvalues(found.whitened) > 0.1 / likelihood.total)
+    rank = np.count_nonzero(eigenvalues(whitened) > 0.1 / likelihood.total)
     nulls = max(likelihood.size - int(rank), 1) ** 2
     if chdtrc(nulls, scaled) > _LEVEL:
         return None

@@ -36,6 +36,14 @@ class Gradient(ABC):
         """Hear how far the ascent has come."""
 
 
+class OfBases(Gradient):
+    """The gradient for whole Pauli bases, whose way to the probabilities also serves other factors."""
+
+    @abstractmethod
+    def chances(self, vectors: Complexes, weights: Reals, places: Integers) -> Reals:
+        """Return the probabilities at some flat places, under Σ_i w_i |v_i><v_i| for each row w of `weights`."""
+
+
 class SmallEffects(Gradient):
     """Small effects in one compiled pass, where NumPy's calls would cost more than their arithmetic."""
 
@@ -77,14 +85,14 @@ def _small(
             gradient[row, i] = 0.5 * entry
 
 
-class Rotations(Gradient):
+class Rotations(OfBases):
     """Pauli bases, by rotating the rows into each and back. The cost is in proportion to bases times rank.
 
     A rotation is a phase on each amplitude, and then a real matrix on each third of the qubits.
     """
 
     def __init__(
-        self, bases: Integers, counts: Reals, readout: Readout | None, otherwise: Gradient | None
+        self, bases: Integers, counts: Reals, readout: Readout | None, otherwise: OfBases | None
     ) -> None:
         self._otherwise = otherwise
         qubits = counts.shape[1].bit_length() - 1
@@ -96,7 +104,7 @@ class Rotations(Gradient):
         self._frequencies = counts / counts.sum()
         self._readout = None if readout is None else readout.matrix
 
-    def at_rank(self, rank: int) -> Gradient | None:
+    def at_rank(self, rank: int) -> OfBases | None:
         bases, dimension = self._frequencies.shape
         return self if bases * (rank + 4) < dimension * (2 + rank / 100) else self._otherwise
 
@@ -110,6 +118,15 @@ class Rotations(Gradient):
             return np.asarray(slack[basis])
 
         return self._apply(factor.T, weights).T, slack
+
+    def chances(self, vectors: Complexes, weights: Reals, places: Integers) -> Reals:
+        if (other := self.at_rank(vectors.shape[1] // len(weights))) not in (self, None):
+            return other.chances(vectors, weights, places)  # type: ignore[union-attr]
+        columns, twice, tables = np.ascontiguousarray(vectors), weights.repeat(2, axis=1).T, []
+        for phases, thirds in zip(self._phases, self._thirds, strict=True):
+            true = np.square(_rotate(thirds, (columns * phases).view(float))) @ twice
+            tables.append(true if self._readout is None else self._readout @ true)
+        return np.ascontiguousarray(np.concatenate(tables)[places].T)
 
     def favour(self, columns: Complexes) -> Complexes:
         """Multiply columns by the sum of each outcome's projector times its frequency."""

@@ -37,6 +37,11 @@ class Walk:
         self._pass(_DOWN, table)(coefficients)
         return table
 
+    def expander(self, shape: tuple[int, ...], dtype: type) -> Callable[[Floats], Floats]:
+        """Return the map from a matrix, held as in `excess`, to its table. Each result overwrites the last."""
+        run = self._pass(_DOWN, table := aligned(shape, dtype), matrices=True)
+        return lambda matrix: (run(matrix), table)[1]
+
     def contract(self, table: Reals) -> Reals:
         """Return the adjoint of `expand`."""
         return self._pass(_UP, table)(None)
@@ -65,7 +70,7 @@ class Walk:
             (sites.TO_PAULI if matrices else sites.AS_THEY_ARE).astype(kind),
         )
         back, signs = there.T.copy(), sites.signs(qubits, kind) if matrices else None
-        shots = table.sum(axis=1) if matrices else np.zeros(bases, kind)
+        shots = table.sum(axis=1) if matrices and way & _UP else np.zeros(bases, kind)
         # Each share repeats the top of the tree, which costs as much as several d² outcomes.
         worth = table.size // max(_SHARE, 6 * size)
         shares = (
@@ -84,7 +89,7 @@ class Walk:
         def run(square: Floats | None) -> Floats:
             if square is not None:
                 sites.reorder(np.require(square, kind, "W").ravel(), top, spare, there, qubits, False)
-                if matrices:
+                if signs is not None:
                     np.multiply(top, signs, out=top)
             if len(shares) == 1:
                 visit(0)
@@ -92,7 +97,7 @@ class Walk:
                 threads.each(visit, range(len(shares)))
                 for other in sums[1:] if way & _UP else ():
                     np.add(first, other, out=first)
-            if matrices:
+            if signs is not None and way & _UP:
                 np.multiply(first, signs, out=first)
             if way & _UP:
                 sites.reorder(first, flat, spare, back, qubits, True)

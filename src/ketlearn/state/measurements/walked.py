@@ -11,18 +11,19 @@ from collections.abc import Callable
 import numpy as np
 
 from ketlearn.core import threads
-from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.arrays import Complexes, Integers, Reals
 from ketlearn.core.packs import Floats
-from ketlearn.state.measurements.gradients import Gradient
+from ketlearn.state.measurements.gradients import OfBases
 from ketlearn.state.measurements.walk import Walk
 
 _LEAST_DIMENSION, _MOST_COUNTS = 64, 1e10  # for single precision
 _COMPARED = 5e-5  # the residual at which rounding is measured
 _MARGIN = 3.0  # times that rounding: the least residual that is left to single precision
+_MOST_TABLES = 4  # that are filled at once, each by a thread
 _PATIENCE = 40  # steps in which the residual must fall by a third
 
 
-class Walked(Gradient):
+class Walked(OfBases):
     """Goes over to double precision once the residual nears the rounding of single, or stops falling."""
 
     def __init__(self, walk: Walk, counts: Reals) -> None:
@@ -46,6 +47,20 @@ class Walked(Gradient):
         gradient = pull.T.astype(self.dtype, order="C")
         gradient *= -0.5 / self._total
         return gradient, np.array([math.sqrt(np.vdot(excess, excess)) / self._total])
+
+    def chances(self, vectors: Complexes, weights: Reals, places: Integers) -> Reals:
+        real, pair = (np.float32, np.complex64) if self._single else (np.float64, np.complex128)
+        columns, table = vectors.astype(pair), np.empty((len(weights), len(places)))
+
+        def fill(share: slice) -> None:
+            expand = self._walk.expander(self._counts.shape, real)
+            for row, own in zip(table[share], weights[share].astype(real), strict=True):
+                used = columns.compress(own != 0, axis=1)
+                mixed = (used * own[own != 0]).view(real) @ (used * (1 + 1j)).view(real).T
+                row[:] = expand(mixed).take(places)
+
+        threads.each(fill, threads.shares(len(weights), min(threads.available(), _MOST_TABLES)))
+        return table
 
     def follow(self, residual: float, factor: Complexes) -> None:
         if not self._single:
