@@ -14,7 +14,7 @@ from ketlearn.core.errors import InputError
 
 if TYPE_CHECKING:
     from ketlearn.cli.pictures import Pictures
-    from ketlearn.process import Gate, GateSummary
+    from ketlearn.process import Gate, GateSummary, GateTracker
 
 _NAMES = "a name such as cz, cx, h, identity or 'rx(pi/2)', or a file with a unitary or OpenQASM"
 Target = Annotated[str | None, typer.Option(help=f"The gate to compare with: {_NAMES}.")]
@@ -104,7 +104,13 @@ def fit(
 
 
 def describe(
-    gate: "Gate", goal: Any, name: str | None, pictures: "Pictures | None", *, as_json: bool, label: str = ""
+    gate: "Gate | GateTracker",
+    goal: Any,
+    name: str | None,
+    pictures: "Pictures | None",
+    *,
+    as_json: bool,
+    label: str = "",
 ) -> "GateSummary":
     """Print a gate's summary, and draw it."""
     from ketlearn.cli.patterns import heading, label_facts

@@ -51,7 +51,7 @@ def show(
         check_table(table)
     builders: dict[str, Callable[[Archive], Any]] = dict.fromkeys(_STATES, _build_state)
     builders |= {kind: partial(_describe, module) for kind, module in _DESCRIBERS.items()}
-    saved = archive.load(path, builders | {"gate": _build_gate})
+    saved = archive.load(path, builders | dict.fromkeys(("gate", "gate tracker"), _build_gate))
     asked = questions.Questions(reduce, negativity, tangle, chsh, free)
     if isinstance(saved, tuple):
         if target or expect or pictures or asked:
@@ -109,9 +109,9 @@ def _build_state(archive: "Archive") -> Any:
 
 
 def _build_gate(archive: "Archive") -> Any:
-    from ketlearn.process import Gate
+    from ketlearn.process.saved import BUILDERS
 
-    return Gate.from_archive(archive)
+    return BUILDERS[archive.kind](archive)
 
 
 def _describe(module: str, archive: "Archive") -> Any:

@@ -1,4 +1,4 @@
-"""`ketlearn state track`, for one state or for one of each label."""
+"""The run of a `track` command, for one state or gate, or for one of each label."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence

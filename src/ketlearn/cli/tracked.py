@@ -1,16 +1,17 @@
-"""One state of `ketlearn state track`, with its history and its files."""
+"""One tracked state or gate of a command, with its history and its files."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ketlearn.cli.live import Drawing, LivePage
 from ketlearn.cli.pictures import Pictures
 from ketlearn.core.arrays import Complexes
 from ketlearn.report.history import History
 from ketlearn.report.html import Status
-from ketlearn.report.summary import summarise
+from ketlearn.report.summary import with_notes
 from ketlearn.state.records import Records
 from ketlearn.state.summary import Summary
 from ketlearn.state.tracking import Notes, Report, Watch
@@ -26,7 +27,7 @@ class TrackedState:
     """
 
     def __init__(
-        self, watch: Watch, goal: Complexes | None, name: str | None, below: float | None, *, drawn: bool
+        self, watch: Watch[Any], goal: Complexes | None, name: str | None, below: float | None, *, drawn: bool
     ) -> None:
         self.watch, self._goal, self._name, self._below = watch, goal, name, below
         self._noted, self._history = Notes(), History() if drawn else None
@@ -67,7 +68,7 @@ class TrackedState:
         """Return the summary of the finished run, with the `causes` of its last alarms if they are wanted."""
         ending = self.watch.ending
         notes = [*self._noted.listed(self.watch.tracker), *ending.notes]
-        summary = summarise(ending.finish(), self._goal, name=self._name, notes=notes)
+        summary = with_notes(ending.finish().summary(self._goal, name=self._name), notes)
         statements = with_alarms(summary.statements, self.watch.alarms if causes else ())
         return replace(summary, statements=statements, facts=summary.facts | {"when": self.watch.when})
 

@@ -1,6 +1,8 @@
 """What to fix in a gate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
@@ -8,7 +10,8 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.process.coherent import BestFidelity, NearestUnitary
 from ketlearn.process.representations import Dims, choi_ket, string_names
 from ketlearn.state.estimate import Estimate
-from ketlearn.state.estimators.result import Fit, curved_figure
+from ketlearn.state.estimators.curved import Curved
+from ketlearn.state.estimators.result import Fit
 
 
 @dataclass(frozen=True)
@@ -54,16 +57,30 @@ class ErrorBudget:
     unitary: Complexes = field(repr=False)
 
 
-def error_budget(state: Fit, target: Complexes, dims: Dims, most: int) -> ErrorBudget:
-    """Return the budget of a Choi state, with at `most` so many terms of each kind."""
+class ChoiState(Protocol):
+    """A Choi state whose linear figures have intervals: a `Fit`, or a tracker's at one moment."""
+
+    @property
+    def rho(self) -> Complexes: ...
+    def fidelity(self, ket: Complexes, /) -> Estimate: ...
+    def expect(self, observable: Complexes, /) -> Estimate: ...
+
+
+def error_budget(
+    state: ChoiState, curved: Callable[[Curved], Estimate], target: Complexes, dims: Dims, most: int
+) -> ErrorBudget:
+    """Return the budget of a Choi state, with at `most` so many terms of each kind.
+
+    `curved` gives a figure of that state which is not linear.
+    """
     nearest, names = NearestUnitary(state.rho, target, dims), string_names(dims)
     rates = np.vecdot(nearest.kets, nearest.kets @ state.rho.T).real
     angles = {names[k]: _angle(state, nearest, k) for k in _largest(np.abs(nearest.angles), most)}
     chances = {names[k]: state.fidelity(nearest.kets[k]) for k in _largest(rates, most)}
     return ErrorBudget(
         infidelity=state.fidelity(choi_ket(target)).scaled(-1, 1),
-        coherent=curved_figure(state, BestFidelity(nearest.unitary, target)),
-        incoherent=curved_figure(state, BestFidelity(nearest.unitary)).scaled(-1, 1),
+        coherent=curved(BestFidelity(nearest.unitary, target)),
+        incoherent=curved(BestFidelity(nearest.unitary)).scaled(-1, 1),
         hamiltonian=dict(sorted(angles.items(), key=lambda term: -abs(term[1].value))),
         pauli=dict(sorted(chances.items(), key=lambda term: -term[1].value)),
         unitary=nearest.unitary,
@@ -85,7 +102,7 @@ def virtual_z(state: Fit, target: Complexes, inputs: int) -> VirtualZ:
     return VirtualZ(found.value, found.low, found.high, before, np.angle(np.exp(1j * after)))
 
 
-def _angle(state: Fit, nearest: NearestUnitary, string: int) -> Estimate:
+def _angle(state: ChoiState, nearest: NearestUnitary, string: int) -> Estimate:
     """Return θ_P of the fitted matrix, with the interval of the unbiased sum of counts along its tangent.
 
     Positivity biases eigenvalues, and hardly eigenvectors. So this value has two thirds of the sum's error.

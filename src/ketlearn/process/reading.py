@@ -1,6 +1,6 @@
 """Read a gate's counts, with the reader of the state job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Unpack
 
@@ -11,7 +11,8 @@ from ketlearn.io.text import Source
 from ketlearn.process.counts import Counts
 from ketlearn.state.formats.groups import by_label
 from ketlearn.state.formats.options import Reading, ReadingOptions
-from ketlearn.state.read import read_whole
+from ketlearn.state.read import read_records, read_whole
+from ketlearn.state.records import Records
 
 
 def read_counts(
@@ -77,3 +78,19 @@ def read_groups(
         except InputError as error:
             raise InputError(f"Under {label!r}: {error}") from None
     return groups
+
+
+def read_rows(source: Source, **options: Unpack[ReadingOptions]) -> Iterator[Records]:
+    """Yield a gate's counts in their order, with their times, in constant memory.
+
+    Args:
+        source: As for `read_counts`. Each line of a pipe is yielded as soon as it is whole.
+        **options: Those of `state.read_counts`.
+
+    Yields:
+        Blocks of rows, for `track`.
+
+    Raises:
+        InputError: As `read_counts` does, once the rows before the bad line have been yielded.
+    """
+    return read_records(source, Reading(live=True, prepared=True, **options))

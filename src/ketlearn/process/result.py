@@ -1,7 +1,7 @@
 """A fitted gate, with its figures and their error bars."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -24,7 +24,7 @@ from ketlearn.state.estimators import storage
 from ketlearn.state.estimators.hardware import blas_for
 from ketlearn.state.estimators.inference import Inference
 from ketlearn.state.estimators.noise import Excess
-from ketlearn.state.estimators.result import Fit, archive_of, evidence_of, purity_in
+from ketlearn.state.estimators.result import Fit, archive_of, curved_figure, evidence_of, purity_in
 from ketlearn.state.models.density import UNCONSTRAINED
 from ketlearn.state.vocabulary import QubitNames
 
@@ -175,7 +175,8 @@ class Gate:
         if not isinstance(most, Integral) or most < 0:
             raise InputError(f"most is {most!r}. Give a whole number of terms.")
         dims = self._same_dims("An error budget")
-        return error_budget(self.state, as_unitary(target, *self._sizes, self.counts.site_names), dims, most)
+        unitary = as_unitary(target, *self._sizes, self.counts.site_names)
+        return error_budget(self.state, partial(curved_figure, self.state), unitary, dims, most)
 
     def ptm_entry(self, output: str, given: str) -> Estimate:
         """Return one entry of `ptm`, with its interval.
@@ -292,18 +293,3 @@ class Gate:
                 f"{what} needs equal sizes, but this takes {self._sizes[0]} levels to {self._sizes[1]}."
             )
         return self.output_dims
-
-
-def load(path: PathLike) -> Gate:
-    """Open a saved gate. Nothing in the file is executed.
-
-    Args:
-        path: What `Gate.save` wrote.
-
-    Returns:
-        The gate, with its counts.
-
-    Raises:
-        InputError: If the file is damaged, or holds something else.
-    """
-    return archive.load(path, {"gate": Gate.from_archive})

@@ -37,6 +37,7 @@ HEADINGS = {  # of each figure: in the margin of the text, and on a page
     "virtual_z_fidelity": ("Virtual Z", "Fidelity after virtual Z"),
     "coherent": ("Coherent", "Coherent error"),
     "incoherent": ("Incoherent", "Incoherent error"),
+    "purity": ("Purity", "Purity of the Choi state"),
 }
 
 
@@ -96,6 +97,11 @@ class GateSummary:
     def _repr_html_(self) -> str:
         return lines_html(self.title, self.lines(), list(self.warnings()))
 
+    @property
+    def remarks(self) -> dict[str, Statement]:
+        """What to fix, and then the statements."""
+        return self.advice() | self.statements
+
     def warnings(self) -> dict[str, str]:
         """Return the statements that must not be missed.
 
@@ -112,10 +118,11 @@ class GateSummary:
         """
         suffixes = {"fidelity": f" to {self.target}", "average_fidelity": " over all inputs"}
         suffixes |= {"coherent": ", which a unitary would mend", "incoherent": ", which none would"}
+        suffixes["purity"] = " of the Choi state"
         lines = {
             HEADINGS[name][0]: f"{value}{suffixes.get(name, '')}" for name, value in self.figures.items()
         }
-        return lines | {heading: said.text for heading, said in (self.advice() | self.statements).items()}
+        return lines | {heading: said.text for heading, said in self.remarks.items()}
 
     def advice(self) -> dict[str, Statement]:
         """Return what to fix.
@@ -167,15 +174,17 @@ class GateSummary:
         return {
             "input_dims": list(gate.input_dims),
             "output_dims": list(gate.output_dims),
-            **facts_of(gate.state),
-            "corrections": gate.corrections,
-            "loss": gate.loss,
+            **self._facts(),
             "target": self.target,
             "widening": self.widening,
-            "notes": list(gate.state.counts.notes),
             "statements": [said.text for said in self.statements.values()],
             **found,
         }
+
+    def _facts(self) -> dict[str, Any]:
+        gate = self.gate
+        own = {"corrections": gate.corrections, "loss": gate.loss, "notes": list(gate.state.counts.notes)}
+        return facts_of(gate.state) | own
 
     def _terms(self, terms: dict[str, Estimate], unit: str) -> str:
         # A term stays on one line.
@@ -234,15 +243,9 @@ def _statements(gate: FittedGate, widening: dict[str, float]) -> dict[str, State
         )
         for heading, own in statements_of(state, widening).items()
     }
-    errors = ("preparation", "readout")
-    charged = [name for name in errors if f"{name} error" not in gate.corrections]
-    rest = f" Errors of {' and '.join(charged)} are charged to the gate." * bool(charged)
-    said["Corrections"] = Statement(corrected(gate.corrections)["Corrections"].text + rest)
+    said |= charged(gate.corrections) | not_measured(said)
     if state.rejected and not state.causes and state.excess and not state.excess.checked:
         said["Likely cause"] = Statement(_UNCHECKED, True)
-    if "Not measured" in said:
-        advice = " Each string names the input, then the output. Add inputs or bases."
-        said["Not measured"] = Statement(said["Not measured"].text + advice, True)
     if gate.loss:
         least = float(np.linalg.eigvalsh(gate.transmission)[0])
         said["Loss"] = Statement(
@@ -252,6 +255,25 @@ def _statements(gate: FittedGate, widening: dict[str, float]) -> dict[str, State
     elif state.rejected and counts.exposure is not None:
         said["Loss"] = Statement("If the gate loses more of some inputs than of others, give --loss.", True)
     return said | ({"Notes": Statement("; ".join(counts.notes))} if counts.notes else {})
+
+
+def charged(corrections: list[str]) -> dict[str, Statement]:
+    """Return the statement on the corrections, and on the errors that count against the gate."""
+    names = [name for name in ("preparation", "readout") if f"{name} error" not in corrections]
+    rest = f" Errors of {' and '.join(names)} are charged to the gate." * bool(names)
+    return {"Corrections": Statement(corrected(corrections)["Corrections"].text + rest)}
+
+
+def not_measured(said: dict[str, Statement]) -> dict[str, Statement]:
+    """Return any statement on the unmeasured strings of a Choi state, as said of its gate."""
+    if "Not measured" not in said:
+        return {}
+    text = said["Not measured"].text.replace("The state", "The gate")
+    return {
+        "Not measured": Statement(
+            f"{text} Each string names the input, then the output. Add inputs or bases.", True
+        )
+    }
 
 
 def _system(gate: FittedGate) -> str:

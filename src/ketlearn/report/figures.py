@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ketlearn.core.errors import InputError
 from ketlearn.core.wording import printable
-from ketlearn.process import Gate, GateSummary
+from ketlearn.process import Gate, GateSummary, GateTracker
 from ketlearn.report.chain import chain_figure, chain_summary
 from ketlearn.report.draw_gate import draw_gate
 from ketlearn.report.draw_history import draw_history
@@ -76,11 +76,13 @@ def plot_matrix(
     return matrix_figure(states_of(result, target, name, levels=levels, dims=dims))
 
 
-def plot_gate(gate: Gate | GateSummary, target: Target = None, *, name: str | None = None) -> Figure:
+def plot_gate(
+    gate: Gate | GateTracker | GateSummary, target: Target = None, *, name: str | None = None
+) -> Figure:
     """Return a gate's Pauli transfer matrix. With a target, it adds the difference and the largest errors.
 
     Args:
-        gate: The result of `process.fit`, or its summary.
+        gate: The result of `process.fit`, the tracker of a gate, or the summary of either.
         target: A name or a unitary.
         name: What to call a target that is given as an array.
 
@@ -132,10 +134,10 @@ def plot_residuals(fit: Fit) -> Figure:
 
 
 def plot_history(reports: Iterable[Report], *, name: str = "", below: float | None = None) -> Figure:
-    """Return the fidelity, purity and alarms of a tracked state over time.
+    """Return the fidelity, purity and alarms of a tracked state or gate over time.
 
     Args:
-        reports: A `History`, or the reports that `state.track` yields.
+        reports: A `History`, or the reports that `state.track` or `process.track` yields.
         name: What to call the target.
         below: A threshold of the fidelity, to draw as a line.
 

@@ -6,7 +6,8 @@ from itertools import groupby
 
 from numpy.typing import ArrayLike
 
-from ketlearn.state.tracking import Report, Tracker
+from ketlearn.state.tracking import Report
+from ketlearn.state.tracking.base import BaseTracker
 from ketlearn.state.watch.alarms import KEPT_ALARMS, Alarm
 
 _MOST = 4000
@@ -54,12 +55,12 @@ class History:
         self.alarms.extend(report.messages)
         self.added += 1
 
-    def record(self, tracker: Tracker, target: str | ArrayLike | None = None) -> None:
+    def record(self, tracker: BaseTracker, target: str | ArrayLike | None = None) -> None:
         """Keep a report of a tracker as it is now, if it has had an update since the last one.
 
         Args:
             tracker: The tracker.
-            target: A state to keep the fidelity to.
+            target: A state, or a gate, to keep the fidelity to.
         """
         before = self._kept[-1][1].updates if self._kept else max(tracker.updates - 1, 0)
         if tracker.updates > before:

@@ -1,7 +1,7 @@
 """What a plot or a page says of a fit, a tracker, a learner or a bare state."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,8 +13,9 @@ from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.errors import InputError
 from ketlearn.core.limits import dims_of
 from ketlearn.core.wording import printable
-from ketlearn.process import Gate, GateSummary
+from ketlearn.process import Gate, GateSummary, GateTracker
 from ketlearn.process.representations import choi_ket
+from ketlearn.process.tracked import TrackedGateSummary
 from ketlearn.process.wording import HEADINGS
 from ketlearn.report.history import History
 from ketlearn.report.residuals import Residuals
@@ -31,8 +32,9 @@ from ketlearn.state.tracking import Report, Tracker, Watch
 from ketlearn.state.tracking.wording import tracked_levels
 from ketlearn.state.watch.alarms import with_alarms
 
-Result: TypeAlias = Fit | Summary | Gate | GateSummary | Tracker | Learner | ArrayLike
+Result: TypeAlias = Fit | Summary | Gate | GateSummary | GateTracker | Tracker | Learner | ArrayLike
 Target: TypeAlias = str | ArrayLike | None
+GATES = Gate, GateTracker, GateSummary
 
 
 @dataclass
@@ -82,7 +84,7 @@ def states_of(
     dims: Sequence[int] | None = None,
 ) -> Overview:
     """Return the state and the target alone, with no figure worked out. The arguments are those of `plot`."""
-    if isinstance(result, Gate | GateSummary):
+    if isinstance(result, GATES):
         raise InputError("That is for states. Draw a gate with plot_gate, or its Choi state as gate.state.")
     if isinstance(result, Summary):
         name = name or (None if result.target == "the target" else result.target)
@@ -143,32 +145,40 @@ def overview_of(
     **naming: Any,
 ) -> Overview:
     """Return everything about a result. The arguments are those of `plot`."""
-    if isinstance(result, Gate | GateSummary):
-        return _of_gate(result, target, name, title)
-    overview = states_of(result, target, name, **naming)
-    summary = summary_of(result, overview.target, expect, notes=notes, dims=overview.levels.dims)
-    overview.title, overview.origin = (
-        printable(title or f"{overview.levels.system} state".capitalize()),
-        summary.title,
-    )
-    overview.figures = {heading(name): estimate for name, estimate in summary.figures.items()}
-    overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in summary.expectations.items()}
-    overview.residuals = Residuals(summary.result) if isinstance(summary.result, Fit) else None
+    if isinstance(result, GATES):
+        overview, remarks = _of_gate(result, target, name, title, notes)
+    else:
+        overview = states_of(result, target, name, **naming)
+        summary = summary_of(result, overview.target, expect, notes=notes, dims=overview.levels.dims)
+        overview.title = printable(title or f"{overview.levels.system} state".capitalize())
+        overview.origin, remarks = summary.title, summary.remarks
+        overview.figures = {heading(name): estimate for name, estimate in summary.figures.items()}
+        overview.figures |= {f"⟨{label}⟩": estimate for label, estimate in summary.expectations.items()}
+        overview.residuals = Residuals(summary.result) if isinstance(summary.result, Fit) else None
     overview.history, overview.below = None if history is None else History(history) or None, below
-    _sort_remarks(overview, with_alarms(summary.remarks, overview.history.alarms if overview.history else ()))
+    _sort_remarks(overview, with_alarms(remarks, overview.history.alarms if overview.history else ()))
     return overview
 
 
-def _of_gate(result: Gate | GateSummary, target: Target, name: str | None, title: str | None) -> Overview:
+def _of_gate(
+    result: Gate | GateTracker | GateSummary,
+    target: Target,
+    name: str | None,
+    title: str | None,
+    notes: Sequence[str],
+) -> tuple[Overview, dict[str, Statement]]:
+    if isinstance(result, GateTracker):
+        result = replace(result.summary(target, name=name), notes=notes)
     summary = result.summary(target, name=name) if isinstance(result, Gate) else result
     gate, unitary = summary.gate, summary.unitary
-    overview = Overview(gate.state.rho, Levels(gate.state.dims), gate=summary, origin=summary.title)
-    overview.title, overview.residuals = printable(title or "Gate"), Residuals(gate.state)
+    rho, levels = gate.choi / gate.choi.trace().real, Levels(gate.input_dims + gate.output_dims)
+    overview = Overview(rho, levels, gate=summary, origin=summary.title, title=printable(title or "Gate"))
+    if not isinstance(summary, TrackedGateSummary):
+        overview.residuals = Residuals(gate.state)
     if unitary is not None:
         overview.target, overview.name = choi_ket(unitary), printable(summary.target or "")
     overview.figures = {HEADINGS[key][1]: estimate for key, estimate in summary.figures.items()}
-    _sort_remarks(overview, summary.advice() | summary.statements)
-    return overview
+    return overview, summary.remarks
 
 
 def _sort_remarks(overview: Overview, remarks: Mapping[str, Statement]) -> None:

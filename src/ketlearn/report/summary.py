@@ -36,6 +36,11 @@ def summarise(
         source = f" after {result.rounds:,} rounds, by {result.name}"
         facts = {"method": result.name, "rounds": result.rounds}
         summary = replace(summary, result=result, source=source, facts=facts)
-    if summary.levels.qubits and of_polarisations(notes):
+    return with_notes(summary, notes)
+
+
+def with_notes(summary: Summary, notes: Sequence[str]) -> Summary:
+    """Return a summary with the reader's notes, which may show that a state's levels are polarisations."""
+    if isinstance(summary, Summary) and summary.levels.qubits and of_polarisations(notes):
         summary = replace(summary, levels=Levels(summary.levels.dims, PHOTONS))
     return replace(summary, notes=[*summary.notes, *notes])

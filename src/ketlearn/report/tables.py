@@ -15,7 +15,7 @@ from ketlearn.io.formulas import inert
 from ketlearn.process import Gate, GateSummary
 from ketlearn.report import latex
 from ketlearn.report.files import TABLES, kind_of, write
-from ketlearn.report.overview import summary_of
+from ketlearn.report.overview import GATES, summary_of
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.models.chain.result import Chain
 from ketlearn.state.models.chain.summary import ChainSummary
@@ -170,8 +170,8 @@ def table(results: Any, target: Any = None, *, expect: Sequence[str] = ()) -> Fi
             }
             continue
         summary: Summary | GateSummary | ChainSummary
-        if isinstance(result, Gate | GateSummary):
-            summary = result.summary(target) if isinstance(result, Gate) else result
+        if isinstance(result, GATES):
+            summary = result if isinstance(result, GateSummary) else result.summary(target)
             kinds = (
                 {"rotation": summary.budget.hamiltonian, "Pauli error": summary.budget.pauli}
                 if summary.budget

@@ -51,7 +51,7 @@ _MORE_FLICKER, _MORE_WANDER, _NEW_FLICKER, _NEW_WANDER = 4, 9, 0.05, 0.1
 # An old alternative comes to agree with the reference, and then would keep its place for ever. So while its
 # evidence is below one, its logarithm falls by this at each step.
 _FADING = 0.03
-_VAGUE = 0.3  # the share of the prior's variance above which a coefficient is yet to be seen
+VAGUE = 0.3  # the share of the prior's variance above which a coefficient is yet to be seen
 # After an alarm, a coefficient that is yet to be seen again may have moved by this share of the largest
 # change that was seen, as a standard deviation. A change of about twice that largest one has its own alarm.
 _UNSEEN = 0.4
@@ -171,7 +171,7 @@ class ChangeDetector:
         """
         mean, before, after = self.filters.means[_REFERENCE], self._stood[1][1:], self.filters.variances()[1:]
         learnt = (before - after) / (np.abs(before) + 1e-300)
-        vague = _VAGUE * mean[0] * mean[0] * self._design.prior[-1]
+        vague = VAGUE * mean[0] * mean[0] * self._design.prior[-1]
         counted = not any(((before > vague) & (learnt > 0.5)).tolist())
         error = abs(sum(after.tolist())) + 1e-300
         return counted, sum(learnt.tolist()) / 2 * error / max(float(mean[1:].dot(mean[1:])), error)

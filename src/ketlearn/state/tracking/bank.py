@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from ketlearn.core.arrays import Reals
-from ketlearn.state.tracking.alarms import SETTLING_SWEEPS, ChangeDetector
+from ketlearn.state.tracking.alarms import SETTLING_SWEEPS, VAGUE, ChangeDetector
 from ketlearn.state.tracking.beliefs import Beliefs, Motion, mixed
 from ketlearn.state.tracking.design import FULL_QUBITS, Observations, OutcomeMap
 from ketlearn.state.tracking.models import MotionModels
@@ -107,6 +107,8 @@ class Bank:
         scores = [
             score if model.weight else -math.inf for model, score in zip(models.all, scores, strict=True)
         ]
+        if self.design.inputs and self._first_sight():
+            scores = [min(score, scores[models.leader]) for score in scores]
         self.surprised = scores[models.born[0]] > scores[models.leader] + _SURPRISE
         self._mix(models.weigh(scores, shots))
         settled = not tally.alarms or tally.sweeps >= SETTLING_SWEEPS
@@ -142,6 +144,19 @@ class Bank:
         if not self.rate:
             return shot
         return float(shot * (1 + self.rate.level[0] * self.tally.shots / self.tally.cells))
+
+    def _first_sight(self) -> bool:
+        """Return whether the latest counts showed the leading model some coefficient for the first time.
+
+        Such counts judge priors alone. A gate's setting mixes new coefficients with known ones, so a model
+        that has forgotten those would win whenever a new one is large, as a Clifford gate's are.
+        """
+        stack, places = self._stacks[self.models.leader >= self.models.rotations.start]
+        before = self.mixture.variances()
+        after = stack.covariances[self.models.leader - (places.start or 0)].diagonal()[: len(before)]
+        return bool(
+            ((before > VAGUE * self.design.prior) & (after < before / 2) & (self.design.prior > 0)).any()
+        )
 
     def _with_hamiltonian(self) -> Beliefs:
         """Return the mixture, with a Hamiltonian of zero."""

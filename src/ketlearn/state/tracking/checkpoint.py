@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Generic
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from ketlearn.core.errors import InputError
 from ketlearn.io import archive
 from ketlearn.io.atomic import PathLike
 from ketlearn.state.records import Records
+from ketlearn.state.tracking.base import AnyTracker
 from ketlearn.state.tracking.stored import rows_from_arrays, rows_to_arrays
-from ketlearn.state.tracking.tracker import Tracker
 
 _HEAD = 2**13  # numbers kept from the start of an input
 _CHANCE = 100  # new rows do not repeat more of them than this
@@ -43,11 +44,14 @@ class Mark:
 
 def _numbers(rows: Records) -> Reals:
     effects = None if rows.effects is None else np.ascontiguousarray(rows.effects).view(float)
-    columns = rows.basis, rows.outcome, rows.count, rows.exposure, rows.accidentals, rows.time, effects
+    columns = [rows.basis, rows.outcome, rows.count, rows.exposure, rows.accidentals, rows.time, effects]
+    if rows.preparation is not None:
+        labels, which = np.unique(rows.preparation, return_inverse=True)
+        columns.append(np.array([zlib.crc32(label.encode()) for label in labels.tolist()])[which])
     return np.hstack([c.reshape(len(rows), -1) for c in columns if c is not None], dtype=float).ravel()
 
 
-class Checkpoint:
+class Checkpoint(Generic[AnyTracker]):
     """A file that holds a tracker, and marks of the input behind it. It is also a saved tracker.
 
     A save is refused if another run has saved to the file in the meantime.
@@ -65,7 +69,7 @@ class Checkpoint:
         InputError: If the file holds no tracker, or one with other settings.
     """
 
-    def __init__(self, path: PathLike, fresh: Tracker, *, new_rows: bool = False) -> None:
+    def __init__(self, path: PathLike, fresh: AnyTracker, *, new_rows: bool = False) -> None:
         self.path, self.tracker, self.new_rows = path, fresh, new_rows
         self.skipped = 0
         # One mark is of all the input. A second is of its latest part, once a run has brought new rows only.
@@ -74,21 +78,20 @@ class Checkpoint:
         self._unsaved, self._stamp = False, _stamp(path)
         self._inputs: object = None  # what the file held, when we last read or wrote it
         if self._stamp:
-            archive.load(path, {"tracker": self._resume})
+            archive.load(path, {fresh.kind: self._resume})
         else:
             self._unsaved = True
 
     def _resume(self, saved: archive.Archive) -> None:
-        tracker = Tracker.from_archive(saved)
-        for name in ("qubits", "method", "false_alarm"):
-            was, now = getattr(tracker, name), getattr(self.tracker, name)
-            if was != now:
+        tracker = self.tracker.from_archive(saved)
+        for name, now in self.tracker.settings.items():
+            if (was := tracker.settings[name]) != now:
                 raise InputError(f"it has {name} = {was}, not {now}. Use the same, or another checkpoint.")
         given, kept = (astuple(t.readout) if t.readout else (None, None) for t in (tracker, self.tracker))
         if not all(map(np.array_equal, given, kept)):
             raise InputError("it was made with another readout. Use the same one, or another checkpoint.")
         self.tracker, self._inputs = tracker, _identity(saved)
-        self._held = rows_from_arrays(saved.arrays, "held", tracker.qubits)
+        self._held = rows_from_arrays(saved.arrays, "held", tracker.qubits, 3**tracker.qubits)
         self._marks = [
             Mark(saved.arrays[f"input.{index}"], int(mark["rows"]), int(mark["checksum"]))
             for index, mark in enumerate(saved.settings.get("inputs", []))
@@ -191,7 +194,7 @@ class Checkpoint:
         # A backup or a sync may touch the file, so what counts is what it holds.
         if (
             _stamp(self.path) not in (None, self._stamp)
-            and archive.load(self.path, {"tracker": _identity}) != self._inputs
+            and archive.load(self.path, {self.tracker.kind: _identity}) != self._inputs
         ):
             raise InputError(
                 f"Another run has saved to the checkpoint {self.path} since this one read it, so this one's "

@@ -10,6 +10,7 @@ the input. That the gate preserves the trace means c_(P ⊗ I) = 0 for every P b
 """
 
 import math
+from collections.abc import Callable
 from functools import cache, cached_property, reduce
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from ketlearn.state.readout import Readout
 
 FULL_QUBITS = 4  # the most qubits for which full covariances, of 16ⁿ entries, are kept
 DRAWS = 64  # of typical errors, for a band that has no formula. They give its width to 9%
+_NO_INPUT = np.ones((1, 1))
 
 
 class Observations(NamedTuple):
@@ -69,9 +71,12 @@ class OutcomeMap:
     Args:
         measured: The number of qubits that are measured.
         readout: Their readout error, if any.
-        inputs: The number of qubits at the input of a gate, or 0 for a state.
+        flips: For a gate, the chance of each input's signs given those that were meant, of shape
+            (d_in, d_in). It enters as a readout error of the input does.
+        feasible: For a gate, what makes a positive matrix preserve the trace.
 
     Attributes:
+        inputs: The number of qubits at the input of a gate, or 0 for a state.
         qubits: n, which for a gate counts its input too.
         shape: That of a table of shots: settings, and outcomes. A gate's setting is its joint basis times
             d_in, plus the outcome at the input.
@@ -86,13 +91,20 @@ class OutcomeMap:
         generators: The strings that a Hamiltonian may hold. On a gate it acts at the output.
     """
 
-    def __init__(self, measured: int, readout: Readout | None, inputs: int = 0) -> None:
+    def __init__(
+        self,
+        measured: int,
+        readout: Readout | None,
+        flips: Reals = _NO_INPUT,
+        feasible: Callable[[Complexes], Complexes] = np.asarray,
+    ) -> None:
+        inputs, self._flips, self.feasible = len(flips).bit_length() - 1, flips, feasible
         self.qubits, self.inputs, self.readout = inputs + measured, inputs, readout
         d, d_out = 2**self.qubits, 2**measured
         self.shape, self.sweep = (3**self.qubits << inputs, d_out), 4**inputs * 3**measured
         self.places = basis_masks(np.arange(3**self.qubits), self.qubits)[:, None] & np.arange(d) * (d + 1)
         self.walsh = reduce(np.kron, pauli.hadamards(self.qubits) / 2)
-        self.outcomes = self.walsh if readout is None else self._joint(readout) @ self.walsh
+        self.outcomes = self._joint(readout) @ self.walsh
         self.inverse = np.linalg.inv(self.outcomes)
         self.noise = np.square(self.inverse).mean(axis=1)
         letters = np.bitwise_or(*np.divmod(np.arange(d * d), d))  # a bit for each that is not I
@@ -137,8 +149,8 @@ class OutcomeMap:
         effects = self.outcomes.reshape(2**self.inputs, counts.shape[1], -1)[prepared] * 2**self.inputs
         return Observations(effects, self.places[bases], cells.reshape(-1, 3))
 
-    def _joint(self, readout: Readout) -> Reals:
-        return np.asarray(np.kron(np.eye(2**self.inputs), readout.matrix))
+    def _joint(self, readout: Readout | None) -> Reals:
+        return np.asarray(np.kron(self._flips, readout.matrix if readout else np.eye(self.shape[1])))
 
 
 def coefficients(operator: Complexes) -> Reals:

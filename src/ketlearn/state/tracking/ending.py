@@ -7,14 +7,15 @@ result only if they look whole.
 
 import copy
 from collections.abc import Iterable, Iterator
+from typing import Generic
 
 from ketlearn.core.errors import InputError, UnfinishedLine
 from ketlearn.state.records import Records
+from ketlearn.state.tracking.base import AnyTracker
 from ketlearn.state.tracking.checkpoint import Checkpoint
-from ketlearn.state.tracking.tracker import Tracker
 
 
-class Ending:
+class Ending(Generic[AnyTracker]):
     """Keeps a last line with no line end from a tracker, and decides on it once the input is over.
 
     Args:
@@ -26,11 +27,11 @@ class Ending:
         notes: After `finish`, what was held back.
     """
 
-    def __init__(self, tracker: Tracker, checkpoint: Checkpoint | None = None) -> None:
+    def __init__(self, tracker: AnyTracker, checkpoint: Checkpoint[AnyTracker] | None = None) -> None:
         self.tracker, self._checkpoint = tracker, checkpoint
         self.notes: list[str] = []
         self._line: Records | None = None
-        self._result: Tracker | None = None
+        self._result: AnyTracker | None = None
 
     def whole_lines(self, blocks: Iterable[Records], *, live: bool) -> Iterator[Records]:
         """Pass an input on, but for a last line with no line end.
@@ -49,7 +50,7 @@ class Ending:
             elif len(rows):
                 self._line = Records.join([self._line, rows]) if self._line else rows
 
-    def finish(self) -> Tracker:
+    def finish(self) -> AnyTracker:
         """Return the tracker to report on, which has no open update."""
         self._result = self._result or self._take_line() or self._close()
         return self._result
@@ -65,7 +66,7 @@ class Ending:
                 raise
             self._hold_back(f"cannot be read ({error})")
 
-    def _take_line(self) -> Tracker | None:
+    def _take_line(self) -> AnyTracker | None:
         if not self._line:
             return None
         trial = copy.deepcopy(self.tracker)
@@ -88,7 +89,7 @@ class Ending:
                 self.notes.append("The last line has no line end. It is taken to be whole")
         return trial.settled()
 
-    def _close(self) -> Tracker:
+    def _close(self) -> AnyTracker:
         without = self.tracker.settled(whole=False)
         if without is self.tracker:
             return without

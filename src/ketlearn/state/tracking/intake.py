@@ -34,10 +34,14 @@ class IntakeTotals:
 
 
 class Intake:
-    """A method's `engine`, the rows that it has had, and the `open` rows whose update may yet go on."""
+    """A method's `engine`, the rows that it has had, and the `open` rows whose update may yet go on.
+
+    The engine and the open rows know each of the `settings` by its number.
+    """
 
     def __init__(self, qubits: int, engine: Engine) -> None:
         self.qubits, self.engine, self.progress = qubits, engine, IntakeTotals()
+        self.settings: int = 3**qubits
         self.open: Records | None = None
         self.held_back = False  # whether the open rows may be half a basis, and so count for nothing yet
         self.corrections = Corrections()
@@ -57,11 +61,19 @@ class Intake:
             return float(self.open.time[-1])
         return self.progress.time
 
+    def numbered(self, rows: Records) -> Records:
+        """Return rows whose `basis` is the number of their setting. For a state, it is already."""
+        if rows.preparation is not None:
+            raise InputError(
+                "These counts name a preparation, and so are of a gate. Use process.GateTracker."
+            )
+        return rows
+
     def follow(self, rows: Records, next_pause: Callable[[int], int]) -> Iterator[None]:
         """Take a block of rows, and pause at each alarm and after update `next_pause(updates so far)`."""
         if not len(rows):
             return
-        self._check(rows)
+        rows = self._checked(rows)
         if rows.has_shots is False:
             raise InputError(
                 "These are probabilities, means or rates, but a tracker weighs counts by their number. Give "
@@ -79,8 +91,7 @@ class Intake:
 
     def take_whole(self, rows: Records) -> bool:
         """Take rows as one update, and return whether they raised an alarm."""
-        self._check(rows)
-        alarms = self.engine.alarms
+        rows, alarms = self._checked(rows), self.engine.alarms
         if rows.exposure is None:
             refuse_probabilities(rows.count, np.array([0, len(rows)]), self.rows)
         if len(rows):
@@ -111,8 +122,8 @@ class Intake:
             self.open = None
             self._take_one(rows, rows.count.tolist())
 
-    def to_archive(self) -> Archive:
-        """Return all that changes."""
+    def to_archive(self, kind: str) -> Archive:
+        """Return all that changes, as an archive of this kind."""
         engine = self.engine.to_archive()
         arrays: dict[str, Any] = {f"engine.{name}": array for name, array in engine.arrays.items()}
         settings: dict[str, Any] = {
@@ -121,7 +132,7 @@ class Intake:
         }
         settings |= {"held_back": True} if self.open and self.held_back else {}
         return Archive(
-            "tracker", settings | {"engine": engine.settings}, arrays | rows_to_arrays(self.open, "open")
+            kind, settings | {"engine": engine.settings}, arrays | rows_to_arrays(self.open, "open")
         )
 
     def restore(self, archive: Archive) -> None:
@@ -134,7 +145,7 @@ class Intake:
             self.engine = self.engine.for_projectors()
         settings = archive.settings
         self.engine.restore(Archive(settings["method"], settings["engine"], arrays, archive.version))
-        self.open = rows_from_arrays(archive.arrays, "open", self.qubits)
+        self.open = rows_from_arrays(archive.arrays, "open", self.qubits, self.settings)
         self.held_back = bool(settings.get("held_back"))
         unrecorded = {"unrecorded": self.progress.photonic}
         self.corrections = Corrections(**(unrecorded if archive.version == 1 else settings["corrections"]))
@@ -157,8 +168,8 @@ class Intake:
                 return False
         return ended.engine.looks_whole()
 
-    def _check(self, rows: Records) -> None:
-        """Refuse rows that do not fit those before them."""
+    def _checked(self, rows: Records) -> Records:
+        """Return rows as `numbered`, or refuse them if they do not fit those before them."""
         if set(rows.dims) != {2}:
             raise InputError(f"The tracker is for qubits, and these sites have {rows.dims} levels. Fit them.")
         if rows.outcome is None and rows.exposure is None:
@@ -184,6 +195,7 @@ class Intake:
             raise InputError(f"A count of {rows.count.max():g} is past the limit of {MAX_COUNT:g}.")
         if rows.time is not None and len(rows):
             refuse_disorder(rows.time, rows.time[0] if self.time is None else self.time, self.rows)
+        return self.numbered(rows)
 
     def _begin(self, rows: Records) -> None:
         if rows.exposure is not None:

@@ -19,7 +19,7 @@ the estimate's variance to that of the sum. On the side of the lag, the band's e
 
 for the memory in which that is largest, with θ = 0, 0.8 and 0.8. Once L² > 5σ², the value moves by
 L - 5σ² / L, averaged over the two shorter memories. These constants were set on simulated drifts, for the
-narrowest bands that hold 95% of the time.
+narrowest bands that hold 95% of the time. A gate has its L from `overlaps`.
 """
 
 import math
@@ -31,6 +31,7 @@ from ketlearn.core.arrays import Reals
 from ketlearn.state.estimate import Estimate
 from ketlearn.state.tracking.beliefs import Beliefs
 from ketlearn.state.tracking.design import FULL_QUBITS, Observations, OutcomeMap
+from ketlearn.state.tracking.overlaps import Overlaps
 
 _MEMORIES = np.array([0.5, 0.25, 0.08])  # as fractions of the bank's
 # A band's edge moves out by twice what a lag shows beyond these many standard deviations. Reaching over the
@@ -87,10 +88,12 @@ class Lag:
         self._unsteady = _UNSTEADY if design.qubits <= FULL_QUBITS else _UNSTEADY_ON_MANY
         self.sums, self.shots = np.zeros((len(_MEMORIES), 4, size)), np.zeros(len(_MEMORIES))
         self.ages = np.zeros(size)
+        self._overlaps = Overlaps(_UNSEEN * _MEMORIES, size) if design.inputs else None
 
     def parts(self) -> dict[str, Reals]:
         """Return the arrays that are the whole state, by their saved names. They are not copies."""
-        return {"lag.sums": self.sums, "lag.shots": self.shots, "lag.ages": self.ages}
+        parts = {"lag.sums": self.sums, "lag.shots": self.shots, "lag.ages": self.ages}
+        return parts | (self._overlaps.parts() if self._overlaps else {})
 
     def add(
         self,
@@ -142,6 +145,8 @@ class Lag:
         self.sums += found
         self.sums *= kept[:, None, None]
         self.sums[:, -1] *= kept[:, None]
+        if self._overlaps:
+            self._overlaps.add(data, misses, usable, (before, after), kept)
 
     def along(
         self, observable: Reals, belief: Beliefs, velocity: Reals, inflation: float, variance: float
@@ -167,6 +172,8 @@ class Lag:
         intensity = -value / (seen[:, 0] + 1e-9)  # when that changes, all forecasts miss alike
         sums[0] += intensity * misses[:, 0]
         sums[1] += intensity * intensity * spreads[:, 0]
+        if self._overlaps:
+            sums[:2], inflation = self._overlaps.along(observable), 1.0
 
         age, size = float(squares.dot(self.ages)), float(terms.dot(terms)) + 1e-300
         (curved, reversal), shift, down, up, bend = self._unsteady, 0.0, 0.0, 0.0, 0.0

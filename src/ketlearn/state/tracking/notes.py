@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from ketlearn.core.errors import InputError
 from ketlearn.state.records import Records
-from ketlearn.state.tracking.tracker import AUTO_QUBITS, Tracker
+from ketlearn.state.tracking.base import BaseTracker
+from ketlearn.state.tracking.tracker import AUTO_QUBITS
 
 _ROWS = 2**15  # from the start, which hold several sweeps of counts, or enough single shots
 _BLOCK = 32  # the rows whose memory a block takes, however short
@@ -23,7 +24,8 @@ class Notes:
         """Pass blocks on."""
         for rows in blocks:
             self._noted.update(dict.fromkeys(rows.notes))
-            if self._room > 0 and rows.exposure is None and 1 < rows.qubits <= AUTO_QUBITS:
+            of_state = rows.exposure is None and rows.preparation is None
+            if self._room > 0 and of_state and 1 < rows.qubits <= AUTO_QUBITS:
                 self._head.append(rows[: self._room])
                 self._room -= max(len(rows), _BLOCK)
             yield rows
@@ -33,8 +35,8 @@ class Notes:
         """The notes, without the trial of the other bit order that `listed` makes."""
         return list(self._noted)
 
-    def listed(self, tracker: Tracker) -> list[str]:
-        """Return the notes so far."""
+    def listed(self, tracker: BaseTracker) -> list[str]:
+        """Return the notes so far. The other bit order is tried with the readout of the `tracker`."""
         if self._head:
             from ketlearn.state.counts import Counts
             from ketlearn.state.estimators.causes import bit_order, reversed_bits

@@ -8,7 +8,8 @@ eigenvectors are taken from the regression
 
     m + 0.7 C Vᵀ (V C Vᵀ)⁻¹ Δ
 
-and the result is then held to the counts where they are sharp (`reconcile`).
+and the result is then held to the counts where they are sharp (`reconcile`). A gate's guess is made to
+preserve the trace before that, and again after it.
 
 **A band** on o · c is centred on the estimate x with the prior taken out, of variance v (`Beliefs.unbiased`):
 
@@ -27,6 +28,7 @@ from numpy.typing import NDArray
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import from_spectrum, hermitian_part, nearest_spectrum, square_root
 from ketlearn.state.estimate import Z_95, Estimate
+from ketlearn.state.labels import pauli_label
 from ketlearn.state.tracking.averages import Averages
 from ketlearn.state.tracking.bank import Bank
 from ketlearn.state.tracking.beliefs import Beliefs
@@ -68,7 +70,9 @@ class Posterior:
             sharp = self._sharp
             # On many qubits, a guess may rightly put back much that the prior took.
             self._counted = sharp.averages() if isinstance(sharp, Variances) else sharp
-            self._rho = reconciled(self._cleaned(sharp), self._counted)
+            guess = self._design.feasible(self._cleaned(sharp))
+            rho = reconciled(guess, self._counted)
+            self._rho = rho if rho is guess else self._design.feasible(rho)
         return self._rho
 
     def _cleaned(self, belief: Beliefs) -> Complexes:
@@ -106,6 +110,11 @@ class Posterior:
     def unmeasured(self) -> NDArray[np.bool_]:
         """Whether the counts say next to nothing of each coefficient."""
         return self.belief.unmeasured()
+
+    def unmeasured_strings(self) -> list[str]:
+        """Return the names of the `unmeasured` strings."""
+        masks = self.unmeasured.nonzero()[0].tolist()
+        return sorted(pauli_label(mask, self._design.qubits) for mask in masks if mask)
 
     def expect(self, observable: Reals, low: float, high: float) -> Estimate:
         """Return the mean of an observable, given as `coefficients`, whose values lie from low to high.

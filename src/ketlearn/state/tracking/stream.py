@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Generic
 
 from numpy.typing import ArrayLike
 
@@ -15,6 +15,7 @@ from ketlearn.io.atomic import FileInUse
 from ketlearn.state.estimate import Estimate, figures_json
 from ketlearn.state.records import Records
 from ketlearn.state.summary import Summary
+from ketlearn.state.tracking.base import AnyTracker
 from ketlearn.state.tracking.checkpoint import Checkpoint
 from ketlearn.state.tracking.ending import Ending
 from ketlearn.state.tracking.entries import projector_rows, shot_rows
@@ -62,15 +63,15 @@ class Report:
 
 
 def track(
-    tracker: Tracker,
+    tracker: AnyTracker,
     blocks: Iterable[Records],
     *,
     target: str | ArrayLike | None = None,
     every: int | None = None,
     live: bool = False,
-    checkpoint: Checkpoint | None = None,
+    checkpoint: Checkpoint[AnyTracker] | None = None,
     stop: Callable[[], bool] = lambda: False,
-    ending: Ending | None = None,
+    ending: Ending[AnyTracker] | None = None,
     below: float | None = None,
     on_alarm: Callable[[Alarm], object] | None = None,
 ) -> Generator[Report, None, None]:
@@ -111,7 +112,7 @@ def track(
     yield from watch.finish()
 
 
-class Watch:
+class Watch(Generic[AnyTracker]):
     """A tracker whose alarms say when they came and what moved. `track` is this, run over a whole input.
 
     Args:
@@ -143,15 +144,15 @@ class Watch:
 
     def __init__(
         self,
-        tracker: Tracker,
+        tracker: AnyTracker,
         *,
         target: str | ArrayLike | None = None,
         below: float | None = None,
         on_alarm: Callable[[Alarm], object] | None = None,
         every: int | None = None,
         live: bool = False,
-        checkpoint: Checkpoint | None = None,
-        ending: Ending | None = None,
+        checkpoint: Checkpoint[AnyTracker] | None = None,
+        ending: Ending[AnyTracker] | None = None,
         prompt: bool = False,
     ) -> None:
         if every is not None and (not isinstance(every, Integral) or every < 1):
@@ -169,6 +170,7 @@ class Watch:
             tracker.settled(whole=False).last_alarm,
             Inquiry(tracker.readout) if isinstance(tracker, Tracker) and tracker.method == "auto" else None,
             (Threshold(below), gauge) if gauge and below is not None else None,
+            tracker.subject,
         )
         self._untold: list[Alarm] = []  # to the callback
         self._unreported: list[Alarm] = []
@@ -184,11 +186,15 @@ class Watch:
 
     def summary(self) -> Summary:
         """Return the tracker's summary with the fidelity to the target, and when and what moved."""
-        summary = self.ending.tracker.summary(self._target)
+        summary: Summary = self.ending.tracker.summary(self._target)
         return replace(summary, statements=with_alarms(summary.statements, self.alarms))
 
     def update(
-        self, basis: str, counts: Mapping[Any, float] | ArrayLike, *, time: float | None = None
+        self: "Watch[Tracker]",
+        basis: str,
+        counts: Mapping[Any, float] | ArrayLike,
+        *,
+        time: float | None = None,
     ) -> list[Alarm]:
         """Take the counts of one basis, or one shot.
 
@@ -206,7 +212,9 @@ class Watch:
         self.tracker.update(basis, counts, time=time)
         return self._after(shot_rows(basis, counts, time))
 
-    def update_projector(self, projector: str | ArrayLike, count: float, **details: Any) -> list[Alarm]:
+    def update_projector(
+        self: "Watch[Tracker]", projector: str | ArrayLike, count: float, **details: Any
+    ) -> list[Alarm]:
         """Take the count of one projector.
 
         Args:
@@ -311,7 +319,7 @@ class Watch:
             reports += self._latest()
         return reports
 
-    def _look(self, now: Tracker, ahead: int, **how: bool) -> None:
+    def _look(self, now: AnyTracker, ahead: int, **how: bool) -> None:
         said = self._sentry.look(now, ahead, **how)
         for waiting in (self.alarms, self._untold, self._unreported):
             waiting.extend(said)
@@ -322,7 +330,7 @@ class Watch:
             for alarm in untold:
                 self._on_alarm(alarm)
 
-    def _save(self, checkpoint: Checkpoint, *, trickle: bool) -> None:
+    def _save(self, checkpoint: Checkpoint[AnyTracker], *, trickle: bool) -> None:
         with suppress(FileInUse):  # on Windows. Only the last save must succeed
             checkpoint.save()
         rest, self._saved_at = self._saved_at + _REST_SECONDS - time.monotonic(), time.monotonic()
@@ -333,7 +341,7 @@ class Watch:
         stride = self._every or _stride(updates)
         return (updates // stride + 1) * stride
 
-    def _report(self, now: Tracker) -> Report:
+    def _report(self, now: AnyTracker) -> Report:
         messages, self._unreported = tuple(self._unreported), []
         self._reported, self._reported_at = now.updates, time.monotonic()
         totals, raised = (now.rows, now.updates, now.shots, now.time), any(each.raised for each in messages)

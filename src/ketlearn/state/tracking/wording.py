@@ -13,15 +13,13 @@ from ketlearn.state.summary.summary import labelled, target_name
 from ketlearn.state.tracking.noise import SourceNoise
 
 
-class Tracked(Protocol):
-    """What the wording reads of a `Tracker`, which is built on it."""
+class Counted(Protocol):
+    """What the wording reads of any tracker, which is built on it."""
 
     qubits: int
     method: str
     false_alarm: float
 
-    @property
-    def rho(self) -> Complexes: ...
     @property
     def updates(self) -> int: ...
     @property
@@ -33,10 +31,17 @@ class Tracked(Protocol):
     @property
     def corrections(self) -> list[str]: ...
     @property
-    def rate_noise(self) -> SourceNoise | None: ...
-    @property
     def unmeasured(self) -> list[str]: ...
     def fidelity(self, target: Any) -> Estimate: ...
+
+
+class Tracked(Counted, Protocol):
+    """What it reads of the `Tracker` of a state."""
+
+    @property
+    def rho(self) -> Complexes: ...
+    @property
+    def rate_noise(self) -> SourceNoise | None: ...
     def expect(self, observable: Any, /) -> Estimate: ...
     def suggest(self) -> str: ...
 
@@ -44,12 +49,11 @@ class Tracked(Protocol):
 def tracker_summary(tracker: Tracked, target: Any, expect: Sequence[str], name: str | None) -> Summary:
     """Work out what `Tracker.summary` returns, for a tracker with no open update."""
     rho, levels = tracker.rho, tracked_levels(tracker)
-    updates = f"{tracker.updates:,} update" + "s" * (tracker.updates != 1)
     return Summary(
         result=tracker,
         rho=rho,
         levels=levels,
-        source=f" after {updates} and {tracker.shots:,.0f} counts, by {tracker.method}",
+        source=f"{run_so_far(tracker)}, by {tracker.method}",
         figures=({} if target is None else {"fidelity": tracker.fidelity(target)}) | invariants(rho, levels),
         expectations={label: tracker.expect(each) for label, each in labelled(expect).items()},
         target=target_name(target, name),
@@ -63,18 +67,30 @@ def tracked_levels(tracker: Tracked) -> Levels:
     return Levels((2,) * tracker.qubits, PHOTONS * (tracker.rate_noise is not None))
 
 
+def run_so_far(tracker: Counted) -> str:
+    """Return the words that follow "The 2-qubit state"."""
+    updates = f"{tracker.updates:,} update" + "s" * (tracker.updates != 1)
+    return f" after {updates} and {tracker.shots:,.0f} counts"
+
+
+def alarm_statement(tracker: Counted, subject: str) -> dict[str, Statement]:
+    """Return the statement on the alarms of a tracked state or gate."""
+    alarms = "None."
+    if count := tracker.alarms:
+        plural, last = "s" * (count > 1), tracker.last_alarm
+        alarms = f"The {subject} has moved: {count:,} alarm{plural}, the last at update {last:,}."
+    chance = f"A still {subject} raises any with a chance under {100 * tracker.false_alarm:g}%."
+    return {"Alarms": Statement(f"{alarms} {chance}", count > 0)}
+
+
 def _statements(tracker: Tracked) -> dict[str, Statement]:
     """Return what a reader must know, by heading."""
     corrections = corrected(tracker.corrections)
     if tracker.method != "auto":
         return corrections
-    alarms, hidden = "None.", tracker.unmeasured
-    if count := tracker.alarms:
-        plural, last = "s" * (count > 1), tracker.last_alarm
-        alarms = f"The state has moved: {count:,} alarm{plural}, the last at update {last:,}."
-    chance = f"A still state raises any with a chance under {100 * tracker.false_alarm:g}%."
+    hidden = tracker.unmeasured
     return {
-        "Alarms": Statement(f"{alarms} {chance}", count > 0),
+        **alarm_statement(tracker, "state"),
         **_rate_noise(tracker),
         **corrections,
         **unmeasured(len(hidden), lambda most: hidden[:most]),
@@ -95,12 +111,17 @@ def _rate_noise(tracker: Tracked) -> dict[str, Statement]:
     return {"Noise": Statement(f"{text}, or the settings are off by as much. Bands and alarms allow for it.")}
 
 
+def alarm_facts(tracker: Counted) -> dict[str, Any]:
+    """Return the entries of the JSON summary that every tracker has, with the alarms if it raises any."""
+    names = ["method", "rows", "updates", "shots", "time", "corrections"]
+    if tracker.method != "auto":
+        return {name: getattr(tracker, name) for name in names}
+    facts = {name: getattr(tracker, name) for name in (*names, "alarms", "false_alarm", "unmeasured")}
+    return facts | {"last_alarm": tracker.last_alarm or None}
+
+
 def _facts(tracker: Tracked) -> dict[str, Any]:
-    """Return the tracker's own entries of the JSON summary."""
-    more: dict[str, Any]
-    names, more = ["method", "rows", "updates", "shots", "time", "corrections"], {}
-    if tracker.method == "auto":
-        names += ["alarms", "false_alarm", "unmeasured"]
-        more = {"last_alarm": tracker.last_alarm or None, "next_basis": tracker.suggest()}
-        more["rate_noise"] = (noise := tracker.rate_noise) and noise._asdict()
-    return {name: getattr(tracker, name) for name in names} | more
+    if tracker.method != "auto":
+        return alarm_facts(tracker)
+    noise = tracker.rate_noise
+    return alarm_facts(tracker) | {"next_basis": tracker.suggest(), "rate_noise": noise and noise._asdict()}

@@ -23,6 +23,7 @@ class Sentry:
         last_alarm: The update of the tracker's latest alarm so far, which is not told again.
         inquiry: What finds the cause of each alarm, if that is wanted.
         threshold: A level for the fidelity, and the function that gives the fidelity of a tracker.
+        subject: What is tracked.
     """
 
     def __init__(
@@ -30,7 +31,9 @@ class Sentry:
         last_alarm: int,
         inquiry: Inquiry | None,
         threshold: tuple[Threshold, Callable[[Any], Estimate]] | None,
+        subject: str = "state",
     ) -> None:
+        self._subject = subject
         self._told, self._inquiry, self._threshold = last_alarm, inquiry, threshold
         self._check = 0  # the update at which the threshold is next checked
         self._stamps: deque[Stamps] = deque(maxlen=_STAMPS)
@@ -71,7 +74,7 @@ class Sentry:
         if now.last_alarm > self._told:
             self._told, self._check = now.last_alarm, 0
             further = " further" * bool(inquiry and inquiry.waiting)
-            moved = alarm("moved", f"the state has moved{further}", self._told)
+            moved = alarm("moved", f"the {self._subject} has moved{further}", self._told)
             said += [
                 *(inquiry.open(moved, inquiry.recent.end - ahead, now.shots / updates) if inquiry else ()),
                 moved,
