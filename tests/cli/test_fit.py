@@ -142,6 +142,6 @@ def test_the_device_is_checked_first_and_then_used(monkeypatch, tmp_path):
         run("state", "fit", "absent.csv", "--device", "cuda:64")
     run("state", "simulate", "bell", "--noise", "0.2", "--seed", "0", "-o", path := tmp_path / "counts.csv")
     purity = fitted(path)["purity"]
-    monkeypatch.setattr("ketlearn.state.estimators.ascent._compiled_advance", None)  # the host calls it
+    monkeypatch.setattr("ketlearn.state.estimators.lbfgs.compiled_advance", None)  # the host calls it
     monkeypatch.setattr("ketlearn.state.estimators.goodness._WORK", 0)
     assert fitted(path, "--device", "torch:cpu")["purity"] == pytest.approx(purity, abs=1e-4)

@@ -204,7 +204,7 @@ def test_labels_are_parted_or_pooled_only_on_request(tmp_path, lines):
     assert "== right" in track(both, "--by=device").stdout
     with pytest.raises(InputError, match="an output of its own"):
         track(both, "--by=device", "-o", tmp_path / "one.npz")
-    with pytest.raises(InputError, match="holds one state"):
+    with pytest.raises(InputError, match="holds one tracker"):
         track(both, "--by=device", "--checkpoint", tmp_path / "one.npz")
 
 

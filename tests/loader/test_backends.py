@@ -70,7 +70,7 @@ def test_the_chosen_circuit_is_as_good_as_the_best_length():
         best = min(variation(under(depolarising(rate), each.to_qiskit()), each.target) for each in plain)
         assert variation(noisy, model.target) < 1.1 * best
         assert variation(noisy, model.noisy) < 0.002
-    assert chosen[1].gates < chosen[0].gates
+    assert fit(error_rate=0.1).gates < chosen[0].gates - 3  # at 0.03, 7 to 11 gates are about as good
     shorter = fit(error_rate=0.03, gates=model.gates - 1)
     assert shorter.gates < model.gates
     assert shorter.noisy_distances.tv >= model.noisy_distances.tv

@@ -28,7 +28,7 @@ def simplex_shift(ascending: Reals) -> float:
 
 
 def from_spectrum(values: Reals, vectors: Array, floor: float = 0.0) -> Array:
-    """Return the exactly Hermitian matrix with these eigenvalues on the columns of `vectors`, plus floor I."""
+    """Return the exactly Hermitian matrix with these eigenvalues on the columns `vectors`, plus floor I."""
     used = values != 0
     columns = vectors[:, beside(used, vectors)]
     matrix = hermitian_part(threads.product(columns * beside(values[used], vectors), columns.conj().T))

@@ -129,7 +129,7 @@ def decompose_kets(kets: Complexes) -> Reals:
     for first in range(0, count, block):
         some = kets[first : first + block]
         # The real part of entry [row, x] is the real plus the imaginary part of k[row] k*[row xor x].
-        products = some.conj().take(flips, 1)
+        products = np.take(some.conj(), flips, axis=1)
         products *= (some * (1 - 1j))[:, :, None]
         np.multiply(walsh @ products.real.copy(), signs, out=out[first : first + block])
     return out

@@ -66,6 +66,10 @@ class GateTracker(BaseTracker):
     """
 
     subject, kind = "gate", "gate tracker"
+    input_dims: tuple[int, ...]
+    output_dims: tuple[int, ...]
+    preparation: list[float] | None
+    circular: str
 
     def __init__(
         self,

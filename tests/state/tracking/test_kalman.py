@@ -63,7 +63,7 @@ def test_observe_is_one_kalman_update_a_count(rng, size):
 
 @pytest.mark.parametrize(("qubits", "inputs"), [(1, 0), (2, 0), (3, 0), (4, 0), (1, 1), (2, 2)])
 def test_shots_update_a_belief_as_their_dense_effects_would(rng, qubits, inputs):
-    design = OutcomeMap(qubits, None, inputs)
+    design = OutcomeMap(qubits, None, np.eye(2**inputs))
     size, table = len(design.prior), np.zeros(design.shape)
     table[rng.choice(len(table), 5)] = rng.poisson(20, (5, design.shape[1]))
     data, mean = design.shots(table), flat(state.random_state(design.qubits, seed=rng))

@@ -126,6 +126,5 @@ def misfits_of(likelihood: Likelihood, found: Maximum) -> Reals:
     def misfits(means: Array, observed: Array) -> list[Array]:
         return [(((observed - means) ** 2 - observed) / (means + _FLOOR)).sum(axis=-1)]
 
-    return blocks.reduced(
-        misfits, likelihood.means(likelihood.unwhiten(found.whitened)), likelihood.observed
-    )[0]
+    means = likelihood.means(likelihood.unwhiten(found.whitened))
+    return blocks.reduced(misfits, means, likelihood.observed).ravel()

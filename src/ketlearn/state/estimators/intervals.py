@@ -270,7 +270,7 @@ class Intervals:
         return np.asarray((moved - moved.trace().real * self.rho) / self._intensity)
 
     def _probes(self, count: int, rng: np.random.Generator, keep: Callable[[Array], Array]) -> list[Array]:
-        """Return what to `keep` of the moves of the least-squares matrix, as each count moves by its spread."""
+        """Return what to `keep` of the least-squares matrix's moves, as each count moves by its spread."""
         tables, large = self.tables, self.likelihood.observed.size >= _DRAWN_OUTCOMES
 
         def noise(means: Array, signs: Array, variances: Array, extra: Array, rates: Array) -> Array:

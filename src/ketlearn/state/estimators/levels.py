@@ -24,7 +24,7 @@ _SAMPLED, _SAMPLE = 2**18, 2**15  # the outcomes past which a table is sampled, 
 
 
 @dataclass(frozen=True)
-class Levels:
+class LevelTable:
     """The log-likelihood of levels y is observed · ln(y table + background) - (sums + offsets) · y.
 
     Attributes:
@@ -44,7 +44,9 @@ class Levels:
     offsets: Reals | float = 0.0
 
 
-def tabulate(likelihood: Likelihood, spectra: Reals, vectors: Array, matrix: Array, slack: Array) -> Levels:
+def tabulate(
+    likelihood: Likelihood, spectra: Reals, vectors: Array, matrix: Array, slack: Array
+) -> LevelTable:
     """Return the likelihood of mixtures of some matrices.
 
     Args:
@@ -65,10 +67,10 @@ def tabulate(likelihood: Likelihood, spectra: Reals, vectors: Array, matrix: Arr
     observed = counts.take(places) / chances
     background = 0 * observed if accidentals is None else accidentals.take(places)
     if not sampled:
-        return Levels(table, sums, observed, chances, background)
+        return LevelTable(table, sums, observed, chances, background)
     falls = weights @ diagonal_in(vectors, slack) + rest * float(slack.diagonal().real.sum())
     offsets = fetch(table @ (observed / means)) - (sums - likelihood.total * falls)
-    return Levels(table, sums, observed, chances, background, offsets)
+    return LevelTable(table, sums, observed, chances, background, offsets)
 
 
 def split(spectra: Reals, vectors: Array) -> tuple[Reals, Reals]:

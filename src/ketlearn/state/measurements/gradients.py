@@ -41,7 +41,7 @@ class OfBases(Gradient):
 
     @abstractmethod
     def chances(self, vectors: Complexes, weights: Reals, places: Integers) -> Reals:
-        """Return the probabilities at some flat places, under Σ_i w_i |v_i><v_i| for each row w of `weights`."""
+        """Return the probabilities at some flat places, under Σ w_i |v_i><v_i| for each row of `weights`."""
 
 
 class SmallEffects(Gradient):
@@ -121,7 +121,7 @@ class Rotations(OfBases):
 
     def chances(self, vectors: Complexes, weights: Reals, places: Integers) -> Reals:
         if (other := self.at_rank(vectors.shape[1] // len(weights))) not in (self, None):
-            return other.chances(vectors, weights, places)  # type: ignore[union-attr]
+            return other.chances(vectors, weights, places)
         columns, twice, tables = np.ascontiguousarray(vectors), weights.repeat(2, axis=1).T, []
         for phases, thirds in zip(self._phases, self._thirds, strict=True):
             true = np.square(_rotate(thirds, (columns * phases).view(float))) @ twice

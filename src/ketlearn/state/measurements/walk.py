@@ -38,7 +38,7 @@ class Walk:
         return table
 
     def expander(self, shape: tuple[int, ...], dtype: type) -> Callable[[Floats], Floats]:
-        """Return the map from a matrix, held as in `excess`, to its table. Each result overwrites the last."""
+        """Return the map from a matrix, held as in `excess`, to its table. A result overwrites the last."""
         run = self._pass(_DOWN, table := aligned(shape, dtype), matrices=True)
         return lambda matrix: (run(matrix), table)[1]
 
@@ -64,7 +64,7 @@ class Walk:
             table.shape,
             len(self._stages),
         )
-        size, kind = dimension**2, table.dtype.type
+        size, kind = dimension**2, table.dtype
         stages, there = (
             self._stages.astype(kind),
             (sites.TO_PAULI if matrices else sites.AS_THEY_ARE).astype(kind),

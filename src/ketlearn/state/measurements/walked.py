@@ -38,7 +38,7 @@ class Walked(OfBases):
         real, pair = (np.float32, np.complex64) if self._single else (np.float64, np.complex128)
         if self._single not in self._maps:
             self._maps[self._single] = self._walk.excess(self._counts.astype(real, copy=False))
-        columns = factor.T.astype(pair, order="C")
+        columns: Complexes = factor.T.astype(pair, order="C")
         turned = (columns * (1 + 1j)).view(real)
         excess = self._maps[self._single](threads.product(columns.view(real), turned.T))
         pull = threads.product(excess.T, turned).view(pair)

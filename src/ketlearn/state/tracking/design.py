@@ -126,7 +126,7 @@ class OutcomeMap:
 
     def probabilities(self, coefficients: Reals) -> Reals:
         """Return the table of probabilities, whose rows are the settings."""
-        return (coefficients[self.places].dot(self.outcomes.T) * 2**self.inputs).reshape(self.shape)
+        return np.reshape(coefficients[self.places].dot(self.outcomes.T) * (1 << self.inputs), self.shape)
 
     def effect(self, basis: int, outcome: int) -> Reals:
         """Return the e of one outcome of a state."""
@@ -136,7 +136,7 @@ class OutcomeMap:
 
     def shots(self, table: Reals) -> Observations:
         """Return the settings of a table that have shots."""
-        (used,) = table.any(axis=1).nonzero()
+        (used,) = np.nonzero(table.any(axis=1))
         return self.of_settings(used, table.take(used, 0))
 
     def of_settings(self, settings: Integers, counts: Reals) -> Observations:

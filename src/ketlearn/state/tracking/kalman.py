@@ -132,10 +132,10 @@ def observe(
                 add_squares(address, workspace, middle, held, -1.0, call)
                 top, held, batch = middle, middle, batch + 1
         for first in range(0, len(workspace[0]), _LINE):
-            for j in range(np.uint64(first + _LINE)):
+            for above in range(np.uint64(first + _LINE)):
                 for i in range(np.uint64(first), np.uint64(first + _LINE)):
-                    if j < i < size:
-                        covariances[model, i, j] = covariances[model, j, i]
+                    if above < i < size:
+                        covariances[model, i, above] = covariances[model, above, i]
 
 
 @kernel

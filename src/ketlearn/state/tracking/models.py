@@ -298,7 +298,7 @@ class MotionModels:
             model.weight *= model.weight > _DROPPED
         self.tally.jumps += max(max(map(_weight, self._jumps)) - before, 0) ** 2
         parts = [weight * (weight > _LEAST_PART * total) for weight in weights]
-        return np.array(parts) / float(sum(parts))
+        return np.asarray(np.array(parts) / sum(parts))
 
     def pooling(self, noise: float, sweep: int, speed: float) -> tuple[float, float]:
         """Return the shots and the time to pool: parts of the mixture's memory, or of a `sweep` of updates.

@@ -9,17 +9,20 @@ from ketlearn.io.archive import VERSION, Archive
 from ketlearn.state.tracking.models import COLUMNS, Slots
 from ketlearn.state.tracking.pools import PoolTotals
 
+_OLD_SLOTS = Slots(1, 7, 7, 3, 3, 4)  # the models of a file that does not say. The likeliest of them stay
+
 
 def upgraded(old: Archive, fresh: Archive) -> Archive:
     """Return the archive of an `Auto` in the layout of a `fresh` one, which has what an old file lacks."""
     old = _from_format_1(old, fresh) if old.version == 1 else old
     if "slots" in old.settings:
         return old
-    # A file that does not say has 7 rates of each walk, 3 of each jump and 4 rotations. The likeliest stay.
     slots, weights = Slots(*fresh.settings["slots"]), old.arrays["weights"]
-    kinds = zip(Slots(1, 7, 7, 3, 3, 4).ranges(), slots, strict=True)
+    kinds = zip(_OLD_SLOTS.ranges(), slots, strict=True)
+    counts = {"plain": sum(_OLD_SLOTS[:-1]), "turning": _OLD_SLOTS[-1]}
+    models = counts["plain"] + counts["turning"] * bool(slots[-1])
     kept = [kind.start + np.argsort(-weights[kind.start : kind.stop])[:count] for kind, count in kinds]
-    places = {"plain": np.concatenate(kept[:-1]), "turning": kept[-1] - (len(weights) - 4)}
+    places = {"plain": np.concatenate(kept[:-1]), "turning": kept[-1] - counts["plain"]}
     arrays = dict(old.arrays)
     if "pool.recent" in fresh.arrays:  # no update is kept apart
         totals = PoolTotals._make(arrays["pool.totals"])
@@ -27,9 +30,10 @@ def upgraded(old: Archive, fresh: Archive) -> Archive:
         arrays["pool.recent"][:, -2:] = totals.shots, totals.moment
     for name in fresh.arrays:
         if name in (*COLUMNS, "watch.models"):
-            arrays[name] = arrays[name][np.concatenate(kept)]
+            arrays[name] = arrays[name].reshape(models)[np.concatenate(kept)]
         elif (stack := name.partition(".")[0]) in places:
-            arrays[name] = arrays[name][places[stack]]
+            whole = arrays[name].reshape(counts[stack], *fresh.arrays[name].shape[1:])  # or it is damaged
+            arrays[name] = whole[places[stack]]
     return replace(old, arrays=arrays)
 
 
