@@ -1,23 +1,19 @@
 """The speed and memory of batch fits, and of what goes with them.
 
-python benchmarks/fitting.py [spectra] [fits] [figures] [commands] [gpu]
+python benchmarks/fitting.py [spectra] [fits] [figures]
 """
 
 import harness  # isort: skip
 
-import os
 import signal
 import sys
-import tempfile
 import time
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import plain_fits as plain
 from harness import race, say
-from threadpoolctl import threadpool_limits
 
 from ketlearn import state
 from ketlearn.state import Counts
@@ -25,18 +21,6 @@ from tests.oracles import kinds
 
 SPECTRA = ["pure", "10% white noise", "rank 3", "power law", "Ginibre", "noisy GHZ"]
 baselines, rng = plain.baselines, np.random.default_rng(harness.SEED)
-
-PLAIN_COMMAND = f"""
-import sys; sys.path.append({str(harness.SHARED / "peers")!r}); sys.dont_write_bytecode = True
-import numpy as np, polars as pl, numpy_baselines as plain
-"""
-PLAIN_FIT = """
-rows = pl.read_csv(sys.argv[1], schema_overrides={"outcome": pl.String})
-basis, outcome = rows["basis"].rank("dense") - 1, rows["outcome"].str.to_integer(base=2)
-table = np.zeros((basis.max() + 1, 2 ** len(rows["basis"][0])))
-table[basis, outcome] = rows["count"]
-print(plain.mle(table))
-"""
 
 
 def size(qubits):
@@ -69,7 +53,7 @@ def random_effects(qubits, rank):
 def baseline_ratio(table, ours):
     """The baseline's line search can stall for many minutes, so it is cut off."""
     signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.alarm(int(20 * ours) + 2)
+    signal.alarm(int(25 * ours) + 2)
     start = time.process_time()
     try:
         return harness.seconds(lambda: baselines.mle(table), 0.1) / ours
@@ -81,14 +65,13 @@ def baseline_ratio(table, ours):
 
 def spectra():
     say("""How many times as fast `mle` is as `numpy_baselines.mle`, an accelerated projected gradient that
-    uses the product structure. Both start from a bare table, and stop within one nat; ours goes closer on up
-    to four qubits.""")
+    uses the product structure. Both start from a bare table, and stop within one nat.""")
     harness.header("Qubits", "Ours, median", *SPECTRA)
-    for qubits in (2, 5, 6, 7, 8):
-        tables = [draw(qubits, kind) for kind in SPECTRA[: 2 if qubits == 8 else None]]
+    for qubits in (5, 6, 7, 8):
+        tables = [draw(qubits, kind) for kind in SPECTRA]
         times = [harness.seconds(partial(fit_table, *table, "mle"), 0.1) for table in tables]
         ratios = [baseline_ratio(table, took) for (_, table), took in zip(tables, times, strict=True)]
-        harness.row(qubits, harness.duration(np.median(times)), *ratios, *[""] * (len(SPECTRA) - len(ratios)))
+        harness.row(qubits, harness.duration(np.median(times)), *ratios)
 
 
 def fits():
@@ -148,63 +131,6 @@ def figures():
     race("`fit.p_value`", size(6), lambda: fit_table(*given).p_value, "NumPy", theirs)
 
 
-def commands():
-    say("""Commands. Ours also gives intervals and tests the fit; the peer only finds the maximum. The last
-    rows are whole Python programs that load a table and fit it.""")
-    harness.races()
-    with tempfile.TemporaryDirectory() as folder:
-        path, prefix = Path(folder, "counts.csv"), [harness.KETLEARN, "state"]
-        for qubits, repeats in [(7, 2), (8, 1)]:
-            made = [*prefix, "simulate", "w", f"--qubits={qubits}", "--noise=0.1", f"--seed={harness.SEED}"]
-            harness.command([*made, "-o", path], 1)
-            theirs = ("NumPy, Polars", [*harness.python(PLAIN_COMMAND + PLAIN_FIT), path]) * (qubits < 8)
-            race("`state fit`", size(qubits), [*prefix, "fit", path, "--target=w"], *theirs, repeats=repeats)
-        source = (
-            "import itertools, sys, numpy; from ketlearn import state; table = numpy.load(sys.argv[1]);"
-            "bases = map(''.join, itertools.product('XYZ', repeat=table.shape[1].bit_length() - 1));"
-            "state.fit(state.Counts.from_table(bases, table), sys.argv[2])"
-        )
-        for qubits, method in [(9, "mle"), (10, "linear")]:
-            np.save(path := Path(folder, "table.npy"), draw(qubits, "pure")[1].astype(np.int64))
-            race(
-                f"`{method}`",
-                size(qubits),
-                [*harness.python(source), path, method],
-                door="program",
-                repeats=1,
-            )
-
-
-def by_the_clock(call, threads, budget):
-    os.environ["OMP_NUM_THREADS"] = str(threads)
-    try:
-        with threadpool_limits(threads):
-            return harness.seconds(call, budget, time.perf_counter)
-    finally:
-        os.environ["OMP_NUM_THREADS"] = "1"
-
-
-def gpu():
-    import torch
-
-    if not torch.cuda.is_available():
-        say('This machine has no GPU, so the speed of `device="cuda"` is unmeasured.')
-        return
-    count = len(os.sched_getaffinity(0))
-    say(f"`mle` by the clock, from counts to state in host memory, on one {torch.cuda.get_device_name()}.")
-    harness.header("Qubits", f"CPU, {count} threads", "GPU", "Times as fast", "Trace distance between them")
-    for qubits in (6, 8, 10):
-        given, found = Counts.from_table(*draw(qubits)), []
-
-        def run(device, given=given, found=found):
-            found.append(state.fit(given, "mle", device=device).rho)
-
-        run("cuda")  # which loads its libraries
-        device, host = (by_the_clock(partial(run, name), count, 1) for name in ("cuda", "cpu"))
-        distance = state.trace_distance(found[0], found[-1])
-        harness.row(qubits, harness.duration(host), harness.duration(device), host / device, distance)
-
-
 if __name__ == "__main__":
     say("""## Batch fits
 
@@ -212,6 +138,6 @@ if __name__ == "__main__":
     with 10% white noise.""")
     state.fit(state.simulate("ghz", qubits=4, noise=0.1), "auto").purity  # noqa: B018  compiles
     state.simulate(state.project(np.eye(256)))  # and loads what large sizes need
-    for part in (spectra, fits, figures, commands, gpu):
+    for part in (spectra, fits, figures):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

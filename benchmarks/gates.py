@@ -1,6 +1,6 @@
 """Gates: speed beside NumPy and Qiskit, the accuracy of `auto`, and how honest the figures are.
 
-python benchmarks/gates.py [speed] [accuracy] [figures] [terms]
+python benchmarks/gates.py [speed] [accuracy] [figures] [terms] [drift]
 """
 
 import os
@@ -14,7 +14,7 @@ import numpy as np
 
 from ketlearn import process, state
 from ketlearn.process.writing import csv_text
-from tests.oracles import channels
+from tests.oracles import channels, drifting
 from tests.oracles.dense import words
 from tests.oracles.rates import covers
 
@@ -170,8 +170,24 @@ def terms():
         )
 
 
+def drift():
+    runs = {1: RUNS // 8, 2: RUNS // 40}
+    harness.say(f"""`GateTracker` over ten sweeps of 500 shots a setting, on a gate with 2% white noise that
+    goes 0.3 rad or loses 3%. A cell has how often the band held the fidelity at the end of each sweep, its
+    median width, the RMS error, and the runs with an alarm, of {runs[1]} and {runs[2]}.""")
+    harness.header("Motion", "√X", "CZ")
+    for index, motion in enumerate(drifting.MOTIONS):
+        rng, cells = np.random.default_rng([harness.SEED, index]), []
+        for qubits, gate in (1, "sx"), (2, "cz"):
+            trial = partial(drifting.trial, rng, gate, motion, 500, 10 * 12**qubits, travel=0.3)
+            held, width, error, alarms = np.transpose([trial() for _ in range(runs[qubits])])
+            rms, alarmed = np.sqrt(np.mean(error**2)), np.count_nonzero(alarms[-1])
+            cells.append(f"{held.mean():.0%}, {np.median(width):.3f}, {rms:.4f}, {alarmed}")
+        harness.row(motion, *cells)
+
+
 if __name__ == "__main__":
     harness.say("## Gates")
-    for part in (speed, accuracy, figures, terms):
+    for part in (speed, accuracy, figures, terms, drift):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

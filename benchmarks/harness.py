@@ -77,6 +77,18 @@ def seconds(call, budget=0.3, clock=time.process_time):
     return min(times)
 
 
+def by_the_clock(call, threads, budget=0.3):
+    """Return the least wall-clock seconds of a call that may use this many threads."""
+    from threadpoolctl import threadpool_limits
+
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    try:
+        with threadpool_limits(threads):
+            return seconds(call, budget, time.perf_counter)
+    finally:
+        os.environ["OMP_NUM_THREADS"] = "1"
+
+
 def measure(call, budget=0.3):
     """Return the seconds of a Python call, and the most megabytes that it adds to this process."""
     ctypes.CDLL(None).malloc_trim(0)

@@ -22,6 +22,8 @@ from ketlearn.io.atomic import replacing
 SCRIPTS = [
     "startup",
     "fitting",
+    "waiting",
+    "devices",
     "accuracy",
     "calibration",
     "questions",
@@ -33,6 +35,7 @@ SCRIPTS = [
     "reading",
     "shadows",
     "randomized",
+    "mps",
     "reports",
     "loader",
     "qgan",

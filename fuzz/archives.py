@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fuzz.targets import Target, on_disk
-from ketlearn import loader, recommend, state
+from ketlearn import loader, process, recommend, state
 from ketlearn.loader import images
 
 FILES = sorted((Path(__file__).resolve().parents[1] / "tests" / "saved").glob("*/*.npz"))
@@ -65,8 +65,8 @@ def edited(path, where, what):
 
 def opened(path, data):
     """Open bytes as the kind of file that a path has."""
-    job = {"images": images, "loader": loader, "recommender": recommend}.get(path.stem.split("-")[0], state)
-    return job.load(on_disk(data))
+    jobs = {"gate": process, "images": images, "loader": loader, "recommender": recommend}
+    return jobs.get(path.stem.split("-")[0], state).load(on_disk(data))
 
 
 def use(saved):
@@ -82,6 +82,12 @@ def use(saved):
         saved.update("Z" * saved.qubits, {"0" * saved.qubits: 5}, time=saved.time), saved.rho
     elif isinstance(saved, state.Fit):
         _ = saved.purity, saved.expected
+    elif isinstance(saved, process.GateTracker):
+        saved.update("0" * saved.qubits, "Z" * saved.qubits, "0" * saved.qubits, time=saved.time), saved.choi
+    elif isinstance(saved, process.Gate):
+        _ = saved.unitarity, saved.ptm
+    elif isinstance(saved, state.Chain):
+        _ = saved.purity, saved.tensors
     else:
         saved.update(np.eye(2**saved.qubits) / 2, 0.5), saved.rho
 

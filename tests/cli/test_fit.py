@@ -144,4 +144,5 @@ def test_the_device_is_checked_first_and_then_used(monkeypatch, tmp_path):
     purity = fitted(path)["purity"]
     monkeypatch.setattr("ketlearn.state.estimators.lbfgs.compiled_advance", None)  # the host calls it
     monkeypatch.setattr("ketlearn.state.estimators.goodness._WORK", 0)
+    monkeypatch.setattr("ketlearn.state.estimators.inference._LEAST_ON_DEVICE", 0)
     assert fitted(path, "--device", "torch:cpu")["purity"] == pytest.approx(purity, abs=1e-4)

@@ -15,6 +15,7 @@ MAX_DIMENSION = 2**MAX_QUBITS
 MAX_FUNCTION_DIMENSION = 64  # of a state in `Fit.estimate`, whose gradient takes d² calls of the function
 MAX_WATCHED_QUBITS = 2000  # whose neighbouring pairs each have a tracker
 MAX_OUTCOMES = 2**27  # bases times outcomes a basis; every basis of 10 qubits makes 6e7
+MAX_TABLE = 2**29  # the same, of counts that are an array already; every basis of 11 qubits makes 4e8
 MAX_ARCHIVE_BYTES = 2**32
 MAX_TEXT = 2**30  # characters in one line, or in a document that must be read whole
 MAX_TITLE_LINES = 1000
@@ -66,10 +67,10 @@ def check_dims(dims: Iterable[int] | int) -> tuple[int, ...]:
     return tuple(map(int, sites))
 
 
-def check_outcomes(bases: int, outcomes: int) -> None:
+def check_outcomes(bases: int, outcomes: int, limit: int = MAX_OUTCOMES) -> None:
     """Refuse a table of this many bases, each with so many outcomes, if it is too large."""
-    if bases * outcomes > MAX_OUTCOMES:
+    if bases * outcomes > limit:
         raise TooLargeForDense(
-            f"{bases:,} bases of {outcomes:,} outcomes are past the limit of {MAX_OUTCOMES:,} outcomes. "
-            f"Give at most {MAX_OUTCOMES // outcomes:,} bases."
+            f"{bases:,} bases of {outcomes:,} outcomes are past the limit of {limit:,} outcomes. "
+            f"Give at most {limit // outcomes:,} bases."
         )

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ketlearn.core.arrays import Integers, Reals, as_reals, describe_first
 from ketlearn.core.errors import InputError
-from ketlearn.core.limits import check_dims, check_outcomes, dims_of
+from ketlearn.core.limits import MAX_OUTCOMES, MAX_TABLE, check_dims, check_outcomes, dims_of
 from ketlearn.state.effects import as_effects, by_setting
 from ketlearn.state.formats.mapping import plain_table, rows_from_dict
 from ketlearn.state.labels import (
@@ -117,7 +117,7 @@ class Counts:
         """
         if bits is None and isinstance(counts, dict):
             with suppress(InputError):  # the rows say better what is wrong, and where
-                measurement, place = _place_bases(counts)
+                measurement, place = _place_bases(counts, MAX_OUTCOMES)
                 if (table := plain_table(counts, measurement.qubits)) is not None:
                     return cls._of_table(measurement, table, place)._finish(shots, _Fractions().see(table))
         return cls.from_rows([rows_from_dict(counts, bits=bits)], shots=shots)
@@ -150,7 +150,7 @@ class Counts:
         Counts(dims=(2, 3), outcomes=6, total=100)
         """
         if dims is None:
-            measurement, place = _place_bases(bases)
+            measurement, place = _place_bases(bases, MAX_TABLE)
         else:
             sites = check_dims(dims)
             numbers, place = np.unique(basis_numbers(bases, sites), return_inverse=True)
@@ -404,16 +404,16 @@ class _Fractions:
         return self.largest <= 100.5 and not self._whole
 
 
-def _place_bases(bases: Iterable[str]) -> tuple[Measurement, Integers]:
+def _place_bases(bases: Iterable[str], limit: int) -> tuple[Measurement, Integers]:
     """Return the distinct bases in order, and the place of each label among them."""
     labels = (bases,) if isinstance(bases, str) else tuple(bases)
     few = len(labels) <= 3**6 and set(map(type, labels)) == {str}
-    return _place_few_labels(labels) if few else _place_labels(labels)
+    return (_place_few_labels if few else _place_labels)(labels, limit)
 
 
-def _place_labels(labels: tuple[str, ...]) -> tuple[Measurement, Integers]:
+def _place_labels(labels: tuple[str, ...], limit: int) -> tuple[Measurement, Integers]:
     axes = parse_words(labels, AXES, "basis")
-    check_outcomes(len(axes), 2 ** axes.shape[1])
+    check_outcomes(len(axes), 2 ** axes.shape[1], limit)
     indices, place = np.unique(from_digits(axes, 3), return_inverse=True)
     indices.flags.writeable = False
     return PauliBases(indices, axes.shape[1]), place

@@ -10,7 +10,7 @@ from ketlearn.core.arrays import Complexes, Integers
 from ketlearn.core.checks import generator
 from ketlearn.core.density import to_matrix
 from ketlearn.core.errors import InputError
-from ketlearn.core.limits import check_dims, check_outcomes, check_qubits, dims_of
+from ketlearn.core.limits import MAX_TABLE, check_dims, check_outcomes, check_qubits, dims_of
 from ketlearn.state.counts import Counts
 from ketlearn.state.measurements import Measurement
 from ketlearn.state.measurements.unbiased import basis_numbers, count_bases, in_bases
@@ -59,7 +59,7 @@ def simulate(
         indices, repeats = np.arange(count_bases(sites)), np.ones(count_bases(sites), np.int64)
     else:
         indices, repeats = np.unique(basis_numbers(bases, sites), return_counts=True)
-    check_outcomes(len(indices), size)
+    check_outcomes(len(indices), size, MAX_TABLE)
     rho = (1 - noise) * to_matrix(target) + noise / size * np.eye(size)
     return measured(in_bases(indices, sites), rho, shots * repeats, readout, seed)
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from ketlearn import InputError, state
+from ketlearn import InputError, process, state
 from ketlearn.state import Counts
 from ketlearn.state.measurements import PauliBases
 from tests.oracles import dense, gpu, kinds, likelihood
@@ -115,6 +115,24 @@ def test_only_the_counts_and_the_state_cross_over(method, rng, monkeypatch):
     assert max(mode.uploads) == counts.observed.size
     assert sum(size >= 4**6 for size in mode.uploads) <= 2  # and the map of the last three qubits
     assert sum(size >= 4**6 for size in mode.downloads) == 1
+
+
+@pytest.mark.parametrize(("job", "waits", "tables"), [(state, 1, 8), (process, 2, 14)])
+def test_a_step_seldom_waits_for_the_device_and_writes_few_bytes(job, waits, tables, rng):
+    """The second wait of a gate's step is the small eigensolve that keeps it trace preserving."""
+    truth = kinds.KINDS["10% white noise"](6, rng) if job is state else "ccx"
+    counts, marks = job.simulate(truth, noise=0.02, seed=rng), []
+    with gpu.strict() as mode:
+        job.fit(
+            counts,
+            "mle",
+            device="torch:cpu",
+            progress=lambda _: marks.append((len(mode.waits), mode.touched)),
+        )
+    typical = np.median(np.diff(marks, axis=0), axis=0)
+    assert typical[0] == waits
+    assert len(mode.waits) < (waits + 1) * len(marks)  # with the eigensolves and the certificates
+    assert typical[1] < tables * 8 * (counts if job is state else counts.joint).observed.size
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,11 @@ class Bank:
             score if model.weight else -math.inf for model, score in zip(models.all, scores, strict=True)
         ]
         if self.design.inputs and self._first_sight():
-            scores = [min(score, scores[models.leader]) for score in scores]
+            most, held = scores[models.leader], models.all[models.leader].held
+            scores = [
+                score if model.held > held else min(score, most)
+                for model, score in zip(models.all, scores, strict=True)
+            ]
         self.surprised = scores[models.born[0]] > scores[models.leader] + _SURPRISE
         self._mix(models.weigh(scores, shots))
         settled = not tally.alarms or tally.sweeps >= SETTLING_SWEEPS
@@ -149,7 +153,8 @@ class Bank:
         """Return whether the latest counts showed the leading model some coefficient for the first time.
 
         Such counts judge priors alone. A gate's setting mixes new coefficients with known ones, so a model
-        that has forgotten those would win whenever a new one is large, as a Clifford gate's are.
+        that has forgotten those would win whenever a new one is large, as a Clifford gate's are. A model that
+        remembers more than the leader has no such advantage, and may win back its lead.
         """
         stack, places = self._stacks[self.models.leader >= self.models.rotations.start]
         before = self.mixture.variances()
