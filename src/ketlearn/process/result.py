@@ -275,7 +275,7 @@ class Gate:
         likelihood = storage.unpack(
             saved, UNCONSTRAINED if loss else Channel(inputs, len(rho) // inputs), inputs
         )
-        density.as_state(rho.reshape(2 * (likelihood.dimension,)))
+        density.as_state(rho := rho.reshape(2 * (likelihood.dimension,)))
         state = Fit(
             rho, str(settings["method"]), settings["gap"], Inference(likelihood, int(settings["seed"]))
         )

@@ -70,6 +70,8 @@ def unpack(archive: Archive) -> tuple[Experiment, Learnt, list[Replicas]]:
         Replicas(list(map(state, model["states"])), float(model["weight"]), float(model["factor"]))
         for model in settings["models"]
     ]
+    if experiment.seed < 0 or not all(len(model.states) > 1 and model.weight > 0 for model in models):
+        raise ValueError("the refits cannot be these")
     learnt = Learnt(state(settings["state"]), bool(settings["short"]), failures)
     return replace(experiment, searched=int(settings["searched"])), learnt, models
 
