@@ -1,6 +1,7 @@
 """Density matrices: the nearest one to a matrix, and the figures that describe one."""
 
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +12,12 @@ from ketlearn.core.devices import Array, beside, fetch, identity, namespace, on_
 from ketlearn.core.eigen import Eigen
 from ketlearn.core.errors import InputError
 from ketlearn.core.jit import kernel
+from ketlearn.core.krylov import thin_root
 from ketlearn.core.limits import dims_of
 
 # Published matrices are rounded to three or four decimals, and should still count as states.
 _ROUNDING = 5e-3
+_TILE = 96  # rows and columns that are transposed within the cache
 
 
 @kernel
@@ -37,7 +40,12 @@ def from_spectrum(values: Reals, vectors: Array, floor: float = 0.0) -> Array:
 
 def hermitian_part(matrix: Array) -> Array:
     """Return (M + M†) / 2."""
-    return (matrix + matrix.conj().T) * 0.5
+    if len(matrix) <= 2 * _TILE or not on_host(matrix):
+        return (matrix + matrix.conj().T) * 0.5
+    out, tiles = np.empty_like(matrix), [slice(at, at + _TILE) for at in range(0, len(matrix), _TILE)]
+    for rows, columns in product(tiles, repeat=2):
+        out[rows, columns] = (matrix[rows, columns] + matrix[columns, rows].conj().T) * 0.5
+    return out
 
 
 def unpacked(mixed: Array) -> Array:
@@ -53,6 +61,8 @@ def to_matrix(state: Complexes) -> Complexes:
 
 def spectrum(rho: Complexes) -> Reals:
     """Return the eigenvalues of a density matrix, largest first."""
+    if (root := thin_root(rho)) is not None:
+        return np.pad(np.linalg.eigvalsh(root.conj().T @ root)[::-1].clip(0), (0, len(rho) - root.shape[1]))
     return np.asarray(np.linalg.eigvalsh(rho)[::-1].clip(0))
 
 

@@ -8,13 +8,15 @@ from numpy.testing import assert_allclose
 
 from ketlearn import state
 from ketlearn.state import Counts
-from ketlearn.state.estimators import few_bases
+from ketlearn.state.estimators import few_bases, witness
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.labels import KETS
 from ketlearn.state.measurements.gradients import Rotations, SmallEffects
+from ketlearn.state.measurements.strings import MeasuredStrings, Strings
 from ketlearn.state.measurements.walked import Walked
 from ketlearn.state.readout import as_readout
 from tests.oracles import gpu, kinds
+from tests.oracles.rates import at_most
 
 FLIP = [[0.97, 0.06], [0.03, 0.94]]
 
@@ -39,6 +41,43 @@ def test_the_gap_of_a_few_bases_is_a_bound(count, readout, rng):
     counts = state.simulate(kinds.KINDS["pure"](8, rng), 500, bases=bases, seed=rng, **options)
     fit = state.fit(counts, "mle", **options)
     assert certificate(fit, reduce(np.kron, [FLIP if readout else np.eye(2)] * 8)) - 1e-6 <= fit.gap <= 1
+
+
+def test_the_gap_is_a_bound_where_the_ratio_is_only_multiplied_by(rng):
+    counts = state.simulate("w", 100, qubits=10, noise=0.1, bases=random_bases(3, 10, rng), seed=rng)
+    fit = state.fit(counts, "mle")
+    assert certificate(fit, np.eye(1024)) - 1e-6 <= fit.gap <= 1
+
+
+@pytest.mark.parametrize("readout", [None, [FLIP] * 4, 0.1 * np.eye(16)[::-1] + 0.9 * np.eye(16)])
+def test_the_measured_strings_alone_have_the_maps_of_them_all(readout, rng):
+    counts = state.simulate("w", qubits=4, bases=random_bases(5, 4, rng), seed=rng)
+    likelihood = Likelihood(counts, None if readout is None else as_readout(readout, 4))
+    few, every = MeasuredStrings(likelihood.measurement), Strings(likelihood.measurement)
+    rho, weights = kinds.KINDS["Ginibre"](4, rng), rng.normal(size=likelihood.observed.shape)
+    assert_allclose(few.expand(few.decompose(rho)), every.expand(every.decompose(rho)), atol=1e-12)
+    assert_allclose(few.compose(few.sums(weights)), every.compose(every.sums(weights)), atol=1e-12)
+    scaling = every.preconditioner(likelihood.rates).diagonal
+    assert_allclose(few.preconditioner(likelihood.rates).diagonal, few.pick(scaling))
+
+
+@pytest.mark.parametrize("name", ["ghz", "w"])
+def test_a_witness_by_products_gives_the_bounds_of_an_eigensolve(name, monkeypatch):
+    bases = state.simulate(name, qubits=7, bases=["Z" * 7, "X" * 7], seed=0).measurement
+    arguments = bases, np.array([2.0, 1]), state.named_state(name, 7)
+    expected = witness.Witness(*arguments).fidelity_range((0.6, 0.8) if name == "w" else (0.9, 0.95))
+    monkeypatch.setattr(witness, "_LARGE", 0)
+    found = witness.Witness(*arguments).fidelity_range((0.6, 0.8) if name == "w" else (0.9, 0.95))
+    assert_allclose(found, expected, atol=1e-3)
+
+
+def test_the_test_of_fit_keeps_its_level_in_a_few_bases_and_can_reject(rng):
+    bases = ["Z" + rest for rest in random_bases(32, 7, rng)]
+    runs = [state.simulate(kinds.KINDS["pure"](8, rng), bases=bases, seed=rng) for _ in range(8)]
+    assert at_most((state.fit(counts).rejected for counts in runs), 0.01)
+    table = runs[0].observed.copy()
+    table[::2, :128] *= 3  # qubit 0 leans one way in half of the bases
+    assert state.fit(Counts.from_table(runs[0].bases, table)).rejected
 
 
 def test_a_factor_of_low_rank_claims_no_coherence_that_was_not_measured():

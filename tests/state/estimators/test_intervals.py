@@ -8,7 +8,7 @@ from scipy import stats
 from ketlearn import InputError, state
 from ketlearn.state import Counts
 from ketlearn.state.estimators.tangents import concurrence_witness, fidelity_tangent
-from ketlearn.state.estimators.witness import fidelity_range, score_matrix
+from ketlearn.state.estimators.witness import Witness
 from ketlearn.state.measurements import PauliBases
 from tests.oracles import dense, kinds
 from tests.oracles.likelihood import ideal_widths
@@ -135,12 +135,14 @@ def test_a_score_bounds_the_fidelity_of_every_state(seed, size):
     rng = np.random.default_rng(seed)
     ket = state.named_state("w", 3) + rng.choice([0, 0.1, 9]) * (rng.normal(size=(8, 2)) @ [1, 1j])
     ket /= np.linalg.norm(ket)
-    scores = score_matrix(PauliBases(rng.choice(27, size, replace=False), 3), rng.random(size), ket)
+    bases = PauliBases(rng.choice(27, size, replace=False), 3)
+    witness = Witness(bases, rng.random(size), ket)
+    scores = bases.combine(witness.scores)
     # The extremes of a mixture of the two figures are where the bounds are tight.
     for slope in rng.normal(size=10) * 3:
         for other in np.linalg.eigh(kinds.projector(ket) + slope * scores)[1].T[[0, -1]]:
             score = np.vdot(other, scores @ other).real
-            low, high = fidelity_range(scores, ket, (score, score))
+            low, high = witness.fidelity_range((score, score))
             assert low - 1e-5 <= abs(np.vdot(ket, other)) ** 2 <= high + 1e-5
 
 

@@ -56,10 +56,15 @@ class Ascent:
         """The typical size of I - R."""
         return float(self._held[lbfgs.SLACK])
 
+    @property
+    def before(self) -> Array:
+        """The factor, as it was before the last move."""
+        return self.factor - lbfgs.last_move(self._vectors, self._pairs)
+
     @cached_property
     def state(self) -> Array:
         """X, as it was before the last move."""
-        before = self.factor - lbfgs.last_move(self._vectors, self._pairs)
+        before = self.before
         return threads.product(before.T, before.conj())
 
     @cached_property

@@ -61,6 +61,7 @@ _CLEARED_INSIDE, _CLEARED_OUTSIDE = 0.25, 3.0
 _LEADING = (
     1 / 3
 )  # the least share of the top eigenvalue by which it must exceed the next, to be rotated alone
+_TOO_FEW = 128  # levels a basis, from which w is so small that the refit gains nothing on the maximum
 _ROTATIONS = 6  # steps, after which a phase no longer moves
 
 
@@ -68,7 +69,7 @@ def regularise(likelihood: Likelihood, found: Maximum) -> Array:
     """Return the default estimate of X: the maximum, with its spectrum refitted wherever that can be done."""
     if not likelihood.counts.has_shots or likelihood.size < likelihood.dimension:
         return likelihood.unwhiten(found.whitened)
-    if few_bases.are_one(likelihood):  # no eigenvector was fitted
+    if few_bases.apply_to(likelihood) and _TOO_FEW * len(likelihood.observed) <= likelihood.dimension:
         return found.whitened
     return likelihood.model.feasible(_refit_spectrum(likelihood, found))
 
@@ -76,7 +77,8 @@ def regularise(likelihood: Likelihood, found: Maximum) -> Array:
 def _refit_spectrum(likelihood: Likelihood, found: Maximum) -> Array:
     """Return the matrix that left-out shots would favour, on the eigenvectors of the maximum."""
     dimension, total = likelihood.dimension, likelihood.total
-    matrix, slack = likelihood.unwhiten(found.whitened), likelihood.slack(found.ratio)
+    matrix = likelihood.unwhiten(found.whitened)
+    slack = likelihood.slack(likelihood.ratio()(found.whitened) if found.ratio is None else found.ratio)
     # The slack lives where the matrix vanishes, and orders the eigenvectors there.
     eigen = Eigen(matrix - found.scale * slack)
     unclipped, diagonal = eigen.values[::-1], np.zeros(dimension)

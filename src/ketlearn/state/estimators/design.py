@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ketlearn.core.arrays import Complexes, Reals
+from ketlearn.core.arrays import Reals
 from ketlearn.core.density import from_spectrum, overlap
 from ketlearn.core.devices import Array, fetch, put
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.measurements.base import inverse_root
+from ketlearn.state.measurements.strings import strings_of
 
 _Map = Callable[[Array], Array]
 
@@ -38,6 +39,9 @@ class Design:
             `gain`.
         diagonal: Whether to scale each coefficient alone, so that the pseudo-inverse never mixes one that was
             measured with one that was not.
+
+    Attributes:
+        strings: Those whose coefficients it works on.
     """
 
     def __init__(
@@ -51,11 +55,11 @@ class Design:
         self._rates, self._covariances = likelihood.rates, covariances
         self._measurement, dimension = likelihood.measurement, likelihood.dimension
         self._shape, self._device = likelihood.observed.shape, likelihood.device
-        self._operators, scaling = likelihood.operators, self._measurement.preconditioner(likelihood.rates)
+        self._operators, self.strings = likelihood.operators, strings_of(self._measurement)
+        scaling = self.strings.preconditioner(likelihood.rates)
         self._columns, self._whole = scaling.diagonal, None if diagonal else scaling.whole
-        self._free = (
-            None if likelihood.model.fixed is None else put(~likelihood.model.fixed, likelihood.device)
-        )
+        fixed = likelihood.model.fixed
+        self._free = None if fixed is None else put(self.strings.pick(~fixed), likelihood.device)
         if self._free is not None:
             self._columns = self._columns * self._free
         exact = scaling.exact and (self._whole is not None or scaling.whole is None)
@@ -100,45 +104,52 @@ class Design:
             return np.asarray(tables.reshape(len(tables), -1) @ self.gain.T @ self._signals).reshape(
                 tables.shape
             )
-        matrices = (self.estimate(put(table, self._device)) for table in tables)
-        return np.array([fetch(self._measurement.probabilities(each) * self._rates) for each in matrices])
+        found = (self.coefficients(put(table, self._device)) for table in tables)
+        return np.array([fetch(self.strings.expand(each) * self._rates) for each in found])
 
     def sketch(self, counts: Array) -> Array:
         """Return a rough `estimate`, at the cost of a few passes."""
         scaled = _least_squares(self._forward, self._adjoint, counts * self._precision, 1e-7, _ROUGH_STEPS)
-        return self._operators.compose(self._scaled(scaled))
+        return self.strings.compose(self._scaled(scaled))
 
     def estimate(self, counts: Array, exact: bool = False) -> Array:
         """Return the X that best explains `counts`, with zero in the directions that were not measured."""
-        if self.gain is not None:
-            return self._operators.compose((self.gain @ counts.ravel()).reshape(self._columns.shape))
-        if self._even:
-            return self._operators.compose(self._scaled(self._scaled(self._measurement.sums(counts))))
-        scaled = self._solve(self._forward, self._adjoint, counts * self._precision, exact)
-        return self._operators.compose(self._scaled(scaled))
+        return self.strings.compose(self.coefficients(counts, exact) / self._measurement.dimension)
 
-    def weights(self, observable: Complexes, exact: bool = False) -> Array:
-        """Return the w of least variance for which w · counts estimates tr(O X), as far as O was measured."""
-        coefficients = self._operators.decompose(put(observable, self._device))
+    def coefficients(self, counts: Array, exact: bool = False) -> Array:
+        """Return tr(P X) of that X, for each of the `strings`."""
+        if self.gain is not None:
+            found = (self.gain @ counts.ravel()).reshape(self._columns.shape)
+        elif self._even:
+            found = self._scaled(self._scaled(self.strings.sums(counts)))
+        else:
+            found = self._scaled(self._solve(self._forward, self._adjoint, counts * self._precision, exact))
+        return found * self._measurement.dimension
+
+    def weights(self, coefficients: Array, exact: bool = False) -> Array:
+        """Return the w of least variance for which w · counts estimates tr(O X), as far as O was measured.
+
+        O is given by tr(P O), for each of the `strings`.
+        """
         if self.gain is not None:
             return (coefficients.ravel() @ self.gain).reshape(self._shape)
         if self._even:
-            return self._measurement.expand(self._scaled(self._scaled(coefficients)))
+            return self.strings.expand(self._scaled(self._scaled(coefficients)))
         scaled = self._solve(self._adjoint, self._forward, self._scaled(coefficients), exact)
         return scaled * self._precision
 
     def _solve(self, forward: _Map, adjoint: _Map, target: Array, exact: bool) -> Array:
         if self._orthogonal:
-            return adjoint(target) / len(self._columns) ** 2
+            return adjoint(target) / self._measurement.dimension**2
         return _least_squares(forward, adjoint, target, 1e-11 if exact else self._tolerance)
 
     def _forward(self, scaled: Array) -> Array:
-        table = self._measurement.expand(self._scaled(scaled))
+        table = self.strings.expand(self._scaled(scaled))
         table *= self._rows
         return table
 
     def _adjoint(self, table: Array) -> Array:
-        return self._scaled(self._measurement.sums(table * self._rows))
+        return self._scaled(self.strings.sums(table * self._rows))
 
     def _scaled(self, coefficients: Array) -> Array:
         """Apply the preconditioner, which is symmetric and keeps to the free coefficients."""

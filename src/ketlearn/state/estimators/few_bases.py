@@ -6,16 +6,19 @@ one that claims more than was measured. It is then given up.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from ketlearn.core.arrays import Complexes
+from ketlearn.core.density import overlap
+from ketlearn.core.krylov import Product, steps_for, top_eigenvalue
 from ketlearn.state.estimators.ascent import Ascent
 from ketlearn.state.estimators.likelihood import Likelihood
-from ketlearn.state.measurements.gradients import Rotations
+from ketlearn.state.measurements.gradients import Gradient, Rotations
 
 _LEAST_DIMENSION = 256
-_ROUNDS = (8, 12, 20, 20, 20, 30, 30, 40, 60, 80)  # steps between rotations of the rows to the eigenvectors
+_ROUNDS = (8, 12, 20, 30, 50, 80, 120, 160)  # steps between rotations of the rows to the eigenvectors
 _TRIAL = 3  # rounds within which a row must die
 _TESTS = 4  # failures of the certificate that show a missing direction
 
@@ -33,7 +36,8 @@ def are_one(likelihood: Likelihood) -> bool:
 
 def ranks(likelihood: Likelihood) -> list[int]:
     """Return the ranks that are worth a try."""
-    if not apply_to(likelihood):
+    few = likelihood.dimension >= max(_LEAST_DIMENSION, len(likelihood.observed))
+    if not (few and likelihood.plain and likelihood.coverage is not None):
         return []
     first = 36 + len(likelihood.observed) // 8
     return [rank for rank in (first, 4 * first) if 5 * rank <= likelihood.dimension]
@@ -45,7 +49,6 @@ def ascend(
     """Return an ascent from this rank, unless it was given up, and whether it is within `gap` nats."""
     ratio, total, goal = likelihood.ratio(), likelihood.total, gap / likelihood.total
     gradient = likelihood.gradient()
-    assert isinstance(gradient, Rotations)
     # The fewer the bases, the more steps cost as little as one test of the certificate.
     due = goal * min(0.02 + len(likelihood.observed) / 100, 0.3)
     factor, scale, tests = _start(likelihood, gradient, rank), 0.3, 0
@@ -62,7 +65,7 @@ def ascend(
         if full and (done >= _TRIAL or residual <= due):
             return None, False
         if residual <= due:
-            if ascent.is_within(goal):
+            if _is_within(ascent, gradient, goal, len(likelihood.observed)):
                 return ascent, True
             due, tests = 0.3 * residual, tests + 1
             if tests == _TESTS:
@@ -72,10 +75,27 @@ def ascend(
     return ascent, False
 
 
-def _start(likelihood: Likelihood, rotations: Rotations, rank: int) -> Complexes:
+def _is_within(ascent: Ascent, gradient: Gradient | None, goal: float, bases: int) -> bool:
+    """Return whether the certificate is at most `goal`. Where that is quicker, R is only multiplied by.
+
+    Its top eigenvalue then has half of the margin, and the error of finding it has the other half.
+    """
+    factor = ascent.before
+    if not isinstance(gradient, Rotations) or steps_for(d := factor.shape[1], goal / 2) * bases > 4 * d:
+        return ascent.is_within(goal)
+    pulls, slack = gradient.exact(factor)
+    half = (goal - overlap(factor, pulls)) / max(overlap(factor, factor), 1) / 2
+    if half < goal / 8:
+        return False
+    steps = steps_for(d, half / (1 + 2 * half))
+    return top_eigenvalue(lambda column: column - gradient.times(slack, column), d, steps) <= 1 + half
+
+
+def _start(likelihood: Likelihood, rotations: Gradient | None, rank: int) -> Complexes:
     """Return equal parts of about the directions that the counts favour most, so as to prefer none."""
-    if rotations.at_rank(rank) is rotations:
-        favour = rotations.favour
+    favour: Product
+    if isinstance(rotations, Rotations) and rotations.at_rank(rank) is rotations:
+        favour = partial(rotations.times, likelihood.observed / likelihood.total)
     else:
         favour = likelihood.measurement.combine(likelihood.observed / likelihood.total).dot
     columns = np.random.default_rng(0).normal(size=(likelihood.dimension, 2 * rank)).view(complex)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ketlearn.core import density
 from ketlearn.core.arrays import Complexes
 from ketlearn.state.estimate import Z_95, Estimate
-from ketlearn.state.estimators import ranges, tangents, witness
+from ketlearn.state.estimators import ranges, tangents
 from ketlearn.state.estimators.bounds import LARGE, Region
 from ketlearn.state.estimators.curved import Curved, Unbiased
 from ketlearn.state.estimators.entanglement import negativity
@@ -27,6 +27,7 @@ from ketlearn.state.estimators.mle import Maximum
 from ketlearn.state.estimators.noise import Noise
 from ketlearn.state.estimators.span import Span
 from ketlearn.state.estimators.subsystems import Subsystem
+from ketlearn.state.estimators.witness import Witness
 from ketlearn.state.shadows.choice import tighter
 from ketlearn.state.shadows.dense import ShadowFigures
 
@@ -239,7 +240,7 @@ class FigureEstimator:
             measured = self.intervals.purity()
             low, high = _within(measured, (low, high))
             high = min(high + np.count_nonzero(self.span.hidden) / dimension, 1)
-            value = measured.centre + self.span.hidden_purity(rho)
+            value = measured.centre + plain - self.intervals.known_purity
         if self._likelihood.coverage is None or self._likelihood.size <= LARGE:
             # The purity lies above its tangent at rho.
             low = 2 * self._region.lower(rho, known=(low + plain) / 2) - plain
@@ -276,8 +277,8 @@ class FigureEstimator:
         if self.span.holds(projector):
             return self.expectation(projector, known)
         if likelihood.coverage is not None:
-            scores = witness.score_matrix(likelihood.counts.measurement, likelihood.rates[:, 0], ket)
-            known = witness.fidelity_range(scores, ket, self.intervals.linear(scores).interval(_SHARED_SCORE))
+            scored = Witness(likelihood.counts.measurement, likelihood.rates[:, 0], ket)
+            known = scored.fidelity_range(self.intervals.of_outcomes(scored.scores).interval(_SHARED_SCORE))
         return self._tighter(self._bounded(projector, (0, 1), known), lambda state: state.fidelity(ket))
 
     def _tighter(self, found: Estimate, figure: Callable[[ShadowFigures], Estimate | None]) -> Estimate:

@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from ketlearn.core import blocks, threads
 from ketlearn.core.arrays import Reals
+from ketlearn.core.density import trace
 from ketlearn.core.devices import Array, fetch
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.mle import Maximum, maximise
@@ -17,6 +18,8 @@ from ketlearn.state.sampling import draw_shots
 Result = TypeVar("Result")
 
 REJECTION = 0.01  # the p-value below which the counts are said to fit no state
+_DOUBTFUL = 0.1  # the p-value below which sparse counts are tried against a pure state too
+_POWERS = 12  # of the pilot, which leave little but its top eigenvector
 _FLOOR = 0.5  # counts
 _WORK = 200_000  # to spend on refits, in units of an outcome of a Pauli basis
 _COSTLY = 10**6  # the work of a refit that takes about a second
@@ -29,7 +32,32 @@ def p_value(likelihood: Likelihood, found: Maximum, pilot: Array, seed: int) -> 
 
     The misfit is Pearson's with each count taken off its own square, which gives it a mean of zero at the
     true state however few the counts. Refits of simulated counts show how far fitting lowers it.
+
+    Fitting lowers it least if the state is pure, and sparse counts cannot tell the small eigenvalues of
+    `pilot` from zero. They then fit badly only if they also do beside the counts of a pure state.
     """
+    chance = _bootstrap(likelihood, found, pilot, seed)
+    if chance < _DOUBTFUL and _are_sparse(likelihood):
+        return max(chance, _bootstrap(likelihood, found, _purest(pilot), seed))
+    return chance
+
+
+def _are_sparse(likelihood: Likelihood) -> bool:
+    """Return whether they are the shots of a state, that leave most of its many parameters unmeasured."""
+    few = likelihood.directions < likelihood.parameters / 2
+    return few and likelihood.dimension > 16 and likelihood.model.fixed is None
+
+
+def _purest(pilot: Array) -> Array:
+    """Return about the projector on the top eigenvector, with the same trace."""
+    column = pilot[:, int(pilot.diagonal().real.argmax())]
+    for _ in range(_POWERS):
+        column = pilot @ column
+        column = column / (abs(column) ** 2).sum() ** 0.5
+    return column[:, None] * column.conj() * trace(pilot)
+
+
+def _bootstrap(likelihood: Likelihood, found: Maximum, pilot: Array, seed: int) -> float:
     rng, expected = np.random.default_rng(seed), likelihood.means(pilot)
     fewest = 3 if _cost(likelihood) < _COSTLY else 2
     runs, rows = min(max(_WORK // _cost(likelihood), fewest), 50), misfits_of(likelihood, found)
@@ -92,9 +120,13 @@ def simulate_fits(
 
     def refit(rng: np.random.Generator) -> Result:
         simulated = _repeated(likelihood, expected, rng)
-        # The certificate is loose by far more than a factor of d, so this leaves well under a nat.
-        return figure(simulated, maximise(simulated, likelihood.dimension**2 / 16))
+        return figure(simulated, maximise(simulated, gap))
 
+    # The certificate is so loose that this leaves the misfit within a tenth of its spread. Sparse counts
+    # would meet the first gap at the start.
+    gap = likelihood.dimension**2 / 16
+    if _are_sparse(likelihood):
+        gap = min(gap, max(likelihood.total / 500, 16))
     costly = _cost(likelihood) >= _WORK
     worth = costly and likelihood.device is None
     return threads.side_by_side(refit, rng.spawn(runs) if costly else [rng] * runs, worth)

@@ -50,7 +50,9 @@ class Inference:
         if method == "linear":
             return fetch(self._solver.model.nearest(invert(self._solver)))
         matrix = self.regularised if method == "auto" else self._solver.unwhiten(self.found.whitened)
-        return fetch(density.hermitian_part(matrix) / density.trace(matrix))
+        rho = density.hermitian_part(matrix)
+        rho *= 1 / density.trace(matrix)
+        return fetch(rho)
 
     def gap(self, method: str) -> float | None:
         """Return the nats by which the maximisation behind that matrix may have stopped short."""

@@ -6,7 +6,7 @@ not, and its variance is known. The fitted state only chooses the weights, which
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +24,7 @@ from ketlearn.state.estimate import Z_95
 from ketlearn.state.estimators.design import Design, is_small
 from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.estimators.posterior import Reach
+from ketlearn.state.measurements.strings import strings_of
 
 Interval = tuple[float, float]
 
@@ -109,7 +110,7 @@ class Intervals:
     ) -> None:
         self.likelihood, self.pilot, self._hidden, self._seed = likelihood, pilot, hidden, seed
         self._intensity = float(pilot.trace().real)
-        self.rho: Complexes = pilot / self._intensity
+        self.rho: Complexes = pilot * (1 / self._intensity)
         self.tables = tables = likelihood if tables is None or is_small(likelihood) else tables
         self.expected: Array = tables.means(put(pilot, tables.device))
         self._weighted = (
@@ -123,6 +124,17 @@ class Intervals:
         if self._weighted:
             self.weighting = self.expected + _MIXED * self.weighting + _FLOOR
         self.design = Design(tables, self.weighting if self._weighted else None)
+        self._measured = ~self.design.strings.pick(hidden)
+
+    @cached_property
+    def _coefficients(self) -> Reals:
+        """tr(P rho) for each of the design's strings."""
+        return fetch(self.design.strings.decompose(put(self.rho, self.tables.device)))
+
+    @property
+    def known_purity(self) -> float:
+        """The part of the purity of `rho` that lies in the measured strings."""
+        return float(np.square(self._coefficients * self._measured).sum()) / len(self.rho)
 
     @cached_property
     def means(self) -> Reals:
@@ -141,7 +153,7 @@ class Intervals:
         if not self._weighted or noise.variances is None:
             other._twin = self
             return other
-        for name in ("variances", "correction", "unbiased", "_errors"):
+        for name in ("variances", "correction", "_unbiased", "unbiased", "_errors"):
             vars(other).pop(name, None)
         other._extra = put(noise.variances, self.tables.device)
         other.weighting = self.weighting + other._extra
@@ -162,8 +174,19 @@ class Intervals:
 
     def linear(self, observable: Complexes) -> Sum:
         """Return the unbiased estimate of tr(O rho)."""
-        value, xp = overlap(observable, self.rho), namespace(self.expected)
-        weights = self.design.weights((observable - value * np.eye(len(observable))) / self._intensity)
+        coefficients = self.design.strings.decompose(put(observable, self.tables.device))
+        return self._linear(coefficients, overlap(observable, self.rho))
+
+    def of_outcomes(self, scores: Reals) -> Sum:
+        """Return that of O = Σ_k scores_k E_k, for the effects E_k of detectors that make no errors."""
+        ideal = strings_of(self.tables.measurement.through(None))
+        sums = ideal.sums(put(scores, self.tables.device))
+        return self._linear(sums * len(self.rho), float(np.vdot(fetch(sums), self._coefficients)))
+
+    def _linear(self, coefficients: Array, value: float) -> Sum:
+        """Return it from tr(P O) for the design's strings, which is overwritten, and the pilot's value."""
+        coefficients[0, 0] -= value * len(self.rho)
+        weights, xp = self.design.weights(coefficients / self._intensity), namespace(self.expected)
 
         def moments(weights: Array, observed: Array, means: Array) -> list[Array]:
             if self.likelihood.fixed_totals:  # the total of each basis is fixed, and adds no noise
@@ -186,22 +209,22 @@ class Intervals:
         return replace(found, reach=self._noise.reach(fetch(weights), ((high - low) / 2 / Z_95) ** 2))
 
     @cached_property
-    def correction(self) -> Complexes:
-        """What least squares adds to the pilot."""
-        return fetch(self.design.estimate(blocks.mapped(operator.sub, self.tables.observed, self.expected)))
+    def correction(self) -> Array:
+        """What least squares adds to the pilot's tr(P X), for the design's strings and on its device."""
+        return self.design.coefficients(blocks.mapped(operator.sub, self.tables.observed, self.expected))
 
     @cached_property
     def unbiased(self) -> Complexes:
         """The least-squares matrix of unit trace, with zero in the strings that were not measured."""
-        matrix = self.pilot + self.correction
-        if self._hidden.any():
-            matrix = self.likelihood.operators.compose(
-                self.likelihood.operators.decompose(matrix) * ~self._hidden / len(matrix)
-            )
+        return np.asarray(self.design.strings.compose(self._unbiased / len(self.rho)))
+
+    @cached_property
+    def _unbiased(self) -> Reals:
+        """Its tr(P x), for each of the design's strings."""
+        found = (self._intensity * self._coefficients + fetch(self.correction)) * self._measured
         # Where accidentals drown the signal, the trace may be near zero, and the pilot's makes up the rest.
-        found = float(matrix.trace().real)
-        weight = max(found, self._intensity / 2)
-        return np.asarray((matrix + (weight - found) * self.rho) / weight)
+        weight = max(found[0, 0], self._intensity / 2)
+        return np.asarray((found + (weight - found[0, 0]) * self._coefficients) / weight)
 
     def purity(self, strings: NDArray[np.bool_] | None = None) -> Sum:
         """Return the unbiased estimate of tr rho²: that of the unbiased matrix, less what noise adds.
@@ -209,9 +232,10 @@ class Intervals:
         For incomplete data, it is the part of the purity that lies in the measured strings. `strings` marks,
         as [z, x], the only ones to count.
         """
-        rho, errors = self.unbiased, self._errors
+        unbiased, errors, d = self._unbiased, self._errors, len(self.rho)
         if strings is not None:
-            rho, errors = self.likelihood.operators.part(rho, strings), errors * strings.ravel()
+            counted = self.design.strings.pick(strings)
+            unbiased, errors = unbiased * counted, errors * counted.ravel()
         if self.design.gain is not None:
             first, second = float(np.vdot(errors, errors)), float(np.square(errors @ errors.T).sum())
         else:  # tr C and tr C², for the covariance C, from the overlaps of independent probes
@@ -222,11 +246,14 @@ class Intervals:
                 * len(errors)
                 * (len(errors) + 1)
             )
-        tangent = self.linear(2 * rho)
+        at_pilot = float(np.vdot(unbiased, self._coefficients)) / d
+        tangent = self._linear(put(2 * unbiased, self.tables.device), 2 * at_pilot)
         # The tangent at the noisy matrix counts the second-order noise twice.
         variance = max(tangent.variance - 2 * second, 2 * second)
         third = tangent.third + 4 * second / max(first, 1e-300) * variance
-        return replace(tangent, centre=overlap(rho, rho) - first, variance=variance, third=third)
+        return replace(
+            tangent, centre=float(np.vdot(unbiased, unbiased)) / d - first, variance=variance, third=third
+        )
 
     def errors(self, most: int | None = None) -> Iterator[Complexes]:
         """Yield matrices whose squares add up to the covariance of the unbiased matrix.
@@ -235,7 +262,7 @@ class Intervals:
         """
         rows = self._errors if self.design.gain is not None else self._errors[:most]
         scale = math.sqrt(len(self._errors) / len(rows) / len(self.rho))
-        return (self.likelihood.operators.compose(scale * row.reshape(self.rho.shape)) for row in rows)
+        return (self.design.strings.compose(scale * row) for row in rows)
 
     def draws(self, rng: np.random.Generator) -> Complexes:
         """Return independent draws of the error in the unbiased matrix, of shape (draws, d, d).
@@ -244,7 +271,8 @@ class Intervals:
         """
         if self.design.gain is None:
             count = int(np.clip(_DRAWN_OUTCOMES // self.likelihood.observed.size, _FEWEST_DRAWS, _MOST_DRAWS))
-            return np.array([self._of_unit_trace(moved) for moved in self._probes(count, rng, fetch)])
+            moves = (self.design.strings.compose(moved / len(self.rho)) for moved in self._probes(count, rng))
+            return np.array([self._of_unit_trace(moved) for moved in moves])
         axes = np.array(list(self.errors()))
         mixes = rng.normal(size=(_MOST_DRAWS, len(axes)))
         if len(axes) <= len(mixes):
@@ -269,19 +297,19 @@ class Intervals:
     def _of_unit_trace(self, moved: Complexes) -> Complexes:
         return np.asarray((moved - moved.trace().real * self.rho) / self._intensity)
 
-    def _probes(self, count: int, rng: np.random.Generator, keep: Callable[[Array], Array]) -> list[Array]:
-        """Return what to `keep` of the least-squares matrix's moves, as each count moves by its spread."""
+    def _probes(self, count: int, rng: np.random.Generator) -> list[Reals]:
+        """Return how the least-squares matrix's coefficients move, as each count moves by its spread."""
         tables, large = self.tables, self.likelihood.observed.size >= _DRAWN_OUTCOMES
 
         def noise(means: Array, signs: Array, variances: Array, extra: Array, rates: Array) -> Array:
             return self._centred((variances + extra) ** 0.5 * signs, means, rates)
 
-        def probe(rng: np.random.Generator) -> Array:
+        def probe(rng: np.random.Generator) -> Reals:
             signs = blocks.random_signs(self.expected, rng)
             moves = blocks.mapped(
                 noise, self.expected, signs, self._shot_variances, self._extra, tables.rates
             )
-            return keep(self.design.estimate(moves))
+            return fetch(self.design.coefficients(moves))
 
         rngs = rng.spawn(count) if large else [rng] * count
         return threads.side_by_side(probe, rngs, large and tables.device is None)
@@ -311,15 +339,11 @@ class Intervals:
                 covariance += slopes.T @ off @ slopes
             values, vectors = np.linalg.eigh(covariance)
             return np.asarray((vectors * np.sqrt(values.clip(0))).T[1:].copy())
-        probes = self._probes(
-            16 if observed.size < 2**16 else 6,
-            np.random.default_rng(self._seed),
-            lambda moved: fetch(self.likelihood.operators.decompose(moved)).ravel(),
-        )
-        return self._normalised(np.array(probes)) / math.sqrt(len(probes))
+        probes = self._probes(16 if observed.size < 2**16 else 6, np.random.default_rng(self._seed))
+        return self._normalised(np.reshape(probes, (len(probes), -1))) / math.sqrt(len(probes))
 
     def _normalised(self, errors: Reals) -> Reals:
         """Turn rows of errors in tr(P X) into errors in the measured part of rho, with the Frobenius norm."""
-        errors = errors - errors[:, :1] * self.likelihood.operators.decompose(self.rho).ravel()
-        errors *= ~self._hidden.ravel() / (self._intensity * math.sqrt(self.likelihood.dimension))
+        errors = errors - errors[:, :1] * self._coefficients.ravel()
+        errors *= self._measured.ravel() / (self._intensity * math.sqrt(self.likelihood.dimension))
         return np.asarray(errors)

@@ -9,17 +9,19 @@ import numpy as np
 from ketlearn.core import blocks
 from ketlearn.core.arrays import Complexes, Reals
 from ketlearn.core.density import from_spectrum, hermitian_part, trace
-from ketlearn.core.devices import Array, Device, fetch, identity, namespace, put
+from ketlearn.core.devices import Array, Device, fetch, identity, namespace, on_host, put
 from ketlearn.core.eigen import Eigen
+from ketlearn.core.krylov import thin_root
 from ketlearn.state.corrections import Corrections
 from ketlearn.state.counts import Counts
 from ketlearn.state.formats.kwiat.effects import CROSSTALK
 from ketlearn.state.measurements import Measurement, Ratio
-from ketlearn.state.measurements.gradients import Gradient, OfBases
+from ketlearn.state.measurements.gradients import Gradient, OfBases, Rotations
 from ketlearn.state.models.density import UNCONSTRAINED, DensityMatrix
 from ketlearn.state.readout import Readout
 
 _LARGE_TABLE, _LARGE_DIMENSION = 2**17, 2**8  # from which `signals` forms no matrix in double precision
+_FEW_BASES = 64  # levels for each basis, from which a matrix of low rank is rotated into each
 
 
 class Likelihood:
@@ -232,6 +234,13 @@ class Likelihood:
             chances[chances < 0] = 0
             chances *= rates
 
+        few = self.plain and self.dimension >= _FEW_BASES * len(self.observed) and on_host(matrix)
+        if (
+            few
+            and (root := thin_root(matrix)) is not None
+            and isinstance(turns := self.gradient(), Rotations)
+        ):
+            return turns.table(root, np.ones(root.shape[1])) * self.rates
         blocks.by_rows(scale, signal := self.measurement.probabilities(matrix), self.rates)
         return signal
 

@@ -30,7 +30,7 @@ _PATIENCE = 6  # rounds without progress that make a stall
 
 @dataclass(frozen=True)
 class Maximum:
-    """Z, its R, and a bound in nats on how far its log-likelihood is below the maximum."""
+    """Z, its R or else None, and a bound in nats on how far its log-likelihood is below the maximum."""
 
     whitened: Array
     ratio: Array
@@ -39,7 +39,12 @@ class Maximum:
 
     def on_host(self) -> "Maximum":
         """Return this maximum with NumPy's arrays."""
-        return Maximum(fetch(self.whitened), fetch(self.ratio), self.gap, self.scale)
+        return Maximum(
+            fetch(self.whitened),
+            self.ratio if self.ratio is None else fetch(self.ratio),
+            self.gap,
+            self.scale,
+        )
 
 
 def default_gap(likelihood: Likelihood) -> float:
@@ -82,13 +87,13 @@ def maximise(likelihood: Likelihood, gap: float, progress: Progress | None = Non
     ratio, total, device = likelihood.ratio(), likelihood.total, likelihood.device
     if few_bases.are_one(likelihood):
         state = likelihood.measurement.combine(likelihood.observed / total)
-        return Maximum(state, ratio(state), 0.0, 0.3)
+        return Maximum(state, None, 0.0, 0.3)
     for rank in few_bases.ranks(likelihood):
         ascent, certified = few_bases.ascend(likelihood.on_host(), rank, gap, progress)
         if ascent is None:
             continue
         if certified:
-            return Maximum(put(ascent.state, device), put(ascent.ratio, device), gap, ascent.scale)
+            return Maximum(put(ascent.state, device), None, gap, ascent.scale)
         return climb(ratio, put(ascent.factor, device), total, gap, progress, likelihood.gradient())
     return climb(
         ratio, first_factor(likelihood), total, gap, progress, likelihood.gradient(), likelihood.model

@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 
 from ketlearn.core import blocks
 from ketlearn.core.arrays import Integers, Reals
-from ketlearn.core.devices import Array, fetch, put
+from ketlearn.core.devices import Array, fetch
 from ketlearn.state.estimators.disturbances import Disturbance
 from ketlearn.state.estimators.intervals import Intervals
 
@@ -54,7 +54,7 @@ class Redundancy:
             parts = [squares, shares, squares / shares.clip(1.0)]
             return [part.sum(axis=1) if likelihood.fixed_totals else part.ravel() for part in parts]
 
-        self._scores = tables.measurement.probabilities(put(intervals.correction, tables.device))
+        self._scores = self._design.strings.expand(intervals.correction)
         squares, shares, self._misfits = blocks.reduced(
             sums, self._scores, tables.observed, intervals.expected, intervals.weighting, tables.rates
         )

@@ -32,20 +32,17 @@ class Span:
             return True
         if self.hidden[0, 0]:  # the trace itself, and so the intensity, is unknown
             return False
-        size = np.abs(self.likelihood.operators.decompose(observable)).max()
-        outside = observable if self.design is None else _outside(self.likelihood, self.design, observable)
-        return bool(
-            np.abs(self.likelihood.operators.decompose(outside)[self.hidden]).max() <= _ROUNDING * size
-        )
+        whole = outside = np.abs(self.likelihood.operators.decompose(observable))
+        if self.design is not None:
+            outside = np.abs(
+                self.likelihood.operators.decompose(_outside(self.likelihood, self.design, observable))
+            )
+        return bool(outside.max(where=self.hidden, initial=0) <= _ROUNDING * whole.max())
 
     def hidden_direction(self, rng: np.random.Generator) -> Complexes:
         """Return a random Hermitian matrix that no count responds to."""
         matrix = self.likelihood.operators.compose(rng.normal(size=self.hidden.shape) * self.hidden)
         return np.asarray(matrix if self.design is None else _outside(self.likelihood, self.design, matrix))
-
-    def hidden_purity(self, rho: Complexes) -> float:
-        """Return the part of tr rho² that lies in the hidden strings."""
-        return float(np.square(self.likelihood.operators.decompose(rho)[self.hidden]).sum()) / len(rho)
 
 
 def span_of(likelihood: Likelihood) -> Span:
@@ -65,5 +62,5 @@ def span_of(likelihood: Likelihood) -> Span:
 
 def _outside(likelihood: Likelihood, design: Design, observable: Complexes) -> Array:
     return observable - likelihood.measurement.combine(
-        design.weights(observable, exact=True) * likelihood.rates
+        design.weights(design.strings.decompose(observable), exact=True) * likelihood.rates
     )

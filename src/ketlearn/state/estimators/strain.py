@@ -12,8 +12,8 @@ from scipy.special import chdtrc, stdtrit
 
 from ketlearn.core import blocks
 from ketlearn.core.arrays import Reals
-from ketlearn.core.density import from_spectrum
-from ketlearn.core.devices import put
+from ketlearn.core.density import from_spectrum, spectrum
+from ketlearn.core.devices import on_host, put
 from ketlearn.core.eigen import eigenvalues
 from ketlearn.state.estimate import Z_95
 from ketlearn.state.estimators.disturbances import Disturbance
@@ -61,7 +61,9 @@ def find_strain(intervals: Intervals, redundancy: Redundancy, found: Maximum) ->
     scaled = max(excess, 0) / _CURVATURE / max(redundancy.ratio, 1)
     if chdtrc(1, scaled) > _LEVEL:
         return None
-    rank = np.count_nonzero(eigenvalues(whitened) > 0.1 / likelihood.total)
+    rank = np.count_nonzero(
+        (spectrum if on_host(whitened) else eigenvalues)(whitened) > 0.1 / likelihood.total
+    )
     nulls = max(likelihood.size - int(rank), 1) ** 2
     if chdtrc(nulls, scaled) > _LEVEL:
         return None

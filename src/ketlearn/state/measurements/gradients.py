@@ -7,12 +7,14 @@ from functools import reduce
 import numpy as np
 
 from ketlearn.core.arrays import Complexes, Integers, Reals
+from ketlearn.core.devices import Array
 from ketlearn.core.jit import kernel
 from ketlearn.state.labels import KETS, to_digits
 from ketlearn.state.readout import Readout
 
 SMALLEST = 1e-17  # a probability below this is rounding
 _REAL_BRAS = KETS[[0, 0, 2]].real  # Y is X after a phase
+_LEAST_SINGLE, _ROUNDED = 1024, 1e-5  # the dimension for single precision, and the residual that ends it
 
 
 class Gradient(ABC):
@@ -88,7 +90,8 @@ def _small(
 class Rotations(OfBases):
     """Pauli bases, by rotating the rows into each and back. The cost is in proportion to bases times rank.
 
-    A rotation is a phase on each amplitude, and then a real matrix on each third of the qubits.
+    A rotation is a phase on each amplitude, and then a real matrix on each third of the qubits. Large ones
+    are in single precision, until the residual nears its rounding.
     """
 
     def __init__(
@@ -97,11 +100,13 @@ class Rotations(OfBases):
         self._otherwise = otherwise
         qubits = counts.shape[1].bit_length() - 1
         axes = to_digits(bases, 3, qubits)
-        self._phases = (-1j) ** ((axes == 1) @ to_digits(np.arange(1 << qubits), 2, qubits).T % 4)[..., None]
+        turns = (axes == 1) @ to_digits(np.arange(1 << qubits), 2, qubits).T % 4
+        self._phases = np.array([1, -1j, -1, 1j], np.complex64)[turns, None]
         self._thirds = [
             [reduce(np.kron, _REAL_BRAS[third]) for third in np.array_split(basis, 3)] for basis in axes
         ]
-        self._frequencies = counts / counts.sum()
+        self._frequencies, self._single = counts / counts.sum(), counts.shape[1] >= _LEAST_SINGLE
+        self.dtype = np.complex64 if self._single else np.complex128
         self._readout = None if readout is None else readout.matrix
 
     def at_rank(self, rank: int) -> OfBases | None:
@@ -109,6 +114,15 @@ class Rotations(OfBases):
         return self if bases * (rank + 4) < dimension * (2 + rank / 100) else self._otherwise
 
     def __call__(self, factor: Complexes) -> tuple[Complexes, Reals]:
+        rounded: Array = factor.T.astype(np.complex64, order="C").T if self._single else factor
+        gradient, slack = self.exact(rounded)
+        return gradient.astype(self.dtype, order="C"), slack
+
+    def follow(self, residual: float, factor: Complexes) -> None:
+        self._single &= residual > _ROUNDED
+
+    def exact(self, factor: Complexes) -> tuple[Complexes, Reals]:
+        """Return the gradient in the factor's own precision, and the weights with which `times` is I - R."""
         slack, readout = np.empty_like(self._frequencies), self._readout
 
         def weights(basis: int, rotated: Reals) -> Reals:
@@ -122,23 +136,27 @@ class Rotations(OfBases):
     def chances(self, vectors: Complexes, weights: Reals, places: Integers) -> Reals:
         if (other := self.at_rank(vectors.shape[1] // len(weights))) not in (self, None):
             return other.chances(vectors, weights, places)
-        columns, twice, tables = np.ascontiguousarray(vectors), weights.repeat(2, axis=1).T, []
+        return np.ascontiguousarray(self.table(vectors, weights).reshape(-1, len(weights))[places].T)
+
+    def table(self, vectors: Complexes, weights: Reals) -> Reals:
+        """Return the probabilities under Σ w_i |v_i><v_i|, as [basis, outcome, any row of `weights`]."""
+        columns, twice, tables = np.ascontiguousarray(vectors), weights.repeat(2, axis=-1).T, []
         for phases, thirds in zip(self._phases, self._thirds, strict=True):
             true = np.square(_rotate(thirds, (columns * phases).view(float))) @ twice
             tables.append(true if self._readout is None else self._readout @ true)
-        return np.ascontiguousarray(np.concatenate(tables)[places].T)
+        return np.array(tables)
 
-    def favour(self, columns: Complexes) -> Complexes:
-        """Multiply columns by the sum of each outcome's projector times its frequency."""
-        return self._apply(columns, lambda basis, _: self._frequencies[basis])
+    def times(self, weights: Reals, columns: Complexes) -> Complexes:
+        """Multiply columns by the sum of each outcome's projector times its weight."""
+        return self._apply(columns, lambda basis, _: weights[basis])
 
     def _apply(self, columns: Complexes, weights: Callable[[int, Reals], Reals]) -> Complexes:
-        columns = np.ascontiguousarray(columns)
+        columns, real = np.ascontiguousarray(columns), columns.real.dtype
         total = np.zeros_like(columns)
         for basis, (phases, thirds) in enumerate(zip(self._phases, self._thirds, strict=True)):
-            rotated = _rotate(thirds, (columns * phases).view(float))
-            rotated *= weights(basis, rotated)[:, None]
-            back = _rotate(thirds, rotated).view(complex)
+            rotated = _rotate(thirds, (columns * phases).view(real))
+            rotated *= weights(basis, rotated).astype(real)[:, None]
+            back = _rotate(thirds, rotated).view(columns.dtype)
             back *= phases.conj()
             total += back
         return total
@@ -147,6 +165,6 @@ class Rotations(OfBases):
 def _rotate(thirds: list[Reals], columns: Reals) -> Reals:
     size, done = len(columns), 1
     for third in thirds:
-        columns = third @ columns.reshape(done, len(third), -1)
+        columns = third.astype(columns.dtype, copy=False) @ columns.reshape(done, len(third), -1)
         done *= len(third)
     return columns.reshape(size, -1)

@@ -22,24 +22,28 @@ _MEASURES = np.array([[1.0, 1, 1], [1, 0, 0], [0, 0, 1], [0, 1, 0]])  # [IXZY, a
 
 
 class PauliBases(Measurement):
-    """Every outcome of some Pauli bases, in tables indexed [basis, outcome], seen through a readout."""
+    """Every outcome of some Pauli bases, in tables indexed [basis, outcome], seen through a readout.
+
+    Attributes:
+        correlated: The matrix of a readout that is no product over the qubits.
+    """
 
     def __init__(
         self, bases: Integers, qubits: int, readout: Readout | None = None, device: Device = None
     ) -> None:
         super().__init__((2,) * qubits, (len(bases), 2**qubits))
-        self.bases, self.bits, self.readout, self._device = bases, qubits, readout, device
+        self.bases, self.bits, self.readout, self.device = bases, qubits, readout, device
         self._dense = device is None and 1 << qubits <= pauli.DENSE_DIMENSION
-        self._matrix = None if readout is None or readout.per_qubit else put(readout.factors[0], device)
+        self.correlated = None if readout is None or readout.per_qubit else put(readout.factors[0], device)
 
     def on(self, device: Device) -> "PauliBases":
         return PauliBases(self.bases, self.qubits, self.readout, device)
 
     def take(self, rows: Integers) -> "PauliBases":
-        return PauliBases(self.bases[rows], self.qubits, self.readout, self._device)
+        return PauliBases(self.bases[rows], self.qubits, self.readout, self.device)
 
     def through(self, readout: Readout | None) -> "PauliBases":
-        return PauliBases(self.bases, self.qubits, readout, self._device)
+        return PauliBases(self.bases, self.qubits, readout, self.device)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"bases": self.bases}
@@ -61,7 +65,7 @@ class PauliBases(Measurement):
         if self._dense:
             return super().expand(coefficients)
         table = self._maps.expand(coefficients)
-        return table if self._matrix is None else table @ self._matrix.T
+        return table if self.correlated is None else table @ self.correlated.T
 
     def combine(self, weights: Array) -> Array:
         return self._effects.combine(weights) if self._dense else pauli.compose(self.sums(weights))
@@ -72,12 +76,12 @@ class PauliBases(Measurement):
     def sums(self, weights: Array) -> Array:
         if self._dense:
             return super().sums(weights)
-        return self._maps.contract(weights if self._matrix is None else weights @ self._matrix)
+        return self._maps.contract(weights if self.correlated is None else weights @ self.correlated)
 
     def ratio(self, counts: Array, total: float, background: Array | None = None) -> Ratio:
         if self._dense:
             return self._effects.ratio(counts, total, background)
-        if background is not None or self._matrix is not None:
+        if background is not None or self.correlated is not None:
             return super().ratio(counts, total, background)
         divide = self._maps.divider(counts, total)
         return lambda state: pauli.compose(divide(pauli.decompose(state)))
@@ -87,7 +91,9 @@ class PauliBases(Measurement):
     ) -> Gradient | None:
         if self._dense or background is not None or whitening is not None:
             return super().gradient(counts, background, whitening)
-        walked = Walked(self._maps, counts) if isinstance(self._maps, Walk) and self._matrix is None else None
+        walked = (
+            Walked(self._maps, counts) if isinstance(self._maps, Walk) and self.correlated is None else None
+        )
         return (
             walked
             if 4 * len(counts) > self.dimension
@@ -101,21 +107,24 @@ class PauliBases(Measurement):
     def tally(self, amounts: Reals) -> Array:
         if self._dense:
             return amounts.dot(_measured_strings(self.qubits)[self.bases]).reshape(1 << self.qubits, -1)
-        totals = put(np.bincount(self.bases, amounts, 3**self.qubits), self._device)
-        measures = put(_MEASURES, self._device)
+        totals = put(np.bincount(self.bases, amounts, 3**self.qubits), self.device)
+        measures = put(_MEASURES, self.device)
         for done in range(self.qubits):
             side = 1 << done
             totals = (measures @ totals.reshape(-1, 3, side**2)).reshape(-1, 2, 2, side, side).swapaxes(2, 3)
         return totals.reshape(1 << self.qubits, -1)
 
+    @property
+    def stages(self) -> Reals:
+        """For each qubit, the map from the coefficients of I and its axis to its two outcomes."""
+        stages = pauli.hadamards(self.qubits) / 2
+        return self.readout.factors @ stages if self.readout and self.readout.per_qubit else stages
+
     @cached_property
     def _maps(self) -> Walk | Products:
-        stages = pauli.hadamards(self.qubits) / 2
-        if self.readout is not None and self.readout.per_qubit:
-            stages = self.readout.factors @ stages
-        return (
-            Walk(self.bases, stages) if self._device is None else Products(self.bases, stages, self._device)
-        )
+        if self.device is None:
+            return Walk(self.bases, self.stages)
+        return Products(self.bases, self.stages, self.device)
 
     @cached_property
     def _effects(self) -> Effects:

@@ -24,7 +24,7 @@ _MANY_QUBITS = 7  # from which a fit takes longer than the figures do
 def to_counts(grouped: ShotsByBasis) -> Counts:
     """Return the counts of a few qubits in any local bases."""
     bases, qubits = len(grouped), grouped.bits.shape[1]
-    check_outcomes(bases, qubits)
+    check_outcomes(bases, 2**qubits)
     table = np.zeros((bases, 2**qubits))
     table[grouped.basis, from_digits(grouped.bits, 2)] = grouped.count
     effects = list(projectors(grouped.unitaries.conj().swapaxes(0, 1)))

@@ -24,8 +24,11 @@ def matrix_text(rho: Complexes, levels: Levels) -> str:
         ]
         heading = "rho".ljust(len(labels[0]) + 4) + "".join(f"|{label}>".rjust(15) for label in labels)
         return "\n".join([heading, *rows])
-    sizes = np.triu(np.abs(rho)).ravel()
+    # |ρ_ij|² ≤ ρ_ii ρ_jj, so most rows of a large state have no entry to rival the largest of the diagonal.
+    diagonal = rho.diagonal().real
+    (kept,) = np.nonzero(diagonal * diagonal.max() >= np.sort(diagonal)[-_LISTED:].clip(0)[0] ** 2 - 1e-12)
+    sizes = np.triu(np.abs(rho[np.ix_(kept, kept)])).ravel()
     largest = np.argpartition(-sizes, _LISTED)[:_LISTED]
-    places = [divmod(int(index), len(rho)) for index in largest[np.argsort(-sizes[largest], kind="stable")]]
+    places = kept[np.transpose(np.divmod(largest[np.argsort(-sizes[largest], kind="stable")], len(kept)))]
     entries = [f"  <{levels.label(i)}|rho|{levels.label(j)}>  {entry(rho[i, j])}" for i, j in places]
     return "\n".join(["The largest entries, on and above the diagonal", *entries])

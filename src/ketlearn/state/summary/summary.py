@@ -59,7 +59,8 @@ class Summary:
     @cached_property
     def spectrum(self) -> Reals:
         """The eigenvalues, largest first."""
-        return density.spectrum(self.rho)
+        known = getattr(self.result, "rho", None) is self.rho and hasattr(self.result, "spectrum")
+        return self.result.spectrum if known else density.spectrum(self.rho)
 
     @property
     def title(self) -> str:
