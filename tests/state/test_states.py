@@ -36,7 +36,7 @@ def test_simulated_counts_follow_the_born_rule():
     assert_allclose(counts.observed / 10**8, expected, atol=3e-4)
 
 
-@pytest.mark.parametrize("options", [{"shots": 0}, {"noise": 2}, {"bases": ["X"]}, {"qubits": 11}])
+@pytest.mark.parametrize("options", [{"shots": 0}, {"noise": 2}, {"bases": ["X"]}, {"qubits": 12}])
 def test_bad_simulations_are_refused(options):
     with pytest.raises(InputError):
         state.simulate("ghz", **{"qubits": 2} | options)
