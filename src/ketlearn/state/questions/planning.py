@@ -40,6 +40,7 @@ Figure = Callable[[Fit], Estimate]
 _NAMED = ("purity", "concurrence", "tangle", "entropy", "chsh")
 _USUAL_NOISE = 0.05  # the share of white noise that is assumed in a target
 _FEWEST, _FIRST, _MOST = 10, 1000, 10**11  # shots of a basis
+_PLENTY = 10**6  # shots, at which an error bar that has stopped falling is that of missing bases
 _ROUNDS, _CLOSE = 8, 0.06  # of the search, and the relative miss from which one more step is safe
 _SLOPES = (0.3, 1.0)  # an error bar falls as 1 / √shots, or as 1 / shots where no errors are seen
 _SIMULATED = 100  # levels in all the simulated runs of a round: a large state's error bar varies little
@@ -173,9 +174,7 @@ def plan(
     floor, sweeps, remarks = _floor(pilot, experiment, ask, error)
     shots = _search(experiment, ask, math.sqrt(error**2 - floor**2), seed) if floor < error else None
     if shots is None and floor < error:
-        remarks.append(
-            f"Even {_MOST:.0e} shots of each setting are too few. Measure more bases, or ask less."
-        )
+        remarks.append("More shots do not narrow it that far. Measure more bases, or ask less.")
     if shots is not None and bases is None and experiment.bases is not None:
         notes.append("These bases determine this figure, but not the whole state.")
     if experiment.like is not None:
@@ -348,6 +347,8 @@ def _search(experiment: _Experiment, ask: Figure, goal: float, seed: int | None)
                 with_these.append(experiment.error(ask, shots, rng))
         miss = math.log(max(float(np.mean(with_these)), 1e-12) / goal)
         if last is not None and abs(step := math.log(shots / last[0])) > 0.5:
+            if shots >= _PLENTY and step > 2 and miss > max(3 * _CLOSE, last[1] - _CLOSE):
+                return None
             slope = float(np.clip((last[1] - miss) / step, *_SLOPES))
         last, following = (shots, miss), math.ceil(min(max(shots * math.exp(miss / slope), _FEWEST), _MOST))
         if abs(miss) < _CLOSE or following == shots:
