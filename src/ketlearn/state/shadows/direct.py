@@ -23,7 +23,6 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import chdtrc, exprel
 
 from ketlearn.core import progress
@@ -185,6 +184,8 @@ def _as_drawn(group: StabiliserGroup, bases: Bits) -> _Draw | None:
     the group's n independent bits, as signs s: each Σ w s has mean zero, and a variance of at most
     Σ w² (1 − π).
     """
+    from scipy.optimize import brentq
+
     if not (cosets := {b: coset for b, coset in enumerate(map(group.coset, bases)) if coset is not None}):
         return None
     chances = 2.0 ** (np.array([len(coset.parities) - 1 for coset in cosets.values()]) - group.qubits)
