@@ -10,6 +10,7 @@ from ketlearn.state.estimators.likelihood import Likelihood
 from ketlearn.state.read import read_rows
 from ketlearn.state.readout import as_readout
 from ketlearn.state.records import Records
+from ketlearn.state.watch import inquiry
 from ketlearn.state.watch.changes import moved
 from ketlearn.state.watch.diagnosis import likeliest
 from ketlearn.state.watch.recent import pooled
@@ -161,3 +162,15 @@ def test_the_real_sweep_of_two_polarisations_is_told_as_turns_about_y(real_data)
     turns = [change.size for change in leading if (change.kind, change.axis) == ("rotation", "Y")]
     assert len(turns) > 0.6 * len(found)
     assert 0.5 < sum(turns) < 1.2
+
+
+def test_a_slow_drift_in_a_long_log_is_seldom_fitted_but_a_jump_in_it_is_named(rng, monkeypatch):
+    fitted, diagnose = [], inquiry.diagnose
+    monkeypatch.setattr(inquiry, "diagnose", lambda parts: fitted.append(parts) or diagnose(parts))
+    states = [watching.turned(BELL, 0, "Y", angle) for angle in np.linspace(0, 0.3, 100)]
+    states.append(watching.turned(states[-1], 1, "X", 0.8))
+    *slow, jump = causes(watching.run(rng, states, [20_000] * 101, 1, shuffle=True))
+    assert len(fitted) <= len(slow) + 4 < 4 * len(slow)
+    assert {(change.kind, change.axis) for change in jump.changes[0] if change.qubit == 1} == {
+        ("rotation", "X")
+    }

@@ -104,6 +104,9 @@ class Diagnosis:
     settled: bool = False
 
 
+TOO_SMALL = Diagnosis("the change is too small to place")
+
+
 def diagnose(parts: Sequence[BeforeAfter]) -> Diagnosis:
     """Return what moved, given the counts of a whole state, or those of several pairs of a large one."""
     from scipy.special import chdtri
@@ -123,9 +126,7 @@ def diagnose(parts: Sequence[BeforeAfter]) -> Diagnosis:
         search.accept(best)
         adequate = search.misfit / scatter <= max(chance, _UNEXPLAINED * whole)
     if not adequate:
-        return (
-            _unexplained(parts, scatter) if whole > chance else Diagnosis("the change is too small to place")
-        )
+        return _unexplained(parts, scatter) if whole > chance else TOO_SMALL
     # What the winner leaves unexplained is noise as well, when its rivals are weighed.
     margin = _RIVAL * max(search.misfit / scatter / max(parameters, 1), 1)
     changes, texts, settled = [], [], True

@@ -7,11 +7,12 @@ from ketlearn.core.errors import InputError
 from ketlearn.state.readout import Readout
 from ketlearn.state.records import Records
 from ketlearn.state.watch.alarms import Alarm
-from ketlearn.state.watch.diagnosis import BeforeAfter, Diagnosis, diagnose
+from ketlearn.state.watch.diagnosis import TOO_SMALL, BeforeAfter, Diagnosis, diagnose
 from ketlearn.state.watch.recent import RecentRows, count_settings, pooled, split_at_change
 
 SHOTS_A_SETTING = 50  # that are waited for before the first try
 TRIES = 4  # each after twice the wait of the one before
+_LONG = 2**16  # rows, from which a change that is not plain is fitted only at the last try
 _COVERED = 0.9  # the share of the settings that each side must have. Random bases miss a few
 TOO_FEW = Diagnosis("the counts on one side of it are too few to tell what moved")
 
@@ -71,16 +72,22 @@ class Inquiry:
             return []
         rows = self.recent.between(self._since, end)
         start = end - len(rows)
-        cut = split_at_change(rows, min(self._raised[-1].row, end - 1) - start)
+        cut, plain = split_at_change(rows, min(self._raised[-1].row, end - 1) - start)
         if cut is not None:
             self._raised = [each for each in self._raised if each.row >= start + cut]
         first, self._tries = self._raised[0], self._tries + 1
         last, self.due = last or self._tries == TRIES, first.alarm.update + self._wait
         if updates < self.due and not last:
             return []
-        self._found = (TOO_FEW, first.row + 1) if cut is None else (self._diagnose(rows, cut), start + cut)
+        # A slow drift began long before its alarm, and the waits that are left would add little to its rows.
+        futile = cut is not None and len(rows) - cut > 2 ** (TRIES - self._tries + 1) * (end - first.row)
+        if cut is None:
+            self._found = TOO_FEW, first.row + 1
+        else:
+            worth = plain or len(rows) < _LONG or (last and not futile)
+            self._found = self._diagnose(rows, cut) if worth else TOO_SMALL, start + cut
         self.due = 2 * updates - first.alarm.update
-        return self._close() if last or self._found[0].settled else []
+        return self._close() if last or futile or self._found[0].settled else []
 
     def _diagnose(self, rows: Records, cut: int) -> Diagnosis:
         try:

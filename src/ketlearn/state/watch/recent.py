@@ -4,6 +4,7 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri, xlogy
 
 from ketlearn.core.arrays import Integers, Reals
 from ketlearn.state.counts import Counts
@@ -39,8 +40,11 @@ class RecentRows:
     def between(self, start: int, end: int) -> Records:
         """Return the rows from `start` to before `end`, or the latest of them."""
         most = _ROWS if self._blocks[0].effects is None else _EFFECT_ROWS
-        rows = Records.join(self._blocks)
-        return rows[max(max(start, end - most // 2) - self.start, 0) : end - self.start]
+        start, first, parts = max(start, end - most // 2), self.start, []
+        for block in self._blocks:
+            parts.append(block[max(start - first, 0) : max(end - first, 0)])
+            first += len(block)
+        return Records.join(parts)
 
 
 def cells_of(rows: Records) -> Integers:
@@ -57,14 +61,17 @@ def count_settings(rows: Records) -> int:
     return len(np.unique(rows.basis if rows.exposure is None and rows.basis is not None else cells_of(rows)))
 
 
-def split_at_change(rows: Records, latest: int) -> int | None:
-    """Return the first row after the change, which is `latest` at most, or None if it has no place."""
+def split_at_change(rows: Records, latest: int) -> tuple[int | None, bool]:
+    """Return the first row after the change, and whether the two sides plainly differ, by a G test at 0.1%.
+
+    That row is `latest` at most, or None if the change has no place.
+    """
     cells, size = cells_of(rows), 1 if rows.exposure is not None else 2**rows.qubits
     places = np.arange(1, latest + 1)
     if rows.exposure is None and rows.basis is not None:  # the outcomes of one basis stay together
         places = places[rows.basis[places] != rows.basis[places - 1]]
     if not len(places):
-        return None
+        return None, False
     places = places[thinned(len(places))]
     width = (cells.max() // size + 1) * size
     index = np.searchsorted(places, np.arange(len(rows)), side="right") * width + cells
@@ -75,7 +82,13 @@ def split_at_change(rows: Records, latest: int) -> int | None:
 
     counts = tables(rows.count)
     exposures = counts.sum(axis=2, keepdims=True) if rows.exposure is None else tables(rows.exposure)
-    return int(places[change_point(counts, exposures) - 1])
+    cut = change_point(counts, exposures)
+    before, after, both = (
+        _log_likelihood(counts[side].sum(axis=0), exposures[side].sum(axis=0)).sum()
+        for side in (slice(cut), slice(cut, None), slice(None))
+    )
+    freedom = np.count_nonzero(counts[:cut].any(axis=0) & exposures[cut:].any(axis=0))
+    return int(places[cut - 1]), bool(2 * (before + after - both) > chdtri(max(freedom, 1), 0.001))
 
 
 def thinned(size: int) -> Integers:
@@ -90,13 +103,15 @@ def change_point(counts: Reals, exposures: Reals) -> int:
     With n and t the sums of an outcome's counts and exposures on one side, it maximises Σ n log(n / t) over
     the outcomes and both sides (Hinkley 1970). The exposure of a shot's outcome is the shots of its basis.
     """
-    from scipy.special import xlogy
-
     score = np.zeros(len(counts) - 1)
     for order in (slice(None), slice(None, None, -1)):
         n, t = (table[order].cumsum(axis=0)[:-1][order] for table in (counts, exposures))
-        score += xlogy(n, n / np.maximum(t, 1e-300)).reshape(len(score), -1).sum(axis=1)
+        score += _log_likelihood(n, t).reshape(len(score), -1).sum(axis=1)
     return len(score) - int(score[::-1].argmax())  # of places that fit alike, the latest
+
+
+def _log_likelihood(counts: Reals, exposures: Reals) -> Reals:
+    return np.asarray(xlogy(counts, counts / np.maximum(exposures, 1e-300)))
 
 
 def pooled(rows: Records) -> Counts:
