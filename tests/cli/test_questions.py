@@ -61,6 +61,7 @@ def test_compare_and_plan_take_counts_or_saved_fits():
         ("state fit a.csv --reduce first", "such as 0,2"),
         ("state fit a.csv --reduce 0,2 --negativity 2", "to 1"),
         ("state plan --error 0.01", "nothing to plan from"),
+        ("state plan bell --error 0.01", "give --target bell"),
     ],
 )
 def test_bad_options_are_refused(line, message):

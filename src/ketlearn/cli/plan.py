@@ -1,6 +1,7 @@
 """`ketlearn state plan`."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -48,6 +49,8 @@ def plan(
     settings: dict[str, Any] = {"figure": figure, "bases": "all" if all_bases else None, "seed": seed}
     source: Any
     with Progress("Planning"):
+        if pilot is not None and target is None and pilot.isalnum() and not Path(pilot).exists():
+            raise InputError(f"There is no file {pilot}. To plan for a state, give --target {pilot}.")
         if pilot is not None:
             source = questions.fitted(pilot, readout, efficiency, seed, reading | {"shots": shots})
             if target is not None:

@@ -57,6 +57,12 @@ def test_noise_on_each_qubit_gives_its_known_figures(noisy):
     assert_allclose(sum(noisy.qubit_errors("cluster")), -math.log(noisy.fidelity("cluster")), atol=0.01)
 
 
+def test_the_error_of_each_qubit_is_held_by_its_interval():
+    runs = (simulate_shadow("cluster", 40, qubits=24, bases=500, local_noise=0.01, seed=k) for k in range(4))
+    inner = [error for run in runs for error in state.fit(run).qubit_errors("cluster")[1:-1]]
+    assert np.mean([error.low < -math.log(1 - 0.0075) < error.high for error in inner]) > 0.88
+
+
 def test_noise_between_gates_frees_the_kraus_indices():
     ideal, truth = (brickwork(np.random.default_rng(2), 8, 4, noise) for noise in (0, 0.02))
     chain = state.fit(simulate_shadow(truth, 5, qubits=8, bases=4000, seed=0), "mps")

@@ -58,7 +58,8 @@ def cells_of(rows: Records) -> Integers:
 
 def count_settings(rows: Records) -> int:
     """Return the number of distinct bases, or of projectors: the updates of one sweep."""
-    return len(np.unique(rows.basis if rows.exposure is None and rows.basis is not None else cells_of(rows)))
+    settings = rows.basis if rows.exposure is None and rows.basis is not None else cells_of(rows)
+    return int(np.count_nonzero(np.bincount(settings)))
 
 
 def split_at_change(rows: Records, latest: int) -> tuple[int | None, bool]:
@@ -69,12 +70,14 @@ def split_at_change(rows: Records, latest: int) -> tuple[int | None, bool]:
     cells, size = cells_of(rows), 1 if rows.exposure is not None else 2**rows.qubits
     places = np.arange(1, latest + 1)
     if rows.exposure is None and rows.basis is not None:  # the outcomes of one basis stay together
-        places = places[rows.basis[places] != rows.basis[places - 1]]
+        places = 1 + np.flatnonzero(np.diff(rows.basis[: len(places) + 1]) != 0)
     if not len(places):
         return None, False
     places = places[thinned(len(places))]
     width = (cells.max() // size + 1) * size
-    index = np.searchsorted(places, np.arange(len(rows)), side="right") * width + cells
+    index = (
+        np.repeat(np.arange(len(places) + 1) * width, np.diff(places, prepend=0, append=len(rows))) + cells
+    )
 
     def tables(amounts: Reals) -> Reals:
         sums = np.bincount(index, amounts, (len(places) + 1) * width)

@@ -34,6 +34,7 @@ from ketlearn.state.vocabulary.tensors import to_dense
 
 _HIDDEN_NOISE = 0.5  # of a pure fit's own infidelity: noise below this is absorbed, and goes unseen
 _UNSEEN, _OVERCOUNT = 2.0, 0.2  # standard errors, and a share of the noise: the most that a fit overcounts
+_LOCAL = 1.15  # the widening of a profile's intervals, for which they hold 95% of the time in simulations
 _TOO_MIXED = 0.2  # -ln(purity) a qubit, as from 13% of depolarising noise
 _SHOTS_A_PARAMETER = 2  # below which the halves are too poor to correct the whole
 
@@ -435,7 +436,8 @@ class Chain:
             fitted = figure(self._described(self._learnt.state))
             return [Withheld(math.nan, 0.0, float(most), value, reason) for value in fitted.tolist()]
         values, reach, _ = self._corrected(figure)
-        reach = reach + 4 * self._hidden / self.qubits
+        # A site's errors are a few counts, so one that saw fewer by chance also scatters less than it should.
+        reach = _LOCAL * np.maximum(reach, np.median(reach)) + 4 * self._hidden / self.qubits
         ends = np.clip([values, values - reach, values + reach], 0, most)
         return [Estimate(*row) for row in ends.T.tolist()]
 
