@@ -20,7 +20,7 @@ _SLOTS = 7  # one more than the pairs of a move and a change of gradient that ar
 # Rows of the memory, after the moves and the changes.
 GRADIENT, _SCRATCH, ROWS = 2 * _SLOTS, 2 * _SLOTS + 1, 2 * _SLOTS + 2
 # The places of the numbers that stay beside the memory. Each of the last two starts one number a slot.
-SCALE, TYPICAL, SLACK, _BEFORE, _AFTER, _RESIDUAL, _CURVATURES = range(7)
+SCALE, TYPICAL, SLACK, _BEFORE, _AFTER, _RESIDUAL, _REJECTED, _CURVATURES = range(8)
 _WEIGHTS = _CURVATURES + _SLOTS
 NUMBERS = _WEIGHTS + _SLOTS  # and then one for each row
 _OVERSHOT, _FARTHEST = 9.0, 2.5  # in slopes at the start, and in moves: how far a parabola is trusted
@@ -51,10 +51,14 @@ def advance(
     held[_RESIDUAL], held[_AFTER] = _dot(scaled, fresh), _dot(fresh, move)
     known = _read(held)
     scale, typical, before, after = known[SCALE], known[TYPICAL], known[_BEFORE], known[_AFTER]
-    if before < 0 and not after <= -_OVERSHOT * before:
+    overshot = before < 0 and not after <= -_OVERSHOT * before
+    if overshot and abs(after - known[_REJECTED]) < 0.1 * after:
+        # A tenth of the move has the same slope, so it was all uphill: the interpolated gradient was wrong.
+        before, pairs = 0.0, 0
+    elif overshot:
         _mix(point, add, move, -0.9)
         _mix(move, put, move, 0.1)
-        held[_BEFORE] = 0.1 * before
+        held[_BEFORE], held[_REJECTED] = 0.1 * before, 0.1 * after
         return math.inf, pairs
 
     _mix(change, put, fresh, 1.0)
@@ -84,7 +88,7 @@ def advance(
         back = _dot(memory[_SLOTS + slot], move) / held[_CURVATURES + slot]
         _mix(move, add, memory[slot], held[_WEIGHTS + slot] - back)
     _mix(point, add, move, 1.0)
-    held[_BEFORE] = _dot(gradient, move)
+    held[_BEFORE], held[_REJECTED] = _dot(gradient, move), 0.0
     return math.sqrt(known[_RESIDUAL] / len(rows)), pairs
 
 
