@@ -8,6 +8,7 @@ from ketlearn.core.devices import Device
 from ketlearn.core.errors import InputError
 from ketlearn.core.extras import require
 from ketlearn.state.counts import Counts
+from ketlearn.state.measurements.local import LocalSettings
 
 _THREADED_DIMENSION, _THREADED_WORK = 2**10, 2**22  # of the state, and of the products with the effects
 
@@ -36,6 +37,7 @@ def find_device(device: object) -> Device:
 def blas_for(counts: Counts) -> AbstractContextManager[None]:
     """Return a context in which BLAS has one thread, if the products are too short to repay waking more."""
     measurement = counts.measurement
-    large = measurement.dimension >= _THREADED_DIMENSION or measurement.work >= _THREADED_WORK
+    thin = isinstance(measurement, LocalSettings)  # its products gain nothing from the threads of BLAS
+    large = measurement.dimension >= _THREADED_DIMENSION or (measurement.work >= _THREADED_WORK and not thin)
     # For one or two qubits, BLAS itself wakes none.
     return nullcontext() if large or measurement.dimension <= 4 else threads.taken_from_blas()
