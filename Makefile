@@ -14,7 +14,7 @@ test: .venv/ready
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 	.venv/bin/python -m docs.build
-	.venv/bin/pytest -n 2
+	.venv/bin/pytest -n 2 --dist worksteal
 
 docs: .venv/ready
 	.venv/bin/python -m docs.build
