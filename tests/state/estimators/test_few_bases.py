@@ -94,7 +94,7 @@ def test_a_few_bases_give_the_state_of_the_general_solver_on_any_device(rng, mon
     found = state.fit(counts, gap=0.1).rho
     with gpu.strict():
         assert_allclose(state.fit(counts, gap=0.1, device="torch:cpu").rho, found, atol=1e-6)
-    monkeypatch.setattr(few_bases, "apply_to", lambda _: False)
+    monkeypatch.setattr(few_bases, "apply_to", lambda *_: False)
     assert state.trace_distance(state.fit(counts, gap=0.1).rho, found) < 0.02
 
 

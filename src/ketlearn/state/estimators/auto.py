@@ -69,7 +69,7 @@ def regularise(likelihood: Likelihood, found: Maximum) -> Array:
     """Return the default estimate of X: the maximum, with its spectrum refitted wherever that can be done."""
     if not likelihood.counts.has_shots or likelihood.size < likelihood.dimension:
         return likelihood.unwhiten(found.whitened)
-    if few_bases.apply_to(likelihood) and _TOO_FEW * len(likelihood.observed) <= likelihood.dimension:
+    if few_bases.apply_to(likelihood, _TOO_FEW):
         return found.whitened
     return likelihood.model.feasible(_refit_spectrum(likelihood, found))
 

@@ -23,9 +23,9 @@ _TRIAL = 3  # rounds within which a row must die
 _TESTS = 4  # failures of the certificate that show a missing direction
 
 
-def apply_to(likelihood: Likelihood) -> bool:
-    """Return whether the counts are plain shots, in few enough bases of enough qubits."""
-    few = likelihood.dimension >= max(_LEAST_DIMENSION, 4 * len(likelihood.observed))
+def apply_to(likelihood: Likelihood, levels: int = 4) -> bool:
+    """Return whether the counts are plain shots of enough qubits, in at most d / `levels` Pauli bases."""
+    few = likelihood.dimension >= max(_LEAST_DIMENSION, levels * len(likelihood.observed))
     return few and likelihood.plain and likelihood.coverage is not None
 
 
@@ -36,8 +36,7 @@ def are_one(likelihood: Likelihood) -> bool:
 
 def ranks(likelihood: Likelihood) -> list[int]:
     """Return the ranks that are worth a try."""
-    few = likelihood.dimension >= max(_LEAST_DIMENSION, len(likelihood.observed))
-    if not (few and likelihood.plain and likelihood.coverage is not None):
+    if not apply_to(likelihood, 1):
         return []
     first = 36 + len(likelihood.observed) // 8
     return [rank for rank in (first, 4 * first) if 5 * rank <= likelihood.dimension]

@@ -84,7 +84,7 @@ def start_ascent(start: Start, factor: Array, scale: float = 0.3) -> Ascent:
 
 def maximise(likelihood: Likelihood, gap: float, progress: Progress | None = None) -> Maximum:
     """Return the maximum of a likelihood, to within `gap` nats."""
-    ratio, total, device = likelihood.ratio(), likelihood.total, likelihood.device
+    total, device = likelihood.total, likelihood.device
     if few_bases.are_one(likelihood):
         state = likelihood.measurement.combine(likelihood.observed / total)
         return Maximum(state, None, 0.0, 0.3)
@@ -94,10 +94,11 @@ def maximise(likelihood: Likelihood, gap: float, progress: Progress | None = Non
             continue
         if certified:
             return Maximum(put(ascent.state, device), None, gap, ascent.scale)
-        return climb(ratio, put(ascent.factor, device), total, gap, progress, likelihood.gradient())
-    return climb(
-        ratio, first_factor(likelihood), total, gap, progress, likelihood.gradient(), likelihood.model
-    )
+        factor = put(ascent.factor, device)
+        break
+    else:
+        factor = first_factor(likelihood)
+    return climb(likelihood.ratio(), factor, total, gap, progress, likelihood.gradient(), likelihood.model)
 
 
 def climb(

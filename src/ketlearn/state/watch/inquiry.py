@@ -79,11 +79,11 @@ class Inquiry:
         last, self.due = last or self._tries == TRIES, first.alarm.update + self._wait
         if updates < self.due and not last:
             return []
-        # A slow drift began long before its alarm, and the waits that are left would add little to its rows.
-        futile = cut is not None and len(rows) - cut > 2 ** (TRIES - self._tries + 1) * (end - first.row)
         if cut is None:
-            self._found = TOO_FEW, first.row + 1
+            self._found, futile = (TOO_FEW, first.row + 1), False
         else:
+            # A slow drift began long before its alarm, and the waits that are left would add few rows to it.
+            futile = len(rows) - cut > 2 ** (TRIES - self._tries + 1) * (end - first.row)
             worth = plain or len(rows) < _LONG or (last and not futile)
             self._found = self._diagnose(rows, cut) if worth else TOO_SMALL, start + cut
         self.due = 2 * updates - first.alarm.update
